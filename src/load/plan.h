@@ -1,0 +1,67 @@
+/* All that the engine needs for one run. Whoever builds it has checked it against these limits. */
+#pragma once
+
+#include <sched.h>
+
+#include "base/units.h"
+#include "net/address.h"
+#include "proto/client.h"
+#include "request/source.h"
+
+enum {
+    PLAN_MAX_CONNECTIONS = 10 * 1000 * 1000,
+    PLAN_MAX_THREADS = 1024,
+    PLAN_MAX_DEPTH = 4096,
+    PLAN_MAX_IN_FLIGHT = 10 * 1000 * 1000, /* connections times depth */
+    PLAN_MAX_SHARDS = 65536,
+    PLAN_MAX_ADDRESS_SPAN = 65536,
+};
+#define PLAN_MIN_RATE 0.001 /* a ramp may start or end at 0 */
+#define PLAN_MAX_RATE 1e8
+#define PLAN_MAX_REQUESTS UINT64_C(100000000000000)
+#define PLAN_MAX_TIME_NS (NS_PER_S * 86400 * 30) /* a run with its warm-up; any other time */
+#define PLAN_MIN_INTERVAL_NS (10 * NS_PER_MS)
+
+/* Where connections go. */
+typedef struct {
+    const char *host; /* a name or an address, without brackets */
+    uint16_t port;
+    const char *unix_socket; /* instead of host and port */
+    uint32_t address_span;   /* spread over this many consecutive addresses; 0 is 1 */
+    const Address *sources;  /* spread over these local addresses */
+    size_t source_count;
+    TlsContext *tls; /* NULL for plain text */
+} Destination;
+
+/* Rate, connections and requests are totals over all shards. A zero means "none" unless noted. */
+typedef struct {
+    Destination destination;
+    const Protocol *protocol;
+    Source *source;
+
+    bool closed;
+    double rate_start, rate_end; /* a second; a ramp needs a duration */
+    bool poisson;
+    uint64_t seed;
+
+    uint32_t connections;  /* at least one for each shard */
+    uint32_t threads;      /* 0 lets the engine choose; never more than the connections are used */
+    uint32_t depth;        /* requests in flight on one connection, at least 1 */
+    const cpu_set_t *cpus; /* set aside for the generator */
+
+    int64_t duration_ns; /* this, `requests` or both must be set */
+    uint64_t requests;
+    int64_t warmup_ns;
+    int64_t interval_ns; /* required */
+
+    int64_t timeout_ns; /* required */
+    int64_t deadline_ns;
+    bool deadline_abort;
+    bool omit_timeouts; /* leave timed-out requests out of the latency histograms */
+
+    bool connect_each; /* no keep-alive: a request connects when it is due */
+    uint64_t requests_per_connection;
+
+    uint32_t shard_index, shard_count; /* the count is at least 1 */
+    int64_t start_at_unix_ns;          /* when the load, with any warm-up, begins */
+} Plan;

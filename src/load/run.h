@@ -1,0 +1,46 @@
+/* One run, from a plan to a result. */
+#pragma once
+
+#include "load/plan.h"
+
+typedef struct {
+    LoadShape shape;
+    uint64_t established;
+    const char *address;
+    int64_t window_start_ns;   /* after any wait and warm-up, so perhaps in the future */
+    int64_t planned_ns;        /* the window's planned length, or 0 when only a count ends it */
+    uint64_t planned_requests; /* or 0 */
+} RunStart;
+
+/* One interval. The last may be shorter, and holds what became known after the window's end. */
+typedef struct {
+    Stretch stretch;
+    const Tally *tally;    /* its own */
+    const Tally *so_far;   /* the run's, up to and with this interval */
+    double generator_busy; /* the share of it that the busiest thread spent working */
+    bool last;
+} RunInterval;
+
+/*
+ * Hears of a run's progress, on the thread that called run_execute. Every member may be NULL. None
+ * may block: workers never wait for them, but the next call, and so the server's cost, would be
+ * late.
+ */
+typedef struct {
+    void *self;
+    void (*started)(void *self, const RunStart *start); /* the pool is ready */
+    void (*window_opened)(void *self);
+    bool (*interval)(void *self, const RunInterval *interval); /* false ends the run early */
+    void (*window_closed)(void *self);                         /* requests may still be in flight */
+} RunObserver;
+
+/*
+ * Runs the plan, fills the engine's part of a new result and judges it. A server that is not there
+ * is a result too, with no observer called. False, with nothing to report, when the generator
+ * itself could not run or a script failed. The caller ends with source_finish either way.
+ */
+bool run_execute(const Plan *plan, const RunObserver *observers, size_t observer_count,
+                 Result *result, Error *error);
+
+/* Ends the current run, and any later one at once, as interrupted. Safe in a signal handler. */
+void run_interrupt(void);

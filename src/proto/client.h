@@ -1,0 +1,108 @@
+/*
+ * The client side of a connection, whatever it speaks: requests in, outcomes out. The engine sees
+ * only this seam, so pipelining, streams and messages are all a connection with some capacity.
+ *
+ * A protocol puts bytes on the link but never flushes, reads or closes it, and keeps no time.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+#include "net/link.h"
+#include "proto/http1.h"
+#include "proto/request.h"
+
+/* One request on a connection. The engine owns it and zeroes all but `request` before each send. */
+typedef struct {
+    ListNode node; /* in Client.exchanges */
+    Request request;
+    uint64_t received_bytes; /* of the response as framed, after decryption; 0 until one begins */
+    size_t body_put_bytes;   /* the protocol's own, like stream_id */
+    int32_t stream_id;
+    uint16_t status; /* the final one, set before any body; 0 for a WebSocket message */
+    bool encoded;    /* the body is compressed, or otherwise coded */
+} Exchange;
+
+/* The engine zeroes all but `link` and `exchanges` before Protocol.open. */
+typedef struct {
+    Link link;
+    ListNode exchanges; /* in flight, oldest first; only the engine adds and removes */
+    uint32_t capacity; /* how many may be in flight; 0 until the protocol's own handshake is done */
+    bool draining;     /* takes no more requests: close it once none is in flight */
+    union {
+        Http1Scanner scanner;
+        void *state;
+    };
+} Client;
+
+typedef struct ClientContext ClientContext;
+
+/*
+ * `done`, `failed` and `refused` remove the exchange from its client, and the protocol must not
+ * touch it, or its request's bytes, again. No event sends, closes or calls back into the protocol.
+ */
+typedef struct {
+    void (*field)(ClientContext *, Exchange *, Span name, Span value); /* only with want_fields */
+    void (*body)(ClientContext *, Exchange *, Span bytes);             /* only with want_body */
+    void (*done)(ClientContext *, Client *, Exchange *);
+    void (*failed)(ClientContext *, Client *, Exchange *, Cause); /* it alone; the rest go on */
+    void (*refused)(ClientContext *, Client *, Exchange *); /* not processed: send it elsewhere */
+} ClientEvents;
+
+/* What one thread's clients share. */
+struct ClientContext {
+    LinkIo *io;
+    ClientEvents events;
+    uint32_t depth;   /* the most requests in flight on one connection */
+    bool want_fields; /* of the final response, without pseudo-fields */
+    bool want_body;
+    Span upgrade_head; /* WebSocket: the GET that opens it, with the user's fields only */
+    bool binary;       /* WebSocket: messages are binary, not text */
+    Error detail;      /* a protocol that gives a cause may say more here */
+    void *shared;      /* the protocol's own, for the thread */
+};
+
+/* A cause other than CAUSE_NONE ends the connection, and the engine settles what was in flight. */
+typedef struct {
+    const char *name; /* "HTTP/1.1", "HTTP/2", "WebSocket" */
+    const char *alpn;
+
+    void (*thread_start)(ClientContext *);
+    void (*thread_stop)(ClientContext *);
+
+    /* The link is ready: begin the protocol's own handshake, or set `capacity` at once. */
+    Cause (*open)(ClientContext *, Client *);
+
+    /* Takes a request, already last in `exchanges`. May raise `failed` or `refused` for it. */
+    void (*send)(ClientContext *, Client *, Exchange *);
+
+    /* Takes bytes from the server. */
+    Cause (*receive)(ClientContext *, Client *, Span bytes);
+
+    /*
+     * Optional. Puts what the protocol has held back, while the link is not blocked. Called before
+     * each flush: after open, sends, a read, a cancel, and when a blocked link has drained.
+     */
+    Cause (*produce)(ClientContext *, Client *);
+
+    /* Optional. The server ended the stream in good order, which may complete a response. */
+    void (*end)(ClientContext *, Client *);
+
+    /* Optional. Gives up one exchange, with no event. Without it the engine closes the connection.
+     */
+    void (*cancel)(ClientContext *, Client *, Exchange *);
+
+    /* Frees the state, with no event, and may put a farewell. Called once after each open. */
+    void (*close)(ClientContext *, Client *);
+} Protocol;
+
+extern const Protocol HTTP1_CLIENT;
+extern const Protocol HTTP2_CLIENT;
+extern const Protocol WEBSOCKET_CLIENT;
+
+/* The oldest exchange in flight, or NULL. */
+static inline Exchange *client_oldest(const Client *client)
+{
+    return list_is_empty(&client->exchanges) ? NULL
+                                             : CONTAINER_OF(client->exchanges.next, Exchange, node);
+}

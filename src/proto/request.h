@@ -1,0 +1,19 @@
+/* One request, in the form that every protocol takes. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/span.h"
+
+/* The bytes stay as they are until the request has its outcome. */
+typedef struct {
+    Span head;       /* in HTTP/1.1's syntax, from the request line through the blank line */
+    Span body;       /* for WebSocket, the message */
+    uint32_t tag;    /* the source's own, to know the request again when its reply is checked */
+    uint16_t entry;  /* its row in the result's entries */
+    bool is_head;    /* the method is HEAD, so the response has no body */
+    bool idempotent; /* it may be sent again (RFC 9110, 9.2.2) */
+    bool chunk_body; /* the head announces chunks, and HTTP/1.1 must frame `body` as such */
+    bool head_is_constant; /* the bytes at head.data never change in this run, so work on them keeps
+                            */
+} Request;

@@ -1,0 +1,33 @@
+/* Views of a run while it goes on: progress lines or the dashboard, and the time series. */
+#pragma once
+
+#include "load/run.h"
+
+typedef enum { LIVE_QUIET, LIVE_LINES, LIVE_DASHBOARD } LiveStyle;
+
+typedef struct {
+    LiveStyle style; /* drawn on standard error */
+    int64_t refresh_ns;
+    const char *title;           /* "GET http://...", printable */
+    const char *timeseries_path; /* NULL for none, "-" for standard output */
+    bool timeseries_histogram;
+
+    /* Optional: the CPU time that the server has used in the window so far, or NAN. */
+    double (*server_cpu_usec)(void *server);
+    void *server;
+} LiveSettings;
+
+typedef struct Live Live;
+
+/* Opens the time series' file, so call it before any load. NULL with an error that names the file.
+ */
+Live *live_open(const LiveSettings *settings, Error *error);
+
+/* For one run. It never blocks, however slow the terminal or the reader. */
+RunObserver live_observer(Live *live);
+
+/* Restores the terminal, finishes the time series and frees. False if rows could not be written. */
+bool live_close(Live *live, Error *error);
+
+/* Restores the terminal, if a dashboard has it. Safe in a signal handler, for an exit at once. */
+void live_restore_terminal(void);

@@ -1,0 +1,68 @@
+/* One thread's side of a source: it makes the requests and checks the replies. Nothing here locks.
+ */
+#pragma once
+
+#include "net/address.h"
+#include "proto/request.h"
+#include "request/source.h"
+
+typedef struct Feed Feed;
+
+/*
+ * Call for each thread in turn, before any runs: it calls a script's setup() and init().
+ * `address` is where the thread would connect. The source owns the feed.
+ */
+Feed *feed_new(Source *source, const Address *address, Error *error);
+
+/*
+ * Makes the next request. Bytes that differ from one request to the next go in `storage`, which is
+ * this request's alone until it has an outcome, and keeps its memory for a later one.
+ * False when the feed has halted.
+ */
+bool feed_next(Feed *feed, Request *request, Buffer *storage);
+
+/*
+ * Shares `count` requests that will never be sent among the entries, as the rotation would, into
+ * `by_entry[entry_count]`. They use up no sequence number or row of data.
+ */
+void feed_share_unsent(Feed *feed, uint64_t count, uint64_t *by_entry);
+
+/* Whether the script has stopped this thread, or the feed has failed. */
+bool feed_has_halted(const Feed *feed);
+
+/* Why it failed, with file and line, which ends the whole run; or NULL. */
+const char *feed_failure(const Feed *feed);
+
+/* How long the script wants a connection to rest before its next request. */
+int64_t feed_delay_ns(Feed *feed);
+
+/* Where the script has sent this thread, or NULL. */
+const Address *feed_address(const Feed *feed);
+
+/* The time spent in the script's functions for requests and responses, so far. */
+int64_t feed_script_ns(const Feed *feed);
+
+/* The check of one response as it streams. Starts as all zeros, and serves one request after
+ * another. */
+typedef struct {
+    uint64_t body_bytes;
+    uint64_t mismatch_at;         /* 1 + the offset of the first wrong byte, or 0 */
+    size_t matched_bytes;         /* of the text that the body must contain */
+    struct ReplyCapture *capture; /* what a script or the transcript will see */
+} Reply;
+
+/* Forgets any earlier response. Call before each send. */
+void reply_begin(Reply *reply);
+void reply_field(Feed *feed, Reply *reply, Span name, Span value);
+void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes);
+
+/*
+ * Judges a whole response, and hands it to the script: CAUSE_NONE, CAUSE_STATUS or CAUSE_MISMATCH.
+ * A status of 0 is a WebSocket message. `encoded` says that the body is compressed.
+ */
+Cause reply_end(Feed *feed, Reply *reply, const Request *request, unsigned status, bool encoded);
+
+void reply_free(Reply *reply);
+
+/* Words on this feed's first mismatch, with its offset; or NULL. */
+const char *feed_first_mismatch(const Feed *feed);

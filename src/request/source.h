@@ -1,0 +1,85 @@
+/* What to send and what to expect: one request, a list, a mix, raw files or a script. */
+#pragma once
+
+#include "base/buffer.h"
+#include "request/url.h"
+#include "stats/result.h"
+
+enum { SOURCE_MAX_ENTRIES = 64 };
+#define SOURCE_MAX_BODY_BYTES ((size_t)1 << 30)
+
+typedef struct {
+    const char *const *items;
+    size_t count;
+} Strings;
+
+/* The user's words, as typed. NULL or 0 is "not given". It must outlive the source. */
+typedef struct {
+    const Url *url;
+    const char *method;
+    Strings headers;  /* "Name: value" or "@FILE" */
+    const char *body; /* TEXT, @FILE, @- or @@TEXT; for WebSocket, the message */
+    uint64_t body_random_bytes;
+    bool chunked;
+    bool close_each; /* say "Connection: close" */
+
+    const char *urls_file, *mix_file, *data_file;
+    const char *raw_files; /* joined by commas */
+    const char *script_file;
+    Strings script_arguments;
+    bool script_prints_to_stderr;
+
+    const char *expect_status; /* "200,3xx" */
+    const char *expect_body;   /* TEXT, @FILE or @@TEXT */
+    const char *expect_contains;
+    bool expect_echo;
+
+    uint64_t seed;
+    uint32_t shard_index, shard_count; /* a count of 0 is 1 */
+    bool paced, http2, websocket;      /* so that what cannot work is refused before the run */
+    bool keep_transcript;              /* for --debug */
+} SourceSpec;
+
+typedef struct {
+    const char *method;             /* of the first request */
+    unsigned entry_count;           /* 0 for a single request, else rows in the result */
+    const char *const *entry_names; /* printable, without credentials */
+    uint64_t typical_bytes;         /* of a request, to choose the number of threads */
+    uint32_t batch;    /* above 1: the script makes pipelines this long; known after feed_new */
+    bool reads_fields; /* reply_field wants calling; like the next two, known after feed_new */
+    bool reads_body;   /* reply_body wants calling */
+    bool delays;       /* feed_delay_ns wants calling */
+    bool scripted;     /* a script runs for each request or response */
+    Span upgrade_head; /* WebSocket: the opening GET, with the user's fields only */
+    bool binary;       /* WebSocket: the message is not UTF-8 text */
+} SourceTraits;
+
+/* The first request and its response, credentials masked, bodies cut at 64 KiB. */
+typedef struct {
+    Buffer request_head, request_body;
+    Buffer response_fields; /* "name: value\n" each */
+    Buffer response_body;
+    uint64_t request_body_bytes, response_body_bytes; /* before the cut */
+    unsigned status;
+    bool answered;
+} Transcript;
+
+typedef struct Source Source;
+
+/* Reads and checks every input. NULL with an error that names the option, or the file and line. */
+Source *source_open(const SourceSpec *spec, Error *error);
+void source_close(Source *source);
+
+const SourceTraits *source_traits(const Source *source);
+
+/* Adds to a result's `config` what is sent and expected: files by digest, no credentials. */
+void source_describe(const Source *source, json_t *config);
+
+/*
+ * Ends a run: calls the script's done() and frees the run's feeds. With a NULL result it only
+ * frees. A source serves one run after another, and its sequence numbers go on.
+ */
+bool source_finish(Source *source, const Result *result, Error *error);
+
+/* Filled only with `keep_transcript`. */
+const Transcript *source_transcript(const Source *source);
