@@ -1,0 +1,102 @@
+/*
+ * A command is one file, command_<name>.c, that defines `const Command COMMAND_<NAME>`. The build
+ * makes the list of commands from the files' names.
+ */
+#pragma once
+
+#include "cli/run_options.h"
+
+typedef enum {
+    EXIT_DONE = 0,
+    EXIT_CANNOT_RUN = 1, /* or no response at all, or the result could not be written */
+    EXIT_BAD_INPUT = 2,
+    EXIT_GATE_FAILED = 3, /* or a validation */
+    EXIT_INTERRUPTED = 130,
+    EXIT_TERMINATED = 143,
+} ExitCode;
+
+typedef struct Invocation Invocation;
+
+typedef struct {
+    const char *words; /* the whole line, from "tactus" */
+    const char *meaning;
+} Example;
+
+enum { COMMAND_MAX_GROUPS = 16, COMMAND_MAX_EXAMPLES = 8 };
+
+typedef struct {
+    const char *name;
+    int rank;                /* its place in lists: serve 10, validate 20, bench 30, score 40,
+                                find 50, report 60, compare 70, merge 80 */
+    const char *usage;       /* what follows the name: "PROFILE [URL] [options]" */
+    const char *summary;     /* one short line, with no full stop */
+    const char *description; /* optional: a paragraph, on one line */
+    Example examples[COMMAND_MAX_EXAMPLES];
+
+    /* An option of the command's own replaces a run's option of the same name. */
+    const OptionGroup *groups[COMMAND_MAX_GROUPS];
+    const char *without; /* long names, joined by spaces, to leave out of the run's groups */
+    size_t own_bytes;    /* the size of the struct that its own groups fill */
+    bool takes_rest;     /* words after "--" go to `rest`; otherwise they are operands */
+
+    ExitCode (*run)(Invocation *invocation);
+} Command;
+
+/* An option that was set. */
+typedef struct {
+    const Option *option;
+    const char *text;       /* NULL for a bare flag */
+    bool from_command_line; /* rather than from invocation_set */
+    size_t operands_before; /* how many operands preceded it, as in `A... --vs B...` */
+} GivenOption;
+
+/* A parsed command line. It owns all that it points to, and is freed after the command has run. */
+struct Invocation {
+    const Command *command;
+    RunOptions run;
+    void *own;
+    Strings operands;
+    Strings rest; /* a NULL follows its last item */
+    GivenOption *given;
+    size_t given_count;
+    Strings owned; /* strings that are freed with it */
+};
+
+/* Every command, the run first, in no other order; then NULL. */
+extern const Command *const COMMANDS[];
+
+/* `words` follow the command's name. Call invocation_free whether or not it succeeds. */
+bool invocation_parse(Invocation *invocation, const Command *command, Strings words, Error *error);
+void invocation_free(Invocation *invocation);
+
+/*
+ * Sets an option by its long name, as a profile does; both strings are copied. A flag takes NULL,
+ * "", true, false, on, off, yes or no. The command line wins: a setting is dropped if the command
+ * line gave that option or one that excludes it, and a header or --slo if it gave one for the same
+ * name. The error names the option, and suggests one for an unknown name.
+ */
+bool invocation_set(Invocation *invocation, const char *name, const char *text, Error *error);
+
+/*
+ * Checks `excludes` and `needs`, puts the shard into output names and checks that they can be
+ * written. It is called before the command runs, but for `needs`, and again by session_open.
+ */
+bool invocation_check(Invocation *invocation, bool complete, Error *error);
+
+/* The last setting of the option with this long name, from either side; or NULL. */
+const GivenOption *invocation_given(const Invocation *invocation, const char *name);
+
+/* Takes over a string from malloc, and returns it. */
+const char *invocation_keep(Invocation *invocation, char *text);
+
+/* Prints the error as one line on standard error, and returns the code. */
+ExitCode command_fail(ExitCode code, const Error *error);
+
+/*
+ * Writes a command's result to `path`, or to standard output if that is NULL. If it cannot, says
+ * why, puts the result on standard error so that it is not lost, and gives EXIT_CANNOT_RUN.
+ */
+ExitCode command_deliver(const char *path, Span content);
+
+/* Whether text for `path` (NULL is standard output) goes to a terminal that wants colour. */
+bool command_wants_colour(const char *path);

@@ -1,0 +1,14 @@
+/* A result as text for a person. */
+#pragma once
+
+#include "base/buffer.h"
+#include "stats/result.h"
+
+typedef struct {
+    bool colour;
+    bool spectrum;             /* add the full table of percentiles */
+    const struct Gates *gates; /* to show each gate's outcome; may be NULL */
+} TextStyle;
+
+/* Appends the report. The result may have been read from a file. */
+void text_report(Buffer *out, const Result *result, const TextStyle *style);

@@ -1,0 +1,24 @@
+/* Whether two runs applied the same load, from their results' `config`. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+
+typedef enum {
+    SETTINGS_LOAD,  /* what shapes the load: not host, port, threads, CPUs, shard or a drawn seed */
+    SETTINGS_RUN,   /* all that shards of one run share: every key but `shard` */
+    SETTINGS_SETUP, /* for comparing runs: every key but `shard`, `start_at` and a drawn seed */
+} SettingsScope;
+
+/* Whether a key of this config counts in the scope. */
+bool settings_key_counts(const json_t *config, const char *key, SettingsScope scope);
+
+/* A digest of the keys of SETTINGS_LOAD, as 16 hexadecimal digits. A new string, for free(). */
+char *settings_fingerprint(const json_t *config);
+
+/*
+ * A new array of printable strings, one for each key that differs: "connections: 10 against 20".
+ * A missing key is the same as null, and either config may be NULL.
+ */
+json_t *settings_differences(const json_t *a, const json_t *b, SettingsScope scope);
