@@ -1,0 +1,74 @@
+# The front door. CMake does the building; docs/developing.md describes each target.
+
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 600
+E2E_JOBS ?= 6
+
+# The sanitizers of gcc 12 and clang 14 crash under the wide address randomisation of newer kernels.
+SANITIZED = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+PYTEST = $(SANITIZED) $(PYTHON) -m pytest -n $(E2E_JOBS)
+
+.PHONY: build demo test lint bench fuzz soak many-connections install package release-check clean
+.NOTPARALLEL:
+
+# Configuring comes first, so that a machine which has the libraries is left alone.
+build:
+	@$(MAKE) -s build/.configured >/dev/null 2>&1 || scripts/dependencies build
+	@$(MAKE) -s build/.configured
+	cmake --build build --parallel $$(nproc)
+
+demo: build
+	@scripts/demo build/tactus
+
+test: needs-test lint build-asan/.built build-tsan/.built
+	$(SANITIZED) scripts/fuzz build-asan --short
+	$(SANITIZED) ctest --test-dir build-asan -j $$(nproc) --output-on-failure --no-tests=error
+	TACTUS=build-tsan/tactus $(PYTEST) -m threaded
+	TACTUS=build-asan/tactus $(PYTEST)
+
+lint: needs-lint build-asan/.built
+	PYTHON=$(PYTHON) scripts/lint build-asan
+
+bench: needs-bench build
+	cmake --build build --target floor_server floor_client
+	@$(PYTHON) -m benchmark $(ARGS)
+
+fuzz: needs-fuzz build-asan/.built
+	$(SANITIZED) scripts/fuzz build-asan $(FUZZ_SECONDS) $(ARGS)
+
+soak: needs-python build
+	@$(PYTHON) -m benchmark.soak $(ARGS)
+
+many-connections: needs-python build
+	@$(PYTHON) -m benchmark.many_connections $(ARGS)
+
+install: build
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+
+package: needs-package build
+	cd build && cpack
+
+release-check: needs-release
+	scripts/release-check $(ARGS)
+
+clean:
+	rm -rf build build-asan build-tsan build-release-check
+
+needs-%:
+	@scripts/dependencies $*
+
+CONFIGURE_build = -DCMAKE_BUILD_TYPE=Release
+CONFIGURE_build-asan = -G Ninja -DCMAKE_C_COMPILER=clang -DTACTUS_WERROR=ON -DTACTUS_TESTS=ON \
+                       -DTACTUS_SANITIZE=address,undefined -DTACTUS_FUZZ=ON
+CONFIGURE_build-tsan = -G Ninja -DCMAKE_C_COMPILER=gcc -DTACTUS_WERROR=ON \
+                       -DTACTUS_SANITIZE=thread -DTACTUS_IPSEC_MB=OFF
+
+.PRECIOUS: %/.configured
+%/.configured: Makefile
+	@rm -rf $*/CMakeCache.txt $*/CMakeFiles
+	cmake -B $* $(CONFIGURE_$*)
+	@touch $@
+
+%/.built: %/.configured
+	cmake --build $* --parallel $$(nproc)
