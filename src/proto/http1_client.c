@@ -1,0 +1,166 @@
+/* HTTP/1.1 behind the client seam: responses answer requests in order. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "proto/client.h"
+
+enum { MEMO_MAX_BYTES = 2048 };
+
+/*
+ * The thread's latest response head. Under load a server sends the same one until its Date changes,
+ * and comparing bytes is several times faster than scanning them.
+ */
+typedef struct {
+    size_t length; /* 0 while there is none */
+    Http1Head head;
+    bool answers_head;
+    char bytes[MEMO_MAX_BYTES];
+} HeadMemo;
+
+static void thread_start(ClientContext *context)
+{
+    context->shared = memory_new(1, sizeof(HeadMemo));
+}
+
+static void thread_stop(ClientContext *context)
+{
+    free(context->shared);
+}
+
+static Cause open_client(ClientContext *context, Client *client)
+{
+    client->scanner = (Http1Scanner){.want_fields = context->want_fields};
+    client->capacity = context->depth;
+    return CAUSE_NONE;
+}
+
+static void close_client(__attribute__((unused)) ClientContext *context, Client *client)
+{
+    http1_reset(&client->scanner);
+}
+
+static void send_request(ClientContext *context, Client *client, Exchange *exchange)
+{
+    /*
+     * An early response ends a request while a blocked link still holds some of it. Alone on its
+     * connection, it then closes the link. In a pipeline the link lives on, so it needs its own
+     * copy.
+     */
+    LinkLifetime lifetime = context->depth == 1 ? LINK_UNTIL_SENT : LINK_UNTIL_FLUSH;
+    const Request *request = &exchange->request;
+    Link *link = &client->link;
+    link_put(link, context->io, request->head, lifetime);
+    if (request->body.length && request->chunk_body) {
+        char size[24];
+        snprintf(size, sizeof size, "%zx\r\n", request->body.length);
+        link_put(link, context->io, span_of(size), LINK_COPY);
+    }
+    if (request->body.length)
+        link_put(link, context->io, request->body, lifetime);
+    if (request->chunk_body)
+        link_put(link, context->io,
+                 request->body.length ? SPAN("\r\n0\r\n\r\n") : SPAN("0\r\n\r\n"), LINK_COPY);
+}
+
+static void complete(ClientContext *context, Client *client, Exchange *exchange)
+{
+    const Http1Head *head = &client->scanner.head;
+    bool is_last = head->closes || head->status == 101;
+    exchange->status = head->status;
+    exchange->encoded = head->encoded;
+    context->events.done(context, client, exchange);
+
+    /* A server that says it closes must not process what follows (RFC 9112, 9.6). */
+    for (Exchange *next; is_last && (next = client_oldest(client));)
+        context->events.refused(context, client, next);
+    if (is_last || (link_is_blocked(&client->link) && !client_oldest(client)))
+        client->draining = true;
+}
+
+static void recall_head(const HeadMemo *memo, Http1Scanner *scanner, Span *bytes)
+{
+    if (memo->length && memo->answers_head == scanner->answers_head &&
+        span_starts_with(*bytes, (Span){memo->bytes, memo->length})) {
+        span_take(bytes, memo->length);
+        http1_skip_head(scanner, memo->head);
+    }
+}
+
+static void remember_head(HeadMemo *memo, const Http1Scanner *scanner, Span head)
+{
+    if (scanner->want_fields || head.length > MEMO_MAX_BYTES)
+        return;
+    memcpy(memo->bytes, head.data, head.length);
+    memo->length = head.length;
+    memo->head = scanner->head;
+    memo->answers_head = scanner->answers_head;
+}
+
+/* Takes bytes up to the end of the exchange's response, or all of them. */
+static Cause receive_response(ClientContext *context, Client *client, Exchange *exchange,
+                              Span *bytes)
+{
+    Http1Scanner *scanner = &client->scanner;
+    const Span all = *bytes;
+    bool starts_here = http1_is_between_messages(scanner);
+    if (starts_here) {
+        scanner->answers_head = exchange->request.is_head;
+        recall_head(context->shared, scanner, bytes);
+    }
+    for (;;) {
+        Http1Event event;
+        Http1Kind kind = http1_scan(scanner, bytes, &event);
+        size_t taken = all.length - bytes->length;
+        if (kind == HTTP1_BODY) {
+            exchange->status = scanner->head.status;
+            if (context->want_body)
+                context->events.body(context, exchange, event.value);
+        } else if (kind == HTTP1_END || kind == HTTP1_NEED_MORE) {
+            exchange->received_bytes += taken;
+            if (kind == HTTP1_END)
+                complete(context, client, exchange);
+            return CAUSE_NONE;
+        } else if (kind == HTTP1_HEAD_END && starts_here) {
+            remember_head(context->shared, scanner, (Span){all.data, taken});
+        } else if (kind == HTTP1_FIELD && scanner->head.status >= 200) {
+            context->events.field(context, exchange, event.name, event.value);
+        } else if (kind == HTTP1_MALFORMED || kind == HTTP1_TOO_LARGE) {
+            exchange->received_bytes += taken;
+            error_format(&context->detail, "%.*s", SPAN_ARGS(event.value));
+            return kind == HTTP1_MALFORMED ? CAUSE_MALFORMED : CAUSE_HEADERS_TOO_LARGE;
+        }
+    }
+}
+
+static Cause receive(ClientContext *context, Client *client, Span bytes)
+{
+    for (Exchange *exchange; bytes.length && (exchange = client_oldest(client));) {
+        Cause cause = receive_response(context, client, exchange, &bytes);
+        if (cause)
+            return cause;
+    }
+    if (!span_trim(bytes).length)
+        return CAUSE_NONE;
+    error_format(&context->detail, "bytes came that no request asked for");
+    return CAUSE_MALFORMED;
+}
+
+static void end(ClientContext *context, Client *client)
+{
+    Exchange *exchange = client_oldest(client);
+    if (exchange && http1_ends_at_close(&client->scanner))
+        complete(context, client, exchange);
+}
+
+const Protocol HTTP1_CLIENT = {
+    .name = "HTTP/1.1",
+    .alpn = "http/1.1",
+    .thread_start = thread_start,
+    .thread_stop = thread_stop,
+    .open = open_client,
+    .send = send_request,
+    .receive = receive,
+    .end = end,
+    .close = close_client,
+};
