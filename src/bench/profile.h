@@ -6,13 +6,17 @@
 
 /* The terms of a score. */
 typedef enum { TERM_CPU, TERM_P99, TERM_P99_9, TERM_MEAN, TERM_COUNT } Term;
-extern const char *const TERM_KEYS[TERM_COUNT];
+extern const char *const TERM_KEYS[TERM_COUNT];   /* in JSON */
+extern const char *const TERM_LABELS[TERM_COUNT]; /* for people, and in profiles */
 
 /* Each term's share of the score. They add up to 1. */
 typedef struct {
     double of[TERM_COUNT];
 } Weights;
 extern const Weights WEIGHTS_STANDARD;
+
+/* Whether none is negative and they add up to 1. */
+bool weights_are_whole(const Weights *weights);
 
 /* A line that names a long option. Whether there is such an option is the caller's to say. */
 typedef struct {
@@ -58,3 +62,6 @@ bool profile_check_version(const Profile *profile, const char *version, Error *e
  * profile's path and query if it has none. NULL if there is neither.
  */
 char *profile_url(const Profile *profile, const char *given, Error *error);
+
+/* A file's name without its folder and extension, for free(): what names a profile or an entry. */
+char *profile_name_of_file(const char *path);
