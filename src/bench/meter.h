@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "bench/gauge.h"
 #include "load/run.h"
 
 typedef struct Meter Meter;
@@ -10,6 +11,11 @@ typedef struct Meter Meter;
 /* NULL, with the cause, when there is no such process or cgroup. */
 Meter *meter_open_process(pid_t pid, Error *error);
 Meter *meter_open_cgroup(const char *folder, Error *error);
+
+/* Takes over the gauge. NULL for NULL. */
+Meter *meter_open(Gauge *gauge);
+
+/* Harmless on NULL. */
 void meter_close(Meter *meter);
 
 /* Takes the readings. A meter serves one run after another. */

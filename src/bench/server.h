@@ -22,7 +22,10 @@ Meter *server_meter(Server *server);
 /* False if it has died: says how, and shows its last output on standard error. */
 bool server_check(Server *server, Error *error);
 
-/* Stops it and all its descendants, and frees. */
+/* Shows its last output on standard error, unless that has been done. */
+void server_show_output(Server *server);
+
+/* Stops it and all its descendants, and frees. Harmless on NULL. */
 void server_stop(Server *server);
 
 /* Makes server_start give up its wait. Safe in a signal handler, like the next. */

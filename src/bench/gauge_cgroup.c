@@ -1,0 +1,135 @@
+#include <errno.h>
+#include <linux/magic.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "bench/gauge.h"
+#include "bench/kernel_file.h"
+#include "net/clock.h"
+
+typedef struct {
+    Gauge gauge;
+    char *name;
+    int folder;
+    int peak; /* memory.peak, which a write resets for this descriptor since Linux 6.12; or -1 */
+    bool peak_was_reset;
+    bool holds_generator;
+} CgroupGauge;
+
+static double read_number(const CgroupGauge *self, const char *file, const char *key, Error *error)
+{
+    double number = kernel_file_number(self->folder, file, key);
+    if (isnan(number))
+        error_format(error, "cannot read %s/%s: %s", self->name, file, strerror(errno));
+    return number;
+}
+
+static double read_cpu_usec(Gauge *gauge, Reading reading, Error *error)
+{
+    CgroupGauge *self = (CgroupGauge *)gauge;
+    /* Reading our own clock first also brings our share of the cgroup's counter up to date. */
+    int64_t own_ns = self->holds_generator ? clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) : 0;
+    double usage_usec = read_number(self, "cpu.stat", "usage_usec ", error);
+    if (reading == READING_OPENING)
+        self->peak_was_reset = self->peak >= 0 && write(self->peak, "0", 1) == 1;
+    return usage_usec - (double)own_ns / NS_PER_US;
+}
+
+static double read_memory_bytes(Gauge *gauge, __attribute__((unused)) Sample sample, Error *error)
+{
+    const CgroupGauge *self = (CgroupGauge *)gauge;
+    if (self->holds_generator) {
+        error_format(error, "tactus itself runs in %s", self->name);
+        return NAN;
+    }
+    char digits[32] = {0};
+    if (self->peak_was_reset && pread(self->peak, digits, sizeof digits - 1, 0) > 0)
+        return strtod(digits, NULL);
+    double bytes = read_number(self, "memory.current", "", error);
+    if (isnan(bytes) && faccessat(self->folder, "cpu.stat", R_OK, 0) == 0)
+        error_format(error, "%s has no memory controller", self->name);
+    return bytes;
+}
+
+static bool account(Gauge *gauge, Buffer *source, __attribute__((unused)) Error *error)
+{
+    const CgroupGauge *self = (CgroupGauge *)gauge;
+    buffer_printf(source, "cpu: cgroup v2 cpu.stat%s; memory: %s",
+                  self->holds_generator ? ", less tactus itself" : "",
+                  self->peak_was_reset ? "memory.peak, reset at the start"
+                                       : "memory.current, sampled");
+    return true;
+}
+
+static void close_gauge(Gauge *gauge)
+{
+    CgroupGauge *self = (CgroupGauge *)gauge;
+    if (self->peak >= 0)
+        close(self->peak);
+    close(self->folder);
+    free(self->name);
+    free(self);
+}
+
+static bool lists_this_process(const char *folder, Span below)
+{
+    char *path = memory_printf("%s/%.*s/cgroup.procs", folder, SPAN_ARGS(below)), line[32];
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file)
+        return false;
+    bool listed = false;
+    while (!listed && fgets(line, sizeof line, file))
+        listed = strtol(line, NULL, 10) == getpid();
+    fclose(file);
+    return listed;
+}
+
+/* If the folder is our own cgroup or above it, some tail of our path leads from it to us. */
+static bool holds_this_process(const char *folder)
+{
+    KernelText own;
+    const char *line =
+        kernel_file_read(AT_FDCWD, "/proc/self/cgroup", &own) ? strstr(own.text, "0::/") : NULL;
+    if (!line)
+        return false;
+    for (Span tail = {line, strcspn(line, "\n")}; tail.length;) {
+        span_cut(&tail, '/');
+        if (lists_this_process(folder, tail))
+            return true;
+    }
+    return false;
+}
+
+Gauge *gauge_open_cgroup(const char *folder, Error *error)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) {
+        error_format(error, "cannot open the cgroup %s: %s", folder, strerror(errno));
+        return NULL;
+    }
+    if (isnan(kernel_file_number(fd, "cpu.stat", "usage_usec "))) {
+        error_format(error, "%s is not a cgroup v2 folder: it has no cpu.stat with usage_usec",
+                     folder);
+        close(fd);
+        return NULL;
+    }
+    struct statfs system;
+    bool is_kernels = fstatfs(fd, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC;
+    CgroupGauge *self = memory_new(1, sizeof *self);
+    *self = (CgroupGauge){
+        .gauge = {.cpu_usec = read_cpu_usec,
+                  .memory_bytes = read_memory_bytes,
+                  .account = account,
+                  .close = close_gauge},
+        .name = span_copy(span_of(folder)),
+        .folder = fd,
+        .peak = is_kernels ? openat(fd, "memory.peak", O_RDWR | O_CLOEXEC) : -1,
+        .holds_generator = holds_this_process(folder),
+    };
+    return &self->gauge;
+}
