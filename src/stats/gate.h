@@ -17,7 +17,7 @@ typedef struct {
 } Gate;
 
 /* All zeros is no gate. */
-typedef struct {
+typedef struct Gates {
     Gate *items;
     unsigned count;
 } Gates;
