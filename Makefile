@@ -21,10 +21,11 @@ build:
 demo: build
 	@scripts/demo build/tactus
 
-test: needs-test lint build-asan/.built build-tsan/.built
+test: needs-test lint build build-asan/.built build-tsan/.built
 	$(SANITIZED) scripts/fuzz build-asan --short
 	$(SANITIZED) ctest --test-dir build-asan -j $$(nproc) --output-on-failure --no-tests=error
 	TACTUS=build-tsan/tactus $(PYTEST) -m threaded
+	TACTUS=build/tactus $(PYTHON) -m pytest -m optimised
 	TACTUS=build-asan/tactus $(PYTEST)
 
 lint: needs-lint build-asan/.built

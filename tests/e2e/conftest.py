@@ -1,6 +1,7 @@
 """Fixtures that start servers and processes, and stop them when the test ends."""
 
 import contextlib
+import subprocess
 
 import pytest
 
@@ -44,3 +45,16 @@ def nginx(cleanup, certificates, tmp_path_factory):
 def spawn(cleanup):
     """spawn("caddy", "run") starts any command as a harness.Process."""
     return lambda *args, **options: cleanup.enter_context(harness.Process(*args, **options))
+
+
+@pytest.fixture
+def shim(tmp_path):
+    """shim("clock_step", STEP_S=60) builds a library in shims/; gives the `env` that loads it."""
+    def build(name, **settings):
+        library = tmp_path / f"{name}.so"
+        source = harness.ROOT / "tests/e2e/shims" / f"{name}.c"
+        subprocess.run(
+            ["gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, source], check=True)
+        return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0",
+                **{key: str(value) for key, value in settings.items()}}
+    return build

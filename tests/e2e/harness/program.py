@@ -57,6 +57,11 @@ def parse_result(text):
     return result
 
 
+def causes(result):
+    """The causes of error that occurred, with their counts."""
+    return {cause: count for cause, count in result["error_causes"].items() if count}
+
+
 class Serve(Process):
     """`tactus serve` on free ports: `url` and `tls_url` (no final slash), `port`, `tls_port`.
 

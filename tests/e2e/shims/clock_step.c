@@ -1,0 +1,46 @@
+/*
+ * Steps the wall clock by $STEP_S seconds at the program's twentieth recvmsg. With $STEP_STAMPS
+ * set, the kernel's later receive stamps move too, as in a real step; without, the two disagree.
+ */
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { STEP_AT_READ = 20 };
+
+static atomic_long reads, step_s;
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int status = (int)syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)
+        time->tv_sec += step_s;
+    return status;
+}
+
+ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+{
+    ssize_t length = syscall(SYS_recvmsg, fd, message, flags);
+    if (length <= 0)
+        return length;
+    struct cmsghdr *header = CMSG_FIRSTHDR(message);
+    if (header && header->cmsg_type == SCM_TIMESTAMPNS && getenv("STEP_STAMPS")) {
+        struct timespec stamp;
+        memcpy(&stamp, CMSG_DATA(header), sizeof stamp);
+        stamp.tv_sec += step_s;
+        memcpy(CMSG_DATA(header), &stamp, sizeof stamp);
+    }
+    const char *step = getenv("STEP_S");
+    if (++reads == STEP_AT_READ && step) {
+        static const char NOTICE[] = "the wall clock stepped\n";
+        step_s = strtol(step, NULL, 10);
+        syscall(SYS_write, STDERR_FILENO, NOTICE, sizeof NOTICE - 1);
+    }
+    return length;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
