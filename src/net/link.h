@@ -19,6 +19,7 @@ typedef struct LinkIo LinkIo;
 
 typedef struct {
     int fd;                     /* -1 when closed */
+    bool stamped;               /* the socket has receive stamps */
     struct TlsSession *tls;     /* NULL for plain text */
     struct LinkBacklog *unsent; /* NULL unless the kernel's buffer is full */
 } Link;

@@ -12,6 +12,9 @@ int socket_connect(const Address *to, const Address *source);
 /* The errno that ended an attempt to connect, or 0. */
 int socket_error(int fd);
 
+/* Whether the kernel stamps what this socket receives. */
+bool socket_has_stamps(int fd);
+
 /* Listens, and updates `*address` with the port that the kernel chose for port 0. -1 on failure. */
 int socket_listen(Address *address, Error *error);
 

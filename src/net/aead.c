@@ -1,0 +1,189 @@
+#include "net/aead.h"
+
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+#ifdef TACTUS_HAVE_IPSEC_MB
+#include <intel-ipsec-mb.h>
+
+/* The code for one key size that suits this processor. */
+typedef struct {
+    aes_gcm_pre_t expand;
+    aes_gcm_enc_dec_t seal, open;
+    aes_gcm_init_t begin;
+    aes_gcm_enc_dec_update_t add;
+    aes_gcm_enc_dec_finalize_t finish;
+} Gcm;
+#endif
+
+struct Aead {
+    EVP_CIPHER_CTX *evp; /* NULL with intel-ipsec-mb */
+#ifdef TACTUS_HAVE_IPSEC_MB
+    const Gcm *gcm;
+    struct gcm_key_data *key;
+#endif
+};
+
+static const uint8_t *bytes_of(Span span)
+{
+    return (const uint8_t *)span.data;
+}
+
+#ifdef TACTUS_HAVE_IPSEC_MB
+
+enum { KEY_ALIGNMENT = 64, KEY_ROOM_BYTES = (sizeof(struct gcm_key_data) + 63) / 64 * 64 };
+
+static Gcm gcm_128, gcm_256;
+
+/* The manager is large and AES-GCM needs none of its state, so only its choice of code is kept. */
+static void choose_gcm(void)
+{
+    IMB_MGR *all = memory_checked(alloc_mb_mgr(0));
+    if ((all->features & IMB_CPUFLAGS_SSE) == IMB_CPUFLAGS_SSE) {
+        init_mb_mgr_auto(all, NULL);
+        gcm_128 = (Gcm){all->gcm128_pre,  all->gcm128_enc,        all->gcm128_dec,
+                        all->gcm128_init, all->gcm128_enc_update, all->gcm128_enc_finalize};
+        gcm_256 = (Gcm){all->gcm256_pre,  all->gcm256_enc,        all->gcm256_dec,
+                        all->gcm256_init, all->gcm256_enc_update, all->gcm256_enc_finalize};
+    }
+    free_mb_mgr(all);
+}
+
+static bool ipsec_is_available(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_gcm);
+    return gcm_128.seal != NULL;
+}
+
+static void ipsec_set_key(Aead *aead, Span key)
+{
+    aead->gcm = key.length == 16 ? &gcm_128 : &gcm_256;
+    aead->key = memory_checked(aligned_alloc(KEY_ALIGNMENT, KEY_ROOM_BYTES));
+    aead->gcm->expand(key.data, aead->key);
+}
+
+static void ipsec_seal(Aead *aead, const uint8_t *nonce, Span associated, const Span *pieces,
+                       size_t count, uint8_t *out)
+{
+    struct gcm_context_data state;
+    if (count == 1) {
+        aead->gcm->seal(aead->key, &state, out, bytes_of(*pieces), pieces->length, nonce,
+                        bytes_of(associated), associated.length, out + pieces->length,
+                        AEAD_TAG_BYTES);
+        return;
+    }
+    aead->gcm->begin(aead->key, &state, nonce, bytes_of(associated), associated.length);
+    for (size_t i = 0; i < count; out += pieces[i++].length)
+        aead->gcm->add(aead->key, &state, out, bytes_of(pieces[i]), pieces[i].length);
+    aead->gcm->finish(aead->key, &state, out, AEAD_TAG_BYTES);
+}
+
+static bool ipsec_open(Aead *aead, const uint8_t *nonce, Span associated, uint8_t *text,
+                       size_t length)
+{
+    struct gcm_context_data state;
+    uint8_t tag[AEAD_TAG_BYTES];
+    aead->gcm->open(aead->key, &state, text, text, length, nonce, bytes_of(associated),
+                    associated.length, tag, sizeof tag);
+    return CRYPTO_memcmp(tag, text + length, sizeof tag) == 0;
+}
+
+#endif
+
+/* With a key set, these calls fail only if OpenSSL is broken; going on could send plain text. */
+static void must(int succeeded)
+{
+    if (succeeded != 1)
+        abort();
+}
+
+static void evp_begin(Aead *aead, const uint8_t *nonce, Span associated, bool seals)
+{
+    must(EVP_CipherInit_ex2(aead->evp, NULL, NULL, nonce, seals, NULL));
+    must(
+        EVP_CipherUpdate(aead->evp, NULL, &(int){0}, bytes_of(associated), (int)associated.length));
+}
+
+static void evp_seal(Aead *aead, const uint8_t *nonce, Span associated, const Span *pieces,
+                     size_t count, uint8_t *out)
+{
+    evp_begin(aead, nonce, associated, true);
+    for (size_t i = 0; i < count; out += pieces[i++].length)
+        must(EVP_CipherUpdate(aead->evp, out, &(int){0}, bytes_of(pieces[i]),
+                              (int)pieces[i].length));
+    must(EVP_CipherFinal_ex(aead->evp, out, &(int){0}));
+    must(EVP_CIPHER_CTX_ctrl(aead->evp, EVP_CTRL_AEAD_GET_TAG, AEAD_TAG_BYTES, out));
+}
+
+static bool evp_open(Aead *aead, const uint8_t *nonce, Span associated, uint8_t *text,
+                     size_t length)
+{
+    evp_begin(aead, nonce, associated, false);
+    must(EVP_CipherUpdate(aead->evp, text, &(int){0}, text, (int)length));
+    must(EVP_CIPHER_CTX_ctrl(aead->evp, EVP_CTRL_AEAD_SET_TAG, AEAD_TAG_BYTES, text + length));
+    return EVP_CipherFinal_ex(aead->evp, text + length, &(int){0}) == 1;
+}
+
+bool aead_is_available(AeadLibrary library)
+{
+#ifdef TACTUS_HAVE_IPSEC_MB
+    if (library == AEAD_IPSEC_MB)
+        return ipsec_is_available();
+#endif
+    return library == AEAD_EVP;
+}
+
+Aead *aead_new(AeadLibrary library, Span key)
+{
+    must(aead_is_available(library));
+    Aead *aead = memory_new(1, sizeof *aead);
+#ifdef TACTUS_HAVE_IPSEC_MB
+    if (library == AEAD_IPSEC_MB) {
+        ipsec_set_key(aead, key);
+        return aead;
+    }
+#endif
+    aead->evp = memory_checked(EVP_CIPHER_CTX_new());
+    must(EVP_CipherInit_ex2(aead->evp, key.length == 16 ? EVP_aes_128_gcm() : EVP_aes_256_gcm(),
+                            bytes_of(key), NULL, 1, NULL));
+    return aead;
+}
+
+void aead_free(Aead *aead)
+{
+    if (!aead)
+        return;
+#ifdef TACTUS_HAVE_IPSEC_MB
+    if (aead->key)
+        explicit_bzero(aead->key, KEY_ROOM_BYTES);
+    free(aead->key);
+#endif
+    EVP_CIPHER_CTX_free(aead->evp);
+    free(aead);
+}
+
+void aead_seal(Aead *aead, const uint8_t *nonce, Span associated, const Span *pieces, size_t count,
+               uint8_t *out)
+{
+#ifdef TACTUS_HAVE_IPSEC_MB
+    if (aead->key) {
+        ipsec_seal(aead, nonce, associated, pieces, count, out);
+        return;
+    }
+#endif
+    evp_seal(aead, nonce, associated, pieces, count, out);
+}
+
+bool aead_open(Aead *aead, const uint8_t *nonce, Span associated, uint8_t *text, size_t length)
+{
+#ifdef TACTUS_HAVE_IPSEC_MB
+    if (aead->key)
+        return ipsec_open(aead, nonce, associated, text, length);
+#endif
+    return evp_open(aead, nonce, associated, text, length);
+}

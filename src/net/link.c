@@ -1,0 +1,155 @@
+/* Opening, reading and closing a link. link_write.c has the other direction. */
+#include "net/link.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "net/clock.h"
+#include "net/link_io.h"
+#include "net/socket.h"
+
+LinkIo *link_io_new(void)
+{
+    return memory_new(1, sizeof(LinkIo));
+}
+
+void link_io_free(LinkIo *io)
+{
+    if (io)
+        buffer_free(&io->tls.wire);
+    free(io);
+}
+
+const char *link_io_detail(const LinkIo *io)
+{
+    return io->tls.detail.text;
+}
+
+uint64_t link_io_take_sent_bytes(LinkIo *io)
+{
+    uint64_t bytes = io->sent_bytes;
+    io->sent_bytes = 0;
+    return bytes;
+}
+
+const TlsFacts *link_io_tls_facts(const LinkIo *io)
+{
+    return &io->tls.facts;
+}
+
+Cause link_io_blame_errno(LinkIo *io)
+{
+    int number = errno;
+    error_format(&io->tls.detail, "%s", strerror(number));
+    return cause_of_errno(number);
+}
+
+Cause link_open(Link *link, LinkIo *io, int fd, TlsContext *tls)
+{
+    *link = (Link){.fd = fd, .stamped = socket_has_stamps(fd)};
+    if (!tls)
+        return CAUSE_NONE;
+    link->tls = tls_session_new(tls, &io->tls);
+    Cause sending = link_send_records(link, io), failure = tls_session_failure(link->tls);
+    return failure ? failure : sending;
+}
+
+/* An alert is worth one try, and its failure is not news. */
+static void send_last_words(const Link *link, LinkIo *io)
+{
+    Buffer *wire = &io->tls.wire;
+    if (wire->length && !link_is_blocked(link))
+        send(link->fd, wire->data, wire->length, MSG_NOSIGNAL);
+    wire->length = 0;
+}
+
+void link_close(Link *link, LinkIo *io)
+{
+    if (link->fd < 0)
+        return;
+    if (link->tls) {
+        tls_session_free(link->tls, &io->tls);
+        send_last_words(link, io);
+    }
+    link_drop_output(link, io);
+    close(link->fd);
+    *link = (Link){.fd = -1};
+}
+
+bool link_is_ready(const Link *link)
+{
+    return !link->tls || tls_session_is_ready(link->tls);
+}
+
+bool link_alpn_agreed(const Link *link)
+{
+    return link->tls && tls_session_alpn_agreed(link->tls);
+}
+
+static ssize_t receive_stamped(int fd, char *into, int64_t *stamp_unix_ns)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(struct timespec))];
+    } control;
+    struct msghdr message = {.msg_iov = &(struct iovec){into, LINK_RECEIVE_BYTES},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    control.header.cmsg_type = 0;
+    ssize_t length = KERNEL(recvmsg, fd, &message, 0);
+    if (length > 0 && control.header.cmsg_type == SCM_TIMESTAMPNS) {
+        struct timespec stamp;
+        memcpy(&stamp, control.bytes + CMSG_LEN(0), sizeof stamp);
+        *stamp_unix_ns = clock_from_timespec(stamp);
+    }
+    return length;
+}
+
+LinkRead link_read(Link *link, LinkIo *io)
+{
+    LinkRead read = {0};
+    char *into = io->received + RECORD_WIRE_MAX_BYTES;
+    ssize_t length =
+        link->stamped ? receive_stamped(link->fd, into, &read.stamp_unix_ns)
+                      : KERNEL(recvfrom, link->fd, into, (size_t)LINK_RECEIVE_BYTES, 0, NULL, NULL);
+    io->unread = (Span){into, length > 0 ? (size_t)length : 0};
+    if (length > 0) {
+        read.got_bytes = true;
+        read.more = length == LINK_RECEIVE_BYTES;
+        if (link->tls)
+            tls_session_rejoin(link->tls, &io->unread);
+    } else if (length == 0) {
+        read.ended = true;
+        read.cut = link->tls && tls_session_end(link->tls, &io->tls);
+    } else if (errno != EAGAIN) {
+        read.cause = link_io_blame_errno(io);
+    }
+    return read;
+}
+
+static bool next_of_tls(Link *link, LinkIo *io, LinkRead *read, Span *plain)
+{
+    bool found = tls_session_next(link->tls, &io->tls, &io->unread, plain);
+    if (found && !io->tls.wire.length)
+        return true;
+    Cause failure = tls_session_failure(link->tls);
+    if (failure)
+        send_last_words(link, io);
+    else
+        failure = link_send_records(link, io);
+    if (failure)
+        read->cause = failure;
+    read->ended |= tls_session_is_closed(link->tls);
+    return found;
+}
+
+bool link_next(Link *link, LinkIo *io, LinkRead *read, Span *plain)
+{
+    if (link->tls)
+        return next_of_tls(link, io, read, plain);
+    *plain = io->unread;
+    io->unread.length = 0;
+    return plain->length > 0;
+}

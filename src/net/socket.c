@@ -1,0 +1,127 @@
+#include "net/socket.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* For pollers, timers and the files that a run opens after it has made its reservation. */
+enum { SPARE_DESCRIPTORS = 16 };
+
+static bool turn_on(int fd, int level, int option)
+{
+    return setsockopt(fd, level, option, &(int){1}, sizeof(int)) == 0;
+}
+
+static int close_keeping_errno(int fd)
+{
+    int number = errno;
+    close(fd);
+    errno = number;
+    return -1;
+}
+
+static int open_stream(const Address *address)
+{
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && address->any.sa_family != AF_UNIX && !turn_on(fd, IPPROTO_TCP, TCP_NODELAY))
+        return close_keeping_errno(fd);
+    return fd;
+}
+
+/*
+ * The kernel stamps packets only while some socket asks for it, and starts late, by patching its
+ * own code. This socket, never bound or closed, keeps stamps on between short connections.
+ */
+static void keep_stamps_on(void)
+{
+    turn_on(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), SOL_SOCKET, SO_TIMESTAMPNS);
+}
+
+/* The port is chosen at connect, when the kernel knows the peer and so can share ports. */
+static bool bind_source(int fd, const Address *source)
+{
+    return turn_on(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT) &&
+           bind(fd, &source->any, source->length) == 0;
+}
+
+int socket_connect(const Address *to, const Address *source)
+{
+    int fd = open_stream(to);
+    if (fd < 0)
+        return -1;
+    if (to->any.sa_family != AF_UNIX) { /* Unix streams have no stamps */
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, keep_stamps_on);
+        turn_on(fd, SOL_SOCKET, SO_TIMESTAMPNS);
+    }
+    if ((source && !bind_source(fd, source)) ||
+        (connect(fd, &to->any, to->length) != 0 && errno != EINPROGRESS))
+        return close_keeping_errno(fd);
+    return fd;
+}
+
+int socket_error(int fd)
+{
+    int number = 0;
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof number}) == 0 ? number
+                                                                                           : errno;
+}
+
+bool socket_has_stamps(int fd)
+{
+    int on = 0;
+    return getsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &on, &(socklen_t){sizeof on}) == 0 && on;
+}
+
+int socket_listen(Address *address, Error *error)
+{
+    /* Accepted sockets inherit TCP_NODELAY, and the kernel cuts the backlog to its own limit. */
+    int fd = open_stream(address);
+    if (fd >= 0 && turn_on(fd, SOL_SOCKET, SO_REUSEADDR) &&
+        bind(fd, &address->any, address->length) == 0 && listen(fd, INT_MAX) == 0 &&
+        getsockname(fd, &address->any, &address->length) == 0)
+        return fd;
+    int number = errno;
+    error_format(error, "cannot listen on %s: %s", address_text(address).text, strerror(number));
+    errno = number;
+    return fd < 0 ? -1 : close_keeping_errno(fd);
+}
+
+int socket_accept(int listener)
+{
+    return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+static uint64_t count_open_descriptors(void)
+{
+    uint64_t count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count;
+}
+
+bool socket_reserve_descriptors(uint64_t count, Error *error)
+{
+    uint64_t needed = count + count_open_descriptors() + SPARE_DESCRIPTORS;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_cur >= needed)
+        return true;
+    limit.rlim_cur = needed;
+    if (setrlimit(RLIMIT_NOFILE, &limit) == 0)
+        return true;
+    return error_set(error,
+                     "%" PRIu64 " file descriptors are needed and the hard limit is %" PRIu64
+                     ": raise it (ulimit -n %" PRIu64 ") or use fewer connections",
+                     needed, (uint64_t)limit.rlim_max, needed);
+}

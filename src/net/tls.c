@@ -1,0 +1,240 @@
+#include "net/tls.h"
+
+#include <ctype.h>
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "net/aead.h"
+#include "net/tls_context.h"
+#include "net/tls_identity.h"
+#include "net/tls_session.h"
+#include "net/tls_tickets.h"
+
+/* AES-128-GCM comes first, as in browsers. */
+#define CIPHERS_1_3 "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
+#define CIPHERS_1_2 "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20:HIGH:!aNULL:!PSK:!SRP"
+
+const char *tls_take_reason(void)
+{
+    unsigned long first = ERR_peek_error();
+    ERR_clear_error();
+    if (ERR_SYSTEM_ERROR(first))
+        return strerror(ERR_GET_REASON(first));
+    if (ERR_GET_LIB(first) == ERR_LIB_PEM && ERR_GET_REASON(first) == PEM_R_NO_START_LINE)
+        return "it is not in PEM form";
+    const char *reason = ERR_reason_error_string(first);
+    return reason ? reason : "OpenSSL gives no reason";
+}
+
+static bool choose_records(TlsContext *context, TlsRecords asked, Error *error)
+{
+    context->records = asked;
+    if (asked == TLS_RECORDS_AUTO)
+        context->records =
+            aead_is_available(AEAD_IPSEC_MB) ? TLS_RECORDS_IPSEC_MB : TLS_RECORDS_EVP;
+    else if (asked == TLS_RECORDS_IPSEC_MB && !aead_is_available(AEAD_IPSEC_MB))
+        return error_set(error, "ipsec-mb is not in this build, or not for this processor");
+    return true;
+}
+
+static TlsContext *context_new(bool is_client, const char *alpn)
+{
+    TlsContext *context = memory_new(1, sizeof *context);
+    SSL_CTX *ssl =
+        memory_checked(SSL_CTX_new(is_client ? TLS_client_method() : TLS_server_method()));
+    *context = (TlsContext){.ssl = ssl, .is_client = is_client, .alpn = span_copy(span_of(alpn))};
+    SSL_CTX_set_min_proto_version(ssl, TLS1_2_VERSION);
+    SSL_CTX_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+    SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_ciphersuites(ssl, CIPHERS_1_3);
+    SSL_CTX_set_cipher_list(ssl, CIPHERS_1_2);
+    tls_session_attach(context);
+    return context;
+}
+
+static bool is_1_3(const SSL_CIPHER *cipher)
+{
+    return SSL_CIPHER_get_kx_nid(cipher) == NID_kx_any;
+}
+
+/* Sorts one name into its version's list. OpenSSL would pass over a misspelt one in silence. */
+static bool add_cipher(SSL_CTX *ssl, Span name, Buffer *for_1_3, Buffer *for_1_2, Error *error)
+{
+    char *text = span_copy(name);
+    for (char *letter = text; !strncasecmp(text, "TLS_", 4) && *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    bool known, is_suite = !strncmp(text, "TLS_", 4);
+    if (is_suite)
+        known = SSL_CTX_set_ciphersuites(ssl, text) == 1 &&
+                is_1_3(sk_SSL_CIPHER_value(SSL_CTX_get_ciphers(ssl), 0));
+    else /* a rule that removes or reorders selects nothing by itself */
+        known = strchr("!-+@", text[0]) || SSL_CTX_set_cipher_list(ssl, text) == 1;
+    Buffer *list = is_suite ? for_1_3 : for_1_2;
+    buffer_printf(list, "%s%s", list->length ? ":" : "", text);
+    free(text);
+    ERR_clear_error();
+    return known || error_set(error, "unknown cipher '%.*s': `openssl ciphers` lists the names",
+                              SPAN_ARGS(name));
+}
+
+/* Naming the ciphers of one version alone rules out the other, so that none but those is used. */
+static bool set_ciphers(SSL_CTX *ssl, const char *names, TlsVersion *version, Error *error)
+{
+    Buffer for_1_3 = {0}, for_1_2 = {0};
+    bool ok = true;
+    for (Span rest = span_of(names); ok && rest.length;) {
+        Span name = span_trim(span_cut(&rest, ':'));
+        ok = !name.length || add_cipher(ssl, name, &for_1_3, &for_1_2, error);
+    }
+    if (ok && *version == TLS_VERSION_ANY && !(for_1_3.length && for_1_2.length))
+        *version = for_1_3.length ? TLS_VERSION_1_3 : TLS_VERSION_1_2;
+    if (ok && !(*version == TLS_VERSION_1_3 ? for_1_3 : for_1_2).length)
+        ok = error_set(error, "the ciphers '%s' include none for TLS %s", names,
+                       *version == TLS_VERSION_1_3 ? "1.3" : "1.2");
+    if (ok && (SSL_CTX_set_ciphersuites(ssl, buffer_text(&for_1_3)) != 1 ||
+               (for_1_2.length && SSL_CTX_set_cipher_list(ssl, buffer_text(&for_1_2)) != 1)))
+        ok = error_set(error, "cannot use the ciphers '%s': %s", names, tls_take_reason());
+    buffer_free(&for_1_3);
+    buffer_free(&for_1_2);
+    return ok;
+}
+
+static bool list_cipher_offer(TlsContext *context, Error *error)
+{
+    SSL *connection = memory_checked(SSL_new(context->ssl));
+    STACK_OF(SSL_CIPHER) *ciphers = SSL_get1_supported_ciphers(connection);
+    for (int i = 0; i < sk_SSL_CIPHER_num(ciphers); i++)
+        buffer_printf(&context->cipher_offer, "%s%s", i ? ":" : "",
+                      SSL_CIPHER_get_name(sk_SSL_CIPHER_value(ciphers, i)));
+    sk_SSL_CIPHER_free(ciphers);
+    SSL_free(connection);
+    return context->cipher_offer.length ||
+           error_set(error, "OpenSSL's security level allows none of the chosen ciphers");
+}
+
+static bool set_offer(TlsContext *context, const TlsClientSettings *settings, Error *error)
+{
+    TlsVersion version = settings->version;
+    if (settings->ciphers && !set_ciphers(context->ssl, settings->ciphers, &version, error))
+        return false;
+    if (version == TLS_VERSION_1_2)
+        SSL_CTX_set_max_proto_version(context->ssl, TLS1_2_VERSION);
+    if (version == TLS_VERSION_1_3)
+        SSL_CTX_set_min_proto_version(context->ssl, TLS1_3_VERSION);
+
+    char *protocols = memory_printf("%c%s", (int)strlen(settings->alpn), settings->alpn);
+    SSL_CTX_set_alpn_protos(context->ssl, (uint8_t *)protocols, (unsigned)strlen(protocols));
+    free(protocols);
+    return list_cipher_offer(context, error);
+}
+
+/* Neither SNI nor a certificate has a name's final dot or an IPv6 address's zone. */
+static bool set_host(TlsContext *context, const char *host, Error *error)
+{
+    Span name = {host, strcspn(host, "%")};
+    if (name.length && name.data[name.length - 1] == '.')
+        name.length--;
+    char *text = span_copy(name);
+    X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(context->ssl);
+    if (X509_VERIFY_PARAM_set1_ip_asc(checks, text) == 1) {
+        free(text);
+        return true;
+    }
+    context->server_name = text;
+    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    return (name.length && name.length <= TLSEXT_MAXLEN_host_name &&
+            X509_VERIFY_PARAM_set1_host(checks, text, 0) == 1) ||
+           error_set(error, "'%s' cannot be a TLS server's name", host);
+}
+
+static int accept_any_chain(X509_STORE_CTX *chain, void *unused)
+{
+    (void)chain, (void)unused;
+    return 1;
+}
+
+static bool set_trust(SSL_CTX *ssl, const TlsClientSettings *settings, Error *error)
+{
+    if (settings->ca_file && SSL_CTX_load_verify_file(ssl, settings->ca_file) != 1)
+        return error_set(error, "cannot use the CA certificates in %s: %s", settings->ca_file,
+                         tls_take_reason());
+    if (settings->insecure) { /* or OpenSSL checks the chain and then ignores the answer */
+        SSL_CTX_set_cert_verify_callback(ssl, accept_any_chain, NULL);
+        return true;
+    }
+    SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER, NULL);
+    if (settings->ca_file) /* trust what the user named, even if it is not a root */
+        X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
+    else
+        SSL_CTX_set_default_verify_paths(ssl);
+    return true;
+}
+
+TlsContext *tls_client_new(const TlsClientSettings *settings, Error *error)
+{
+    TlsContext *context = context_new(true, settings->alpn);
+    if (settings->resume)
+        context->tickets = tls_tickets_new(context->ssl);
+    else
+        SSL_CTX_set_options(context->ssl, SSL_OP_NO_TICKET);
+    if (choose_records(context, settings->resume ? TLS_RECORDS_LIBSSL : settings->records, error) &&
+        set_host(context, settings->host, error) && set_offer(context, settings, error) &&
+        set_trust(context->ssl, settings, error) &&
+        ((!settings->cert_file && !settings->key_file) ||
+         tls_identity_load(context->ssl, settings->cert_file, settings->key_file, error)))
+        return context;
+    tls_free(context);
+    return NULL;
+}
+
+static int select_alpn(SSL *connection, const uint8_t **chosen, uint8_t *chosen_length,
+                       const uint8_t *offer, unsigned offer_length, void *protocol)
+{
+    (void)connection;
+    for (Span rest = {(const char *)offer, offer_length}; rest.length;) {
+        uint8_t length = (uint8_t)*span_take(&rest, 1).data;
+        Span name = span_take(&rest, length);
+        if (span_equal(name, span_of(protocol))) {
+            *chosen = (const uint8_t *)name.data;
+            *chosen_length = length;
+            return SSL_TLSEXT_ERR_OK;
+        }
+    }
+    return SSL_TLSEXT_ERR_NOACK;
+}
+
+TlsContext *tls_server_new(const TlsServerSettings *settings, Error *error)
+{
+    TlsContext *context = context_new(false, "http/1.1");
+    SSL_CTX_set_options(context->ssl, SSL_OP_CIPHER_SERVER_PREFERENCE);
+    SSL_CTX_set_num_tickets(context->ssl, 1);
+    SSL_CTX_set_alpn_select_cb(context->ssl, select_alpn, context->alpn);
+    if (choose_records(context, settings->records, error) &&
+        (settings->cert_file || settings->key_file
+             ? tls_identity_load(context->ssl, settings->cert_file, settings->key_file, error)
+             : tls_identity_make(context->ssl, error)))
+        return context;
+    tls_free(context);
+    return NULL;
+}
+
+void tls_free(TlsContext *context)
+{
+    if (!context)
+        return;
+    SSL_CTX_free(context->ssl);
+    BIO_meth_free(context->transport);
+    tls_tickets_free(context->tickets);
+    buffer_free(&context->cipher_offer);
+    free(context->server_name);
+    free(context->alpn);
+    free(context);
+}
+
+const char *tls_cipher_offer(const TlsContext *context)
+{
+    return context->cipher_offer.length ? context->cipher_offer.data : "";
+}

@@ -1,0 +1,21 @@
+/* The inside of a TlsContext, for the TLS files alone. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "base/buffer.h"
+#include "net/tls.h"
+
+struct TlsContext {
+    SSL_CTX *ssl;
+    BIO_METHOD *transport;
+    bool is_client;
+    TlsRecords records; /* never TLS_RECORDS_AUTO */
+    char *alpn;
+    char *server_name; /* for SNI, or NULL */
+    Buffer cipher_offer;
+    struct TlsTickets *tickets; /* NULL unless a client resumes */
+};
+
+/* Why OpenSSL's latest call on this thread failed. Clears its errors. */
+const char *tls_take_reason(void);
