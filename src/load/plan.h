@@ -46,6 +46,7 @@ typedef struct {
 
     uint32_t connections;  /* at least one for each shard */
     uint32_t threads;      /* 0 lets the engine choose; never more than the connections are used */
+    uint32_t max_threads;  /* caps the engine's choice */
     uint32_t depth;        /* requests in flight on one connection, at least 1 */
     const cpu_set_t *cpus; /* set aside for the generator */
 

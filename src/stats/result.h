@@ -45,7 +45,8 @@ typedef struct {
     X(first_service_sum_us, evidence_sum)                                                          \
     X(full_count, evidence_sum) /* requests in flight while another waited for a connection */     \
     X(full_service_sum_us, evidence_sum)                                                           \
-    X(late_reads, evidence_sum)   /* responses whose time may include our delay in reading them */ \
+    X(late_reads, evidence_sum) /* responses whose time may include our delay in reading them */   \
+    X(stray_messages, evidence_sum) /* WebSocket messages that answered no request */              \
     X(longest_pause_us, fmax)     /* the longest that a thread did not run when it should have */  \
     X(busiest_thread_share, fmax) /* of the window, spent working rather than waiting */           \
     X(script_share, fmax)         /* of the window, spent in the script by one thread */

@@ -118,11 +118,11 @@ static Phrase cause_phrase(const Result *result, Cause cause)
         return phrase;
     /* The expected statuses are not known here, so name the commonest, errors first. */
     const uint64_t *statuses = result->tally.statuses;
-    unsigned most = result->tally.counts.errors[ERROR_NON_2XX_3XX] ? 400 : 100;
-    for (unsigned status = most; status < STATUS_LIMIT; status++)
-        most = statuses[status] > statuses[most] ? status : most;
-    if (statuses[most] <= result->tally.causes[CAUSE_STATUS] && statuses[most])
-        snprintf(phrase.text, sizeof phrase.text, "unexpected status, such as %u", most);
+    unsigned commonest = result->tally.counts.errors[ERROR_NON_2XX_3XX] ? 400 : 100;
+    for (unsigned status = commonest; status < STATUS_LIMIT; status++)
+        commonest = statuses[status] > statuses[commonest] ? status : commonest;
+    if (statuses[commonest] <= result->tally.causes[CAUSE_STATUS] && statuses[commonest])
+        snprintf(phrase.text, sizeof phrase.text, "unexpected status, such as %u", commonest);
     return phrase;
 }
 
@@ -376,6 +376,11 @@ static void add_notes(Result *result)
                      "%s of the responses were redirects, which tactus does not follow. Aim at "
                      "where they lead.",
                      units_share(redirects / responses(result)).text);
+    if (evidence->stray_messages > 0)
+        verdict_note(verdict,
+                     "The server sent %s messages that answered no request, so others may have "
+                     "been taken for replies. Check with --expect-echo.",
+                     units_count(evidence->stray_messages).text);
     if (result->start_late_ns > 0)
         verdict_note(verdict, "The load began %s after --start-at.",
                      units_time((double)result->start_late_ns / NS_PER_US).text);

@@ -1,0 +1,180 @@
+#include "base/bounds.h"
+#include "base/text.h"
+#include "load/engine.h"
+
+enum {
+    /* A delay in reading that is shorter, or under a tenth of the service time, does not matter. */
+    LATE_READ_NS = NS_PER_MS,
+    /* A pipeline's last request may be refused once for each before it; this many more is a loop.
+     */
+    SPARE_MOVES = 8,
+};
+
+static Worker *worker_of(ClientContext *context)
+{
+    return CONTAINER_OF(context, Worker, context);
+}
+
+static Flight *timed_flight(ListNode *timer)
+{
+    return CONTAINER_OF(timer, Flight, timer);
+}
+
+Flight *flight_first(const Worker *worker)
+{
+    return list_is_empty(&worker->flights) ? NULL : timed_flight(worker->flights.next);
+}
+
+Flight *flight_new(Worker *worker)
+{
+    if (list_is_empty(&worker->spare_flights))
+        list_append(&worker->spare_flights, &worker->flight_store[worker->flights_used++].timer);
+    Flight *flight = timed_flight(worker->spare_flights.next);
+    if (!feed_next(worker->feed, &flight->exchange.request, &flight->storage))
+        return NULL;
+    list_remove(&flight->timer);
+    flight->moves = 0;
+    flight->retried = false;
+    return flight;
+}
+
+void flight_start_timer(Worker *worker, Flight *flight)
+{
+    const Plan *plan = worker->plan;
+    flight->expires_ns = worker->now_ns + plan->timeout_ns;
+    if (plan->deadline_abort && plan->deadline_ns)
+        flight->expires_ns = earliest(flight->expires_ns, flight->due_ns + plan->deadline_ns);
+    list_remove(&flight->timer);
+    /* Its place is nearly always the last. */
+    ListNode *before = worker->flights.previous;
+    while (before != &worker->flights && timed_flight(before)->expires_ns > flight->expires_ns)
+        before = before->previous;
+    list_insert_after(before, &flight->timer);
+}
+
+void flight_park(Flight *flight, Connection *connection)
+{
+    list_append(&connection->parked, &flight->exchange.node);
+    connection->parked_count++;
+    flight->connection = connection;
+    flight->on_wire = false;
+}
+
+void flight_detach(Flight *flight)
+{
+    Connection *connection = flight->connection;
+    list_remove(&flight->exchange.node);
+    if (connection && flight->on_wire)
+        connection->in_flight--;
+    else if (connection)
+        connection->parked_count--;
+    flight->connection = NULL;
+    flight->on_wire = false;
+}
+
+void flight_finish(Worker *worker, Flight *flight, Ending ending, int64_t finish_ns)
+{
+    Connection *connection = flight->connection;
+    flight_detach(flight);
+    if (connection) {
+        connection->lag_ns = flight->sent_ns - flight->due_ns - flight->queue_ns;
+        pool_note_freed(worker, connection, finish_ns - connection->lag_ns);
+    }
+    bool another_waits = !worker->pool.free_count && worker->lane.next_due_ns < finish_ns;
+    ledger_record(&worker->ledger, &(Sample){.ending = ending,
+                                             .due_ns = flight->due_ns,
+                                             .sent_ns = flight->sent_ns,
+                                             .finish_ns = finish_ns,
+                                             .queue_ns = flight->queue_ns,
+                                             .bytes = flight->exchange.received_bytes,
+                                             .status = flight->exchange.status,
+                                             .entry = flight->exchange.request.entry,
+                                             .is_first = flight->is_first,
+                                             .pool_was_full = flight->queue_ns || another_waits});
+    list_remove(&flight->timer);
+    list_insert_after(&worker->spare_flights, &flight->timer);
+}
+
+void flight_note_cause(Worker *worker, Cause cause, const char *detail)
+{
+    if (!worker->cause_details[cause])
+        worker->cause_details[cause] = text_printable(span_of(detail ? detail : ""));
+}
+
+static void on_field(ClientContext *context, Exchange *exchange, Span name, Span value)
+{
+    reply_field(worker_of(context)->feed, &flight_of(&exchange->node)->reply, name, value);
+}
+
+static void on_body(ClientContext *context, Exchange *exchange, Span bytes)
+{
+    reply_body(worker_of(context)->feed, &flight_of(&exchange->node)->reply, &exchange->request,
+               bytes);
+}
+
+/* The kernel's stamp where it is believable, which a step of the wall clock can undo; else the
+ * clock. */
+static int64_t arrival_ns(Worker *worker, const Flight *flight)
+{
+    bool is_stamped = worker->stamp_ns >= flight->sent_ns && worker->stamp_ns <= worker->now_ns;
+    int64_t arrival = is_stamped ? worker->stamp_ns : worker->now_ns;
+    /* A stamp is that of the read's newest segment, so it is exact for one response of a read at
+     * most. */
+    if (!is_stamped || worker->stamp_is_shared) {
+        int64_t doubt_ns = arrival - latest(worker->looked_ns, flight->sent_ns);
+        if (doubt_ns > LATE_READ_NS && doubt_ns > (arrival - flight->sent_ns) / 10 &&
+            flight->due_ns >= 0)
+            worker->ledger.evidence.late_reads++;
+    }
+    worker->stamp_is_shared = true;
+    return arrival;
+}
+
+static void on_done(ClientContext *context, __attribute__((unused)) Client *client,
+                    Exchange *exchange)
+{
+    Worker *worker = worker_of(context);
+    Flight *flight = flight_of(&exchange->node);
+    Connection *connection = flight->connection;
+    connection->reused = true;
+    worker->pool.answered += !connection->ever_answered;
+    connection->ever_answered = true;
+
+    Cause cause = reply_end(worker->feed, &flight->reply, &exchange->request, exchange->status,
+                            exchange->encoded);
+    if (cause == CAUSE_MISMATCH)
+        flight_note_cause(worker, cause, feed_first_mismatch(worker->feed));
+    flight_finish(worker, flight,
+                  (Ending){.outcome = cause ? OUTCOME_BAD_RESPONSE : OUTCOME_OK, .cause = cause},
+                  arrival_ns(worker, flight));
+}
+
+static void on_failed(ClientContext *context, __attribute__((unused)) Client *client,
+                      Exchange *exchange, Cause cause)
+{
+    Worker *worker = worker_of(context);
+    flight_note_cause(worker, cause, context->detail.text);
+    context->detail.text[0] = '\0';
+    flight_finish(worker, flight_of(&exchange->node), ending_failed(cause, ERROR_READ),
+                  worker->now_ns);
+}
+
+static void on_refused(ClientContext *context, Client *client, Exchange *exchange)
+{
+    Worker *worker = worker_of(context);
+    Flight *flight = flight_of(&exchange->node);
+    if (++flight->moves > context->depth + SPARE_MOVES) {
+        error_format(&context->detail, "the server refused it again and again");
+        on_failed(context, client, exchange, CAUSE_STREAM_RESET);
+        return;
+    }
+    pool_note_freed(worker, flight->connection, worker->now_ns - flight->connection->lag_ns);
+    flight_detach(flight);
+    list_append(&worker->moved, &exchange->node);
+}
+
+const ClientEvents FLIGHT_EVENTS = {.field = on_field,
+                                    .body = on_body,
+                                    .done = on_done,
+                                    .failed = on_failed,
+                                    .refused = on_refused};

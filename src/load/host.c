@@ -1,0 +1,145 @@
+#include "load/host.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+/* A thread is planned to be no busier than this, so that it stays punctual. */
+#define THREAD_LOAD 0.7
+
+/* Rough costs on a current core. They only choose a number of threads. */
+#define REQUEST_US 5.0
+#define SCRIPT_US 3.0
+#define CONNECT_US 40.0
+#define HANDSHAKE_US 500.0
+#define BYTES_PER_US 2000.0
+
+/* A small file that the kernel makes; empty if it is not there. The caller frees it. */
+static Buffer read_kernel_file(const char *path)
+{
+    Buffer content = {0};
+    Error unused;
+    file_read(path, 16 * 1024 * 1024, &content, &unused);
+    return content;
+}
+
+static bool starts_with_number(const char *mount, Span group, const char *name)
+{
+    char *path = memory_printf("%s%.*s/%s", mount, SPAN_ARGS(group), name);
+    Buffer content = read_kernel_file(path);
+    bool is_number = content.length && content.data[0] >= '0' && content.data[0] <= '9';
+    buffer_free(&content);
+    free(path);
+    return is_number;
+}
+
+/* No quota reads "max" in cgroup v2 and -1 in v1. One on any ancestor counts. */
+static bool group_has_quota(Span group)
+{
+    for (;;) {
+        if (starts_with_number("/sys/fs/cgroup", group, "cpu.max") ||
+            starts_with_number("/sys/fs/cgroup/cpu", group, "cpu.cfs_quota_us"))
+            return true;
+        const char *slash = group.length ? memrchr(group.data, '/', group.length) : NULL;
+        if (!slash)
+            return false;
+        group.length = (size_t)(slash - group.data);
+    }
+}
+
+static bool has_cpu_quota(void)
+{
+    Buffer groups = read_kernel_file("/proc/self/cgroup");
+    bool found = false;
+    for (Span rest = buffer_span(&groups); rest.length && !found;) {
+        Span line = span_cut(&rest, '\n');
+        span_cut(&line, ':');
+        Span controllers = span_cut(&line, ':');
+        found = (!controllers.length || http1_list_has(controllers, SPAN("cpu"))) &&
+                group_has_quota(line);
+    }
+    buffer_free(&groups);
+    return found;
+}
+
+Host host_inspect(const Plan *plan, const Address *server)
+{
+    long online = sysconf(_SC_NPROCESSORS_ONLN), cpus = online;
+    cpu_set_t allowed;
+    if (plan->cpus)
+        cpus = CPU_COUNT(plan->cpus);
+    else if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        cpus = CPU_COUNT(&allowed);
+    return (Host){.cpus = (uint32_t)cpus,
+                  .set_aside = cpus < online,
+                  .has_quota = has_cpu_quota(),
+                  .server_is_local = address_is_local(server)};
+}
+
+static double request_cost_us(const Plan *plan)
+{
+    const SourceTraits *traits = source_traits(plan->source);
+    double reuse = plan->connect_each ? 1 : (double)plan->requests_per_connection;
+    double connect_us = CONNECT_US + (plan->destination.tls ? HANDSHAKE_US : 0);
+    return REQUEST_US + (double)traits->typical_bytes / BYTES_PER_US +
+           (traits->scripted ? SCRIPT_US : 0) + (reuse > 0 ? connect_us / reuse : 0);
+}
+
+uint32_t host_choose_threads(const Host *host, const Plan *plan, uint32_t connections)
+{
+    uint64_t threads = plan->threads;
+    if (!threads) {
+        threads = host->server_is_local && !host->set_aside ? host->cpus / 2 : host->cpus;
+        double rate = fmax(plan->rate_start, plan->rate_end) / plan->shard_count;
+        if (!plan->closed)
+            threads =
+                fewest(threads, (uint64_t)ceil(rate * request_cost_us(plan) / 1e6 / THREAD_LOAD));
+        if (plan->max_threads)
+            threads = fewest(threads, plan->max_threads);
+    }
+    return (uint32_t)most(1, fewest(fewest(threads, connections), PLAN_MAX_THREADS));
+}
+
+bool host_allows_spinning(const Host *host, uint32_t threads)
+{
+    uint32_t kept_for_server = host->server_is_local && !host->set_aside;
+    return !host->has_quota && threads + kept_for_server <= host->cpus;
+}
+
+/* The value of the first "key: value" line with this key, for free(); or NULL. */
+static char *read_kernel_field(const char *path, Span key)
+{
+    Buffer content = read_kernel_file(path);
+    char *value = NULL;
+    for (Span rest = buffer_span(&content); rest.length && !value;) {
+        Span line = span_cut(&rest, '\n');
+        if (span_equal(span_trim(span_cut(&line, ':')), key))
+            value = text_printable(span_trim(line));
+    }
+    buffer_free(&content);
+    return value;
+}
+
+void host_describe(GeneratorFacts *facts)
+{
+    /* getrusage's peak survives exec, so it could be that of whatever started us. */
+    char *peak_kib = read_kernel_field("/proc/self/status", SPAN("VmHWM"));
+    if (peak_kib)
+        facts->max_rss_bytes = strtod(peak_kib, NULL) * 1024;
+    free(peak_kib);
+    struct utsname system;
+    if (uname(&system) == 0) {
+        facts->kernel = text_printable(span_of(system.release));
+        facts->host = text_printable(span_of(system.nodename));
+    }
+    facts->cpu_model = read_kernel_field("/proc/cpuinfo", SPAN("model name"));
+    facts->cpu_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+}

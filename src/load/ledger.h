@@ -1,0 +1,92 @@
+/*
+ * One thread's books: the outcome and the times of every request. It makes no system call and is
+ * handed the time, which is from the window's start. Each interval has a page, which the thread
+ * hands to the collector without a lock, so that neither ever waits for the other.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "load/keepup.h"
+
+enum { LEDGER_PAGES = 4 };
+
+typedef struct {
+    uint64_t interval;
+    uint64_t arrived, arrived_ok; /* responses inside the window, to requests of the warm-up too */
+    int64_t busy_ns;
+    Tally tally; /* until it is collected, `latency` holds only requests that were not ok */
+} LedgerPage;
+
+typedef struct {
+    LedgerPage *page; /* the current one */
+    int64_t end_ns;   /* of the window */
+    int64_t last_finish_ns;
+    int64_t last_lag_ns;
+    bool paced, omit_timeouts;
+    uint64_t retries;
+    Histogram queue, lag, service;
+    Evidence evidence;
+    Tally *entries; /* with `latency` as in a page */
+    unsigned entry_count;
+    KeepUp keepup;
+
+    LedgerPage pages[LEDGER_PAGES];
+    _Atomic uint64_t handed, collected; /* pages, so far */
+    _Atomic uint64_t reached;           /* no earlier interval will get more */
+} Ledger;
+
+/* How a request ended. */
+typedef struct {
+    Outcome outcome;
+    Cause cause;     /* unless ok or unsent */
+    ErrorKind error; /* when failed or shed */
+} Ending;
+
+/* A request that was sent. */
+typedef struct {
+    Ending ending;
+    int64_t due_ns, sent_ns, finish_ns;
+    int64_t queue_ns; /* the part of the wait that a punctual generator would also have had */
+    uint64_t bytes;
+    uint16_t status, entry;
+    bool is_first;      /* one of the run's first, sent to an idle server */
+    bool pool_was_full; /* another request was waiting for a connection */
+} Sample;
+
+/* Requests that were never sent, all of one age. */
+typedef struct {
+    Ending ending;
+    uint64_t count;
+    const uint64_t *by_entry;
+    int64_t age_ns;
+    int64_t lag_ns; /* how much of the age is the generator's fault */
+} Drop;
+
+void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule);
+void ledger_free(Ledger *ledger);
+
+/* A request due before 0 is the warm-up's, and counts only as evidence. */
+void ledger_record(Ledger *ledger, const Sample *sample);
+void ledger_drop(Ledger *ledger, const Drop *drop);
+
+/* Moves the window's end forward, for a run that is cut short. */
+void ledger_end_at(Ledger *ledger, int64_t end_ns);
+
+/* Hands the page over and starts one for a later interval. False if the collector is too far
+ * behind. */
+bool ledger_turn_page(Ledger *ledger, uint64_t interval);
+
+/* Hands over the last page. */
+void ledger_close(Ledger *ledger);
+
+/* For the collector: adds the pages up to and with this interval to `sum`, and empties them. */
+void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum);
+
+/* After ledger_close: adds what is not on the pages to the result, whose entries must exist. */
+void ledger_report(const Ledger *ledger, Result *result);
+
+static inline uint64_t ledger_to_us(int64_t time_ns)
+{
+    return ((uint64_t)time_ns + NS_PER_US / 2) / NS_PER_US;
+}

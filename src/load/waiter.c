@@ -1,0 +1,29 @@
+#include "load/waiter.h"
+
+#include "base/bounds.h"
+
+enum {
+    MIN_MARGIN_NS = 20000,
+    MAX_MARGIN_NS = 70000, /* at 1,000 requests a second, spinning stays under 7% of a core */
+    /* Steps up and down in this ratio settle where one wake-up in twenty is late. */
+    STEP_UP_NS = 1900,
+    STEP_DOWN_NS = 100,
+};
+
+static int64_t margin_ns(const Waiter *waiter)
+{
+    return waiter->margin_ns ? waiter->margin_ns : MAX_MARGIN_NS;
+}
+
+int64_t waiter_sleep_ns(const Waiter *waiter, int64_t until_due_ns, int64_t until_other_ns)
+{
+    return latest(
+        0, earliest(until_due_ns - (waiter->may_spin ? margin_ns(waiter) : 0), until_other_ns));
+}
+
+void waiter_learn(Waiter *waiter, int64_t late_ns)
+{
+    int64_t next_ns =
+        margin_ns(waiter) + (late_ns > margin_ns(waiter) ? STEP_UP_NS : -STEP_DOWN_NS);
+    waiter->margin_ns = latest(MIN_MARGIN_NS, earliest(next_ns, MAX_MARGIN_NS));
+}
