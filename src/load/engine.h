@@ -192,7 +192,7 @@ void collector_wait(Run *run, Worker *workers, int64_t until_ns);
 bool worker_init(Worker *worker, Run *run, uint32_t index, Error *error);
 
 /* The thread: connects, counts itself ready, waits for the run's origin or its stop, and runs. */
-void *worker_main(void *worker);
+void *worker_main(void *argument);
 void worker_free(Worker *worker);
 
 /* For a worker that has ended: its requests in the window, and where its window ended. */
