@@ -83,7 +83,7 @@ uint64_t gate_allowance(const Gate *gate, uint64_t total)
     return total - histogram_rank(total, gate->statistic.percent);
 }
 
-static const Tally *tally_of(const Result *result, const char *entry)
+const Tally *gate_tally(const Result *result, const char *entry)
 {
     static const Tally NOTHING;
     for (unsigned i = 0; entry && i < result->entry_count; i++)
@@ -100,7 +100,7 @@ static GateCheck unmeasured(char *name, double limit)
 /* Requests that were not ok rank above every ok one, however quickly they failed. */
 static GateCheck check_latency(const Gate *gate, const Result *result)
 {
-    const Tally *tally = tally_of(result, gate->entry);
+    const Tally *tally = gate_tally(result, gate->entry);
     uint64_t total = counts_total(&tally->counts), allowance = gate_allowance(gate, total);
     uint64_t not_ok = total - tally->counts.outcomes[OUTCOME_OK];
     GateCheck check = {statistic_name(gate->statistic, gate->entry), false, gate->limit, NAN, NULL};

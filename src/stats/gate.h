@@ -57,3 +57,6 @@ void gate_report_free(GateReport *report);
 
 /* How many of `total` requests may be slow or not ok before a latency gate must fail. */
 uint64_t gate_allowance(const Gate *gate, uint64_t total);
+
+/* An entry's tally, empty if there is no such entry; or for NULL the run's. */
+const Tally *gate_tally(const Result *result, const char *entry);

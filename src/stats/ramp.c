@@ -125,14 +125,15 @@ static Limit limit_of(const Result *result)
 {
     if (!result->verdict.valid)
         return result->verdict.limit;
-    /* A knee near the fast end leaves the run as a whole valid, and the verdict silent. */
-    const Evidence *evidence = &result->evidence;
-    double service_us = histogram_summary(&result->service).mean * (double)result->service.total;
-    if (evidence->lag_sum_us > evidence->queue_sum_us + service_us)
-        return LIMIT_GENERATOR;
-    double first_us = evidence->first_service_sum_us / evidence->first_count;
-    double full_us = evidence->full_service_sum_us / evidence->full_count;
-    return full_us < 1.5 * first_us ? LIMIT_CONNECTIONS : LIMIT_SERVER;
+    /* A knee near the fast end leaves the run as a whole valid. Ask whom the verdict would blame
+     * if it were not. */
+    Result lost = *result;
+    lost.verdict = (Verdict){0};
+    lost.evidence.span_arrived_ok = 0;
+    verdict_judge(&lost);
+    Limit limit = lost.verdict.limit;
+    verdict_free(&lost.verdict);
+    return limit;
 }
 
 static const char *whose_limit(Limit limit)
