@@ -12,7 +12,13 @@ typedef struct {
     const Destination *destination; /* its TLS context offers "http/1.1" */
     Span fields;                    /* further header lines for each request, each with its CRLF */
     int64_t timeout_ns;             /* for each check; 0 is 5 s */
+    bool (*interrupted)(void);      /* optional: whether a signal has asked to give up */
 } ValidationSpec;
+
+static inline bool validate_is_interrupted(const ValidationSpec *spec)
+{
+    return spec->interrupted && spec->interrupted();
+}
 
 typedef struct {
     char *name;
@@ -31,7 +37,7 @@ bool validate_knows_contract(const char *contract, Error *error);
 
 /*
  * Runs the contract's checks, none of which can hang. False, with nothing to free, when no check
- * could run: nothing listens there, or the first TLS handshake failed.
+ * could run: nothing listens there, the first TLS handshake failed, or it was interrupted.
  */
 bool validate_run(const ValidationSpec *spec, Validation *validation, Error *error);
 void validate_free(Validation *validation);
