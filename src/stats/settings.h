@@ -7,8 +7,8 @@
 
 typedef enum {
     SETTINGS_LOAD,  /* what shapes the load: not host, port, threads, CPUs, shard or a drawn seed */
-    SETTINGS_RUN,   /* all that shards of one run share: every key but `shard` */
-    SETTINGS_SETUP, /* for comparing runs: every key but `shard`, `start_at` and a drawn seed */
+    SETTINGS_RUN,   /* what the shards of one run share: the load, the seed, start and interval */
+    SETTINGS_SETUP, /* for comparing runs: the load, with threads, CPUs and addresses */
 } SettingsScope;
 
 /* Whether a key of this config counts in the scope. */
