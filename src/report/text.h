@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "stats/result.h"
+#include "stats/gate.h"
 
 typedef struct {
     bool colour;
-    bool spectrum;             /* add the full table of percentiles */
-    const struct Gates *gates; /* to show each gate's outcome; may be NULL */
+    bool spectrum;           /* add the full table of percentiles */
+    bool uncorrected;        /* add that, and one of the times from the send */
+    const GateReport *gates; /* may be NULL */
 } TextStyle;
 
 /* Appends the report. The result may have been read from a file. */
