@@ -46,6 +46,7 @@ typedef struct {
 typedef struct {
     const Option *option;
     const char *text;       /* NULL for a bare flag */
+    bool by_letter;         /* typed as -x rather than --name */
     bool from_command_line; /* rather than from invocation_set */
     size_t operands_before; /* how many operands preceded it, as in `A... --vs B...` */
 } GivenOption;
@@ -59,11 +60,24 @@ struct Invocation {
     Strings rest; /* a NULL follows its last item */
     GivenOption *given;
     size_t given_count;
-    Strings owned; /* strings that are freed with it */
+    struct OfferedOption *offered;
+    Buffer owned; /* pointers to the memory that is freed with it */
 };
 
 /* Every command, the run first, in no other order; then NULL. */
 extern const Command *const COMMANDS[];
+
+/* The command with this name, or NULL. */
+const Command *command_named(const char *name);
+
+/* An option as one command offers it. */
+typedef struct OfferedOption {
+    const Option *option;
+    const OptionGroup *group;
+} OfferedOption;
+
+/* A command's options, group by group and with --help, then one of all zeros. For free(). */
+OfferedOption *command_options(const Command *command);
 
 /* `words` follow the command's name. Call invocation_free whether or not it succeeds. */
 bool invocation_parse(Invocation *invocation, const Command *command, Strings words, Error *error);
@@ -86,8 +100,8 @@ bool invocation_check(Invocation *invocation, bool complete, Error *error);
 /* The last setting of the option with this long name, from either side; or NULL. */
 const GivenOption *invocation_given(const Invocation *invocation, const char *name);
 
-/* Takes over a string from malloc, and returns it. */
-const char *invocation_keep(Invocation *invocation, char *text);
+/* Takes over memory from malloc, and returns it. */
+void *invocation_keep(Invocation *invocation, void *memory);
 
 /* Prints the error as one line on standard error, and returns the code. */
 ExitCode command_fail(ExitCode code, const Error *error);

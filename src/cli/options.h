@@ -88,7 +88,10 @@ typedef struct {
         .title = (heading), .options = (rows), .count = COUNT_OF(rows)                             \
     }
 
-/* Stores a value in the struct at `values`. `text` is NULL for a bare flag, and must outlive it. */
+/*
+ * Stores a value in the struct at `values`; a list grows in its invocation instead. `text` is NULL
+ * for a bare flag, and must outlive the struct. The error names the option.
+ */
 bool option_store(const Option *option, void *values, const char *text, Error *error);
 
 /* "1 to 1,024", or an empty text for an option without limits. */

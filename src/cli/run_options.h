@@ -15,6 +15,11 @@ typedef struct {
     uint32_t index, count; /* a count of 0: not sharded */
 } ShardOption;
 
+typedef struct {
+    bool set;
+    uint64_t value;
+} SeedOption;
+
 /* Zero or NULL is "not given" unless noted. A command may change these before session_open. */
 typedef struct {
     /* LOAD_OPTIONS */
@@ -26,7 +31,8 @@ typedef struct {
     unsigned poisson;
     int64_t timeout_ns, deadline_ns;
     bool deadline_abort, omit_timeouts;
-    const char *seed, *cpus;
+    SeedOption seed;
+    const char *cpus;
 
     /* REQUEST_OPTIONS and EXPECT_OPTIONS. The session fills in the rest of `source`. */
     SourceSpec source;
@@ -66,7 +72,10 @@ typedef struct {
     ShardOption shard;
     int64_t start_at_unix_ns;
 
-    bool debug; /* the run command's own */
+    bool debug, version; /* the run command's own */
+    bool help;           /* every command's */
+    const char *ignored; /* where other tools' flags go that change nothing here */
+    bool ignored_flag;
 } RunOptions;
 
 extern const OptionGroup LOAD_OPTIONS, REQUEST_OPTIONS, EXPECT_OPTIONS, CONNECTION_OPTIONS,

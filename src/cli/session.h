@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "load/run.h"
+#include "stats/gate.h"
 
 typedef struct Session Session;
 
@@ -30,11 +31,17 @@ const Url *session_url(const Session *session);
  */
 Result *session_run(Session *session, const Plan *plan, const RunObserver *extra);
 
+/* One run and its report, with a script's done() after the report, as in wrk. */
+ExitCode session_run_and_report(Session *session);
+
+/* Shows the last output of a started server, if there is one, on standard error. */
+void session_show_server_output(Session *session);
+
 /* Whether a started server has died or a time series could not be written. It has said which. */
 bool session_has_failed(const Session *session);
 
-/* The gates that the options set, for stats/gate.h. */
-const struct Gates *session_gates(const Session *session);
+/* The gates that the options set. */
+const Gates *session_gates(const Session *session);
 
 /*
  * Writes a result as the options say: --format to -o, then --hdr and --html. Returns the exit code

@@ -1,0 +1,77 @@
+#include "cli/command.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "report/style.h"
+
+static const Option HELP_ROWS[] = {
+    {"help", 'h', OPTION_FLAG(RunOptions, help), .help = "Show the help"},
+};
+static const OptionGroup HELP_OPTIONS = {"Help", HELP_ROWS, COUNT_OF(HELP_ROWS), .of_run = true};
+
+const Command *command_named(const char *name)
+{
+    const Command *const *command = COMMANDS;
+    while (*command && strcmp((*command)->name, name) != 0)
+        command++;
+    return *command;
+}
+
+static bool has_own_option(const Command *command, const char *name)
+{
+    for (size_t g = 0; g < COMMAND_MAX_GROUPS && command->groups[g]; g++) {
+        const OptionGroup *group = command->groups[g];
+        for (size_t i = 0; !group->of_run && i < group->count; i++) {
+            if (strcmp(group->options[i].name, name) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void offer_group(Buffer *list, const Command *command, const OptionGroup *group)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        OfferedOption offered = {&group->options[i], group};
+        const char *name = offered.option->name;
+        if (group->of_run &&
+            (option_is_among(name, command->without) || has_own_option(command, name)))
+            continue;
+        buffer_append(list, (Span){(const char *)&offered, sizeof offered});
+    }
+}
+
+OfferedOption *command_options(const Command *command)
+{
+    Buffer list = {0};
+    for (size_t g = 0; g < COMMAND_MAX_GROUPS && command->groups[g]; g++)
+        offer_group(&list, command, command->groups[g]);
+    offer_group(&list, command, &HELP_OPTIONS);
+    memset(buffer_reserve(&list, sizeof(OfferedOption)), 0, sizeof(OfferedOption));
+    return (OfferedOption *)(void *)list.data;
+}
+
+ExitCode command_fail(ExitCode code, const Error *error)
+{
+    text_complain("%s", error->text);
+    return code;
+}
+
+ExitCode command_deliver(const char *path, Span content)
+{
+    Error error;
+    if (file_write(path ? path : "-", content, &error))
+        return EXIT_DONE;
+    text_complain("%s; the output follows here", error.text);
+    if (content.length)
+        fwrite(content.data, content.length, 1, stderr);
+    return EXIT_CANNOT_RUN;
+}
+
+bool command_wants_colour(const char *path)
+{
+    return (!path || strcmp(path, "-") == 0) && style_has_colour(STDOUT_FILENO);
+}

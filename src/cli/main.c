@@ -1,0 +1,67 @@
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/suggest.h"
+
+static ExitCode show_help(const Command *command)
+{
+    Buffer text = {0};
+    help_print(&text, command, command_wants_colour(NULL));
+    ExitCode code = command_deliver(NULL, buffer_span(&text));
+    buffer_free(&text);
+    return code;
+}
+
+static ExitCode refuse_command(const char *word)
+{
+    Suggestion suggestion = {.typed = span_of(word)};
+    for (const Command *const *command = COMMANDS; *command; command++)
+        suggest_offer(&suggestion, (*command)->name);
+    if (suggestion.best)
+        text_complain("unknown command '%s'; did you mean '%s'?", word, suggestion.best);
+    else
+        text_complain("'%s' is neither a command nor a URL, which starts with http:// or https://; "
+                      "see tactus --help",
+                      word);
+    return EXIT_BAD_INPUT;
+}
+
+static ExitCode invoke(const Command *command, Strings words)
+{
+    Invocation invocation;
+    Error error;
+    ExitCode code;
+    bool parsed = invocation_parse(&invocation, command, words, &error);
+    if (invocation.run.help)
+        code = show_help(command);
+    else if (!parsed || !invocation_check(&invocation, false, &error))
+        code = command_fail(EXIT_BAD_INPUT, &error);
+    else
+        code = command->run(&invocation);
+    invocation_free(&invocation);
+    return code;
+}
+
+static ExitCode dispatch(Strings words)
+{
+    const char *first = words.count ? words.items[0] : "-";
+    if (first[0] == '-' || strpbrk(first, ".:/"))
+        return invoke(COMMANDS[0], words);
+    Strings rest = {words.items + 1, words.count - 1};
+    bool wants_help = strcmp(first, "help") == 0;
+    const char *name = !wants_help ? first : rest.count ? rest.items[0] : COMMANDS[0]->name;
+    const Command *command = command_named(name);
+    if (!command)
+        return refuse_command(name);
+    return wants_help ? show_help(command) : invoke(command, rest);
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe or a size limit is then a failed write, which is reported like any other. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return (int)dispatch((Strings){(const char *const *)argv + 1, argc ? (size_t)argc - 1 : 0});
+}

@@ -1,0 +1,249 @@
+#include "cli/run_plan.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/random.h"
+#include "net/clock.h"
+
+#define DEFAULT_DURATION_NS (10 * NS_PER_S)
+#define LEAST_UNLIMITED_TIMEOUT_NS (2 * NS_PER_S)
+
+/* Shards must agree without talking, so theirs comes from what they share. */
+static uint64_t choose_seed(const RunOptions *options)
+{
+    if (options->seed.set)
+        return options->seed.value;
+    int64_t source =
+        options->shard.count ? options->start_at_unix_ns : clock_read_ns(CLOCK_REALTIME);
+    return random_at((uint64_t)source, 0) >> 32; /* short enough to type again */
+}
+
+static int64_t choose_timeout_ns(const RunOptions *options, int64_t duration_ns)
+{
+    if (options->timeout_ns)
+        return options->timeout_ns;
+    int64_t whole_run_ns = duration_ns ? duration_ns + options->warmup_ns : PLAN_MAX_TIME_NS;
+    return whole_run_ns > LEAST_UNLIMITED_TIMEOUT_NS ? whole_run_ns : LEAST_UNLIMITED_TIMEOUT_NS;
+}
+
+static bool choose_protocol(const RunOptions *options, const Url *url, Plan *plan, Error *error)
+{
+    bool websocket = options->websocket || url->websocket;
+    if (websocket && (options->http2 || options->source.chunked))
+        return error_set(error, "--%s cannot be used with a WebSocket URL",
+                         options->http2 ? "http2" : "chunked");
+    if (!websocket && (options->ws_message || options->ws_binary))
+        return error_set(error, "--%s needs --ws or a ws:// URL",
+                         options->ws_message ? "ws-msg" : "ws-binary");
+    if (options->streams > 1 && !options->http2)
+        return error_set(error, "--streams needs --http2; otherwise use --pipeline");
+    if (options->pipeline > 1 && options->http2)
+        return error_set(error, "--pipeline and --http2 cannot be used together: use --streams");
+    if (websocket || options->http2)
+        return error_set(error, "only HTTP/1.1 is built in");
+    plan->protocol = &HTTP1_CLIENT;
+    plan->depth = (uint32_t)(options->http2 ? options->streams : options->pipeline);
+    if (plan->depth > 1 && plan->connect_each)
+        return error_set(error, "--disable-keepalive and --%s cannot be used together",
+                         options->http2 ? "streams" : "pipeline");
+    if ((uint64_t)plan->depth * plan->connections > PLAN_MAX_IN_FLIGHT)
+        return error_set(error, "--connections times --%s is past the limit of %s in flight",
+                         options->http2 ? "streams" : "pipeline",
+                         units_count(PLAN_MAX_IN_FLIGHT).text);
+    return true;
+}
+
+static bool check_schedule(const Plan *plan, Error *error)
+{
+    if (plan->closed && plan->poisson)
+        return error_set(error, "--arrivals poisson needs a rate (-R)");
+    if (plan->rate_start != plan->rate_end && !plan->duration_ns)
+        return error_set(error, "a ramp needs a duration (-d) to ramp over");
+    double rate = fmax(plan->rate_start, plan->rate_end), length_ns = (double)plan->duration_ns;
+    if (!plan->duration_ns && !plan->closed)
+        length_ns = (double)plan->requests / rate * NS_PER_S;
+    length_ns += (double)plan->warmup_ns;
+    if (length_ns > (double)PLAN_MAX_TIME_NS)
+        return error_set(error, "the run, with its warm-up, would last past the limit of 30 days");
+    if (rate * length_ns / NS_PER_S > (double)PLAN_MAX_REQUESTS)
+        return error_set(error, "--rate times --duration is past the limit of %s requests",
+                         units_count((double)PLAN_MAX_REQUESTS).text);
+    if (plan->start_at_unix_ns - clock_read_ns(CLOCK_REALTIME) > PLAN_MAX_TIME_NS)
+        return error_set(error, "--start-at is more than 30 days away");
+    return true;
+}
+
+static bool check_shards(const Plan *plan, Error *error)
+{
+    if (plan->connections < plan->shard_count)
+        return error_set(error,
+                         "%u shards need at least as many --connections, not %u: -c is the "
+                         "total of all shards",
+                         plan->shard_count, plan->connections);
+    if (plan->requests && plan->requests < plan->shard_count)
+        return error_set(error,
+                         "%u shards need at least as many --requests: -n is the total of "
+                         "all shards",
+                         plan->shard_count);
+    return true;
+}
+
+/* These would be silently without effect. One that only relaxes a check is harmless. */
+static bool check_tls_is_used(const Invocation *invocation, const Url *url, Error *error)
+{
+    static const char *const NAMES[] = {"cert", "tls-version", "ciphers"};
+    for (size_t i = 0; !url->tls && i < COUNT_OF(NAMES); i++) {
+        const GivenOption *given = invocation_given(invocation, NAMES[i]);
+        if (given && given->from_command_line)
+            return error_set(error, "--%s needs an https:// or wss:// URL", NAMES[i]);
+    }
+    return true;
+}
+
+/* Whatever the load would have been, --debug shows its first request. */
+static void narrow_to_one_request(Plan *plan)
+{
+    plan->closed = true;
+    plan->rate_start = plan->rate_end = 0;
+    plan->poisson = plan->deadline_abort = false;
+    plan->connections = plan->threads = plan->depth = plan->shard_count = 1;
+    plan->requests = 1;
+    plan->duration_ns = plan->warmup_ns = plan->deadline_ns = plan->start_at_unix_ns = 0;
+    plan->shard_index = 0;
+}
+
+bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Error *error)
+{
+    const RunOptions *options = &invocation->run;
+    int64_t duration_ns =
+        options->duration_ns || options->requests ? options->duration_ns : DEFAULT_DURATION_NS;
+    *plan = (Plan){
+        .closed = !options->rate.set,
+        .rate_start = options->rate.start,
+        .rate_end = options->rate.end,
+        .poisson = options->poisson != 0,
+        .seed = choose_seed(options),
+        .connections = (uint32_t)options->connections,
+        .threads = (uint32_t)options->threads,
+        .duration_ns = duration_ns,
+        .requests = options->requests,
+        .warmup_ns = options->warmup_ns,
+        .interval_ns = options->interval_ns,
+        .timeout_ns = choose_timeout_ns(options, duration_ns),
+        .deadline_ns = options->deadline_ns,
+        .deadline_abort = options->deadline_abort && options->deadline_ns,
+        .omit_timeouts = options->omit_timeouts,
+        .connect_each = options->no_keepalive,
+        .requests_per_connection = options->requests_per_connection,
+        .shard_index = options->shard.index,
+        .shard_count = options->shard.count ? options->shard.count : 1,
+        .start_at_unix_ns = options->start_at_unix_ns,
+    };
+    bool valid = choose_protocol(options, url, plan, error) && check_schedule(plan, error) &&
+                 check_shards(plan, error) && check_tls_is_used(invocation, url, error);
+    if (options->debug)
+        narrow_to_one_request(plan);
+    return valid;
+}
+
+static bool redirect(Invocation *invocation, Destination *destination, Error *error)
+{
+    const char *text = invocation->run.connect_to;
+    char *as_url = memory_printf("http://%s", text);
+    Url url = {0};
+    bool valid = !strpbrk(text, "/?#@") && url_parse(as_url, &url, error);
+    free(as_url);
+    if (!valid)
+        return error_set(error, "--connect-to needs HOST:PORT, such as 10.0.0.5:443 or [::1]:8080");
+    destination->host = invocation_keep(invocation, span_copy(span_of(url.host)));
+    const char *colon = strrchr(text, ':');
+    if (colon && colon[1] && !strchr(colon, ']'))
+        destination->port = url.port;
+    url_free(&url);
+    return true;
+}
+
+static bool resolve_source(Span typed, Address *address, Error *error)
+{
+    if (typed.length > 2 && typed.data[0] == '[' && typed.data[typed.length - 1] == ']')
+        typed = (Span){typed.data + 1, typed.length - 2};
+    if (!typed.length)
+        return error_set(error, "an address in the list is empty");
+    char *host = span_copy(typed);
+    AddressList found;
+    bool resolved = address_resolve(host, 0, &found, error);
+    free(host);
+    if (!resolved)
+        return false;
+    /* Only the kernel knows which addresses may be used: a local route makes a whole range ours. */
+    *address = found.items[0];
+    int probe = socket(address->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    bool usable = (probe >= 0 && bind(probe, &address->any, address->length) == 0) ||
+                  error_set(error, "cannot send from %.*s: %s", SPAN_ARGS(typed), strerror(errno));
+    if (probe >= 0)
+        close(probe);
+    return usable;
+}
+
+static bool resolve_sources(Invocation *invocation, Destination *destination, Error *error)
+{
+    Buffer sources = {0};
+    Span rest = span_of(invocation->run.bind);
+    bool valid;
+    do {
+        Address address = {0};
+        valid = resolve_source(span_trim(span_cut(&rest, ',')), &address, error);
+        buffer_append(&sources, (Span){(const char *)&address, sizeof address});
+    } while (valid && rest.length);
+    destination->sources = invocation_keep(invocation, sources.data);
+    destination->source_count = sources.length / sizeof(Address);
+    return valid || error_set(error, "--bind: %s", error->text);
+}
+
+bool run_plan_destination(Invocation *invocation, const Url *url, Destination *destination,
+                          Error *error)
+{
+    const RunOptions *options = &invocation->run;
+    *destination = (Destination){.host = url->host,
+                                 .port = url->port,
+                                 .unix_socket = options->unix_socket,
+                                 .address_span = (uint32_t)options->address_span};
+    Address address;
+    if (options->unix_socket && !address_of_unix_socket(options->unix_socket, &address, error))
+        return error_set(error, "--unix-socket: %s", error->text);
+    return (!options->connect_to || redirect(invocation, destination, error)) &&
+           (!options->bind || resolve_sources(invocation, destination, error));
+}
+
+bool run_plan_streams_to_stdout(const RunOptions *options)
+{
+    const char *paths[] = {options->timeseries_path, options->hdr_path, options->html_path};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (paths[i] && strcmp(paths[i], "-") == 0)
+            return true;
+    }
+    return false;
+}
+
+void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
+{
+    SourceSpec *spec = &options->source;
+    spec->url = url;
+    spec->websocket = options->websocket || url->websocket;
+    spec->http2 = options->http2;
+    spec->paced = !plan->closed;
+    spec->close_each = plan->connect_each && !spec->http2 && !spec->websocket;
+    spec->seed = plan->seed;
+    spec->shard_index = plan->shard_index;
+    spec->shard_count = plan->shard_count;
+    spec->keep_transcript = options->debug;
+    spec->script_prints_to_stderr |=
+        options->format == FORMAT_JSON || run_plan_streams_to_stdout(options);
+    if (options->ws_message)
+        spec->body = options->ws_message;
+    else if (spec->websocket && !spec->body && !spec->body_random_bytes)
+        spec->body = "hello";
+}

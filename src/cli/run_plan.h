@@ -1,0 +1,21 @@
+/* From a run's options to the engine's plan, and from a plan to a result's `config`. */
+#pragma once
+
+#include "cli/command.h"
+#include "load/plan.h"
+
+/* Fills all that needs nothing opened: the load's shape and the protocol. Names any conflict. */
+bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Error *error);
+
+/* Fills the destination, but for its TLS context. What it points to is the invocation's. */
+bool run_plan_destination(Invocation *invocation, const Url *url, Destination *destination,
+                          Error *error);
+
+/* Completes `options->source` for this plan. */
+void run_plan_source(RunOptions *options, const Url *url, const Plan *plan);
+
+/* Whether one of the outputs other than the report has taken standard output. */
+bool run_plan_streams_to_stdout(const RunOptions *options);
+
+/* A new object with every setting that shaped the load. Shards differ in `shard` alone. */
+json_t *run_config(const RunOptions *options, const Plan *plan);

@@ -1,0 +1,124 @@
+/* A session's result, written out and turned into an exit code. */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/run_plan.h"
+#include "cli/session_state.h"
+#include "cli/signals.h"
+#include "report/debug.h"
+#include "report/hgrm.h"
+#include "report/html.h"
+#include "report/json.h"
+#include "report/text.h"
+#include "report/wrk.h"
+
+/* Frees the content. */
+static ExitCode deliver(const char *path, Buffer *content)
+{
+    ExitCode code = command_deliver(path, buffer_span(content));
+    buffer_free(content);
+    return code;
+}
+
+ExitCode session_write_extras(Session *session, const Result *result)
+{
+    const RunOptions *options = session->options;
+    Buffer content = {0};
+    ExitCode table = EXIT_DONE, page = EXIT_DONE;
+    if (options->hdr_path) {
+        hgrm_append(&content, &result->tally.latency);
+        table = deliver(options->hdr_path, &content);
+    }
+    if (options->html_path) {
+        html_report(&content, &(HtmlSubject){.result = result}, 1);
+        page = deliver(options->html_path, &content);
+    }
+    return table ? table : page;
+}
+
+ExitCode session_exit_code(const Session *session, const Result *result)
+{
+    if (signals_exit_code())
+        return signals_exit_code();
+    if (session->failed || !counts_responses(&result->tally.counts))
+        return EXIT_CANNOT_RUN;
+    GateReport gates = gates_judge(&session->gates, result);
+    bool passed = !gate_report_failure(&gates);
+    gate_report_free(&gates);
+    return passed ? EXIT_DONE : EXIT_GATE_FAILED;
+}
+
+static void render(Buffer *out, const Session *session, const Result *result,
+                   const TextStyle *style)
+{
+    const RunOptions *options = session->options;
+    if (options->format == FORMAT_JSON)
+        json_append_document(out, json_of_result(result, style->gates));
+    else if (options->debug)
+        debug_report(out, result, source_transcript(session->plan.source), style->colour);
+    else if (options->format == FORMAT_WRK)
+        wrk_report(out, result, session->plan.duration_ns, style);
+    else
+        text_report(out, result, style);
+}
+
+/* Whoever does not see the text report must still learn that the run went wrong. */
+static void tell_failures(const Result *result, const GateReport *gates)
+{
+    if (!result->verdict.valid)
+        text_complain("not valid: %s", result->verdict.message);
+    for (unsigned i = 0; i < gates->count; i++) {
+        if (!gates->checks[i].passed)
+            text_complain("gate failed: %s", gates->checks[i].detail);
+    }
+}
+
+static ExitCode write_report(const Session *session, const Result *result)
+{
+    const RunOptions *options = session->options;
+    bool to_stderr = !options->output && run_plan_streams_to_stdout(options);
+    GateReport gates = gates_judge(&session->gates, result);
+    TextStyle style = {.colour = !to_stderr && command_wants_colour(options->output),
+                       .spectrum = options->spectrum,
+                       .uncorrected = options->uncorrected,
+                       .gates = &gates};
+    Buffer report = {0};
+    render(&report, session, result, &style);
+    ExitCode code = EXIT_DONE;
+    if (to_stderr)
+        fputs(buffer_text(&report), stderr);
+    else
+        code = command_deliver(options->output, buffer_span(&report));
+    buffer_free(&report);
+    if (options->format != FORMAT_TEXT || options->output)
+        tell_failures(result, &gates);
+    gate_report_free(&gates);
+    return code;
+}
+
+static void write_everything(Session *session, const Result *result)
+{
+    /* The files go first: standard output may be a pipe that is slow to take the report. */
+    session->failed |= session_write_extras(session, result) != EXIT_DONE;
+    session->failed |= write_report(session, result) != EXIT_DONE;
+}
+
+ExitCode session_report(Session *session, const Result *result)
+{
+    write_everything(session, result);
+    return session_exit_code(session, result);
+}
+
+ExitCode session_run_and_report(Session *session)
+{
+    Result *result = session_execute(session, &session->plan, NULL);
+    if (!result)
+        return signals_exit_code() ? signals_exit_code() : EXIT_CANNOT_RUN;
+    write_everything(session, result);
+    session_finish_source(session, result);
+    if (!counts_responses(&result->tally.counts) && !result->interrupted)
+        session_show_server_output(session);
+    ExitCode code = session_exit_code(session, result);
+    result_free(result);
+    return code;
+}
