@@ -91,18 +91,34 @@ bool help_is_borrowed(const Command *command, const OfferedOption *offered)
     return command != COMMANDS[0] && offered->group->of_run;
 }
 
+static bool offers(const OfferedOption *all, const Option *option)
+{
+    while (all->option && all->option != option)
+        all++;
+    return all->option != NULL;
+}
+
 char *help_borrowed(const Command *command)
 {
-    Buffer names = {0};
-    OfferedOption *all = command_options(command);
-    for (const OfferedOption *offered = all; offered->option; offered++) {
+    Buffer taken = {0}, left = {0};
+    OfferedOption *ours = command_options(command), *runs = command_options(COMMANDS[0]);
+    for (const OfferedOption *offered = runs; command != COMMANDS[0] && offered->option;
+         offered++) {
         const Option *option = offered->option;
-        if (help_is_borrowed(command, offered) && !option->hidden && option->letter != 'h')
-            buffer_printf(&names, "%s--%s", names.length ? ", " : "", option->name);
+        Buffer *list = offers(ours, option) ? &taken : &left;
+        if (!option->hidden && option->letter != 'h' && option->letter != 'v')
+            buffer_printf(list, "%s--%s", list->length ? ", " : "", option->name);
     }
-    free(all);
-    buffer_text(&names);
-    return names.data;
+    char *text =
+        !taken.length ? NULL
+        : taken.length < left.length
+            ? memory_printf("It also takes these options of a run: %s.", taken.data)
+            : memory_printf("It also takes the options of a run, except %s.", buffer_text(&left));
+    buffer_free(&left);
+    buffer_free(&taken);
+    free(runs);
+    free(ours);
+    return text;
 }
 
 static void heading(Sheet *sheet, const char *title)

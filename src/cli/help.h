@@ -36,5 +36,5 @@ char *help_meaning(const Option *option, bool with_limits);
 /* Whether a reference describes this option under the run, rather than under this command. */
 bool help_is_borrowed(const Command *command, const OfferedOption *offered);
 
-/* The long names of those options, group by group; empty if there is none. For free(). */
+/* A sentence that says which options those are, or NULL if there is none. For free(). */
 char *help_borrowed(const Command *command);

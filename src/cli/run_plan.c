@@ -42,9 +42,9 @@ static bool choose_protocol(const RunOptions *options, const Url *url, Plan *pla
         return error_set(error, "--streams needs --http2; otherwise use --pipeline");
     if (options->pipeline > 1 && options->http2)
         return error_set(error, "--pipeline and --http2 cannot be used together: use --streams");
-    if (websocket || options->http2)
-        return error_set(error, "only HTTP/1.1 is built in");
-    plan->protocol = &HTTP1_CLIENT;
+    if (options->http2)
+        return error_set(error, "HTTP/2 is not built in");
+    plan->protocol = websocket ? &WEBSOCKET_CLIENT : &HTTP1_CLIENT;
     plan->depth = (uint32_t)(options->http2 ? options->streams : options->pipeline);
     if (plan->depth > 1 && plan->connect_each)
         return error_set(error, "--disable-keepalive and --%s cannot be used together",
