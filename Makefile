@@ -38,7 +38,7 @@ bench: needs-bench build
 fuzz: needs-fuzz build-asan/.built
 	$(SANITIZED) scripts/fuzz build-asan $(FUZZ_SECONDS) $(ARGS)
 
-soak: needs-python build
+soak: needs-bench build
 	@$(PYTHON) -m benchmark.soak $(ARGS)
 
 many-connections: needs-python build

@@ -1,0 +1,113 @@
+/* Gives one fixed reply for each blank line that it reads. It spins, so it adds no wake-up. */
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "floor.h"
+
+enum { BUFFER_BYTES = 64 * 1024, HEAD_MAX_BYTES = 128 };
+
+/* The reply, over and over, so that one send answers a whole pipeline. */
+typedef struct {
+    char *bytes;
+    size_t length, reply_length;
+    bool closes;
+} Replies;
+
+typedef struct {
+    int fd;
+    size_t line_length;            /* of the request's current line, so far */
+    size_t sent_bytes, owed_bytes; /* both since the connection opened */
+} Peer;
+
+static Replies make_replies(size_t body_bytes, bool closes)
+{
+    char head[HEAD_MAX_BYTES];
+    size_t head_bytes = (size_t)snprintf(
+        head, sizeof head,
+        "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n%s\r\n", body_bytes,
+        closes ? "Connection: close\r\n" : "");
+    Replies replies = {.reply_length = head_bytes + body_bytes, .closes = closes};
+    replies.length = (BUFFER_BYTES / replies.reply_length + 1) * replies.reply_length;
+    replies.bytes = memset(floor_allocate(replies.length, 1), '3', replies.length);
+    for (size_t at = 0; at < replies.length; at += replies.reply_length)
+        memcpy(replies.bytes + at, head, head_bytes);
+    return replies;
+}
+
+static bool take_requests(Peer *peer, const Replies *replies)
+{
+    static char input[BUFFER_BYTES];
+    ssize_t length = recv(peer->fd, input, sizeof input, 0);
+    if (length <= 0)
+        return false;
+    const char *line = input, *end = input + length, *feed;
+    while ((feed = memchr(line, '\n', (size_t)(end - line)))) {
+        if (peer->line_length + (size_t)(feed - line) == 1)
+            peer->owed_bytes += replies->reply_length;
+        peer->line_length = 0;
+        line = feed + 1;
+    }
+    peer->line_length += (size_t)(end - line);
+    return true;
+}
+
+/* False once the connection has done its job. A full socket is left to the next EPOLLOUT. */
+static bool give_replies(Peer *peer, const Replies *replies)
+{
+    while (peer->sent_bytes < peer->owed_bytes) {
+        size_t from = peer->sent_bytes % replies->reply_length;
+        size_t owed = peer->owed_bytes - peer->sent_bytes, held = replies->length - from;
+        ssize_t sent =
+            send(peer->fd, replies->bytes + from, owed < held ? owed : held, MSG_NOSIGNAL);
+        if (sent < 0)
+            return true;
+        peer->sent_bytes += (size_t)sent;
+    }
+    return !(replies->closes && peer->sent_bytes);
+}
+
+static void accept_all(int listener, int poller)
+{
+    int fd;
+    while ((fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0) {
+        Peer *peer = floor_allocate(1, sizeof *peer);
+        peer->fd = fd;
+        floor_watch(poller, fd, EPOLLIN | EPOLLOUT, peer);
+    }
+}
+
+static int open_listener(const char *port)
+{
+    struct sockaddr_in address = floor_address(port);
+    int fd = floor_check(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
+    floor_enable(fd, SOL_SOCKET, SO_REUSEADDR);
+    floor_enable(fd, IPPROTO_TCP, TCP_NODELAY);
+    floor_check(bind(fd, (struct sockaddr *)&address, sizeof address), "bind");
+    floor_check(listen(fd, UINT16_MAX), "listen");
+    return fd;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4)
+        errx(2, "usage: floor_server PORT BODY_BYTES keep-alive|close");
+    Replies replies = make_replies(strtoul(argv[2], NULL, 10), strcmp(argv[3], "close") == 0);
+    int listener = open_listener(argv[1]), poller = floor_check(epoll_create1(0), "epoll");
+    floor_watch(poller, listener, EPOLLIN, NULL);
+    for (;;) {
+        struct epoll_event events[FLOOR_EVENTS];
+        int count = epoll_wait(poller, events, FLOOR_EVENTS, 0);
+        for (int i = 0; i < count; i++) {
+            Peer *peer = events[i].data.ptr;
+            if (!peer) {
+                accept_all(listener, poller);
+            } else if (((events[i].events & EPOLLIN) && !take_requests(peer, &replies)) ||
+                       !give_replies(peer, &replies)) {
+                close(peer->fd);
+                free(peer);
+            }
+        }
+    }
+}

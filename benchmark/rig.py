@@ -1,0 +1,92 @@
+"""Runs contenders in turn, one core a side, and takes medians."""
+
+import random
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .generators import GENERATORS, Job, Load, Sample
+from .processes import Child, Unavailable, free_port, listening
+from .servers import Server
+from .table import Figure, Figures
+
+GRACE_S = 60  # for connecting and ending
+
+
+@dataclass(frozen=True)
+class Contender:
+    server: Server
+    load: Load
+    generator: str = "tactus"
+
+
+@dataclass
+class Field:
+    """Each contender's runs."""
+    runs: dict[str, list[Sample] | Unavailable]
+
+    def figures(self, of: Callable[[Sample], float],
+                summary: Callable[[Iterable[float]], float] = statistics.median) -> Figures:
+        return {name: runs if isinstance(runs, Unavailable)
+                else Figure(summary(map(of, runs)), any(run.errors for run in runs))
+                for name, runs in self.runs.items()}
+
+    def rates(self) -> Figures:
+        return self.figures(lambda run: run.rate)
+
+    def per_cpu_second(self) -> Figures:
+        return self.figures(lambda run: run.requests / run.cpu_s)
+
+    def medians_us(self) -> Figures:
+        return self.figures(lambda run: run.p50_us)
+
+
+@dataclass(frozen=True)
+class Rig:
+    rounds: int
+    seconds: int
+    generator_cpu: int
+    server_cpu: int
+    folder: Path
+
+    def body(self, size: int) -> Path:
+        path = self.folder / f"body-{size}"
+        path.write_bytes(random.Random(size).randbytes(size))
+        return path
+
+    def run(self, contender: Contender) -> Sample:
+        """Against a fresh server, so that no run inherits another's connections or heap."""
+        server, load, port = contender.server, contender.load, free_port()
+        generator = GENERATORS[contender.generator]
+        job = Job(load, f"{server.scheme}://127.0.0.1:{port}{server.path}",
+                  load.seconds or self.seconds, self.generator_cpu, self.folder)
+        with listening(server.command(port, self.folder), port, self.server_cpu) as serving:
+            server_start_s = serving.cpu_s()
+            with Child(generator.command(job), self.generator_cpu, load.terminal) as child:
+                ended = child.wait(job.seconds + GRACE_S, load.watch_memory)
+            sample = generator.parse(job, ended.stdout)
+            sample.cpu_s, sample.rss_bytes = ended.cpu_s, ended.rss_bytes
+            sample.server_cpu_s = serving.cpu_s() - server_start_s
+            sample.server_peak_bytes = serving.memory_bytes("VmHWM")
+        if not sample.requests:
+            raise Unavailable("no responses")
+        return sample
+
+    def alternate(self, contenders: dict[str, Contender], rounds: int = 0) -> Field:
+        """A machine's speed drifts, so each round runs everyone, in the other order."""
+        field = Field({name: [] for name in contenders})
+        for turn in range(rounds or self.rounds):
+            for name in list(contenders)[::-1 if turn % 2 else 1]:
+                runs = field.runs[name]
+                try:
+                    if isinstance(runs, list):
+                        runs.append(self.run(contenders[name]))
+                except Unavailable as reason:
+                    field.runs[name] = reason
+        return field
+
+    def compare(self, server: Server, load: Load, *peers: str, rounds: int = 0) -> Field:
+        """tactus and each peer, under the same load."""
+        return self.alternate(
+            {name: Contender(server, load, name) for name in ("tactus", *peers)}, rounds)

@@ -1,0 +1,61 @@
+"""The servers that load is aimed at. Each function gives the command for a port and a folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .processes import BUILD, TACTUS, Command, make_certificate
+
+
+@dataclass(frozen=True)
+class Server:
+    command: Callable[[int, Path], Command]
+    scheme: str = "http"
+    path: str = "/baseline11?a=1&b=2"
+
+
+def floor(body_bytes: int = 1, connection: str = "keep-alive") -> Server:
+    return Server(lambda port, _: [BUILD / "floor_server", port, body_bytes, connection])
+
+
+def reference(scheme: str, path: str) -> Server:
+    used, unused = ("--tls-port", "--port") if scheme == "https" else ("--port", "--tls-port")
+    return Server(lambda port, _: [TACTUS, "serve", "-t1", used, port, unused, "off"], scheme, path)
+
+
+def nginx_echo(listen: str = "") -> Server:
+    """Over TLS 1.3. `listen` may be "http2"."""
+    def command(port: int, folder: Path) -> Command:
+        cert, key = make_certificate(folder)
+        temporary = (f"{kind}_temp_path temp;"
+                     for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (folder / "nginx.conf").write_text(f"""
+            load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
+            daemon off; master_process off; pid nginx.pid;
+            events {{ worker_connections 4096; }}
+            http {{
+                {" ".join(temporary)}
+                access_log off; keepalive_requests 1000000000; client_body_buffer_size 64k;
+                ssl_certificate {cert}; ssl_certificate_key {key}; ssl_protocols TLSv1.3;
+                server {{
+                    listen 127.0.0.1:{port} ssl backlog=4096 {listen};
+                    location / {{ echo_read_request_body; echo_request_body; }}
+                }}
+            }}""")
+        return ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    return Server(command, "https", "/echo")
+
+
+def h2o() -> Server:
+    """HTTP/1.1 and HTTP/2 on one port, and the fastest HTTP/2 server that Debian has."""
+    def command(port: int, folder: Path) -> Command:
+        root = folder / "h2o"
+        root.mkdir(exist_ok=True)
+        (root / "three").write_text("3")
+        folder.chmod(0o711)  # started by root, it serves as nobody
+        (folder / "h2o.conf").write_text(
+            f"listen: {{host: 127.0.0.1, port: {port}}}\n"
+            "num-threads: 1\n"
+            f"hosts: {{default: {{paths: {{/: {{file.dir: {root}}}}}}}}}\n")
+        return ["h2o", "-c", folder / "h2o.conf"]
+    return Server(command, path="/three")

@@ -1,0 +1,127 @@
+"""Runs each protocol against a server that resets, stalls, trickles and restarts.
+
+Fails unless the counts add up, no echo is wrong, and memory and descriptors stay flat.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import json
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import servers
+from .processes import TACTUS, Child, Unavailable, free_port, listening
+from .table import print_cells, print_heading
+from .unruly import FAULTS, Relay
+
+RATE, CONNECTIONS = 100, 20
+# Histograms touch new pages as new latencies occur. A leak of 20 bytes a request is past this.
+GROWTH_MAX_BYTES = 1 << 20
+PLAIN = servers.reference("http", "/echo")
+LOADS: dict[str, tuple[servers.Server, list[str]]] = {
+    "HTTP/1.1": (PLAIN, []),
+    "pipelined": (PLAIN, ["--pipeline", "4"]),
+    "TLS": (servers.reference("https", "/echo"), ["-k"]),
+    "HTTP/2": (servers.nginx_echo("http2"), ["-k", "--http2", "--streams", "4"]),
+    "WebSocket": (servers.reference("http", "/ws"), ["--ws", "--ws-binary"]),
+}
+
+
+@dataclass
+class Soak:
+    folder: Path
+    relay: Relay
+    generator: Child
+    server: Child
+    # (bytes, descriptors), once a second
+    readings: dict[str, list[tuple[int, int]]] = field(
+        default_factory=lambda: {"generator": [], "server": []})
+
+    def read(self) -> None:
+        for side, child in (("generator", self.generator), ("server", self.server)):
+            if not child.ends_within(0):
+                self.readings[side].append((child.memory_bytes(), child.descriptors()))
+
+
+async def begin(stack: contextlib.ExitStack, name: str, seconds: int) -> Soak:
+    server, options = LOADS[name]
+    folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
+    serving = stack.enter_context(listening(server.command(port, folder), port))
+    relay = Relay(free_port(), port)
+    await relay.start()
+    stack.callback(relay.stop)
+    generator = stack.enter_context(Child([
+        TACTUS, "-R", RATE, "-c", CONNECTIONS, "-t2", "-d", seconds, "--body-random", 2000,
+        "--expect-echo", "--format", "json", "--timeseries", folder / "series", *options,
+        "--timeseries-histogram", f"{server.scheme}://127.0.0.1:{relay.port}{server.path}"]))
+    return Soak(folder, relay, generator, serving)
+
+
+def peak(readings: list[tuple[int, int]]) -> tuple[int, int]:
+    return max(size for size, _ in readings), max(count for _, count in readings)
+
+
+def judge(name: str, soak: Soak, output: str, seconds: int) -> bool:
+    result = json.loads(output)
+    ledger = result["ledger"]
+    series = [json.loads(line) for line in (soak.folder / "series").read_text().splitlines()]
+    scheduled = ledger.pop("scheduled")
+    checks = {
+        "the ledger": sum(ledger.values()) == scheduled == RATE * seconds,
+        "the time series": sum(row["requests"] for row in series) == result["requests"],
+        "the echoes": ledger["bad_response"] == 0 and ledger["ok"] > scheduled / 2,
+        "the faults": all(soak.relay.faults[fault] for fault in (*FAULTS, "restart")),
+    }
+    peaks = []
+    for side, readings in soak.readings.items():
+        half = len(readings) // 2
+        bytes_before, open_before = peak(readings[:half])
+        bytes_after, open_after = peak(readings[half:])
+        checks[f"the {side}'s memory"] = bytes_after <= bytes_before + GROWTH_MAX_BYTES
+        checks[f"the {side}'s descriptors"] = open_after <= open_before + CONNECTIONS // 4
+        peaks += [f"{bytes_before >> 10:,} → {bytes_after >> 10:,}",
+                  f"{open_before} → {open_after}"]
+    failed = [check for check, passed in checks.items() if not passed]
+    causes = ", ".join(f"{cause} {count:,}" for cause, count in result["error_causes"].items()
+                       if count)
+    print_cells([name, f"{ledger['ok']:,} of {scheduled:,}", causes, *peaks,
+                 "**failed**: " + ", ".join(failed) if failed else "passed"])
+    return not failed
+
+
+async def soak_all(seconds: int) -> bool:
+    with contextlib.ExitStack() as stack:
+        soaks = {name: await begin(stack, name, seconds) for name in LOADS}
+        end, ticks = time.monotonic() + seconds - 1, 0
+        while time.monotonic() < end:
+            await asyncio.sleep(1)
+            for soak in soaks.values():
+                soak.read()
+            ticks += 1
+            if ticks % min(60, seconds // 3) == 0:
+                await asyncio.gather(*(soak.relay.restart() for soak in soaks.values()))
+        print("Memory and descriptors are the peaks of the first and the second half.\n")
+        print_heading("Load", "ok", "Failures", "KiB", "Descriptors", "Server's KiB",
+                      "Server's descriptors", "Result")
+        passed = [judge(name, soak, (await asyncio.to_thread(soak.generator.wait, 60)).stdout,
+                        seconds) for name, soak in soaks.items()]
+    return all(passed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python3 -m benchmark.soak", description=__doc__)
+    parser.add_argument("--seconds", type=int, default=1200, help="30 or more (1200)")
+    seconds = parser.parse_args().seconds
+    if seconds < 30:
+        parser.error("--seconds must be 30 or more, so that every fault occurs")
+    try:
+        sys.exit(0 if asyncio.run(soak_all(seconds)) else 1)
+    except Unavailable as reason:
+        sys.exit(str(reason))
+
+
+main()
