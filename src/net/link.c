@@ -64,14 +64,27 @@ static void send_last_words(const Link *link, LinkIo *io)
     wire->length = 0;
 }
 
+static void say_farewell(Link *link, LinkIo *io)
+{
+    if (link->tls) {
+        tls_session_farewell(link->tls, &io->tls);
+        send_last_words(link, io);
+    }
+}
+
+void link_shut_down(Link *link, LinkIo *io)
+{
+    say_farewell(link, io);
+    shutdown(link->fd, SHUT_WR);
+}
+
 void link_close(Link *link, LinkIo *io)
 {
     if (link->fd < 0)
         return;
-    if (link->tls) {
-        tls_session_free(link->tls, &io->tls);
-        send_last_words(link, io);
-    }
+    say_farewell(link, io);
+    if (link->tls)
+        tls_session_free(link->tls);
     link_drop_output(link, io);
     close(link->fd);
     *link = (Link){.fd = -1};

@@ -46,6 +46,9 @@ Cause link_open(Link *link, LinkIo *io, int fd, TlsContext *tls);
  * one. */
 void link_close(Link *link, LinkIo *io);
 
+/* Ends our direction of a link that is not blocked: close_notify, then a half close. */
+void link_shut_down(Link *link, LinkIo *io);
+
 /* Whether the handshake, if any, is done, so that bytes may be put. */
 bool link_is_ready(const Link *link);
 
@@ -98,6 +101,6 @@ LinkRead link_read(Link *link, LinkIo *io);
 /*
  * The next run of plain text from the latest read, verified and decrypted in place, valid until
  * this thread's next link_read. May set `cause`, `ended` and `cut`, so look at them after the loop.
- * Putting and flushing on this link between calls is allowed.
+ * Putting and flushing on this link between calls is allowed, and so is changing the bytes.
  */
 bool link_next(Link *link, LinkIo *io, LinkRead *read, Span *plain);

@@ -13,7 +13,10 @@
  * In a program with threads, libc's socket calls are cancellation points, which cost two atomic
  * operations each. The address sanitizer checks buffers only in libc's.
  */
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #define KERNEL(call, ...) call(__VA_ARGS__)
 #else
 #define KERNEL(call, ...) syscall(SYS_##call, __VA_ARGS__)
@@ -38,6 +41,7 @@ struct LinkIo {
     int writer_fd;       /* the link on which pieces were put since the last flush */
     Cause write_failure; /* since the last flush */
     size_t piece_count, copied_bytes;
+    size_t brief_bytes; /* in pieces that would have to be copied if the kernel refused them */
     TlsThread tls; /* its `wire` is empty between calls, and its `detail` serves plain links too */
     LinkPiece pieces[LINK_PIECES_MAX];
     char copies[LINK_COPIES_BYTES];

@@ -6,6 +6,7 @@
 #include "net/link_io.h"
 
 enum {
+    BRIEF_MAX_BYTES = 256 * 1024,  /* send early here, so that a writer learns of a full socket */
     COPY_MAX_BYTES = 1024,         /* up to here a copy costs less than another piece */
     SEAL_BATCH_BYTES = 128 * 1024, /* sealed for one write, and so the most that waits sealed */
     SEALED_MAX_BYTES =
@@ -225,7 +226,7 @@ Cause link_send_records(Link *link, LinkIo *io)
 static void write_pieces(Link *link, LinkIo *io)
 {
     Queue queue = {io->pieces, io->pieces + io->piece_count};
-    io->piece_count = io->copied_bytes = 0;
+    io->piece_count = io->copied_bytes = io->brief_bytes = 0;
     if (io->write_failure)
         return;
     Cause cause = link->unsent ? write_backlog(link, io) : CAUSE_NONE;
@@ -266,7 +267,9 @@ void link_put(Link *link, LinkIo *io, Span bytes, LinkLifetime lifetime)
     io->writer_fd = link->fd;
     io->pieces[io->piece_count++] =
         (LinkPiece){.bytes = bytes, .stays = lifetime == LINK_UNTIL_SENT};
-    if (lifetime == LINK_COPY)
+    if (lifetime != LINK_UNTIL_SENT)
+        io->brief_bytes += bytes.length;
+    if (lifetime == LINK_COPY || io->brief_bytes > BRIEF_MAX_BYTES)
         write_pieces(link, io);
 }
 
@@ -281,7 +284,7 @@ Cause link_flush(Link *link, LinkIo *io)
 void link_drop_output(Link *link, LinkIo *io)
 {
     if (io->writer_fd == link->fd) {
-        io->piece_count = io->copied_bytes = 0;
+        io->piece_count = io->copied_bytes = io->brief_bytes = 0;
         io->write_failure = CAUSE_NONE;
     }
     backlog_free(link);

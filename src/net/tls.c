@@ -55,29 +55,37 @@ static TlsContext *context_new(bool is_client, const char *alpn)
     return context;
 }
 
-static bool is_1_3(const SSL_CIPHER *cipher)
+/* Whether a name, OpenSSL's or the standard's, is that of a TLS 1.3 cipher. */
+static bool is_for_1_3(const char *name)
 {
-    return SSL_CIPHER_get_kx_nid(cipher) == NID_kx_any;
+    return !strncmp(name, "TLS_", 4) && !strstr(name, "_WITH_");
 }
 
 /* Sorts one name into its version's list. OpenSSL would pass over a misspelt one in silence. */
 static bool add_cipher(SSL_CTX *ssl, Span name, Buffer *for_1_3, Buffer *for_1_2, Error *error)
 {
-    char *text = span_copy(name);
-    for (char *letter = text; !strncasecmp(text, "TLS_", 4) && *letter; letter++)
+    char *typed = span_copy(name), *upper = span_copy(name);
+    for (char *letter = upper; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
-    bool known, is_suite = !strncmp(text, "TLS_", 4);
-    if (is_suite)
-        known = SSL_CTX_set_ciphersuites(ssl, text) == 1 &&
-                is_1_3(sk_SSL_CIPHER_value(SSL_CTX_get_ciphers(ssl), 0));
-    else /* a rule that removes or reorders selects nothing by itself */
-        known = strchr("!-+@", text[0]) || SSL_CTX_set_cipher_list(ssl, text) == 1;
-    Buffer *list = is_suite ? for_1_3 : for_1_2;
-    buffer_printf(list, "%s%s", list->length ? ":" : "", text);
-    free(text);
+    const char *known = NULL;
+    if (is_for_1_3(upper))
+        known = SSL_CTX_set_ciphersuites(ssl, upper) == 1 ? upper : NULL;
+    else if (strchr("!-+@", *typed) || SSL_CTX_set_cipher_list(ssl, typed) == 1)
+        known = typed; /* a rule that removes or reorders selects nothing by itself */
+    else if (SSL_CTX_set_cipher_list(ssl, upper) == 1)
+        known = upper;
+    else if (SSL_CTX_set_cipher_list(ssl, OPENSSL_cipher_name(upper)) == 1)
+        known = OPENSSL_cipher_name(upper);
+    Buffer *list = is_for_1_3(upper) ? for_1_3 : for_1_2;
+    if (known)
+        buffer_printf(list, "%s%s", list->length ? ":" : "", known);
+    else
+        error_format(error, "unknown cipher '%s': `openssl ciphers` lists the names", typed);
+    bool added = known != NULL;
+    free(typed);
+    free(upper);
     ERR_clear_error();
-    return known || error_set(error, "unknown cipher '%.*s': `openssl ciphers` lists the names",
-                              SPAN_ARGS(name));
+    return added;
 }
 
 /* Naming the ciphers of one version alone rules out the other, so that none but those is used. */

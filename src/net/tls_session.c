@@ -18,7 +18,7 @@ struct TlsSession {
     Buffer *ssl_output;
     Cause failure;
     uint8_t secrets_known; /* how many of the two traffic secrets */
-    bool seen_record, ready, alpn_agreed, closed;
+    bool seen_record, ready, alpn_agreed, closed, said_farewell;
 };
 
 /* OpenSSL's view of the connection. */
@@ -208,15 +208,20 @@ TlsSession *tls_session_new(TlsContext *context, TlsThread *thread)
     return session;
 }
 
-void tls_session_free(TlsSession *session, TlsThread *thread)
+void tls_session_farewell(TlsSession *session, TlsThread *thread)
 {
+    if (!session->ready || session->failure || session->said_farewell)
+        return;
+    session->said_farewell = true;
     session->ssl_output = &thread->wire;
-    if (session->ready && !session->failure) {
-        if (!session->ssl)
-            record_seal_alert(&session->records, SSL_AD_CLOSE_NOTIFY, &thread->wire);
-        else if (SSL_shutdown(session->ssl) < 0)
-            ERR_clear_error();
-    }
+    if (!session->ssl)
+        record_seal_alert(&session->records, SSL_AD_CLOSE_NOTIFY, &thread->wire);
+    else if (SSL_shutdown(session->ssl) < 0)
+        ERR_clear_error();
+}
+
+void tls_session_free(TlsSession *session)
+{
     SSL_free(session->ssl);
     record_stop(&session->records);
     buffer_free(&session->unfinished);

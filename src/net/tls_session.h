@@ -23,8 +23,11 @@ void tls_session_attach(TlsContext *context);
 /* Begins the handshake. */
 TlsSession *tls_session_new(TlsContext *context, TlsThread *thread);
 
-/* Appends close_notify if it is in order, and wipes the keys. */
-void tls_session_free(TlsSession *session, TlsThread *thread);
+/* Appends close_notify, once, if it is in order. */
+void tls_session_farewell(TlsSession *session, TlsThread *thread);
+
+/* Wipes the keys. */
+void tls_session_free(TlsSession *session);
 
 bool tls_session_is_ready(const TlsSession *session);
 bool tls_session_alpn_agreed(const TlsSession *session);
