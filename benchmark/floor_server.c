@@ -6,7 +6,7 @@
 
 #include "floor.h"
 
-enum { BUFFER_BYTES = 64 * 1024, HEAD_MAX_BYTES = 128 };
+enum { BUFFER_BYTES = 64 * 1024, HEAD_MAX_BYTES = 128, MAX_DESCRIPTORS = 1024 * 1024 };
 
 /* The reply, over and over, so that one send answers a whole pipeline. */
 typedef struct {
@@ -70,11 +70,11 @@ static bool give_replies(Peer *peer, const Replies *replies)
 
 static void accept_all(int listener, int poller)
 {
+    static Peer peers[MAX_DESCRIPTORS];
     int fd;
-    while ((fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0) {
-        Peer *peer = floor_allocate(1, sizeof *peer);
-        peer->fd = fd;
-        floor_watch(poller, fd, EPOLLIN | EPOLLOUT, peer);
+    while ((fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0 && fd < MAX_DESCRIPTORS) {
+        peers[fd] = (Peer){.fd = fd};
+        floor_watch(poller, fd, EPOLLIN | EPOLLOUT, &peers[fd]);
     }
 }
 
@@ -106,7 +106,6 @@ int main(int argc, char **argv)
             } else if (((events[i].events & EPOLLIN) && !take_requests(peer, &replies)) ||
                        !give_replies(peer, &replies)) {
                 close(peer->fd);
-                free(peer);
             }
         }
     }
