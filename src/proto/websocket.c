@@ -224,8 +224,9 @@ static bool may_be_sent(unsigned code)
 static WebsocketKind read_close(WebsocketEvent *event)
 {
     Span code = span_take(&event->bytes, 2);
-    event->code = code.length == 2 ? (uint16_t)((uint8_t)code.data[0] << 8 | (uint8_t)code.data[1])
-                                   : WEBSOCKET_CODE_NONE;
+    event->code = WEBSOCKET_CODE_NONE;
+    if (code.length == 2)
+        event->code = (uint16_t)((uint8_t)code.data[0] << 8 | (uint8_t)code.data[1]);
     if (code.length && !may_be_sent(event->code))
         return malformed(event, WEBSOCKET_CODE_PROTOCOL_ERROR, "a close frame with a bad code");
     WebsocketUtf8 utf8 = {0};
