@@ -1,0 +1,161 @@
+/* tactus serve: the reference server. */
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "cli/command.h"
+#include "serve/serve.h"
+
+enum { PORT_OFF = -1 };
+
+typedef struct {
+    int port, tls_port;
+    const char *bind;
+    uint64_t threads;
+    TlsServerSettings tls;
+    PeerTimeouts timeouts;
+} ServeOptions;
+
+static bool parse_port(void *member, const char *text, Error *error)
+{
+    uint64_t port;
+    if (span_equal_nocase(span_of(text), SPAN("off")))
+        *(int *)member = PORT_OFF;
+    else if (span_to_u64(span_of(text), &port) && port <= UINT16_MAX)
+        *(int *)member = (int)port;
+    else
+        return error_set(error, "'%s' is not a port: give 0 to 65535, or off", text);
+    return true;
+}
+
+#define TIME_LIMITS .least = NS_PER_MS, .most = 30.0 * 86400 * NS_PER_S
+
+static const Option ROWS[] = {
+    {"port", .value = "PORT", OPTION_CUSTOM(ServeOptions, port, parse_port), .preset = "8080",
+     .help = "The port for plain text; 0 picks a free one, and off opens none"},
+    {"tls-port", .value = "PORT", OPTION_CUSTOM(ServeOptions, tls_port, parse_port),
+     .preset = "8081", .help = "The port for TLS, likewise"},
+    {"bind", .value = "ADDR", OPTION_TEXT(ServeOptions, bind), .preset = "127.0.0.1",
+     .help = "The address to listen on; 0.0.0.0 or :: opens the server to the network"},
+    {"threads", 't', "N", OPTION_COUNT(ServeOptions, threads), .least = 1,
+     .most = SERVE_MAX_THREADS, .help = "Threads; by default one for each CPU that it may use"},
+    {"cert", .value = "FILE", OPTION_INPUT(ServeOptions, tls.cert_file),
+     .help = "A certificate chain in PEM; by default it makes one for localhost"},
+    {"key", .value = "FILE", OPTION_INPUT(ServeOptions, tls.key_file), .needs = "cert",
+     .help = "The certificate's key, unless that is in the same file"},
+    {"tls-records", .value = "auto|ipsec-mb|evp|libssl", OPTION_CHOICE(ServeOptions, tls.records),
+     .preset = "auto", .help = "Who seals and opens TLS records"},
+    {"timeout", 'T', "T", OPTION_TIME(ServeOptions, timeouts.stall_ns), .preset = "30s",
+     TIME_LIMITS, .help = "Close a connection that stalls this long in a request or a response"},
+    {"idle-timeout", .value = "T", OPTION_TIME(ServeOptions, timeouts.idle_ns), .preset = "1h",
+     TIME_LIMITS, .help = "Close a connection that sends no request for this long"},
+};
+static const OptionGroup GROUP = OPTION_GROUP("Server", ROWS);
+
+static size_t usable_cpus(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : 1;
+}
+
+static bool add_listener(ServeSettings *settings, const char *host, int port, TlsContext *tls,
+                         Error *error)
+{
+    AddressList addresses;
+    if (port == PORT_OFF)
+        return true;
+    if (!address_resolve(host, (uint16_t)port, &addresses, error))
+        return error_set(error, "--bind: %s", error->text);
+    settings->listeners[settings->listener_count++] = (ServeListener){addresses.items[0], tls};
+    return true;
+}
+
+static bool check_options(const Invocation *invocation, Error *error)
+{
+    const ServeOptions *options = invocation->own;
+    if (invocation->operands.count)
+        return error_set(error, "serve takes options only, not '%s'",
+                         invocation->operands.items[0]);
+    if (options->port == PORT_OFF && options->tls_port == PORT_OFF)
+        return error_set(error, "--port and --tls-port are both off");
+    if (options->port > 0 && options->port == options->tls_port)
+        return error_set(error, "--port and --tls-port are both %d", options->port);
+    return true;
+}
+
+/* `*tls` is the caller's to free, also after a failure. */
+static bool make_settings(Invocation *invocation, ServeSettings *settings, TlsContext **tls,
+                          Error *error)
+{
+    const ServeOptions *options = invocation->own;
+    *settings = (ServeSettings){.threads = options->threads ? options->threads : usable_cpus(),
+                                .timeouts = options->timeouts};
+    if (options->tls_port != PORT_OFF && !(*tls = tls_server_new(&options->tls, error)))
+        return false;
+    Span bind = span_of(options->bind);
+    if (bind.length > 2 && bind.data[0] == '[' && bind.data[bind.length - 1] == ']')
+        bind = (Span){bind.data + 1, bind.length - 2};
+    const char *host = invocation_keep(invocation, span_copy(bind));
+    return add_listener(settings, host, options->port, NULL, error) &&
+           add_listener(settings, host, options->tls_port, *tls, error);
+}
+
+static void announce(const ServeSettings *settings)
+{
+    for (size_t i = 0; i < settings->listener_count; i++)
+        printf("%s://%s/\n", settings->listeners[i].tls ? "https" : "http",
+               address_text(&settings->listeners[i].address).text);
+    fflush(stdout);
+    if (isatty(STDERR_FILENO))
+        fputs("Serving; / lists the paths, and Ctrl-C stops.\n", stderr);
+}
+
+static ExitCode serve_until_signal(ServeSettings *settings)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGINT);
+    sigaddset(&stop, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+
+    Error error;
+    Serve *serve = serve_start(settings, &error);
+    if (!serve)
+        return command_fail(EXIT_CANNOT_RUN, &error);
+    announce(settings);
+    int number;
+    sigwait(&stop, &number);
+    serve_stop(serve);
+    return EXIT_DONE;
+}
+
+static ExitCode run(Invocation *invocation)
+{
+    Error error;
+    ServeSettings settings;
+    TlsContext *tls = NULL;
+    bool ready = check_options(invocation, &error) && invocation_check(invocation, true, &error) &&
+                 make_settings(invocation, &settings, &tls, &error);
+    ExitCode code = ready ? serve_until_signal(&settings) : command_fail(EXIT_BAD_INPUT, &error);
+    tls_free(tls);
+    return code;
+}
+
+const Command COMMAND_SERVE = {
+    .name = "serve",
+    .rank = 10,
+    .usage = "[options]",
+    .summary = "Run the reference server",
+    .description = "Answers /baseline11, /echo, /delay/MS, /status/CODE, /bytes/N and /ws, in "
+                   "plain text and over TLS. Prints each URL once it listens, and runs until "
+                   "Ctrl-C or SIGTERM.",
+    .examples = {{"tactus serve", "Listen on 127.0.0.1, ports 8080 and 8081"},
+                 {"tactus serve --port 0 --tls-port off -t 1", "One free port and one thread"},
+                 {"tactus serve --bind 0.0.0.0 --cert chain.pem --key key.pem",
+                  "Take load from other machines"}},
+    .groups = {&GROUP},
+    .own_bytes = sizeof(ServeOptions),
+    .run = run,
+};

@@ -1,0 +1,227 @@
+#include "serve/peer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "base/memory.h"
+#include "net/clock.h"
+#include "serve/responder.h"
+
+/* Closing a socket with unread input resets it, which can destroy a response on its way. */
+#define LINGER_NS (5 * NS_PER_S)
+enum { LINGER_READ_BYTES = 1024 * 1024 };
+
+struct Peer {
+    Link link;
+    Responder responder;
+    Buffer held; /* input that the responder has not taken yet, from `held_offset` on */
+    size_t held_offset;
+
+    bool readable;    /* the socket may hold input, and no further event will say so */
+    bool hung_up;     /* the end of the input has reached the socket */
+    bool input_ended; /* and has been read */
+    bool lingering;
+    bool delay_runs;
+
+    int64_t since_ns; /* when the wait that it is in began */
+    Deadline timer;   /* may be early: moving it for each request would cost more than a check */
+    ListNode node;
+};
+
+static void peer_close(Peers *peers, Peer *peer)
+{
+    Outlet *outlet = peers->outlet;
+    outlet_begin_turn(outlet, &peer->link);
+    if (responder_close(&peer->responder, outlet))
+        link_flush(&peer->link, outlet->io);
+    link_close(&peer->link, outlet->io);
+    buffer_free(&peer->held);
+    deadlines_cancel(&peers->timers, &peer->timer);
+    list_remove(&peer->node);
+    free(peer);
+    atomic_fetch_sub_explicit(&peers->count, 1, memory_order_relaxed);
+}
+
+/* Time */
+
+static int64_t patience_ns(const Peers *peers, const Peer *peer)
+{
+    if (peer->lingering)
+        return LINGER_NS;
+    if (peer->delay_runs)
+        return peer->responder.request.route.number * NS_PER_MS;
+    bool idle = link_is_ready(&peer->link) && !link_is_blocked(&peer->link) &&
+                responder_awaits(&peer->responder) == AWAITS_NOTHING;
+    return idle ? peers->timeouts.idle_ns : peers->timeouts.stall_ns;
+}
+
+static void arm_timer(Peers *peers, Peer *peer)
+{
+    int64_t due_ns = peer->since_ns + patience_ns(peers, peer);
+    if (!peer->timer.place || due_ns < peer->timer.at_ns)
+        deadlines_set(&peers->timers, &peer->timer, due_ns);
+}
+
+/* A turn */
+
+static void take_held(Peers *peers, Peer *peer)
+{
+    Span input = buffer_span(&peer->held);
+    span_take(&input, peer->held_offset);
+    responder_take(&peer->responder, peers->outlet, &input);
+    peer->held_offset = peer->held.length - input.length;
+}
+
+/* Returns whether the client made progress. Trickling a head or a handshake is none. */
+static bool take_fresh(Peers *peers, Peer *peer)
+{
+    Responder *responder = &peer->responder;
+    LinkIo *io = peers->outlet->io;
+    bool was_in_head = responder_awaits(responder) == AWAITS_HEAD, got_text = false;
+    LinkRead read = link_read(&peer->link, io);
+    for (Span plain; link_next(&peer->link, io, &read, &plain); got_text = true) {
+        if (!peer->held.length)
+            responder_take(responder, peers->outlet, &plain);
+        if (!responder_has_ended(responder))
+            buffer_append(&peer->held, plain);
+    }
+    peer->input_ended = read.ended || read.cause != CAUSE_NONE;
+    peer->readable = !peer->input_ended && (read.more || (peer->hung_up && read.got_bytes));
+    return got_text && !(was_in_head && responder_awaits(responder) == AWAITS_HEAD);
+}
+
+static bool has_work_in_hand(const Peer *peer)
+{
+    return peer->held.length || peer->responder.phase == RESPONDER_FILLING;
+}
+
+/* Takes input if it can, and writes. False when the connection has failed. */
+static bool exchange(Peers *peers, Peer *peer)
+{
+    LinkIo *io = peers->outlet->io;
+    bool progress = false;
+    if (link_is_blocked(&peer->link) && link_flush(&peer->link, io) != CAUSE_NONE)
+        return false;
+    if (!link_is_blocked(&peer->link)) {
+        if (has_work_in_hand(peer))
+            take_held(peers, peer);
+        else if (peer->readable && peer->responder.phase == RESPONDER_READING)
+            progress = take_fresh(peers, peer);
+        if (link_flush(&peer->link, io) != CAUSE_NONE)
+            return false;
+    }
+    if (peer->held.length && peer->held_offset == peer->held.length) {
+        buffer_free(&peer->held);
+        peer->held_offset = 0;
+    }
+    if ((link_io_take_sent_bytes(io) || progress) && !peer->delay_runs)
+        peer->since_ns = peers->now_ns;
+    return true;
+}
+
+/* Drops what the client still sends. False once it has closed too. */
+static bool linger(Peers *peers, Peer *peer)
+{
+    ssize_t length = recv(peer->link.fd, NULL, LINGER_READ_BYTES, MSG_TRUNC);
+    if (length > 0)
+        poller_repeat(&peers->poller, peer->link.fd, peer);
+    return length > 0 || (length < 0 && errno == EAGAIN);
+}
+
+/* Decides what the connection waits for next. False when that is nothing. */
+static bool plan_next(Peers *peers, Peer *peer)
+{
+    ResponderPhase phase = peer->responder.phase;
+    if (link_is_blocked(&peer->link) || peer->delay_runs)
+        return true;
+    if (phase == RESPONDER_DELAYING) {
+        peer->delay_runs = true;
+        peer->since_ns = clock_now_ns(); /* the request may have come after `now_ns` */
+        return true;
+    }
+    if (responder_has_ended(&peer->responder)) {
+        if (peer->input_ended || (phase == RESPONDER_FINISHED && !peer->readable))
+            return false;
+        link_shut_down(&peer->link, peers->outlet->io);
+        peer->lingering = true;
+        peer->since_ns = peers->now_ns;
+        return linger(peers, peer);
+    }
+    if (!has_work_in_hand(peer) && !peer->readable)
+        return !peer->input_ended;
+    poller_repeat(&peers->poller, peer->link.fd, peer);
+    return true;
+}
+
+static void take_turn(Peers *peers, Peer *peer)
+{
+    if (peer->lingering ? linger(peers, peer) : exchange(peers, peer) && plan_next(peers, peer))
+        arm_timer(peers, peer);
+    else
+        peer_close(peers, peer);
+}
+
+void peers_handle(Peers *peers, PollerEvent event)
+{
+    Peer *peer = event.owner;
+    peer->hung_up |= event.ended;
+    peer->readable |= (event.readable || event.ended) && !peer->input_ended;
+    outlet_begin_turn(peers->outlet, &peer->link);
+    take_turn(peers, peer);
+}
+
+void peers_expire(Peers *peers)
+{
+    for (Deadline *timer; (timer = deadlines_take_due(&peers->timers, peers->now_ns));) {
+        Peer *peer = CONTAINER_OF(timer, Peer, timer);
+        if (peers->now_ns < peer->since_ns + patience_ns(peers, peer)) {
+            arm_timer(peers, peer);
+        } else if (peer->delay_runs) {
+            peer->delay_runs = false;
+            peer->since_ns = peers->now_ns;
+            outlet_begin_turn(peers->outlet, &peer->link);
+            responder_end_delay(&peer->responder, peers->outlet);
+            if (link_flush(&peer->link, peers->outlet->io) == CAUSE_NONE)
+                take_turn(peers, peer);
+            else
+                peer_close(peers, peer);
+        } else {
+            peer_close(peers, peer);
+        }
+    }
+}
+
+void peers_adopt(Peers *peers, int fd, TlsContext *tls)
+{
+    Peer *peer = memory_new(1, sizeof *peer);
+    responder_init(&peer->responder);
+    peer->since_ns = peers->now_ns;
+    list_append(&peers->all, &peer->node);
+    if (link_open(&peer->link, peers->outlet->io, fd, tls) == CAUSE_NONE &&
+        poller_watch(&peers->poller, fd, peer))
+        arm_timer(peers, peer);
+    else
+        peer_close(peers, peer);
+}
+
+bool peers_open(Peers *peers, PeerTimeouts timeouts, Error *error)
+{
+    if (!poller_open(&peers->poller, error))
+        return false;
+    peers->outlet = outlet_new();
+    peers->timeouts = timeouts;
+    list_init(&peers->all);
+    return true;
+}
+
+void peers_close(Peers *peers)
+{
+    for (ListNode *node = peers->all.next, *next; node != &peers->all; node = next) {
+        next = node->next;
+        peer_close(peers, CONTAINER_OF(node, Peer, node));
+    }
+    deadlines_free(&peers->timers);
+    outlet_free(peers->outlet);
+    poller_close(&peers->poller);
+}
