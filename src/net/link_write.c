@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "net/link_io.h"
 
@@ -25,11 +26,6 @@ typedef struct LinkBacklog {
     LinkPiece *pieces;
     size_t first, count, capacity; /* those before `first` have gone */
 } LinkBacklog;
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 /* The backlog. */
 
@@ -106,7 +102,7 @@ static Span queue_take(Queue *queue, size_t limit_bytes)
 /* One write of plain text. Returns whether the kernel took all that it was offered. */
 static bool write_plain(Link *link, LinkIo *io, Queue *queue, Cause *cause)
 {
-    size_t count = smaller((size_t)(queue->end - queue->next), LINK_PIECES_MAX), taken;
+    size_t count = fewest((size_t)(queue->end - queue->next), LINK_PIECES_MAX), taken;
     const LinkPiece *end = queue->next + count;
     if (count == 1) {
         taken = send_bytes(link, io, queue->next->bytes, cause);
@@ -129,7 +125,7 @@ static void send_sealed(const Link *link, LinkIo *io, Span *records, size_t *pla
                         Cause *cause)
 {
     span_take(records, send_bytes(link, io, *records, cause));
-    size_t left = smaller(*plain_bytes, records->length);
+    size_t left = fewest(*plain_bytes, records->length);
     io->sent_bytes += *plain_bytes - left;
     *plain_bytes = left;
 }
@@ -275,7 +271,8 @@ void link_put(Link *link, LinkIo *io, Span bytes, LinkLifetime lifetime)
 
 Cause link_flush(Link *link, LinkIo *io)
 {
-    write_pieces(link, io);
+    if (io->piece_count || link->unsent)
+        write_pieces(link, io);
     Cause cause = io->write_failure;
     io->write_failure = CAUSE_NONE;
     return cause;

@@ -1,0 +1,46 @@
+/* One HTTP/2 connection, as http2_client.c and http2_events.c share it. */
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+#include "proto/client.h"
+
+enum { HTTP2_FRAME_HEADER_BYTES = 9 };
+
+typedef struct {
+    nghttp2_session *library;
+    ClientContext *context;
+    Client *client;
+
+    /* The newest exchanges wait, with no stream_id, until the link and the server have room. */
+    uint32_t waiting_count;
+    uint32_t stream_count, stream_limit;
+
+    int32_t latest_id; /* a stream's frames come in runs, so this saves most look-ups */
+    Exchange *latest;
+
+    size_t block_bytes;     /* of the header block being read, decoded */
+    size_t blocked_answers; /* frames put since the link was last seen with room */
+    Cause failure;
+    bool block_is_final; /* the block is a final response's head */
+    bool greeted;        /* the server's SETTINGS have come */
+    bool going_away;     /* no new stream may start */
+} Http2Session;
+
+/* Installs what turns nghttp2's callbacks into ClientEvents. */
+void http2_events_attach(nghttp2_session_callbacks *callbacks);
+
+/* The exchange on a stream, or NULL if it has ended. */
+Exchange *http2_exchange_of(Http2Session *session, int32_t stream_id);
+
+/* Parts an exchange from its stream, so that nghttp2 leads to it no more. */
+void http2_detach(Http2Session *session, const Exchange *exchange);
+
+/* Ends the connection with this cause, or with CAUSE_NOT_HTTP2 before the server's SETTINGS. */
+void http2_fail(Http2Session *session, Cause cause, Span why);
+
+/* Takes no more requests, and sends those that wait elsewhere. */
+void http2_go_away(Http2Session *session);
+
+/* The oldest exchange that waits. There is one. */
+Exchange *http2_first_waiting(const Http2Session *session);
