@@ -1,10 +1,12 @@
+#include <math.h>
+
 #include "cli/other_tools.h"
 #include "cli/session.h"
 
 static const Option ROWS[] = {
-    {"debug", OPTION_FLAG(RunOptions, debug), .excludes = "json format",
+    {"debug", OPTION_FLAG(RunOptions, debug),
      .help = "Send one request, and show it, its response, the TLS details and the timings, with "
-             "credentials masked"},
+             "credentials masked. No file is written and no gate applies"},
     {"version", 'v', OPTION_FLAG(RunOptions, version), .help = "Show the version"},
 };
 static const OptionGroup OPTIONS = {"Help", ROWS, COUNT_OF(ROWS), .of_run = true};
@@ -33,6 +35,15 @@ static bool find_url(Invocation *invocation, const char **url, Error *error)
     return true;
 }
 
+/* --debug is added to a real command line, whose files must not be replaced by a probe's. */
+static void drop_outputs_and_gates(RunOptions *options)
+{
+    options->output = options->hdr_path = options->html_path = options->timeseries_path = NULL;
+    options->slo_p99_ns = 0;
+    options->slos.count = 0;
+    options->max_error_rate = options->min_rate_ratio = NAN;
+}
+
 static ExitCode run(Invocation *invocation)
 {
     if (invocation->run.version)
@@ -41,6 +52,8 @@ static ExitCode run(Invocation *invocation)
     Error error;
     if (!other_tools_check(invocation, &error) || !find_url(invocation, &url, &error))
         return command_fail(EXIT_BAD_INPUT, &error);
+    if (invocation->run.debug)
+        drop_outputs_and_gates(&invocation->run);
     ExitCode code = EXIT_DONE;
     Session *session = session_open(invocation, url, &code);
     if (session)

@@ -35,7 +35,7 @@ static const Option LOAD_ROWS[] = {
              "handshake. 0 waits as long as the whole run"},
     {"deadline", .value = "T", OPTION_TIME(R, deadline_ns), LOAD, TIME_FROM(0),
      .help = "Shed a request that is this late and not yet sent; 0 sheds none"},
-    {"deadline-abort", OPTION_FLAG(R, deadline_abort), LOAD, .needs = "deadline",
+    {"deadline-abort", OPTION_FLAG(R, deadline_abort), LOAD,
      .help = "Also cut off a request in flight at its deadline"},
     {"no-record-timeouts", OPTION_FLAG(R, omit_timeouts), LOAD,
      .help =
@@ -195,7 +195,7 @@ static const Option PROGRESS_ROWS[] = {
     {"timeseries", .value = "FILE", OPTION_OUTPUT(R, timeseries_path),
      .help = "Stream a JSON row each interval. With - the rows take standard output, and a report "
              "without -o goes to standard error"},
-    {"timeseries-histogram", OPTION_FLAG(R, timeseries_histogram), .needs = "timeseries",
+    {"timeseries-histogram", OPTION_FLAG(R, timeseries_histogram),
      .help = "Put each interval's histogram in its row"},
 };
 const OptionGroup PROGRESS_OPTIONS = RUN_GROUP("Progress", PROGRESS_ROWS);

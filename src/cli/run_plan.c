@@ -42,9 +42,7 @@ static bool choose_protocol(const RunOptions *options, const Url *url, Plan *pla
         return error_set(error, "--streams needs --http2; otherwise use --pipeline");
     if (options->pipeline > 1 && options->http2)
         return error_set(error, "--pipeline and --http2 cannot be used together: use --streams");
-    if (options->http2)
-        return error_set(error, "HTTP/2 is not built in");
-    plan->protocol = websocket ? &WEBSOCKET_CLIENT : &HTTP1_CLIENT;
+    plan->protocol = websocket ? &WEBSOCKET_CLIENT : options->http2 ? &HTTP2_CLIENT : &HTTP1_CLIENT;
     plan->depth = (uint32_t)(options->http2 ? options->streams : options->pipeline);
     if (plan->depth > 1 && plan->connect_each)
         return error_set(error, "--disable-keepalive and --%s cannot be used together",
@@ -216,6 +214,21 @@ bool run_plan_destination(Invocation *invocation, const Url *url, Destination *d
         return error_set(error, "--unix-socket: %s", error->text);
     return (!options->connect_to || redirect(invocation, destination, error)) &&
            (!options->bind || resolve_sources(invocation, destination, error));
+}
+
+bool run_plan_gates(const RunOptions *options, Gates *gates, Error *error)
+{
+    if (options->slo_p99_ns)
+        gates_add_p99(gates, options->slo_p99_ns);
+    for (size_t i = 0; i < options->slos.count; i++) {
+        if (!gates_add_slo(gates, options->slos.items[i], error))
+            return error_set(error, "--slo: %s", error->text);
+    }
+    if (!isnan(options->max_error_rate))
+        gates_add_max_error_rate(gates, options->max_error_rate);
+    if (!isnan(options->min_rate_ratio))
+        gates_add_min_rate_ratio(gates, options->min_rate_ratio);
+    return true;
 }
 
 bool run_plan_streams_to_stdout(const RunOptions *options)

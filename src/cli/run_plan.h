@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "load/plan.h"
+#include "stats/gate.h"
 
 /* Fills all that needs nothing opened: the load's shape and the protocol. Names any conflict. */
 bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Error *error);
@@ -13,6 +14,9 @@ bool run_plan_destination(Invocation *invocation, const Url *url, Destination *d
 
 /* Completes `options->source` for this plan. */
 void run_plan_source(RunOptions *options, const Url *url, const Plan *plan);
+
+/* Adds the gates that the options set. */
+bool run_plan_gates(const RunOptions *options, Gates *gates, Error *error);
 
 /* Whether one of the outputs other than the report has taken standard output. */
 bool run_plan_streams_to_stdout(const RunOptions *options);

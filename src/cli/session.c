@@ -1,6 +1,5 @@
 #include "cli/session_state.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,22 +10,6 @@
 #include "report/live.h"
 #include "report/style.h"
 #include "stats/settings.h"
-
-static bool read_gates(Session *session, Error *error)
-{
-    const RunOptions *options = session->options;
-    if (options->slo_p99_ns)
-        gates_add_p99(&session->gates, options->slo_p99_ns);
-    for (size_t i = 0; i < options->slos.count; i++) {
-        if (!gates_add_slo(&session->gates, options->slos.items[i], error))
-            return error_set(error, "--slo: %s", error->text);
-    }
-    if (!isnan(options->max_error_rate))
-        gates_add_max_error_rate(&session->gates, options->max_error_rate);
-    if (!isnan(options->min_rate_ratio))
-        gates_add_min_rate_ratio(&session->gates, options->min_rate_ratio);
-    return true;
-}
 
 static bool open_source(Session *session, Error *error)
 {
@@ -97,8 +80,9 @@ static bool read_inputs(Session *session, Invocation *invocation, const char *ur
     return invocation_check(invocation, true, error) && url_parse(url, &session->url, error) &&
            run_plan_load(invocation, &session->url, plan, error) &&
            run_plan_destination(invocation, &session->url, &plan->destination, error) &&
-           read_gates(session, error) && read_server_command(invocation, error) &&
-           divide_cpus(session, error) && open_source(session, error) && open_tls(session, error) &&
+           run_plan_gates(session->options, &session->gates, error) &&
+           read_server_command(invocation, error) && divide_cpus(session, error) &&
+           open_source(session, error) && open_tls(session, error) &&
            (session->options->server_command || open_named_meter(session, error));
 }
 

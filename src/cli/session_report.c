@@ -62,6 +62,15 @@ static void render(Buffer *out, const Session *session, const Result *result,
         text_report(out, result, style);
 }
 
+/* Under --format json, standard output is the result's. */
+static void debug_to_stderr(const Session *session, const Result *result)
+{
+    Buffer exchange = {0};
+    debug_report(&exchange, result, source_transcript(session->plan.source), false);
+    fputs(buffer_text(&exchange), stderr);
+    buffer_free(&exchange);
+}
+
 /* Whoever does not see the text report must still learn that the run went wrong. */
 static void tell_failures(const Result *result, const GateReport *gates)
 {
@@ -98,6 +107,8 @@ static ExitCode write_report(const Session *session, const Result *result)
 
 static void write_everything(Session *session, const Result *result)
 {
+    if (session->options->debug && session->options->format == FORMAT_JSON)
+        debug_to_stderr(session, result);
     /* The files go first: standard output may be a pipe that is slow to take the report. */
     session->failed |= session_write_extras(session, result) != EXIT_DONE;
     session->failed |= write_report(session, result) != EXIT_DONE;

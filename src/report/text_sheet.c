@@ -60,13 +60,15 @@ static Span take_line(Span *rest, size_t room)
 
 void sheet_paragraph(Sheet *sheet, Style style, size_t column, const char *text)
 {
-    Span rest = span_of(text);
+    char *printable = text_printable(span_of(text)); /* first, since escapes take room */
+    Span rest = span_of(printable);
     do {
         sheet_move_to(sheet, column);
         size_t room = sheet->width > sheet->column ? sheet->width - sheet->column : 0;
         sheet_put_bytes(sheet, style, take_line(&rest, room));
         sheet_end_line(sheet);
     } while (rest.length);
+    free(printable);
 }
 
 void sheet_flush(Sheet *sheet, size_t column, Buffer *line)
