@@ -13,7 +13,8 @@ void series_choose(Series *series)
 {
     size_t finished = 0;
     for (size_t i = 0; i < series->count; i++) {
-        series->standings[i] = (Standing){.figures = figures_of_result(series->runs[i]), .index = i};
+        series->standings[i] =
+            (Standing){.figures = figures_of_result(series->runs[i]), .index = i};
         finished += !series->runs[i]->interrupted;
     }
     series->yardstick = score_rank(series->standings, series->count, &series->profile->weights,
@@ -28,7 +29,7 @@ static double spread_of(const Series *series, Term term)
     size_t known = 0;
     for (size_t i = 0; i < series->count; i++) {
         double value = series->standings[i].figures.value_us[term];
-        known += !isnan(value);
+        known += isnan(value) ? 0 : 1;
         least = fmin(least, value);
         most = fmax(most, value);
     }
@@ -66,8 +67,9 @@ static void append_spread(const Series *series, Buffer *out)
     for (Term term = 0; term < TERM_COUNT; term++) {
         double spread = spread_of(series, term);
         if (!isnan(spread))
-            buffer_printf(out, "%s%s %.1f%%", shown++ ? ", " : "  Spread, highest over lowest: ",
-                          TERM_LABELS[term], 100 * spread);
+            buffer_printf(out, "%s%s %.1f%%",
+                          shown++ ? ", " : "  Spread, highest over lowest: ", TERM_LABELS[term],
+                          100 * spread);
     }
     if (shown)
         buffer_printf(out, "\n");
@@ -105,14 +107,14 @@ json_t *series_json(const Series *series, const GateReport *gates)
     }
     json_t *root = json_of_result(series->runs[series->kept], gates);
     json_object_update_new(
-        root, json_pack("{so so sb sO sb so ss so so so sO? so}", "name", json_of_text(series->name),
-                        "profile", json_of_text(series->profile->name), "overridden",
-                        json_array_size(series->overrides) > 0, "overrides", series->overrides,
-                        "flagged", !standing_of_run(series, series->kept)->rank, "weights",
-                        weights_to_json(&series->profile->weights), "keep",
-                        KEEP_WORDS[series->keep], "kept_run", json_of_count(series->kept), "spread",
-                        spread, "run_scores", scores, "validation", series->validation, "runs",
-                        runs));
+        root,
+        json_pack("{so so sb sO sb so ss so so so sO? so}", "name", json_of_text(series->name),
+                  "profile", json_of_text(series->profile->name), "overridden",
+                  json_array_size(series->overrides) > 0, "overrides", series->overrides, "flagged",
+                  !standing_of_run(series, series->kept)->rank, "weights",
+                  weights_to_json(&series->profile->weights), "keep", KEEP_WORDS[series->keep],
+                  "kept_run", json_of_count(series->kept), "spread", spread, "run_scores", scores,
+                  "validation", series->validation, "runs", runs));
     return root;
 }
 

@@ -1,6 +1,7 @@
 /* A benchmark's runs, scored against each other, and the one that is kept. */
 #pragma once
 
+#include "base/buffer.h"
 #include "bench/score.h"
 #include "stats/gate.h"
 
@@ -13,8 +14,8 @@ typedef struct {
     const char *name;
     const Profile *profile;
     Keep keep;
-    json_t *overrides;  /* the names of what departed from the profile; owned */
-    json_t *validation; /* owned; NULL if there was none */
+    json_t *overrides;             /* the names of what departed from the profile; owned */
+    json_t *validation;            /* owned; NULL if there was none */
     Result *runs[SERIES_MAX_RUNS]; /* owned, in the order in which they ran */
     size_t count;
 
