@@ -70,6 +70,12 @@ typedef struct Source Source;
 Source *source_open(const SourceSpec *spec, Error *error);
 void source_close(Source *source);
 
+/*
+ * The first absolute URL in `urls_file` or `mix_file`, for a command line that has none; the rest
+ * of `spec` may be empty. A new string, for url_parse and free(), or NULL with an error.
+ */
+char *source_first_url(const SourceSpec *spec, Error *error);
+
 const SourceTraits *source_traits(const Source *source);
 
 /* Adds to a result's `config` what is sent and expected: files by digest, no credentials. */

@@ -1,0 +1,83 @@
+/* Every request that a source can send, compiled. Read-only once a run begins. */
+#pragma once
+
+#include "request/expect.h"
+#include "request/template.h"
+
+enum {
+    CATALOG_MAX_PATTERNS = 100 * 1000,
+    CATALOG_MAX_ITEMS = 5 * 1000 * 1000, /* and the longest round of a weighted mix */
+    CATALOG_MAX_HEAD_BYTES = 1024 * 1024,
+};
+
+/* A request with gaps. */
+typedef struct {
+    Template head, body;
+    Request request;         /* complete where the templates have no pieces */
+    Expectation expectation; /* its own, which goes before the catalog's */
+} Pattern;
+
+/* One thing to send. A list is many targets for one pattern; elsewhere each has its own pattern. */
+typedef struct {
+    uint32_t pattern;
+    uint32_t weight;
+    uint32_t target_at, target_bytes; /* of a list's line, in `targets` */
+    Template *target;                 /* that line, if it has placeholders */
+    uint16_t entry;
+} Item;
+
+typedef struct {
+    const SourceSpec *spec;
+    Scope scope;
+    Buffer fields;           /* for every request: the user's, and the defaults that they leave */
+    Expectation expectation; /* likewise */
+    Pattern *patterns;
+    size_t pattern_count;
+    Item *items;
+    size_t item_count;
+    Buffer targets;
+    char *entry_names[SOURCE_MAX_ENTRIES];
+    unsigned entry_count;
+    Buffer random_pool; /* with --body-random, each body is a window on it */
+} Catalog;
+
+/* A request as a user wrote it. */
+typedef struct {
+    Span method;
+    Span target; /* empty: each item has its own */
+    Buffer fields;
+    Buffer body;
+    bool has_body;
+} Draft;
+
+/* Begins with what the command line says of every request. Call catalog_free after a failure too.
+ */
+bool catalog_open(Catalog *catalog, const SourceSpec *spec, Error *error);
+void catalog_free(Catalog *catalog);
+
+/* An empty pattern, valid until the next is added; or NULL past the limit. */
+Pattern *catalog_add_pattern(Catalog *catalog, Error *error);
+
+/* Adds an item for the newest pattern. Items of one `name` share a row; an empty name has none. */
+bool catalog_add_item(Catalog *catalog, Item item, Span name, Error *error);
+
+/* Adds the pattern for the command line's method, headers and body. */
+bool catalog_add_command_line(Catalog *catalog, Span target, Error *error);
+
+/* Compiles a draft with the catalog's fields and the right framing. It takes the draft's body. */
+bool draft_compile(Draft *draft, Catalog *catalog, Pattern *pattern, Error *error);
+
+/* Completes `request`, once the templates are compiled. */
+void pattern_finish(Pattern *pattern);
+
+/* The readers of request files. */
+bool list_read(Catalog *catalog, const char *path, Error *error);
+bool mix_read(Catalog *catalog, const char *path, Error *error);
+bool raw_read(Catalog *catalog, const char *paths, Error *error);
+
+/* Each gives a file's first absolute URL in `url`, which stays empty if there is none. */
+bool list_first_url(const char *path, Buffer *url, Error *error);
+bool mix_first_url(const char *path, Buffer *url, Error *error);
+
+/* Adds `request` and `expect` to a result's config. */
+void catalog_describe(const Catalog *catalog, Span script, json_t *config);

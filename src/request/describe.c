@@ -1,0 +1,215 @@
+/*
+ * What a result says of its requests. The same load must read the same whatever the server's
+ * address, the files' names and the credentials, since comparisons go by it.
+ */
+#include <openssl/evp.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "request/catalog.h"
+#include "request/credentials.h"
+#include "request/fields.h"
+
+enum { MASKED_BODY_MAX_BYTES = 1024 * 1024 };
+
+static EVP_MD_CTX *digest_begin(void)
+{
+    EVP_MD_CTX *digest = memory_checked(EVP_MD_CTX_new());
+    EVP_DigestInit_ex(digest, EVP_sha256(), NULL);
+    return digest;
+}
+
+static void digest_number(EVP_MD_CTX *digest, uint64_t number)
+{
+    EVP_DigestUpdate(digest, &number, sizeof number);
+}
+
+static void digest_span(EVP_MD_CTX *digest, Span bytes)
+{
+    digest_number(digest, bytes.length);
+    EVP_DigestUpdate(digest, bytes.data, bytes.length);
+}
+
+static void digest_masked(EVP_MD_CTX *digest, Span bytes, void (*mask)(Buffer *, Span))
+{
+    Buffer masked = {0};
+    if (bytes.length <= MASKED_BODY_MAX_BYTES) {
+        mask(&masked, bytes);
+        bytes = buffer_span(&masked);
+    }
+    digest_span(digest, bytes);
+    buffer_free(&masked);
+}
+
+static json_t *digest_end(EVP_MD_CTX *digest)
+{
+    unsigned char sum[EVP_MAX_MD_SIZE] = {0};
+    EVP_DigestFinal_ex(digest, sum, NULL);
+    EVP_MD_CTX_free(digest);
+    Buffer hex = {0};
+    for (size_t i = 0; i < 16; i++)
+        buffer_printf(&hex, "%02x", sum[i]);
+    json_t *text = json_string(buffer_text(&hex));
+    buffer_free(&hex);
+    return text;
+}
+
+static json_t *digest_of_body(Span body)
+{
+    EVP_MD_CTX *digest = digest_begin();
+    digest_masked(digest, body, credentials_mask_body);
+    return digest_end(digest);
+}
+
+static json_t *printable(Span bytes)
+{
+    char *text = text_printable(bytes);
+    json_t *string = json_string(text);
+    free(text);
+    return string;
+}
+
+/* The head's lines, masked, but for those that follow from the URL or the body. */
+static json_t *head_lines(const Catalog *catalog, const Pattern *pattern)
+{
+    const SourceSpec *spec = catalog->spec;
+    Buffer masked = {0};
+    credentials_mask_head(&masked, buffer_span(&pattern->head.text));
+    json_t *lines = json_array();
+    for (Span rest = buffer_span(&masked); rest.length;) {
+        Span line = span_trim(span_cut(&rest, '\n')), unread = line;
+        Field field;
+        if (!fields_next(&unread, &field) || field_is(field, "Content-Length"))
+            continue;
+        if (!field_is(field, "Host") ||
+            !(spec->raw_files || span_equal(field.value, span_of(spec->url->authority))))
+            json_array_append_new(lines, printable(line));
+    }
+    buffer_free(&masked);
+    return lines;
+}
+
+static void digest_json(EVP_MD_CTX *digest, json_t *value)
+{
+    char *text = memory_checked(json_dumps(value, JSON_COMPACT));
+    digest_span(digest, span_of(text));
+    free(text);
+    json_decref(value);
+}
+
+static json_t *status_list(const Expectation *expectation)
+{
+    Buffer list = {0};
+    for (unsigned low = 100, high; low < STATUS_LIMIT; low = high + 1) {
+        high = low;
+        if (!expect_allows_status(expectation, low))
+            continue;
+        while (expect_allows_status(expectation, high + 1))
+            high++;
+        buffer_printf(&list, "%s%u", list.length ? "," : "", low);
+        if (high > low)
+            buffer_printf(&list, "-%u", high);
+    }
+    json_t *text = json_string(buffer_text(&list));
+    buffer_free(&list);
+    return text;
+}
+
+static json_t *describe_expectation(const Expectation *expectation)
+{
+    json_t *about = json_object();
+    json_object_set_new(about, "status", status_list(expectation));
+    json_object_set_new(about, "echo", json_boolean(expectation->echo));
+    if (expectation->has_body)
+        json_object_set_new(about, "body_digest", digest_of_body(buffer_span(&expectation->body)));
+    if (expectation->needle.length)
+        json_object_set_new(about, "contains_digest",
+                            digest_of_body(buffer_span(&expectation->needle)));
+    return about;
+}
+
+static json_t *digest_of_items(const Catalog *catalog)
+{
+    EVP_MD_CTX *digest = digest_begin();
+    for (size_t i = 0; i < catalog->pattern_count; i++) {
+        const Pattern *pattern = &catalog->patterns[i];
+        digest_json(digest, head_lines(catalog, pattern));
+        digest_json(digest, describe_expectation(&pattern->expectation));
+        digest_masked(digest, buffer_span(&pattern->body.text), credentials_mask_body);
+    }
+    double total_weight = 0;
+    for (size_t i = 0; i < catalog->item_count; i++)
+        total_weight += catalog->items[i].weight;
+    for (size_t i = 0; i < catalog->item_count; i++) {
+        const Item *item = &catalog->items[i];
+        digest_number(digest, (uint64_t)(item->weight / total_weight * 1e15));
+        if (item->target_bytes)
+            digest_masked(digest,
+                          (Span){catalog->targets.data + item->target_at, item->target_bytes},
+                          credentials_mask_url);
+    }
+    return digest_end(digest);
+}
+
+static json_t *digest_of_data(const Data *data)
+{
+    EVP_MD_CTX *digest = digest_begin();
+    for (size_t i = 0; i < data->column_count; i++)
+        for (size_t row = 0; data->columns[i].shapes_load && row < data->row_count; row++)
+            digest_span(digest, cells_at(&data->columns[i].escaped[ESCAPE_NONE], row));
+    return digest_end(digest);
+}
+
+static json_t *digest_of_script(Span code, Strings arguments)
+{
+    EVP_MD_CTX *digest = digest_begin();
+    while (code.length)
+        digest_span(digest, span_trim(span_cut(&code, '\n')));
+    for (size_t i = 0; i < arguments.count; i++)
+        digest_masked(digest, span_of(arguments.items[i]), credentials_mask_body);
+    return digest_end(digest);
+}
+
+static void describe_single(const Catalog *catalog, json_t *about)
+{
+    const Pattern *pattern = &catalog->patterns[0];
+    Span body = buffer_span(&pattern->body.text);
+    json_object_set_new(about, "head", head_lines(catalog, pattern));
+    if (body.length) {
+        json_object_set_new(about, "body_bytes", json_integer((json_int_t)body.length));
+        json_object_set_new(about, "body_digest", digest_of_body(body));
+    }
+}
+
+void catalog_describe(const Catalog *catalog, Span script, json_t *config)
+{
+    const SourceSpec *spec = catalog->spec;
+    const char *files = spec->urls_file   ? "urls"
+                        : spec->mix_file  ? "mix"
+                        : spec->raw_files ? "raw"
+                                          : NULL;
+    json_t *about = json_pack("{ss}", "kind",
+                              files               ? files
+                              : spec->script_file ? "script"
+                                                  : "single");
+    if (files) {
+        json_object_set_new(about, "count", json_integer((json_int_t)catalog->item_count));
+        json_object_set_new(about, "digest", digest_of_items(catalog));
+    } else {
+        describe_single(catalog, about);
+    }
+    if (spec->body_random_bytes)
+        json_object_set_new(about, "body_random_bytes",
+                            json_integer((json_int_t)spec->body_random_bytes));
+    if (spec->script_file)
+        json_object_set_new(about, "script_digest",
+                            digest_of_script(script, spec->script_arguments));
+    if (spec->data_file) {
+        json_object_set_new(about, "data_rows",
+                            json_integer((json_int_t)catalog->scope.data.row_count));
+        json_object_set_new(about, "data_digest", digest_of_data(&catalog->scope.data));
+    }
+    json_object_set_new(config, "request", about);
+    json_object_set_new(config, "expect", describe_expectation(&catalog->expectation));
+}

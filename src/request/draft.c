@@ -1,0 +1,130 @@
+/* From a request as a user wrote it to the bytes that are sent. */
+#include <inttypes.h>
+
+#include "proto/http1.h"
+#include "request/catalog.h"
+#include "request/fields.h"
+#include "request/message.h"
+
+/* The draft's own fields, then those of the catalog that it does not name. */
+static void merge_fields(Buffer *merged, Span own, Span common)
+{
+    buffer_append(merged, own);
+    for (Field field; fields_next(&common, &field);) {
+        bool replaced = false;
+        Span rest = own;
+        for (Field other; !replaced && fields_next(&rest, &other);)
+            replaced = span_equal_nocase(field.name, other.name);
+        if (!replaced)
+            fields_add(merged, field.name, field.value);
+    }
+}
+
+static bool add_field(Template *head, Field field, Scope *scope, Error *error)
+{
+    buffer_printf(&head->text, "%.*s: ", SPAN_ARGS(field.name));
+    bool ok = template_add_field(head, field.name, field.value, scope, error);
+    buffer_append(&head->text, SPAN("\r\n"));
+    return ok;
+}
+
+static bool add_request_line(Template *head, const Draft *draft, Scope *scope, Error *error)
+{
+    if (!http1_is_token(draft->method))
+        return error_set(error, "'%.*s' is not a method", SPAN_ARGS(draft->method));
+    buffer_printf(&head->text, "%.*s ", SPAN_ARGS(draft->method));
+    if (!draft->target.length)
+        template_add_target_gap(head);
+    else if (!template_add_target(head, draft->target, scope, error))
+        return error_set(error, "in the URL, %s", error->text);
+    buffer_append(&head->text, SPAN(" HTTP/1.1\r\n"));
+    return true;
+}
+
+/* Host goes first, and the framing is left to add_framing. */
+static bool add_fields(Template *head, Span fields, Catalog *catalog, Error *error)
+{
+    Span host = fields_find(fields, "Host");
+    Field field = {SPAN("Host"), host.data ? host : span_of(catalog->spec->url->authority)};
+    bool ok = add_field(head, field, &catalog->scope, error);
+    while (ok && fields_next(&fields, &field))
+        if (!field_is(field, "Host") && !field_is(field, "Content-Length") &&
+            !field_is(field, "Transfer-Encoding"))
+            ok = add_field(head, field, &catalog->scope, error);
+    return ok;
+}
+
+/* Many servers answer 411 to these without a length. */
+static bool anticipates_body(Span method)
+{
+    return span_equal(method, SPAN("POST")) || span_equal(method, SPAN("PUT")) ||
+           span_equal(method, SPAN("PATCH"));
+}
+
+static bool add_chunked_framing(Pattern *pattern, Span fields, Error *error)
+{
+    Span coding = fields_find(fields, "Transfer-Encoding");
+    if (coding.data && !span_equal_nocase(coding, SPAN("chunked")))
+        return error_set(error, "Transfer-Encoding can only be 'chunked'; --raw sends any bytes");
+    if (fields_find(fields, "Content-Length").data)
+        return error_set(error, "a chunked body cannot have a Content-Length header");
+    fields_add(&pattern->head.text, SPAN("Transfer-Encoding"), SPAN("chunked"));
+    pattern->request.chunk_body = true;
+    return true;
+}
+
+static bool add_framing(Pattern *pattern, const Draft *draft, Span fields, const SourceSpec *spec,
+                        Error *error)
+{
+    bool has_body = draft->has_body || anticipates_body(draft->method);
+    if (fields_find(fields, "Transfer-Encoding").data || (spec->chunked && has_body))
+        return add_chunked_framing(pattern, fields, error);
+    Span typed = fields_find(fields, "Content-Length");
+    if (!has_body && !typed.data)
+        return true;
+    buffer_append(&pattern->head.text, SPAN("Content-Length: "));
+    uint64_t length = spec->body_random_bytes ? spec->body_random_bytes : pattern->body.text.length;
+    uint64_t claimed = 0;
+    if (pattern->body.piece_count)
+        template_add_length_gap(&pattern->head);
+    else if (!typed.data || (span_to_u64(typed, &claimed) && claimed == length))
+        buffer_printf(&pattern->head.text, "%" PRIu64, length);
+    else
+        return error_set(error,
+                         "the Content-Length header says '%.*s', but the body has %" PRIu64
+                         " bytes; leave the header out, or use --raw",
+                         SPAN_ARGS(typed), length);
+    buffer_append(&pattern->head.text, SPAN("\r\n"));
+    return true;
+}
+
+static bool check_upgrade(const Pattern *pattern, const Draft *draft, Span fields, Error *error)
+{
+    if (!span_equal(draft->method, SPAN("GET")))
+        return error_set(error, "a WebSocket opens with GET, so --method does not apply");
+    if (fields_find(fields, "Content-Length").data || fields_find(fields, "Transfer-Encoding").data)
+        return error_set(error, "a WebSocket takes no Content-Length or Transfer-Encoding header");
+    return !pattern->head.piece_count ||
+           error_set(error, "with a WebSocket, placeholders can only be in the message");
+}
+
+bool draft_compile(Draft *draft, Catalog *catalog, Pattern *pattern, Error *error)
+{
+    const SourceSpec *spec = catalog->spec;
+    Buffer merged = {0};
+    merge_fields(&merged, buffer_span(&draft->fields), buffer_span(&catalog->fields));
+    Span fields = buffer_span(&merged);
+    pattern->body.text = draft->body;
+    draft->body = (Buffer){0};
+    bool ok = template_compile_body(&pattern->body, fields_find(fields, "Content-Type"),
+                                    &catalog->scope, error) &&
+              add_request_line(&pattern->head, draft, &catalog->scope, error) &&
+              add_fields(&pattern->head, fields, catalog, error) &&
+              (spec->websocket ? check_upgrade(pattern, draft, fields, error)
+                               : add_framing(pattern, draft, fields, spec, error));
+    buffer_free(&merged);
+    buffer_append(&pattern->head.text, SPAN("\r\n"));
+    pattern_finish(pattern);
+    pattern->request.idempotent &= !spec->websocket;
+    return ok && (!spec->http2 || message_check_http2(pattern->request.head, error));
+}

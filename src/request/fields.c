@@ -1,0 +1,68 @@
+#include "request/fields.h"
+
+#include <openssl/evp.h>
+
+#include "proto/http1.h"
+
+bool fields_is_one_line(Span text)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        unsigned char byte = (unsigned char)text.data[i];
+        if ((byte < ' ' && byte != '\t') || byte == 0x7f)
+            return false;
+    }
+    return true;
+}
+
+bool fields_parse(Span line, Field *field, Error *error)
+{
+    Span value = line, name = span_cut(&value, ':');
+    Span first_word = span_trim(name);
+    first_word = span_cut(&first_word, ' ');
+    first_word = span_cut(&first_word, '=');
+    if (!fields_is_one_line(line))
+        return error_set(error, "the header '%.*s' holds a line break or another control character",
+                         SPAN_ARGS(first_word));
+    if (name.length == line.length || !http1_is_token(span_trim(name)))
+        return error_set(error, "the header that begins '%.*s' is not of the form 'Name: value'",
+                         SPAN_ARGS(first_word));
+    *field = (Field){span_trim(name), span_trim(value)};
+    return true;
+}
+
+void fields_add(Buffer *fields, Span name, Span value)
+{
+    buffer_append(fields, name);
+    buffer_append(fields, SPAN(": "));
+    buffer_append(fields, value);
+    buffer_append(fields, SPAN("\r\n"));
+}
+
+void fields_add_basic(Buffer *fields, Span user_and_password)
+{
+    buffer_append(fields, SPAN("Authorization: Basic "));
+    char *encoded = buffer_reserve(fields, user_and_password.length / 3 * 4 + 5);
+    fields->length += (size_t)EVP_EncodeBlock((unsigned char *)encoded,
+                                              (const unsigned char *)user_and_password.data,
+                                              (int)user_and_password.length);
+    buffer_append(fields, SPAN("\r\n"));
+}
+
+bool fields_next(Span *rest, Field *field)
+{
+    Span line = span_trim(span_cut(rest, '\n'));
+    if (!line.length)
+        return false;
+    field->name = span_cut(&line, ':');
+    field->value = span_trim(line);
+    return true;
+}
+
+Span fields_find(Span fields, const char *name)
+{
+    Span value = {0};
+    for (Field field; fields_next(&fields, &field);)
+        if (field_is(field, name))
+            value = field.value;
+    return value;
+}

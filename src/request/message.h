@@ -1,0 +1,17 @@
+/* Requests that are already in HTTP/1.1's syntax: those of raw files and scripts. */
+#pragma once
+
+#include "base/error.h"
+#include "proto/request.h"
+
+/* Sets `is_head` and `idempotent` from the head. */
+void message_read_method(Request *request);
+
+/*
+ * Takes one well-formed request from the front of `*rest`. A chunked body keeps its framing, and
+ * sets `*chunked`.
+ */
+bool message_take(Span *rest, Request *request, bool *chunked, Error *error);
+
+/* Whether HTTP/2 can carry what this head asks for. */
+bool message_check_http2(Span head, Error *error);

@@ -1,0 +1,34 @@
+/*
+ * Which request comes when. Request number n is a pure function of n: items take turns in rounds
+ * that hold each exactly as often as its weight says, evenly spread.
+ */
+#pragma once
+
+#include "request/catalog.h"
+
+typedef struct {
+    uint32_t item;
+    uint32_t first_rank; /* in `ranks`, where it has one for each counter that it uses */
+} Turn;
+
+typedef struct {
+    const Catalog *catalog;
+    Turn *turns; /* of one round */
+    uint32_t turn_count;
+    uint32_t *ranks; /* how many earlier turns of the round use the same counter */
+    uint32_t uses_per_round[TEMPLATE_MAX_COUNTERS];
+    uint32_t turns_by_entry[SOURCE_MAX_ENTRIES];
+    uint64_t rows_between_skips; /* or 0 for never */
+    uint64_t shard_index, shard_count;
+    bool varies; /* false: every request is the first pattern's, as it stands */
+} Rotation;
+
+/* Also fills the catalog's random pool. Call rotation_free after a failure too. */
+bool rotation_build(Rotation *rotation, Catalog *catalog, Error *error);
+void rotation_free(Rotation *rotation);
+
+/* Makes this process's request number `ordinal`. Bytes that vary go in `storage`. */
+void rotation_make(const Rotation *rotation, uint64_t ordinal, Request *request, Buffer *storage);
+
+/* Adds to `by_entry` the entries of `count` requests from number `first` on. */
+void rotation_share(const Rotation *rotation, uint64_t first, uint64_t count, uint64_t *by_entry);

@@ -1,0 +1,183 @@
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "request/input.h"
+#include "request/state.h"
+
+/* The things that a spec can ask for, as bits. */
+enum {
+    USES_URLS = 1 << 0,
+    USES_MIX = 1 << 1,
+    USES_RAW = 1 << 2,
+    USES_SCRIPT = 1 << 3,
+    USES_WEBSOCKET = 1 << 4,
+    USES_METHOD = 1 << 5,
+    USES_HEADER = 1 << 6,
+    USES_BODY = 1 << 7,
+    USES_RANDOM = 1 << 8,
+    USES_CHUNKED = 1 << 9,
+    USES_DATA = 1 << 10,
+    USES_USERINFO = 1 << 11,
+};
+
+/* An option that would be ignored is refused instead. */
+static bool check_combination(const SourceSpec *spec, Error *error)
+{
+    const struct {
+        const char *name;
+        bool given;
+        unsigned excludes;
+    } uses[] = {
+        /* In the order of the bits. */
+        {"--urls", spec->urls_file, USES_MIX | USES_RAW | USES_SCRIPT | USES_WEBSOCKET},
+        {"--mix", spec->mix_file,
+         USES_RAW | USES_SCRIPT | USES_WEBSOCKET | USES_METHOD | USES_BODY | USES_RANDOM},
+        {"--raw", spec->raw_files, ~(unsigned)(USES_RAW | USES_DATA)},
+        {"--script", spec->script_file, USES_WEBSOCKET | USES_RANDOM | USES_CHUNKED | USES_DATA},
+        {"a WebSocket", spec->websocket, USES_CHUNKED},
+        {"--method", spec->method, 0},
+        {"--header", spec->headers.count, 0},
+        {"--body", spec->body, USES_RANDOM},
+        {"--body-random", spec->body_random_bytes, 0},
+        {"--chunked", spec->chunked, 0},
+        {"--data", spec->data_file, 0},
+        {"a user and password in the URL", spec->url->userinfo, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(uses); i++)
+        for (size_t j = 0; j < COUNT_OF(uses); j++)
+            if (uses[i].given && uses[j].given && (uses[i].excludes >> j & 1))
+                return error_set(error, "%s cannot be used with %s", uses[i].name, uses[j].name);
+    return spec->body_random_bytes <= SOURCE_MAX_BODY_BYTES ||
+           error_set(error, "--body-random is larger than the limit of 1 GiB");
+}
+
+static bool read_requests(Catalog *catalog, Error *error)
+{
+    const SourceSpec *spec = catalog->spec;
+    if (spec->urls_file)
+        return list_read(catalog, spec->urls_file, error);
+    return catalog_add_command_line(catalog, span_of(spec->url->target), error) &&
+           catalog_add_item(catalog, (Item){.weight = 1}, (Span){0}, error);
+}
+
+static bool check_use(const Source *source, Error *error)
+{
+    const Catalog *catalog = &source->catalog;
+    const SourceSpec *spec = catalog->spec;
+    if (spec->data_file && !source->rotation.uses_per_round[TEMPLATE_ROW_COUNTER])
+        return error_set(error, "--data is given, but no request has a {CSV:column} in it");
+    bool sends_body = spec->body || spec->body_random_bytes || spec->script_file;
+    bool gets_body = spec->script_file;
+    for (size_t i = 0; i < catalog->pattern_count; i++) {
+        sends_body |= catalog->patterns[i].request.body.length > 0;
+        gets_body |= !catalog->patterns[i].request.is_head;
+    }
+    if (spec->expect_echo && !sends_body)
+        return error_set(error, "--expect-echo needs a body to send: add --body or --body-random");
+    return gets_body || !expect_checks_body(&catalog->expectation) ||
+           error_set(error, "the response to HEAD has no body to check");
+}
+
+void source_set_method(Source *source, Span head)
+{
+    char *method = text_printable(span_cut(&head, ' '));
+    snprintf(source->method, sizeof source->method, "%s", method);
+    free(method);
+}
+
+static void set_traits(Source *source)
+{
+    const Catalog *catalog = &source->catalog;
+    const SourceSpec *spec = catalog->spec;
+    SourceTraits *traits = &source->traits;
+    *traits = (SourceTraits){.method = source->method,
+                             .entry_count = catalog->entry_count,
+                             .entry_names = (const char *const *)catalog->entry_names,
+                             .batch = 1,
+                             .reads_fields = spec->keep_transcript,
+                             .reads_body = spec->keep_transcript ||
+                                           expect_checks_body(&catalog->expectation)};
+    double bytes = 0, weight = 0;
+    for (size_t i = 0; i < catalog->item_count; i++) {
+        const Item *item = &catalog->items[i];
+        const Pattern *pattern = &catalog->patterns[item->pattern];
+        bytes += item->weight * (double)(pattern->request.head.length + item->target_bytes +
+                                         pattern->request.body.length);
+        weight += item->weight;
+        traits->reads_body |= expect_checks_body(&pattern->expectation);
+    }
+    traits->typical_bytes = (uint64_t)(bytes / weight) + spec->body_random_bytes;
+    const Request *first = &catalog->patterns[catalog->items[0].pattern].request;
+    source_set_method(source, first->head);
+    if (spec->websocket) {
+        traits->upgrade_head = first->head;
+        traits->binary = spec->body_random_bytes || !input_is_utf8(first->body);
+    }
+}
+
+Source *source_open(const SourceSpec *spec, Error *error)
+{
+    Source *source = memory_new(1, sizeof *source);
+    if (!check_combination(spec, error) || !catalog_open(&source->catalog, spec, error) ||
+        !read_requests(&source->catalog, error) ||
+        !rotation_build(&source->rotation, &source->catalog, error) || !check_use(source, error)) {
+        source_close(source);
+        return NULL;
+    }
+    set_traits(source);
+    return source;
+}
+
+void source_close(Source *source)
+{
+    if (!source)
+        return;
+    source_finish(source, NULL, NULL);
+    rotation_free(&source->rotation);
+    catalog_free(&source->catalog);
+    transcript_free(&source->transcript);
+    free(source);
+}
+
+char *source_first_url(const SourceSpec *spec, Error *error)
+{
+    const char *path = spec->urls_file ? spec->urls_file : spec->mix_file;
+    Buffer url = {0};
+    /* Standard input can be read only once, and source_open needs it. */
+    if (strcmp(path, "-") != 0 && !list_first_url(path, &url, error)) {
+        buffer_free(&url);
+        return NULL;
+    }
+    if (url.length)
+        buffer_text(&url);
+    else
+        error_format(error, "%s does not say which server to load: add a URL to the command", path);
+    return url.data;
+}
+
+const SourceTraits *source_traits(const Source *source)
+{
+    return &source->traits;
+}
+
+void source_describe(const Source *source, json_t *config)
+{
+    catalog_describe(&source->catalog, (Span){0}, config);
+}
+
+bool source_finish(Source *source, const Result *result, Error *error)
+{
+    (void)result, (void)error;
+    while (source->feeds) {
+        Feed *feed = source->feeds;
+        source->feeds = feed->older;
+        feed_free(feed);
+    }
+    return true;
+}
+
+const Transcript *source_transcript(const Source *source)
+{
+    return &source->transcript;
+}

@@ -1,0 +1,46 @@
+/* The insides of a source and its feeds, for this folder alone. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "request/rotation.h"
+
+enum { CACHE_LINE_BYTES = 64 };
+
+struct Source {
+    Catalog catalog;
+    Rotation rotation;
+    SourceTraits traits;
+    char method[64];
+    Transcript transcript;
+    Feed *feeds; /* of this run, newest first */
+
+    /* The one thing that threads write to, with a cache line to itself. */
+    char before[CACHE_LINE_BYTES];
+    _Atomic uint64_t next_ordinal;
+    char after[CACHE_LINE_BYTES];
+};
+
+struct Feed {
+    Source *source;
+    Feed *older;
+    const Request *fixed;   /* the one request, if there is only one */
+    Transcript *transcript; /* while this feed has it to fill */
+    Buffer transcript_body; /* not yet masked */
+    uint64_t unsent;        /* how many it has shared out */
+    bool mismatched;
+    Error first_mismatch;
+};
+
+/* Names the method of this head as the source's. */
+void source_set_method(Source *source, Span head);
+
+void feed_free(Feed *feed);
+
+/* Each takes a part of the first exchange, as it happens. */
+void transcript_add_request(Transcript *transcript, const Request *request);
+void transcript_add_field(Transcript *transcript, Span name, Span value);
+void transcript_add_body(Transcript *transcript, Buffer *unmasked, Span bytes);
+void transcript_end(Transcript *transcript, Span unmasked, unsigned status);
+
+void transcript_free(Transcript *transcript);
