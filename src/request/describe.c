@@ -202,6 +202,8 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
     if (spec->body_random_bytes)
         json_object_set_new(about, "body_random_bytes",
                             json_integer((json_int_t)spec->body_random_bytes));
+    if (spec->websocket && spec->ws_binary)
+        json_object_set_new(about, "binary", json_true());
     if (spec->script_file)
         json_object_set_new(about, "script_digest",
                             digest_of_script(script, spec->script_arguments));

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -112,7 +113,7 @@ static void set_traits(Source *source)
     source_set_method(source, first->head);
     if (spec->websocket) {
         traits->upgrade_head = first->head;
-        traits->binary = spec->body_random_bytes || !input_is_utf8(first->body);
+        traits->binary = spec->ws_binary || spec->body_random_bytes || !input_is_utf8(first->body);
     }
 }
 

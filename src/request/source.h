@@ -37,6 +37,7 @@ typedef struct {
     uint64_t seed;
     uint32_t shard_index, shard_count; /* a count of 0 is 1 */
     bool paced, http2, websocket;      /* so that what cannot work is refused before the run */
+    bool ws_binary;                    /* send the message as binary, even if it is text */
     bool keep_transcript;              /* for --debug */
 } SourceSpec;
 
