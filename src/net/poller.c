@@ -19,10 +19,15 @@ bool poller_open(Poller *poller, Error *error)
 {
     poller->fd = epoll_create1(EPOLL_CLOEXEC);
     poller->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    /* Trying the wait once here means that later only a signal can make it fail. */
     if (poller->fd >= 0 && poller->wake_fd >= 0 &&
-        control(poller, EPOLL_CTL_ADD, poller->wake_fd, EPOLLIN | EPOLLET, NULL))
+        control(poller, EPOLL_CTL_ADD, poller->wake_fd, EPOLLIN | EPOLLET, NULL) &&
+        epoll_pwait2(poller->fd, poller->events, 1, &(struct timespec){0}, NULL) == 0)
         return true;
-    error_format(error, "cannot make a poller: %s", strerror(errno));
+    bool lacks_call = errno == ENOSYS || errno == EPERM;
+    error_format(
+        error, "cannot make a poller: %s%s", strerror(errno),
+        lacks_call ? " (epoll_pwait2 needs Linux 5.11, and a seccomp profile that allows it)" : "");
     poller_close(poller);
     return false;
 }
