@@ -6,13 +6,7 @@
 #include "base/units.h"
 #include "report/json_reader.h"
 
-enum {
-    MAX_RUNS = 1000,
-    MAX_ENTRIES = 1024,
-    MAX_GATES = 4096,
-    MAX_SHARDS = 65536,
-    MAX_COLUMNS = 64
-};
+enum { MAX_RUNS = 1000, MAX_ENTRIES = 256, MAX_GATES = 4096, MAX_SHARDS = 65536, MAX_COLUMNS = 64 };
 
 /* Above any run's, and small enough that the most shards add up without overflow. */
 #define MAX_REQUESTS (UINT64_C(1) << 47)

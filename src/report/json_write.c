@@ -183,7 +183,7 @@ static json_t *verdict_of(const Verdict *verdict)
                      "message", json_of_text(verdict->message), "notes", notes);
 }
 
-static json_t *gates_of(const GateReport *gates)
+json_t *json_of_gates(const GateReport *gates)
 {
     if (!gates || !gates->count)
         return json_null();
@@ -273,7 +273,7 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     add_fields(root, IDENTITY_FIELDS, result);
     json_object_set_new(root, "target", object_of(TARGET_FIELDS, result));
     json_object_set_new(root, "verdict", verdict_of(&result->verdict));
-    json_object_set_new(root, "gates", gates_of(gates));
+    json_object_set_new(root, "gates", json_of_gates(gates));
     json_object_set_new(root, "ramp", ramp_of(result));
     add_rates(root, result);
     add_tally(root, &result->tally, result->scheduled);

@@ -26,8 +26,7 @@ __attribute__((format(printf, 2, 3))) static void add_fault(json_t *faults, cons
 
 bool merge_is_shard(const Result *result)
 {
-    const json_t *setting = json_object_get(result->config, "shard");
-    return result->shard_count > 1 || (setting && !json_is_null(setting));
+    return result->shard_count > 1 || json_object_get(result->config, "shard");
 }
 
 /* Why `other` is not from the run of `model`, for free(); or NULL. */

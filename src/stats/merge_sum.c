@@ -26,8 +26,7 @@ static Result *begin(const Result *first)
     sum->fingerprint = copy(first->fingerprint);
     sum->protocol = copy(first->protocol);
     sum->config = json_deep_copy(first->config);
-    if (json_object_get(sum->config, "shard"))
-        json_object_set_new(sum->config, "shard", json_null());
+    json_object_del(sum->config, "shard");
     sum->shape = (LoadShape){.closed = first->shape.closed, .depth = first->shape.depth};
     sum->tls = first->tls;
     sum->connections = (ConnectionFacts){.address = copy(first->connections.address),

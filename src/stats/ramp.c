@@ -104,14 +104,13 @@ static void mark_behind(const Result *result, Steps *steps)
         if (steps->items[i].stretch.arrived_ok)
             steady_s = fmin(steady_s, steps->items[i].mean_latency_s);
     steady_s = fmax(steady_s, 0);
-    double settling = due_by(steps, INFINITY) - result->evidence.span_due;
+    double settling =
+        due_by(steps, seconds(result->duration_ns) - steady_s) - result->evidence.span_due;
     for (unsigned i = 0; i < steps->count; i++) {
-        Step *step = &steps->items[i];
-        double start_s = seconds(step->stretch.start_ns), end_s = seconds(step->stretch.end_ns);
-        double shifted = due_by(steps, end_s - steady_s) - due_by(steps, start_s - steady_s);
-        double settled = due_by(steps, end_s) - fmax(settling, due_by(steps, start_s));
-        step->behind =
-            (double)step->stretch.arrived_ok + 1 < VERDICT_VALID_SHARE * fmin(shifted, settled);
+        const Stretch *stretch = &steps->items[i].stretch;
+        double expected = due_by(steps, seconds(stretch->end_ns) - steady_s) -
+                          fmax(settling, due_by(steps, seconds(stretch->start_ns) - steady_s));
+        steps->items[i].behind = (double)stretch->arrived_ok + 1 < VERDICT_VALID_SHARE * expected;
     }
 }
 

@@ -59,7 +59,12 @@ static Limit limit_of_latency(const Result *result, Statistic statistic)
 
 static Limit limit_of(const Result *result, const Gates *gates, const GateReport *report)
 {
+    /* What was in flight when a lost step was ended is no error of the server's. */
+    Cause cause = tally_main_cause(&result->tally);
+    bool has_errors = cause && cause != CAUSE_INTERRUPTED && cause != CAUSE_DEADLINE;
     Limit limit = result->verdict.limit;
+    if (limit == LIMIT_ERRORS && !has_errors)
+        limit = LIMIT_NONE;
     for (unsigned i = 0; i < gates->count; i++) {
         const Gate *gate = &gates->items[i];
         if (report->checks[i].passed || gate->kind == GATE_RATE_RATIO)
@@ -69,10 +74,12 @@ static Limit limit_of(const Result *result, const Gates *gates, const GateReport
         if (is_latency && !gate->entry && (limit == LIMIT_NONE || limit == LIMIT_CONNECTIONS) &&
             statistic_us(gate->statistic, &result->service) > gate->limit)
             return LIMIT_SERVER;
-        if (limit == LIMIT_NONE)
-            limit = is_latency && !isnan(report->checks[i].value)
-                        ? limit_of_latency(result, gate->statistic)
-                        : LIMIT_ERRORS;
+        if (limit != LIMIT_NONE)
+            continue;
+        if (has_errors && (!is_latency || isnan(report->checks[i].value)))
+            limit = LIMIT_ERRORS;
+        else if (is_latency)
+            limit = limit_of_latency(result, gate->statistic);
     }
     return limit != LIMIT_NONE ? limit
                                : limit_of_latency(result, (Statistic){STATISTIC_PERCENTILE, 99});

@@ -1,0 +1,165 @@
+#include "report/compare.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "report/json.h"
+#include "report/table.h"
+#include "report/text_sheet.h"
+
+enum { TEXT_WIDTH = 80, TEXT_MARGIN = 9 };
+
+static Table table_of(const Comparison *comparison)
+{
+    static const Style STYLES[FINDING_COUNT] = {STYLE_DIM, STYLE_DIM, STYLE_GOOD, STYLE_BAD};
+    Table table = {.align = "lrrrrl"};
+    table_headings(&table, "figure|A|B|change|95% interval|finding");
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        const Change *change = &comparison->changes[i];
+        const Metric *metric = &change->metric;
+        char *name = metric_name(metric);
+        table_cell(&table, "%s", name);
+        free(name);
+        table_cell(&table, "%s", compare_value_figure(metric, change->before).text);
+        table_cell(&table, "%s", compare_value_figure(metric, change->after).text);
+        table_cell(&table, "%s", compare_change_figure(metric, change->change).text);
+        if (change->finding == FINDING_UNKNOWN)
+            table_cell(&table, "-");
+        else
+            table_cell(&table, "%s to %s", compare_change_figure(metric, change->low).text,
+                       compare_change_figure(metric, change->high).text);
+        table_styled(&table, STYLES[change->finding], "%s", FINDING_KEYS[change->finding]);
+    }
+    return table;
+}
+
+static void list_findings(Buffer *out, const Comparison *comparison, Finding finding)
+{
+    size_t listed = 0;
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        if (comparison->changes[i].finding != finding)
+            continue;
+        if (!listed++)
+            buffer_printf(out, "%sB is %s in ", out->length ? " " : "", FINDING_KEYS[finding]);
+        char *name = metric_name(&comparison->changes[i].metric);
+        buffer_printf(out, "%s%s", listed > 1 ? ", " : "", name);
+        free(name);
+    }
+    buffer_printf(out, "%s", listed ? "." : "");
+}
+
+/* For free(). */
+static char *conclusion(const Comparison *comparison)
+{
+    Buffer out = {0};
+    list_findings(&out, comparison, FINDING_WORSE);
+    list_findings(&out, comparison, FINDING_BETTER);
+    if (!out.length)
+        buffer_printf(&out, "No change stands out from the noise.");
+    return out.data;
+}
+
+/* What goes around the table, each part as a heading and a line. */
+typedef struct {
+    Sheet sheet;
+    bool is_markdown;
+} Page;
+
+static void add_line(Page *page, Style style, const char *heading, const char *text)
+{
+    if (page->is_markdown) {
+        buffer_printf(page->sheet.out, "- **%s** ", heading);
+        table_escape_markdown(page->sheet.out, text);
+        buffer_printf(page->sheet.out, "\n");
+        return;
+    }
+    sheet_put(&page->sheet, style, "%s", heading);
+    sheet_paragraph(&page->sheet, STYLE_PLAIN, TEXT_MARGIN, text);
+}
+
+static void add_side(Page *page, const char *heading, const char *label, Side side)
+{
+    char *text = memory_printf("%s (%zu run%s)", label, side.count, side.count == 1 ? "" : "s");
+    add_line(page, STYLE_BOLD, heading, text);
+    free(text);
+}
+
+static void add_lines(Page *page, const char *heading, const json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        add_line(page, STYLE_WARN, heading, json_string_value(json_array_get(lines, i)));
+}
+
+static void write_page(Page *page, const CompareReport *report)
+{
+    const Comparison *comparison = report->comparison;
+    Buffer *out = page->sheet.out;
+    add_side(page, "A", report->before_label, comparison->before);
+    add_side(page, "B", report->after_label, comparison->after);
+    buffer_printf(out, "\n");
+    Table table = table_of(comparison);
+    if (page->is_markdown)
+        table_markdown(&table, out);
+    else
+        table_text(&table, page->sheet.colour, out);
+    table_free(&table);
+    buffer_printf(out, "\n");
+    char *message = conclusion(comparison);
+    add_line(page, STYLE_BOLD, "Result", message);
+    free(message);
+    for (unsigned i = 0; i < comparison->gates.count; i++) {
+        const GateCheck *check = &comparison->gates.checks[i];
+        add_line(page, check->passed ? STYLE_GOOD : STYLE_BAD, check->passed ? "pass" : "FAIL",
+                 check->detail);
+    }
+    add_lines(page, "Differs", comparison->differences);
+    add_lines(page, "Note", comparison->notes);
+}
+
+void compare_text(Buffer *out, const CompareReport *report, bool colour)
+{
+    write_page(&(Page){{out, colour, TEXT_WIDTH, 0}, false}, report);
+}
+
+void compare_markdown(Buffer *out, const CompareReport *report)
+{
+    write_page(&(Page){{.out = out}, true}, report);
+}
+
+static json_t *change_json(const Change *change)
+{
+    char *name = metric_name(&change->metric);
+    json_t *object =
+        json_pack("{so so so so so so so ss}", "name", json_of_text(name), "entry",
+                  json_of_text(change->metric.entry), "a", json_of_figure(change->before), "b",
+                  json_of_figure(change->after), "change", json_of_figure(change->change), "low",
+                  json_of_figure(change->low), "high", json_of_figure(change->high), "finding",
+                  FINDING_KEYS[change->finding]);
+    free(name);
+    return object;
+}
+
+static json_t *side_json(const char *label, Side side)
+{
+    return json_pack("{so so}", "label", json_of_text(label), "runs", json_of_count(side.count));
+}
+
+void compare_json(Buffer *out, const CompareReport *report)
+{
+    const Comparison *comparison = report->comparison;
+    json_t *changes = json_array();
+    for (size_t i = 0; i < comparison->change_count; i++)
+        json_array_append_new(changes, change_json(&comparison->changes[i]));
+    char *message = conclusion(comparison);
+    bool has_runs = comparison->before.count > 1 || comparison->after.count > 1;
+    json_append_document(out,
+                         json_pack("{so so ss sf so so so sO sO}", "a",
+                                   side_json(report->before_label, comparison->before), "b",
+                                   side_json(report->after_label, comparison->after), "basis",
+                                   has_runs ? "runs" : "windows", "confidence", COMPARE_CONFIDENCE,
+                                   "message", json_of_text(message), "changes", changes, "gates",
+                                   json_of_gates(&comparison->gates), "differences",
+                                   comparison->differences, "notes", comparison->notes));
+    free(message);
+}

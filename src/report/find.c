@@ -1,0 +1,204 @@
+#include "report/find.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "report/html.h"
+#include "report/json.h"
+#include "report/table.h"
+#include "report/text_sheet.h"
+
+enum { TEXT_WIDTH = 80 };
+
+static Figure latency_figure(const Result *result, double percent)
+{
+    double latency_us = histogram_percentile_us(&result->tally.latency, percent);
+    return isnan(latency_us) ? (Figure){"-"} : units_time(latency_us);
+}
+
+/* In a word or two. */
+static const char *missed(const FindStep *step)
+{
+    const GateCheck *failure = gate_report_failure(&step->gates);
+    if (step->outcome.limit == LIMIT_ERRORS)
+        return "errors";
+    return failure && !isnan(failure->value) && step->result->verdict.valid ? failure->name
+                                                                            : "rate";
+}
+
+static char *outcome_words(const FindStep *step)
+{
+    if (step->outcome.passed)
+        return memory_printf("pass");
+    if (!step->counted)
+        return memory_printf("pool too small");
+    if (step->outcome.limit == LIMIT_ERRORS || step->outcome.limit == LIMIT_SERVER)
+        return memory_printf("FAIL %s", missed(step));
+    return memory_printf("FAIL %s (%s)", missed(step), LIMIT_KEYS[step->outcome.limit]);
+}
+
+char *find_step_line(const FindStep *step)
+{
+    char *words = outcome_words(step);
+    char *line = memory_printf(
+        "%s req/s on %s connections: p99 %s, %s%s", units_count(step->step.rate).text,
+        units_count(step->step.connections).text, latency_figure(step->result, 99).text, words,
+        step->result->interrupted ? ", ended early" : "");
+    free(words);
+    return line;
+}
+
+static void explain_failure(Buffer *out, const FindReport *report)
+{
+    const FindStep *step = &report->steps[report->answer.failed_step];
+    const GateCheck *failure = gate_report_failure(&step->gates);
+    const Result *result = step->result;
+    Limit limit = report->answer.limit;
+    buffer_printf(out, " At %s req/s, ", units_count(step->step.rate).text);
+    if (step->outcome.limit == LIMIT_ERRORS && result->scheduled)
+        buffer_printf(out, "%s of the requests were not ok (%s).",
+                      units_share(counts_error_rate(&result->tally.counts)).text,
+                      cause_words(tally_main_cause(&result->tally)));
+    else if (!result->scheduled)
+        buffer_printf(out, "no load was sent. %s", result->verdict.message);
+    else if (failure && !isnan(failure->value))
+        buffer_printf(out, "%s.", failure->detail);
+    else
+        buffer_printf(out, "answers fell behind.");
+
+    if (limit == LIMIT_GENERATOR)
+        buffer_printf(out, " That is the generator's limit, not the server's, which may take more: "
+                           "give the generator more threads (-t) on CPUs of its own.");
+    else if (limit == LIMIT_CONNECTIONS)
+        buffer_printf(
+            out, " That is the limit of the %s connections, and the server may take more: %s.",
+            units_count(step->step.connections).text,
+            report->pool_is_fixed ? "raise -c, or leave it out" : "set a larger pool with -c");
+    else if (limit == LIMIT_SERVER)
+        buffer_printf(out, " That is the server's limit.");
+}
+
+/* For free(). */
+static char *conclusion(const FindReport *report)
+{
+    const SearchAnswer *answer = &report->answer;
+    Buffer out = {0};
+    if (report->stopped_because)
+        buffer_printf(&out, "The search stopped early, because %s. ", report->stopped_because);
+    if (isnan(answer->max_rate))
+        buffer_printf(&out, "No rate passed.");
+    else
+        buffer_printf(&out, "The highest rate that passed is %s req/s%s.",
+                      units_count(answer->max_rate).text,
+                      answer->confirmed ? "" : ", which is not confirmed");
+    if (!isnan(answer->failed_rate))
+        explain_failure(&out, report);
+    else if (answer->confirmed)
+        buffer_printf(&out, " That is the top of the range, so the limit lies higher.");
+    return out.data;
+}
+
+static int by_rate(const void *a, const void *b)
+{
+    const FindStep *first = *(const FindStep *const *)a, *second = *(const FindStep *const *)b;
+    if (first->step.rate != second->step.rate)
+        return first->step.rate < second->step.rate ? -1 : 1;
+    return first < second ? -1 : 1;
+}
+
+static void add_row(Table *table, const FindStep *step, bool is_answer, bool has_cost)
+{
+    const Result *result = step->result;
+    table_styled(table, is_answer ? STYLE_BOLD : STYLE_PLAIN, "%s",
+                 units_count(step->step.rate).text);
+    table_cell(table, "%s", isnan(result->ok_rate) ? "-" : units_count(result->ok_rate).text);
+    table_cell(table, "%s", units_count(step->step.connections).text);
+    table_cell(table, "%s", latency_figure(result, 50).text);
+    table_cell(table, "%s", latency_figure(result, 99).text);
+    table_cell(table, "%s", latency_figure(result, 100).text);
+    double cpu_us = result->server.cpu_per_req_us;
+    if (has_cost)
+        table_cell(table, "%s", isnan(cpu_us) ? "-" : units_time(cpu_us).text);
+    char *words = outcome_words(step);
+    Style style = step->outcome.passed ? STYLE_GOOD : step->counted ? STYLE_BAD : STYLE_DIM;
+    table_styled(table, style, "%s%s", words, is_answer ? "  <- highest" : "");
+    free(words);
+}
+
+void find_text(Buffer *out, const FindReport *report, bool colour)
+{
+    const SearchAnswer *answer = &report->answer;
+    const Result *first = report->steps[0].result;
+    Sheet sheet = {out, colour, TEXT_WIDTH, 0};
+    sheet_put(&sheet, STYLE_BOLD, "%s %s", first->method, first->url);
+    sheet_end_line(&sheet);
+    sheet_end_line(&sheet);
+
+    const FindStep *sorted[SEARCH_MAX_STEPS];
+    for (unsigned i = 0; i < report->step_count; i++)
+        sorted[i] = &report->steps[i];
+    qsort(sorted, report->step_count, sizeof(void *), by_rate);
+    bool has_cost = first->server.asked;
+    Table table = {.align = has_cost ? "rrrrrrrl" : "rrrrrrl", .indent = 2};
+    table_headings(&table, has_cost ? "req/s|ok/s|conns|p50|p99|max|CPU/req|outcome"
+                                    : "req/s|ok/s|conns|p50|p99|max|outcome");
+    for (unsigned i = 0; i < report->step_count; i++)
+        add_row(&table, sorted[i],
+                !isnan(answer->max_rate) && sorted[i] == &report->steps[answer->max_step],
+                has_cost);
+    table_text(&table, colour, out);
+    table_free(&table);
+
+    sheet_end_line(&sheet);
+    char *message = conclusion(report);
+    sheet_paragraph(&sheet, STYLE_BOLD, 0, message);
+    free(message);
+}
+
+static json_t *step_json(const FindStep *step)
+{
+    json_t *object = json_pack("{so sb ss sb}", "rate", json_of_number(step->step.rate), "passed",
+                               step->outcome.passed, "limit", LIMIT_KEYS[step->outcome.limit],
+                               "counted", step->counted);
+    json_object_update_new(object, json_of_result(step->result, &step->gates));
+    return object;
+}
+
+void find_json(Buffer *out, const FindReport *report)
+{
+    const SearchAnswer *answer = &report->answer;
+    json_t *steps = json_array();
+    for (unsigned i = 0; i < report->step_count; i++)
+        json_array_append_new(steps, step_json(&report->steps[i]));
+    char *message = conclusion(report);
+    json_append_document(out, json_pack("{si ss sO so so ss sb sb so so}", "schema", RESULT_SCHEMA,
+                                        "tactus_version", TACTUS_VERSION, "target",
+                                        json_object_get(json_array_get(steps, 0), "target"),
+                                        "max_rate", json_of_number(answer->max_rate), "failed_rate",
+                                        json_of_number(answer->failed_rate), "limit",
+                                        LIMIT_KEYS[answer->limit], "confirmed", answer->confirmed,
+                                        "interrupted", report->interrupted, "message",
+                                        json_of_text(message), "steps", steps));
+    free(message);
+}
+
+void find_html(Buffer *out, const FindReport *report)
+{
+    const SearchAnswer *answer = &report->answer;
+    HtmlRun runs[SEARCH_MAX_STEPS];
+    for (unsigned i = 0; i < report->step_count; i++)
+        runs[i] =
+            (HtmlRun){.result = report->steps[i].result, .passed = report->steps[i].outcome.passed};
+    char *message = conclusion(report);
+    unsigned shown = isnan(answer->max_rate) ? answer->failed_step : answer->max_step;
+    HtmlSubject subject = {.result = report->steps[shown].result,
+                           .runs = runs,
+                           .run_count = report->step_count,
+                           .is_search = true,
+                           .max_rate = answer->max_rate,
+                           .conclusion = message};
+    html_report(out, &subject, 1);
+    free(message);
+}

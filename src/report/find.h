@@ -1,0 +1,30 @@
+/* A search's steps and its answer, as text, JSON and a page. */
+#pragma once
+
+#include "base/buffer.h"
+#include "stats/gate.h"
+#include "stats/search.h"
+
+typedef struct {
+    SearchStep step;
+    StepOutcome outcome;
+    bool counted; /* false if it was run again with a larger pool */
+    Result *result;
+    GateReport gates;
+} FindStep;
+
+typedef struct {
+    FindStep steps[SEARCH_MAX_STEPS];
+    unsigned step_count; /* at least 1 for any report */
+    SearchAnswer answer;
+    bool pool_is_fixed; /* by -c */
+    bool interrupted;
+    const char *stopped_because; /* why it ended before the search did, or NULL */
+} FindReport;
+
+/* One line of progress, without its end. A new string, for free(). */
+char *find_step_line(const FindStep *step);
+
+void find_text(Buffer *out, const FindReport *report, bool colour);
+void find_json(Buffer *out, const FindReport *report);
+void find_html(Buffer *out, const FindReport *report);

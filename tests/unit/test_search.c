@@ -1,0 +1,152 @@
+#include "unit.h"
+
+#include "modelled_run.h"
+#include "stats/search_step.h"
+
+typedef struct {
+    double capacity, service_s;
+    Limit limit;
+    double hiccup_share; /* of good steps, that fail all the same */
+    uint64_t seed;
+} Server;
+
+static const SearchSettings SETTINGS = {100, 1, 1e8, 10, 16384, 1};
+
+static StepOutcome serve(Server *server, SearchStep step)
+{
+    double service_us = server->service_s * 1e6;
+    if (fmin(step.rate, server->capacity) * server->service_s > step.connections)
+        return (StepOutcome){false, LIMIT_CONNECTIONS, service_us};
+    if (step.rate > server->capacity)
+        return (StepOutcome){false, server->limit, 100 * service_us};
+    if (random_unit(random_next(&server->seed)) < server->hiccup_share)
+        return (StepOutcome){false, LIMIT_SERVER, service_us};
+    return (StepOutcome){true, LIMIT_NONE, service_us};
+}
+
+static SearchAnswer find(Server server, SearchSettings settings, unsigned most_steps)
+{
+    Search search = {.settings = settings};
+    for (SearchStep step; search_next(&search, &step);) {
+        assert_true(step.rate >= settings.least_rate && step.rate <= settings.most_rate);
+        assert_in_range(step.connections, settings.least_connections, settings.most_connections);
+        search_record(&search, step, serve(&server, step));
+    }
+    assert_in_range(search.step_count, 1, most_steps);
+    return search_answer(&search);
+}
+
+TEST(any_capacity_is_found_within_the_precision)
+{
+    for (unsigned i = 0; i < 150; i++) {
+        double capacity = 1.5 * pow(1.1, i);
+        unsigned doublings = (unsigned)fabs(log2(capacity / 100));
+        SearchAnswer answer =
+            find((Server){capacity, 1e-4, .limit = LIMIT_SERVER}, SETTINGS, doublings + 10);
+        assert_true(answer.confirmed);
+        assert_true(answer.max_rate <= capacity && answer.failed_rate > capacity);
+        assert_true(answer.failed_rate <= answer.max_rate * (1 + SEARCH_PRECISION));
+        assert_int_equal(answer.limit, LIMIT_SERVER);
+    }
+}
+
+TEST(hiccups_seldom_move_the_answer)
+{
+    unsigned wrong = 0;
+    for (uint64_t seed = 0; seed < 1000; seed++) {
+        SearchAnswer answer =
+            find((Server){2345, 1e-3, LIMIT_SERVER, 0.05, seed}, SETTINGS, SEARCH_MAX_STEPS);
+        wrong += !(answer.max_rate > 0.9 * 2345);
+    }
+    /* One step in twenty fails, so a search that trusted each would be wrong one time in four. */
+    assert_in_range(wrong, 0, 40);
+}
+
+TEST(a_lucky_pass_is_overturned)
+{
+    Search search = {.settings = SETTINGS};
+    bool was_lucky = false;
+    for (SearchStep step; search_next(&search, &step);) {
+        bool is_lucky = step.rate == 400 && !was_lucky;
+        was_lucky |= is_lucky;
+        search_record(&search, step,
+                      (StepOutcome){step.rate <= 300 || is_lucky, LIMIT_SERVER, 100});
+    }
+    assert_near(search_answer(&search).max_rate, 296, 0.015);
+}
+
+TEST(the_pool_grows_unless_it_is_fixed)
+{
+    Server slow = {3000, 0.5, .limit = LIMIT_SERVER};
+    SearchAnswer answer = find(slow, SETTINGS, 20);
+    assert_near(answer.max_rate, 3000, SEARCH_PRECISION);
+    assert_int_equal(answer.limit, LIMIT_SERVER);
+
+    SearchSettings fixed = SETTINGS;
+    fixed.most_connections = 10;
+    answer = find(slow, fixed, 20);
+    assert_near(answer.max_rate, 20, SEARCH_PRECISION);
+    assert_int_equal(answer.limit, LIMIT_CONNECTIONS);
+}
+
+TEST(the_ends_of_the_range_are_answers)
+{
+    SearchSettings range = {100, 100, 750, 10, 10, 1};
+    SearchAnswer answer = find((Server){1e6, 1e-4, .limit = LIMIT_SERVER}, range, 5);
+    assert_true(answer.max_rate == 750 && answer.confirmed && answer.limit == LIMIT_NONE);
+    answer = find((Server){0, 1e-4, .limit = LIMIT_ERRORS}, SETTINGS, 6);
+    assert_true(isnan(answer.max_rate) && answer.failed_rate == 1 && answer.limit == LIMIT_ERRORS);
+}
+
+static StepOutcome outcome_of(Model model)
+{
+    Gates gates = {0};
+    gates_add_p99(&gates, 20 * NS_PER_MS);
+    Result *result = model_run(model);
+    GateReport report = gates_judge(&gates, result);
+    StepOutcome outcome = step_outcome(result, &gates, &report);
+    gate_report_free(&report);
+    gates_free(&gates);
+    result_free(result);
+    return outcome;
+}
+
+TEST(a_missed_gate_is_blamed_on_its_cause)
+{
+    assert_true(outcome_of((Model){200, 200, 5, .delay_s = 0.01}).passed);
+    assert_int_equal(outcome_of((Model){200, 200, 5, .delay_s = 0.03}).limit, LIMIT_SERVER);
+    assert_int_equal(outcome_of((Model){200, 200, 5, .delay_s = 0.01, .bad_share = 0.03}).limit,
+                     LIMIT_ERRORS);
+    Model lagging = {200, 200, 5, 196, .queue_is_generators = true, .delay_s = 0.01};
+    assert_int_equal(outcome_of(lagging).limit, LIMIT_GENERATOR);
+}
+
+TEST(a_step_is_lost_only_when_it_cannot_pass)
+{
+    Gates gates = {0};
+    gates_add_p99(&gates, 20 * NS_PER_MS);
+    StepWatch watch = {.gates = &gates, .rate = 250, .duration_ns = 4 * NS_PER_S};
+    Stretch stretch = {0, 2 * NS_PER_S, .due = 500, .arrived_ok = 500};
+    Tally tally = {.counts.outcomes[OUTCOME_OK] = 500};
+    histogram_record(&tally.ok_latency, 1000, 490);
+    histogram_record(&tally.ok_latency, 21000, 10);
+    assert_false(step_is_lost(&watch, &stretch, &tally, &tally));
+    tally.counts.outcomes[OUTCOME_FAILED] = 1;
+    assert_true(step_is_lost(&watch, &stretch, &tally, &tally));
+    tally_free(&tally);
+    gates_free(&gates);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_capacity_is_found_within_the_precision),
+        cmocka_unit_test(hiccups_seldom_move_the_answer),
+        cmocka_unit_test(a_lucky_pass_is_overturned),
+        cmocka_unit_test(the_pool_grows_unless_it_is_fixed),
+        cmocka_unit_test(the_ends_of_the_range_are_answers),
+        cmocka_unit_test(a_missed_gate_is_blamed_on_its_cause),
+        cmocka_unit_test(a_step_is_lost_only_when_it_cannot_pass),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
