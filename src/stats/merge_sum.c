@@ -32,7 +32,8 @@ static Result *begin(const Result *first)
     sum->connections = (ConnectionFacts){.address = copy(first->connections.address),
                                          .connect_us = first->connections.connect_us,
                                          .handshake_us = first->connections.handshake_us};
-    sum->generator = (GeneratorFacts){.cpu_model = copy(first->generator.cpu_model),
+    sum->generator = (GeneratorFacts){.max_rss_bytes = NAN,
+                                      .cpu_model = copy(first->generator.cpu_model),
                                       .kernel = copy(first->generator.kernel),
                                       .cpu_count = first->generator.cpu_count};
     return sum;
