@@ -247,6 +247,7 @@ void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
     spec->url = url;
     spec->websocket = options->websocket || url->websocket;
     spec->http2 = options->http2;
+    spec->ws_binary = options->ws_binary;
     spec->paced = !plan->closed;
     spec->close_each = plan->connect_each && !spec->http2 && !spec->websocket;
     spec->seed = plan->seed;

@@ -30,8 +30,8 @@ ExitCode session_write_extras(Session *session, const Result *result)
         table = deliver(options->hdr_path, &content);
     }
     if (options->html_path) {
-        html_report(&content, &(HtmlSubject){.result = result}, 1);
-        page = deliver(options->html_path, &content);
+        text_complain("--html is not built in");
+        page = EXIT_CANNOT_RUN;
     }
     return table ? table : page;
 }

@@ -1,0 +1,29 @@
+# The program. Its list of commands comes from the names of the files src/cli/command_*.c.
+file(GLOB COMMAND_FILES CONFIGURE_DEPENDS src/cli/command_*.c)
+set(COMMAND_DECLARATIONS "")
+set(COMMAND_ADDRESSES "&COMMAND_RUN, ")
+foreach(source ${COMMAND_FILES})
+  get_filename_component(symbol ${source} NAME_WE)
+  string(TOUPPER ${symbol} symbol)
+  string(APPEND COMMAND_DECLARATIONS "extern const Command ${symbol};\n")
+  if(NOT symbol STREQUAL "COMMAND_RUN")
+    string(APPEND COMMAND_ADDRESSES "&${symbol}, ")
+  endif()
+endforeach()
+file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/generated/commands.c CONTENT [[
+#include "cli/command.h"
+
+@COMMAND_DECLARATIONS@
+const Command *const COMMANDS[] = {@COMMAND_ADDRESSES@NULL};
+]] @ONLY)
+target_sources(tactus_core PRIVATE ${CMAKE_BINARY_DIR}/generated/commands.c)
+
+add_executable(tactus src/cli/main.c)
+target_link_libraries(tactus PRIVATE tactus_core)
+
+# A request passes through several layers, each in files of its own: let them inline.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT TACTUS_TESTS AND NOT TACTUS_FUZZ)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT HAVE_LTO)
+  set_target_properties(tactus tactus_core PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO})
+endif()
