@@ -282,7 +282,7 @@ static void blame_waiting(Result *result)
 static bool errors_explain_it(const Result *result)
 {
     double errors = outcomes(result, OUTCOME_BAD_RESPONSE) + outcomes(result, OUTCOME_FAILED);
-    if (!errors)
+    if (errors == 0)
         return false;
     /* A server that is overrun answers ever later, until requests time out. */
     bool is_overrun = tally_main_cause(&result->tally) == CAUSE_TIMEOUT &&
