@@ -95,7 +95,7 @@ bool search_record(Search *search, SearchStep step, StepOutcome outcome)
     bool lacked_connections = !outcome.passed && outcome.limit == LIMIT_CONNECTIONS;
     /* A saturated server's service time says nothing of what a rate needs. */
     if ((outcome.passed || lacked_connections) && outcome.service_us > 0 &&
-        (!search->quickest_service_us || outcome.service_us < search->quickest_service_us))
+        (search->quickest_service_us == 0 || outcome.service_us < search->quickest_service_us))
         search->quickest_service_us = outcome.service_us;
 
     search->retry = (SearchStep){0};

@@ -32,7 +32,7 @@ static inline double random_normal(uint64_t *state)
 static inline double model_due_s(const Model *model, double number)
 {
     double slope = (model->rate_end - model->rate_start) / model->seconds;
-    if (!slope)
+    if (slope == 0)
         return number / model->rate_start;
     return (sqrt(pow(model->rate_start, 2) + 2 * slope * number) - model->rate_start) / slope;
 }
@@ -108,7 +108,7 @@ static inline Result *model_run(Model model)
             start_s = model.stall_at_s + model.stall_s;
         bool refused = model.refuses_excess && start_s - request.due_s > 0.02;
         if (!refused) {
-            free_s = start_s + (model.capacity ? 1 / model.capacity : 0);
+            free_s = start_s + (model.capacity > 0 ? 1 / model.capacity : 0);
             request.wait_s = free_s - request.due_s;
         }
         request.delay_s = model.delay_s * exp(model.jitter * random_normal(&model.seed));
