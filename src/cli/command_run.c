@@ -17,9 +17,7 @@ static bool find_url(Invocation *invocation, const char **url, Error *error)
     Strings words = invocation->operands;
     SourceSpec *source = &invocation->run.source;
     if (!words.count)
-        return error_set(error,
-                         "a URL is needed, as in 'tactus -R 100 http://localhost:8080/'; see "
-                         "tactus --help");
+        return true;
     if (words.count > 1 && command_named(words.items[0]))
         return error_set(error, "the command comes before its options: tactus %s ...",
                          words.items[0]);

@@ -38,8 +38,7 @@ static const Option LOAD_ROWS[] = {
     {"deadline-abort", OPTION_FLAG(R, deadline_abort), LOAD,
      .help = "Also cut off a request in flight at its deadline"},
     {"no-record-timeouts", OPTION_FLAG(R, omit_timeouts), LOAD,
-     .help =
-         "Leave requests that timed out out of the latency figures; they still count as failed"},
+     .help = "Leave timed-out requests out of the latency figures; they still count as failed"},
     {"record-timeouts", OPTION_UNFLAG(R, omit_timeouts), LOAD, .excludes = "no-record-timeouts",
      .help = "Keep them in, which is the default"},
     {"seed", .value = "N", OPTION_CUSTOM(R, seed, run_value_seed), LOAD,
@@ -62,9 +61,10 @@ static const Option REQUEST_ROWS[] = {
     {"chunked", OPTION_FLAG(R, source.chunked), LOAD, .excludes = "http2 ws raw",
      .help = "Send the body in chunks rather than with Content-Length"},
     {"urls", .value = "FILE", OPTION_INPUT(R, source.urls_file), LOAD, .excludes = "mix raw script",
-     .help = "Rotate through the URLs or paths in a file, one a line"},
+     .help = "Rotate through the URLs or paths in a file, one a line. The run's URL may be left "
+             "out if the first is whole"},
     {"mix", .value = "FILE", OPTION_INPUT(R, source.mix_file), LOAD, .excludes = "raw script",
-     .help = "Send the weighted requests of a .http file"},
+     .help = "Send the weighted requests of a .http file. Here too the first may give the URL"},
     {"raw", .value = "FILE,...", OPTION_INPUT(R, source.raw_files), LOAD, .excludes = "script",
      .help = "Rotate through files that each hold one request, sent as it is"},
     {"data", .value = "FILE", OPTION_INPUT(R, source.data_file), LOAD,

@@ -258,6 +258,4 @@ void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
         options->format == FORMAT_JSON || run_plan_streams_to_stdout(options);
     if (options->ws_message)
         spec->body = options->ws_message;
-    else if (spec->websocket && !spec->body && !spec->body_random_bytes)
-        spec->body = "hello";
 }

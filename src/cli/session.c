@@ -73,11 +73,24 @@ static bool open_named_meter(Session *session, Error *error)
     return session->named_meter != NULL;
 }
 
+static bool read_url(Session *session, const char *text, Error *error)
+{
+    if (text)
+        return url_parse(text, &session->url, error);
+    const SourceSpec *spec = &session->options->source;
+    if (!spec->urls_file && !spec->mix_file)
+        return error_set(error, "a URL is needed, such as http://localhost:8080/; see --help");
+    char *first = source_first_url(spec, error);
+    bool valid = first && url_parse(first, &session->url, error);
+    free(first);
+    return valid;
+}
+
 /* Nothing here sends a byte or starts a process, so a failure is the input's. */
 static bool read_inputs(Session *session, Invocation *invocation, const char *url, Error *error)
 {
     Plan *plan = &session->plan;
-    return invocation_check(invocation, true, error) && url_parse(url, &session->url, error) &&
+    return invocation_check(invocation, true, error) && read_url(session, url, error) &&
            run_plan_load(invocation, &session->url, plan, error) &&
            run_plan_destination(invocation, &session->url, &plan->destination, error) &&
            run_plan_gates(session->options, &session->gates, error) &&

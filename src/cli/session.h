@@ -12,8 +12,8 @@ typedef struct Session Session;
 
 /*
  * Checks `invocation->run`, reads every input, catches signals and starts the server, if there is
- * one to start. The invocation must outlive the session. On failure it has said why, gives NULL and
- * sets `*failure`.
+ * one to start. With a NULL `url` it takes the first of --urls or --mix. The invocation must
+ * outlive the session. On failure it has said why, gives NULL and sets `*failure`.
  */
 Session *session_open(Invocation *invocation, const char *url, ExitCode *failure);
 

@@ -33,8 +33,9 @@ static void row(Sheet *sheet, const char *label, Buffer *line)
 static void heading(Sheet *sheet, const Result *result)
 {
     const LoadShape *shape = &result->shape;
-    sheet_put(sheet, STYLE_BOLD, "%s %s", result->method ? result->method : "",
-              result->url ? result->url : "");
+    if (result->method && result->entry_count <= 1) /* the entries of a mix have their own */
+        sheet_put(sheet, STYLE_BOLD, "%s ", result->method);
+    sheet_put(sheet, STYLE_BOLD, "%s", result->url ? result->url : "");
     sheet_end_line(sheet);
     Buffer line = {0};
     if (result->duration_ns)

@@ -81,7 +81,7 @@ void text_latency_table(Sheet *sheet, const Result *result)
         sheet_put_right(sheet, STYLE_DIM, FIRST_CELL_END + i * CELL_WIDTH, COLUMNS[i].label);
     sheet_end_line(sheet);
     latency_row(sheet, "all", &tally->latency, false);
-    if (tally->ok_latency.total != tally->latency.total)
+    if (tally->ok_latency.total && tally->ok_latency.total != tally->latency.total)
         latency_row(sheet, "ok only", &tally->ok_latency, false);
     /* In a closed loop nothing is due before it can be sent, so all of the latency is service. */
     if (result->shape.closed || !result->service.total)
