@@ -45,7 +45,7 @@ typedef struct {
     char records[16];                            /* "ipsec-mb", "evp" or "libssl" */
     char alpn[16];                               /* empty when the peer chose none */
     char subject[128], issuer[128], expires[32]; /* of the peer's certificate */
-    bool resumed;
+    bool resumed;                                /* this handshake or any later one */
 } TlsFacts;
 
 /* NULL with an error that names the file or setting. */

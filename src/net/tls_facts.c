@@ -25,7 +25,7 @@ TlsFacts tls_facts_of(const SSL *connection, TlsRecords records)
     static const char *const RECORDS[] = {[TLS_RECORDS_IPSEC_MB] = "ipsec-mb",
                                           [TLS_RECORDS_EVP] = "evp",
                                           [TLS_RECORDS_LIBSSL] = "libssl"};
-    TlsFacts facts = {.resumed = SSL_session_reused(connection)};
+    TlsFacts facts = {0};
     Span alpn = tls_facts_alpn(connection);
     snprintf(facts.version, sizeof facts.version, "%s", SSL_get_version(connection));
     snprintf(facts.cipher, sizeof facts.cipher, "%s", SSL_get_cipher_name(connection));

@@ -159,6 +159,7 @@ static void finish_handshake(TlsSession *session, TlsThread *thread, Span last_f
     session->alpn_agreed = span_equal(tls_facts_alpn(session->ssl), span_of(context->alpn));
     if (!thread->facts.version[0])
         thread->facts = tls_facts_of(session->ssl, records);
+    thread->facts.resumed |= SSL_session_reused(session->ssl) == 1;
     if (records == TLS_RECORDS_LIBSSL) {
         record_stop(&session->records);
         return;

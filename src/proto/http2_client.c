@@ -180,8 +180,11 @@ static Cause produce(ClientContext *context, Client *client)
 {
     (void)context;
     Http2Session *session = client->state;
-    if (link_is_blocked(&client->link))
+    if (link_is_blocked(&client->link)) {
+        /* It gets no new request, so with none in flight no timeout would ever end it. */
+        client->draining |= !client_oldest(client);
         return session->failure;
+    }
     session->blocked_answers = 0;
     /* Resets go first, since each makes room for another stream. */
     if (nghttp2_session_get_outbound_queue_size(session->library))
