@@ -65,7 +65,7 @@ static bool apply_presets(const OptionGroup *group, void *values, Error *error)
 
 static bool begin(Invocation *invocation, const Command *command, Error *error)
 {
-    static const OptionGroup *const RUN_GROUPS[] = {RUN_OPTION_GROUPS};
+    static const OptionGroup *const RUN_GROUPS[] = {RUN_OPTION_GROUPS, NULL};
     static const char *const NONE[] = {NULL};
     *invocation = (Invocation){
         .command = command,
@@ -75,7 +75,7 @@ static bool begin(Invocation *invocation, const Command *command, Error *error)
     };
     invocation->own = invocation_keep(invocation, memory_new(1, command->own_bytes + 1));
     invocation->offered = invocation_keep(invocation, command_options(command));
-    for (size_t g = 0; g < COUNT_OF(RUN_GROUPS); g++) {
+    for (size_t g = 0; RUN_GROUPS[g]; g++) {
         if (!apply_presets(RUN_GROUPS[g], &invocation->run, error))
             return false;
     }

@@ -1,5 +1,6 @@
+#include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/help.h"
@@ -58,8 +59,20 @@ static ExitCode dispatch(Strings words)
     return wants_help ? show_help(command) : invoke(command, rest);
 }
 
+/* If a standard stream is closed, a socket would take its number and be sent the report. */
+static void hold_standard_descriptors(void)
+{
+    int descriptor;
+    do
+        descriptor = open("/dev/null", O_RDONLY);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
 int main(int argc, char **argv)
 {
+    hold_standard_descriptors();
     /* A closed pipe or a size limit is then a failed write, which is reported like any other. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
