@@ -8,6 +8,7 @@ typedef enum { LIVE_QUIET, LIVE_LINES, LIVE_DASHBOARD } LiveStyle;
 typedef struct {
     LiveStyle style; /* drawn on standard error */
     int64_t refresh_ns;
+    int64_t warmup_ns;           /* to tell warming up from waiting for the start */
     const char *title;           /* "GET http://...", printable */
     const char *timeseries_path; /* NULL for none, "-" for standard output */
     bool timeseries_histogram;
@@ -23,7 +24,7 @@ typedef struct Live Live;
  */
 Live *live_open(const LiveSettings *settings, Error *error);
 
-/* For one run. It never blocks, however slow the terminal or the reader. */
+/* For one run. It never blocks, however slow the terminal or the reader. A closed pipe ends it. */
 RunObserver live_observer(Live *live);
 
 /* Restores the terminal, finishes the time series and frees. False if rows could not be written. */
