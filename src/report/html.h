@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "stats/result.h"
+#include "stats/gate.h"
 
 /* Each has a colour of its own, and the page tells no more apart. */
 enum { HTML_MAX_SUBJECTS = 8 };
@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const char *label;    /* tells it from the others; NULL takes the URL */
     const Result *result; /* shown in full: the run, a benchmark's kept run, a search's answer */
+    GateReport gates;     /* optional: how that run met its gates */
 
     /* A benchmark's runs or a search's steps, in the order in which they ran. */
     const HtmlRun *runs;
