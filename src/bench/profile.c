@@ -87,23 +87,6 @@ static bool set_weight(Parser *parser, const char *label, const char *text)
            error_set(parser->error, "weight-%s needs a share such as 0.25 or 25%%", label);
 }
 
-/* Where a key goes that is the profile's own, or NULL. */
-static char **own_text(Profile *profile, const char *key)
-{
-    const struct {
-        const char *key;
-        char **member;
-    } own[] = {{"name", &profile->name},
-               {"description", &profile->description},
-               {"url", &profile->url},
-               {"validate", &profile->contract},
-               {"version", &profile->version}};
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (strcmp(key, own[i].key) == 0)
-            return own[i].member;
-    return NULL;
-}
-
 static void to_lower_case(char *text)
 {
     for (; *text; text++)
@@ -137,9 +120,17 @@ static bool set_own_text(Parser *parser, char **member, const char *key, const c
 static bool set_key(Parser *parser, const char *key, const char *text)
 {
     Profile *profile = parser->profile;
-    char **member = own_text(profile, key);
-    if (member)
-        return set_own_text(parser, member, key, text);
+    const struct {
+        const char *key;
+        char **member;
+    } own[] = {{"name", &profile->name},
+               {"description", &profile->description},
+               {"url", &profile->url},
+               {"validate", &profile->contract},
+               {"version", &profile->version}};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (strcmp(key, own[i].key) == 0)
+            return set_own_text(parser, own[i].member, key, text);
     if (span_starts_with(span_of(key), SPAN("weight-")))
         return set_weight(parser, key + strlen("weight-"), text);
     if (profile->option_count == MAX_OPTIONS)
