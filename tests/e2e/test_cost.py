@@ -1,0 +1,215 @@
+"""The server's cost, and the life of a server that tactus starts."""
+
+import os
+import pathlib
+import shlex
+import signal
+import socket
+import sys
+import threading
+import time
+
+import pytest
+
+from harness import (answer, free_port, parse_result, run, start, tactus, wait_for_port,
+                     wait_until)
+
+SERVER = pathlib.Path(__file__).with_name("costly_server.py")
+
+
+class Costly:
+    def __init__(self, folder, mode):
+        self.folder, self.port = folder, free_port()
+        self.url = f"http://127.0.0.1:{self.port}/"
+        self.command = [sys.executable, "-S", str(SERVER), str(self.port), mode, str(folder)]
+        self.serve = ("--serve", shlex.join(self.command))
+
+    def account(self):
+        path = self.folder / "account"
+        return [int(line) for line in path.read_text().split()] if path.exists() else []
+
+    def alive(self):
+        pids = [path.name for path in (self.folder / "pids").iterdir()]
+        assert pids
+        return [pid for pid in pids if os.path.exists(f"/proc/{pid}")]
+
+
+def assert_charged_its_account(result, server, skipped=0):
+    """Over the requests that were answered in the window; one or two may be under way at an edge."""
+    cost = result["server"]
+    answered = round(cost["cpu_usec"] / cost["cpu_per_req_us"])
+    lines = server.account()[skipped:]
+    assert sum(lines[:answered]) * 0.95 < cost["cpu_usec"] < sum(lines[:answered + 2]) * 1.05
+    assert cost["reason"] is None
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("mode", ["workers", "daemon"])
+def test_forked_workers_are_charged_their_own_account(tmp_path, mode):
+    server = Costly(tmp_path, mode)
+    result = run("-R50", "-c2", "-d1.5s", "-T30s", *server.serve, server.url)
+    assert_charged_its_account(result, server)
+    assert 5000 <= result["server"]["cpu_per_req_us"] < 7000
+    assert "process CPU clocks of 3 processes" in result["server"]["source"]
+    assert not server.alive()
+
+
+def test_a_running_process_is_charged_for_the_window_alone(tmp_path, spawn):
+    server = Costly(tmp_path, "workers")
+    process = spawn(*server.command)
+    wait_for_port(server.port)
+    result = run("-R40", "-c2", "-d1.5s", "--warmup=0.5s", "-T30s", "--server-pid", process.pid,
+                 server.url)
+    cost, lines = result["server"], server.account()
+    assert len(lines) == 80
+    assert cost["cpu_per_req_us"] == pytest.approx(sum(lines) / len(lines), rel=0.08)
+    assert process.running
+
+
+@pytest.mark.parametrize("mode, source", [("waited", "ticks of waited-for"), ("orphans", "rusage")])
+def test_children_that_end_in_the_window_count(tmp_path, mode, source):
+    server = Costly(tmp_path, mode)
+    cost = run("-R8", "-c1", "-d1.5s", "-T30s", *server.serve, server.url)["server"]
+    # Each burns 50 ms. Forks and exits are in no process's own account.
+    assert 45_000 < cost["cpu_per_req_us"] < 90_000
+    assert source in cost["source"]
+
+
+def test_a_server_that_drops_its_children_is_not_called_cheap(tmp_path):
+    server = Costly(tmp_path, "unwaited")
+    cost = run("-R20", "-c1", "-d0.7s", "-T30s", *server.serve, server.url)["server"]
+    assert "did not wait" in cost["reason"] if cost["cpu_usec"] is None else \
+        "ignores SIGCHLD" in cost["source"]
+
+
+def test_the_peak_of_memory_is_seen(tmp_path):
+    server = Costly(tmp_path, "grows")
+    cost = run("-n20", "-R20", "-c1", "-T30s", *server.serve, server.url)["server"]
+    assert 64 << 20 < cost["peak_memory_bytes"] < 128 << 20
+    assert "PSS" in cost["source"]
+
+
+def test_a_process_that_did_not_serve_has_no_cost(mock, spawn):
+    idle = spawn("sleep", 60)
+    wait_until(lambda: "(sleep) S" in pathlib.Path(f"/proc/{idle.pid}/stat").read_text())
+    cost = run("-R50", "-d0.5s", "--server-pid", idle.pid, mock(answer()).url)["server"]
+    assert cost["cpu_usec"] is cost["cpu_per_req_us"] is cost["peak_memory_bytes"] is None
+    assert "something else served" in cost["reason"]
+
+
+def test_what_cannot_be_measured_is_refused(tmp_path):
+    url = f"http://127.0.0.1:{free_port()}/"
+    assert "no process" in tactus("--server-pid", 2 ** 22, url, code=2).stderr
+    assert "cgroup v2" in tactus("--server-cgroup", tmp_path, url, code=2).stderr
+    assert "9999" in tactus("--serve=true", "--server-cpus=9999", url, code=2).stderr
+    assert "list of CPUs" in tactus("--serve=true", "--cpus=1-", url, code=2).stderr
+
+
+def test_a_cgroup_is_read_from_its_files(tmp_path, mock):
+    def count(microseconds):
+        (tmp_path / "next").write_text(f"usage_usec {microseconds}\nuser_usec 1\n")
+        (tmp_path / "next").replace(tmp_path / "cpu.stat")
+
+    def advance():
+        while not stop.wait(0.005):
+            count(int(time.monotonic() * 500_000))
+
+    count(int(time.monotonic() * 500_000))
+    (tmp_path / "memory.current").write_text("123456\n")
+    stop = threading.Event()
+    thread = threading.Thread(target=advance)
+    thread.start()
+    try:
+        cost = run("-R20", "-d1s", "--server-cgroup", tmp_path, mock(answer()).url)["server"]
+    finally:
+        stop.set()
+        thread.join()
+    assert 100_000 < cost["cpu_usec"] < 2_000_000
+    assert cost["peak_memory_bytes"] == 123456
+    assert cost["source"] == "cpu: cgroup v2 cpu.stat; memory: memory.current, sampled"
+
+
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in pathlib.Path("/proc/mounts").read_text().splitlines()]
+    own = pathlib.Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip()
+    try:
+        root = next(words[1] for words in mounts if words[2] == "cgroup2")
+        folder = pathlib.Path(root, own, f"tactus-test-{os.getpid()}")
+        folder.mkdir()
+    except (StopIteration, OSError):
+        pytest.skip("no writable cgroup v2")
+    yield folder
+    folder.rmdir()
+
+
+def test_a_real_cgroup_is_charged_its_account(tmp_path, cgroup):
+    server = Costly(tmp_path, "workers")
+    enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{cgroup}/cgroup.procs", *server.command]
+    result = run("-R50", "-c2", "-d1.5s", "-T30s", "--serve", shlex.join(enter),
+                 "--server-cgroup", cgroup, server.url)
+    cost = result["server"]
+    assert "cpu.stat" in cost["source"]
+    if not (cgroup / "memory.current").exists():
+        assert cost["peak_memory_bytes"] is None and "no memory controller" in cost["reason"]
+        cost["reason"] = None
+    assert_charged_its_account(result, server)
+
+
+def test_a_flood_of_output_does_not_block_the_server(tmp_path):
+    server = Costly(tmp_path, "loud")
+    done = tactus("--json", "-n30", "-c1", "-T30s", *server.serve, server.url)
+    assert parse_result(done.stdout)["ledger"]["ok"] == 30
+    assert "xxx" not in done.stderr
+
+
+@pytest.mark.parametrize("mode, signals, code", [
+    ("daemon", [signal.SIGINT], 130),
+    ("stubborn", [signal.SIGTERM], 143),
+    ("stubborn", [signal.SIGINT, signal.SIGTERM], 143),
+    ("daemon", [signal.SIGKILL], -9),
+])
+def test_a_signal_leaves_nothing_running(tmp_path, mode, signals, code):
+    server = Costly(tmp_path, mode)
+    with start("-R10", "-c1", "-d60s", *server.serve, server.url) as process:
+        wait_until(server.account, "a request")
+        for number in signals:
+            os.killpg(process.pid, number)
+        assert process.wait().code in (code, 130 if len(signals) > 1 else code)
+        if code < 0:
+            wait_until(lambda: not server.alive(), "the server to end")
+        assert not server.alive()
+
+
+def test_a_taken_port_is_refused_before_the_server_starts(tmp_path):
+    server = Costly(tmp_path, "workers")
+    with socket.create_server(("127.0.0.1", server.port)):
+        assert f"{server.port} is already in use" in tactus(*server.serve, server.url, code=1).stderr
+    assert not (tmp_path / "pids").exists()
+
+
+@pytest.mark.parametrize("command, words", [
+    ("no-such-program", ["cannot run no-such-program: No such file"]),
+    ("sh -c 'echo bad config; exit 7'", ["| bad config", "status 7 before it listened"]),
+    ("echo '$HOME;'", ["| $HOME;", "status 0 before it listened"]),
+])
+def test_a_server_that_does_not_start_is_explained(command, words):
+    done = tactus("--serve", command, f"http://127.0.0.1:{free_port()}/", code=1)
+    assert all(word in done.stderr for word in words) and not done.stdout
+
+
+def test_a_server_that_never_listens_is_given_up():
+    done = tactus("--serve=sleep 60", "--server-timeout=0.2s", f"http://127.0.0.1:{free_port()}/",
+                  code=1)
+    assert "did not listen" in done.stderr
+
+
+def test_the_server_starts_clean_on_its_own_cpus():
+    first = min(os.sched_getaffinity(0))
+    command = "grep -hE 'Sig(Blk|Ign)|Cpus_allowed_list|open files' /proc/self/status " \
+              "/proc/self/limits"
+    done = tactus("--serve", command, "--server-cpus", first, f"http://127.0.0.1:{free_port()}/",
+                  code=1, prefix=("prlimit", "--nofile=256:2048", "nohup"))
+    said = " ".join(done.stderr.replace("\\t", " ").split())
+    assert f"SigBlk: {0:016} | SigIgn: {0:016} | Cpus_allowed_list: {first} " in said
+    assert "open files 2048 2048" in said
