@@ -66,6 +66,7 @@ static void add_difference(json_t *differences, const char *key, const char *a, 
 static json_t *differences_of(const Result *a, const Result *b)
 {
     json_t *differences = settings_differences(a->config, b->config, SETTINGS_SETUP);
+    add_difference(differences, "url", a->url, b->url);
     add_difference(differences, "tactus", a->version, b->version);
     add_difference(differences, "generator host", a->generator.host, b->generator.host);
     return differences;

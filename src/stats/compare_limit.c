@@ -80,6 +80,8 @@ Figure compare_value_figure(const Metric *metric, double value)
 Figure compare_change_figure(const Metric *metric, double change)
 {
     Figure figure = {"-"};
+    if (fabs(change) < (metric_is_ratio(metric) ? 5e-4 : 5e-5))
+        change = 0; /* rather than -0.0% */
     if (change > 99)
         snprintf(figure.text, sizeof figure.text, "over 100x");
     else if (!isnan(change))

@@ -141,7 +141,8 @@ static size_t cut_windows(const Metric *metric, const Timeline *timeline, Window
 {
     size_t count = 0, rows = timeline->count;
     size_t rows_each = (rows + MAX_WINDOWS - 1) / MAX_WINDOWS;
-    for (size_t i = 0; i < rows; i++) {
+    /* The first row lacks the answers that are still on their way, which is not variation. */
+    for (size_t i = metric->kind == METRIC_RATE && rows > 2; i < rows; i++) {
         const TimelineRow *row = &timeline->rows[i];
         Window *window = &windows[count];
         timeline_row_latency(row, &window->latency);

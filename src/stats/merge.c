@@ -162,6 +162,19 @@ static void refuse(Result *merged, const json_t *faults)
     buffer_free(&list);
 }
 
+/* Shards may aim at several servers on purpose, so that is no fault. */
+static void note_other_target(Result *merged, const Shard *shards, size_t count)
+{
+    for (size_t i = 0; i < count && merged->url; i++) {
+        const Result *result = shards[i].result;
+        if (result->url && strcmp(result->url, merged->url) != 0) {
+            verdict_note(&merged->verdict, "Not every shard had this URL: shard %u had %s.",
+                         result->shard_index, result->url);
+            return;
+        }
+    }
+}
+
 Result *merge_shards(const Shard *shards, size_t count, json_t *faults)
 {
     const Result *model = choose_model(shards, count);
@@ -177,6 +190,7 @@ Result *merge_shards(const Shard *shards, size_t count, json_t *faults)
     bool is_valid_in_sum = merged->verdict.valid;
     if (json_array_size(faults))
         refuse(merged, faults);
+    note_other_target(merged, kept, kept_count);
     for (size_t i = 0; i < kept_count && is_valid_in_sum; i++) {
         const Result *result = kept[i].result;
         if (result->scheduled && !result->verdict.valid)
