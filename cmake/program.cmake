@@ -1,9 +1,5 @@
 # The program. Its list of commands comes from the names of the files src/cli/command_*.c.
 file(GLOB COMMAND_FILES CONFIGURE_DEPENDS src/cli/command_*.c)
-file(GLOB HTML_SOURCES src/report/html*.c)
-if(NOT HTML_SOURCES) # find does not link without them
-  list(FILTER COMMAND_FILES EXCLUDE REGEX command_find)
-endif()
 set(COMMAND_DECLARATIONS "")
 set(COMMAND_ADDRESSES "&COMMAND_RUN, ")
 foreach(source ${COMMAND_FILES})

@@ -69,8 +69,10 @@ static bool check_schedule(const Plan *plan, Error *error)
     if (rate * length_ns / NS_PER_S > (double)PLAN_MAX_REQUESTS)
         return error_set(error, "--rate times --duration is past the limit of %s requests",
                          units_count((double)PLAN_MAX_REQUESTS).text);
-    if (plan->start_at_unix_ns - clock_read_ns(CLOCK_REALTIME) > PLAN_MAX_TIME_NS)
-        return error_set(error, "--start-at is more than 30 days away");
+    if (plan->start_at_unix_ns &&
+        llabs(plan->start_at_unix_ns - clock_read_ns(CLOCK_REALTIME)) > PLAN_MAX_TIME_NS)
+        return error_set(error,
+                         "--start-at is more than 30 days from now: it takes a time, not a delay");
     return true;
 }
 
@@ -90,7 +92,7 @@ static bool check_shards(const Plan *plan, Error *error)
 }
 
 /* These would be silently without effect. One that only relaxes a check is harmless. */
-static bool check_tls_is_used(const Invocation *invocation, const Url *url, Error *error)
+static bool check_tls(const Invocation *invocation, const Url *url, Error *error)
 {
     static const char *const NAMES[] = {"cert", "tls-version", "ciphers"};
     for (size_t i = 0; !url->tls && i < COUNT_OF(NAMES); i++) {
@@ -98,7 +100,9 @@ static bool check_tls_is_used(const Invocation *invocation, const Url *url, Erro
         if (given && given->from_command_line)
             return error_set(error, "--%s needs an https:// or wss:// URL", NAMES[i]);
     }
-    return true;
+    const char *ca_file = invocation->run.tls.ca_file;
+    return !ca_file || access(ca_file, R_OK) == 0 ||
+           error_set(error, "--cacert: cannot read %s: %s", ca_file, strerror(errno));
 }
 
 /* Whatever the load would have been, --debug shows its first request. */
@@ -141,7 +145,7 @@ bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Err
         .start_at_unix_ns = options->start_at_unix_ns,
     };
     bool valid = choose_protocol(options, url, plan, error) && check_schedule(plan, error) &&
-                 check_shards(plan, error) && check_tls_is_used(invocation, url, error);
+                 check_shards(plan, error) && check_tls(invocation, url, error);
     if (options->debug)
         narrow_to_one_request(plan);
     return valid;

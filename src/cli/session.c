@@ -194,13 +194,43 @@ static Meter *meter_of(Session *session)
                                                     : server_meter(session->server);
 }
 
+static LiveStyle choose_live_style(const RunOptions *options)
+{
+    if (options->quiet || options->debug)
+        return LIVE_QUIET;
+    /* The dashboard would paint over whatever else reaches the terminal. */
+    bool others_print = options->source.script_file ||
+                        (run_plan_streams_to_stdout(options) && isatty(STDOUT_FILENO));
+    bool wanted = options->dashboard || !(options->plain || others_print);
+    return wanted && style_is_terminal(STDERR_FILENO) ? LIVE_DASHBOARD : LIVE_LINES;
+}
+
 static bool run_observed(Session *session, const Plan *plan, const RunObserver *extra,
                          Result *result, Error *error)
 {
+    const RunOptions *options = session->options;
     Meter *meter = meter_of(session);
-    RunObserver observers[] = {meter ? meter_observer(meter) : (RunObserver){0},
-                               extra ? *extra : (RunObserver){0}};
-    bool ran = run_execute(plan, observers, COUNT_OF(observers), result, error);
+    char *title = memory_printf("%s %s", result->method, result->url);
+    LiveSettings settings = {.style = choose_live_style(options),
+                             .refresh_ns = options->refresh_ns,
+                             .warmup_ns = plan->warmup_ns,
+                             .title = title,
+                             .timeseries_path = options->timeseries_path,
+                             .timeseries_histogram = options->timeseries_histogram,
+                             .server_cpu_usec = meter ? meter_cpu_usec : NULL,
+                             .server = meter};
+    Live *live = live_open(&settings, error);
+    bool ran = false;
+    if (live) {
+        /* The meter goes first, so that its readings are nearest to the window's edges. */
+        RunObserver observers[] = {meter ? meter_observer(meter) : (RunObserver){0},
+                                   live_observer(live), extra ? *extra : (RunObserver){0}};
+        ran = run_execute(plan, observers, COUNT_OF(observers), result, error);
+        Error late;
+        if (!live_close(live, &late))
+            fail(session, &late);
+    }
+    free(title);
     if (ran && meter)
         meter_report(meter, result);
     return ran;

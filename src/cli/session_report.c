@@ -30,8 +30,10 @@ ExitCode session_write_extras(Session *session, const Result *result)
         table = deliver(options->hdr_path, &content);
     }
     if (options->html_path) {
-        text_complain("--html is not built in");
-        page = EXIT_CANNOT_RUN;
+        HtmlSubject subject = {.result = result, .gates = gates_judge(&session->gates, result)};
+        html_report(&content, &subject, 1);
+        gate_report_free(&subject.gates);
+        page = deliver(options->html_path, &content);
     }
     return table ? table : page;
 }

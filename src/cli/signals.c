@@ -25,7 +25,7 @@ static void on_signal(int number)
         server_interrupt();
         run_interrupt();
     } else if (now_ns - earlier_ns > ECHO_NS) {
-
+        live_restore_terminal();
         server_kill_now();
         _exit(EXIT_SIGNAL_BASE + number);
     }

@@ -6,7 +6,12 @@
 #include "report/table.h"
 #include "report/text_parts.h"
 
-enum { CELL_WIDTH = 9, FIRST_CELL_END = TEXT_VALUE_COLUMN + 7, BAR_WIDTH = 40 };
+enum {
+    CELL_WIDTH = 9,
+    FIRST_CELL_END = TEXT_VALUE_COLUMN + 7,
+    SLOWER_END = FIRST_CELL_END + 14,
+    BAR_WIDTH = 38
+};
 
 static const struct {
     const char *label;
@@ -130,21 +135,29 @@ void text_spectrum(Sheet *sheet, const char *title, const Histogram *histogram)
     sheet_put(sheet, STYLE_PLAIN, "%s: mean %s, deviation %s", title, units_time(summary.mean).text,
               units_time(summary.stdev).text);
     sheet_end_line(sheet);
-    sheet_put_right(sheet, STYLE_DIM, 12, "percentile");
-    sheet_put_right(sheet, STYLE_DIM, 23, "latency");
-    sheet_put_right(sheet, STYLE_DIM, 37, "slower");
+
+    sheet_put_right(sheet, STYLE_DIM, FIRST_CELL_END, "latency");
+    sheet_put_right(sheet, STYLE_DIM, SLOWER_END, "slower");
     sheet_put(sheet, STYLE_DIM, "  log scale");
     sheet_end_line(sheet);
     double floor_us = fmax(summary.min, 1) / 2, decades = log10(fmax(summary.max, 1) / floor_us);
     for (size_t i = 0; i < COUNT_OF(PERCENTS); i++) {
+        /* A percentile that too few samples reach would only repeat the maximum. */
+        if (PERCENTS[i] < 100 &&
+            histogram_rank(histogram->total, PERCENTS[i]) == histogram->total && i)
+            continue;
         double value_us = i ? histogram_percentile_us(histogram, PERCENTS[i]) : summary.min;
         uint64_t slower =
             histogram->total -
             histogram_count_below(histogram, histogram_bucket((uint64_t)value_us) + 1);
-        sheet_put(sheet, STYLE_PLAIN, "%11.4f%%", PERCENTS[i]);
-        sheet_put_right(sheet, STYLE_PLAIN, 23, units_time(value_us).text);
-        sheet_put_right(sheet, STYLE_DIM, 37, units_count((double)slower).text);
-        sheet_move_to(sheet, 39);
+        sheet_move_to(sheet, TEXT_LABEL_COLUMN + 2);
+        if (i && PERCENTS[i] < 100)
+            sheet_put(sheet, STYLE_PLAIN, "p%g", PERCENTS[i]);
+        else
+            sheet_put(sheet, STYLE_PLAIN, "%s", i ? "max" : "min");
+        sheet_put_right(sheet, STYLE_PLAIN, FIRST_CELL_END, units_time(value_us).text);
+        sheet_put_right(sheet, STYLE_DIM, SLOWER_END, units_count((double)slower).text);
+        sheet_move_to(sheet, SLOWER_END + 2);
         bar(sheet, STYLE_ACCENT,
             fmax(1, BAR_WIDTH * log10(fmax(value_us, 1) / floor_us) / decades));
         sheet_end_line(sheet);
