@@ -5,7 +5,6 @@
 
 Feed *feed_new(Source *source, const Address *address, Error *error)
 {
-    (void)address, (void)error;
     Feed *feed = memory_new(1, sizeof *feed);
     *feed = (Feed){.source = source, .older = source->feeds};
     source->feeds = feed;
@@ -13,20 +12,27 @@ Feed *feed_new(Source *source, const Address *address, Error *error)
         feed->fixed = &source->catalog.patterns[0].request;
     if (source->catalog.spec->keep_transcript && !feed->older && !source->transcript.answered)
         feed->transcript = &source->transcript;
-    return feed;
+    return !source->script_input.spec || feed_start_script(feed, address, error) ? feed : NULL;
 }
 
 void feed_free(Feed *feed)
 {
     buffer_free(&feed->transcript_body);
+    script_free(feed->script);
+    free(feed->batch);
     free(feed);
 }
 
 bool feed_next(Feed *feed, Request *request, Buffer *storage)
 {
     Source *source = feed->source;
+    if (feed_has_halted(feed))
+        return false;
     if (feed->fixed) {
         *request = *feed->fixed;
+    } else if (feed->script) {
+        if (!feed_next_from_script(feed, request, storage))
+            return false;
     } else {
         uint64_t ordinal =
             atomic_fetch_add_explicit(&source->next_ordinal, 1, memory_order_relaxed);
@@ -42,34 +48,4 @@ void feed_share_unsent(Feed *feed, uint64_t count, uint64_t *by_entry)
     if (feed->source->traits.entry_count)
         rotation_share(&feed->source->rotation, feed->unsent, count, by_entry);
     feed->unsent += count;
-}
-
-bool feed_has_halted(const Feed *feed)
-{
-    (void)feed;
-    return false;
-}
-
-const char *feed_failure(const Feed *feed)
-{
-    (void)feed;
-    return NULL;
-}
-
-int64_t feed_delay_ns(Feed *feed)
-{
-    (void)feed;
-    return 0;
-}
-
-const Address *feed_address(const Feed *feed)
-{
-    (void)feed;
-    return NULL;
-}
-
-int64_t feed_script_ns(const Feed *feed)
-{
-    (void)feed;
-    return 0;
 }

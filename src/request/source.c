@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "request/input.h"
@@ -58,6 +59,10 @@ static bool read_requests(Catalog *catalog, Error *error)
     const SourceSpec *spec = catalog->spec;
     if (spec->urls_file)
         return list_read(catalog, spec->urls_file, error);
+    if (spec->mix_file)
+        return mix_read(catalog, spec->mix_file, error);
+    if (spec->raw_files)
+        return raw_read(catalog, spec->raw_files, error);
     return catalog_add_command_line(catalog, span_of(spec->url->target), error) &&
            catalog_add_item(catalog, (Item){.weight = 1}, (Span){0}, error);
 }
@@ -96,6 +101,7 @@ static void set_traits(Source *source)
                              .entry_count = catalog->entry_count,
                              .entry_names = (const char *const *)catalog->entry_names,
                              .batch = 1,
+                             .fields = buffer_span(&catalog->fields),
                              .reads_fields = spec->keep_transcript,
                              .reads_body = spec->keep_transcript ||
                                            expect_checks_body(&catalog->expectation)};
@@ -117,12 +123,36 @@ static void set_traits(Source *source)
     }
 }
 
+/* The script starts from the request of the command line. */
+static bool open_script(Source *source, Error *error)
+{
+    const SourceSpec *spec = source->catalog.spec;
+    if (source->rotation.varies)
+        return error_set(error,
+                         "placeholders cannot be used with --script, which makes its own requests");
+    Request request = source->catalog.patterns[0].request;
+    if (request.chunk_body)
+        return error_set(error, "a Transfer-Encoding header cannot be used with --script");
+    ScriptInput *input = &source->script_input;
+    *input = (ScriptInput){.spec = spec,
+                           .method = span_cut(&request.head, ' '),
+                           .fields = buffer_span(&source->catalog.fields)};
+    if (spec->body)
+        input->body = request.body.length ? request.body : SPAN("");
+    if (!file_read_text(spec->script_file, INPUT_MAX_FILE_BYTES, &source->script_file, &input->code,
+                        error))
+        return false;
+    source->script = script_load(input, error);
+    return source->script && feed_check_delay(source, source->script, error);
+}
+
 Source *source_open(const SourceSpec *spec, Error *error)
 {
     Source *source = memory_new(1, sizeof *source);
     if (!check_combination(spec, error) || !catalog_open(&source->catalog, spec, error) ||
         !read_requests(&source->catalog, error) ||
-        !rotation_build(&source->rotation, &source->catalog, error) || !check_use(source, error)) {
+        !rotation_build(&source->rotation, &source->catalog, error) || !check_use(source, error) ||
+        (spec->script_file && !open_script(source, error))) {
         source_close(source);
         return NULL;
     }
@@ -138,6 +168,7 @@ void source_close(Source *source)
     rotation_free(&source->rotation);
     catalog_free(&source->catalog);
     transcript_free(&source->transcript);
+    buffer_free(&source->script_file);
     free(source);
 }
 
@@ -146,7 +177,8 @@ char *source_first_url(const SourceSpec *spec, Error *error)
     const char *path = spec->urls_file ? spec->urls_file : spec->mix_file;
     Buffer url = {0};
     /* Standard input can be read only once, and source_open needs it. */
-    if (strcmp(path, "-") != 0 && !list_first_url(path, &url, error)) {
+    if (strcmp(path, "-") != 0 &&
+        !(spec->urls_file ? list_first_url : mix_first_url)(path, &url, error)) {
         buffer_free(&url);
         return NULL;
     }
@@ -164,18 +196,20 @@ const SourceTraits *source_traits(const Source *source)
 
 void source_describe(const Source *source, json_t *config)
 {
-    catalog_describe(&source->catalog, (Span){0}, config);
+    catalog_describe(&source->catalog, source->script_input.code, config);
 }
 
 bool source_finish(Source *source, const Result *result, Error *error)
 {
-    (void)result, (void)error;
+    bool ok = !result || !source->script || script_done(source->script, result, error);
+    script_free(source->script); /* it may hold this run's threads */
+    source->script = NULL;
     while (source->feeds) {
         Feed *feed = source->feeds;
         source->feeds = feed->older;
         feed_free(feed);
     }
-    return true;
+    return ok;
 }
 
 const Transcript *source_transcript(const Source *source)

@@ -51,6 +51,7 @@ typedef struct {
     bool reads_body;   /* reply_body wants calling */
     bool delays;       /* feed_delay_ns wants calling */
     bool scripted;     /* a script runs for each request or response */
+    Span fields;       /* the header lines that every request gets, each with its CRLF */
     Span upgrade_head; /* WebSocket: the opening GET, with the user's fields only */
     bool binary;       /* WebSocket: the message is not UTF-8 text */
 } SourceTraits;

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "request/rotation.h"
+#include "request/script.h"
 
 enum { CACHE_LINE_BYTES = 64 };
 
@@ -13,7 +14,10 @@ struct Source {
     SourceTraits traits;
     char method[64];
     Transcript transcript;
-    Feed *feeds; /* of this run, newest first */
+    Buffer script_file;
+    ScriptInput script_input; /* all zeros without a script */
+    Script *script;           /* the main state, for one run */
+    Feed *feeds;              /* of this run, newest first */
 
     /* The one thing that threads write to, with a cache line to itself. */
     char before[CACHE_LINE_BYTES];
@@ -29,13 +33,26 @@ struct Feed {
     Buffer transcript_body; /* not yet masked */
     uint64_t unsent;        /* how many it has shared out */
     bool mismatched;
-    Error first_mismatch;
+
+    Script *script;
+    Request *batch; /* the requests in the script's latest string */
+    uint32_t batch_count, batch_next, batch_room;
+    bool calls_response, calls_delay, has_failed;
+
+    Error first_mismatch, failure;
 };
 
 /* Names the method of this head as the source's. */
 void source_set_method(Source *source, Span head);
 
 void feed_free(Feed *feed);
+
+/* The parts of feed_new and feed_next that are for a script. */
+bool feed_start_script(Feed *feed, const Address *address, Error *error);
+bool feed_next_from_script(Feed *feed, Request *request, Buffer *storage);
+
+/* Refuses a delay() in a paced run. */
+bool feed_check_delay(const Source *source, Script *script, Error *error);
 
 /* Each takes a part of the first exchange, as it happens. */
 void transcript_add_request(Transcript *transcript, const Request *request);

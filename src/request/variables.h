@@ -1,0 +1,21 @@
+/* The `@name = value` and `{{name}}` of .http files. */
+#pragma once
+
+#include <jansson.h>
+
+#include "request/input.h"
+
+typedef struct {
+    json_t *values;     /* by name, as typed */
+    size_t spent_bytes; /* on expansions so far, to bound definitions that multiply */
+} Variables;
+
+/* Starts with each name's first definition in the file, since a use may come before it. */
+void variables_open(Variables *variables, Lines file);
+void variables_close(Variables *variables);
+
+/* Takes a trimmed line if it is a definition. */
+bool variables_define(Variables *variables, Span line);
+
+/* Appends the text with its variables replaced. */
+bool variables_expand(Variables *variables, Span text, Buffer *out, Error *error);
