@@ -171,24 +171,34 @@ void peers_handle(Peers *peers, PollerEvent event)
     take_turn(peers, peer);
 }
 
+static bool end_delay(Peers *peers, Peer *peer)
+{
+    peer->delay_runs = false;
+    peer->since_ns = peers->now_ns;
+    responder_end_delay(&peer->responder, peers->outlet);
+    return link_flush(&peer->link, peers->outlet->io) == CAUSE_NONE;
+}
+
+/* The kernel reports room only once there is much of it, so a slow reader looks stalled. */
+static bool is_still_reading(Peers *peers, Peer *peer)
+{
+    LinkIo *io = peers->outlet->io;
+    peer->since_ns = peers->now_ns;
+    return link_is_blocked(&peer->link) && link_flush(&peer->link, io) == CAUSE_NONE &&
+           link_io_take_sent_bytes(io);
+}
+
 void peers_expire(Peers *peers)
 {
     for (Deadline *timer; (timer = deadlines_take_due(&peers->timers, peers->now_ns));) {
         Peer *peer = CONTAINER_OF(timer, Peer, timer);
-        if (peers->now_ns < peer->since_ns + patience_ns(peers, peer)) {
+        outlet_begin_turn(peers->outlet, &peer->link);
+        if (peers->now_ns < peer->since_ns + patience_ns(peers, peer))
             arm_timer(peers, peer);
-        } else if (peer->delay_runs) {
-            peer->delay_runs = false;
-            peer->since_ns = peers->now_ns;
-            outlet_begin_turn(peers->outlet, &peer->link);
-            responder_end_delay(&peer->responder, peers->outlet);
-            if (link_flush(&peer->link, peers->outlet->io) == CAUSE_NONE)
-                take_turn(peers, peer);
-            else
-                peer_close(peers, peer);
-        } else {
+        else if (peer->delay_runs ? end_delay(peers, peer) : is_still_reading(peers, peer))
+            take_turn(peers, peer);
+        else
             peer_close(peers, peer);
-        }
     }
 }
 
