@@ -78,12 +78,12 @@ static void append_spread(const Series *series, Buffer *out)
 void series_text(const Series *series, bool colour, Buffer *out)
 {
     append_heading(series, colour, out);
-    Table table = board_start_table("Run|", &series->yardstick);
+    Table table = board_start_table("Run|Kept", &series->yardstick);
     table.indent = 2;
     for (size_t run = 0; run < series->count; run++) {
         const Standing *standing = standing_of_run(series, run);
         table_cell(&table, "%zu", run + 1);
-        table_styled(&table, STYLE_ACCENT, "%s", run == series->kept ? "kept" : "");
+        table_styled(&table, STYLE_ACCENT, "%s", run == series->kept ? "yes" : "");
         board_add_cells(&table, standing, &series->yardstick);
         table_styled(&table, STYLE_BAD, "%s%s", standing->rank ? "" : "flagged, ",
                      FLAG_WORDS[standing->figures.flag]);

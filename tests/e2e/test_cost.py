@@ -34,11 +34,11 @@ class Costly:
         return [pid for pid in pids if os.path.exists(f"/proc/{pid}")]
 
 
-def assert_charged_its_account(result, server, skipped=0):
-    """Over the requests that were answered in the window; one or two may be under way at an edge."""
+def assert_charged_its_account(result, server):
+    """Over the requests answered in the window; one or two may be under way at its end."""
     cost = result["server"]
     answered = round(cost["cpu_usec"] / cost["cpu_per_req_us"])
-    lines = server.account()[skipped:]
+    lines = server.account()
     assert sum(lines[:answered]) * 0.95 < cost["cpu_usec"] < sum(lines[:answered + 2]) * 1.05
     assert cost["reason"] is None
 
@@ -184,7 +184,8 @@ def test_a_signal_leaves_nothing_running(tmp_path, mode, signals, code):
 def test_a_taken_port_is_refused_before_the_server_starts(tmp_path):
     server = Costly(tmp_path, "workers")
     with socket.create_server(("127.0.0.1", server.port)):
-        assert f"{server.port} is already in use" in tactus(*server.serve, server.url, code=1).stderr
+        done = tactus(*server.serve, server.url, code=1)
+    assert f"{server.port} is already in use" in done.stderr
     assert not (tmp_path / "pids").exists()
 
 
