@@ -47,16 +47,16 @@ typedef struct {
     double within_stdev; /* the share of samples that lie within one deviation of the mean */
 } Spread;
 
-static Spread latency_spread(const Histogram *latency)
+static Spread spread_of(const Histogram *samples)
 {
-    Summary summary = histogram_summary(latency);
+    Summary summary = histogram_summary(samples);
     Spread spread = {summary.mean, summary.stdev, summary.max, NAN};
-    if (latency->total) {
+    if (samples->total) {
         uint32_t low = histogram_bucket((uint64_t)ceil(fmax(0, summary.mean - summary.stdev)));
         uint32_t high = histogram_bucket((uint64_t)(summary.mean + summary.stdev));
         uint64_t within =
-            histogram_count_below(latency, high + 1) - histogram_count_below(latency, low);
-        spread.within_stdev = (double)within / (double)latency->total;
+            histogram_count_below(samples, high + 1) - histogram_count_below(samples, low);
+        spread.within_stdev = (double)within / (double)samples->total;
     }
     return spread;
 }
@@ -65,27 +65,16 @@ static Spread latency_spread(const Histogram *latency)
 static Spread rate_spread(const Result *result)
 {
     const Timeline *timeline = &result->timeline;
-    double rates[TIMELINE_MAX_ROWS], sum = 0, squares = 0, within = 0;
-    Spread spread = {NAN, NAN, NAN, NAN};
-    unsigned count = 0;
+    Histogram rates = {0};
     for (unsigned i = 0; i < timeline->count; i++) {
         const Stretch *row = &timeline->rows[i].stretch;
         if (2 * (row->end_ns - row->start_ns) > timeline->rows[0].stretch.end_ns)
-            rates[count++] = stretch_rate(row, row->arrived) / result->shape.threads;
+            histogram_record(
+                &rates, (uint64_t)round(stretch_rate(row, row->arrived) / result->shape.threads),
+                1);
     }
-    if (!count)
-        return spread;
-    for (unsigned i = 0; i < count; i++) {
-        sum += rates[i];
-        spread.max = fmax(spread.max, rates[i]);
-    }
-    spread.mean = sum / count;
-    for (unsigned i = 0; i < count; i++)
-        squares += (rates[i] - spread.mean) * (rates[i] - spread.mean);
-    spread.stdev = count > 1 ? sqrt(squares / (count - 1)) : 0;
-    for (unsigned i = 0; i < count; i++)
-        within += fabs(rates[i] - spread.mean) <= spread.stdev;
-    spread.within_stdev = within / count;
+    Spread spread = spread_of(&rates);
+    histogram_free(&rates);
     return spread;
 }
 
@@ -168,7 +157,7 @@ void wrk_report(Buffer *out, const Result *result, int64_t planned_ns, const Tex
     buffer_printf(out, "  %u threads and %u connections\n", result->shape.threads,
                   result->shape.connections);
     buffer_printf(out, "  Thread Stats   Avg      Stdev     Max   +/- Stdev\n");
-    spread_row(out, "Latency", latency_spread(&result->tally.latency), scale_time);
+    spread_row(out, "Latency", spread_of(&result->tally.latency), scale_time);
     spread_row(out, "Req/Sec", rate_spread(result), scale_rate);
     distributions(out, result, style);
     totals(out, result);

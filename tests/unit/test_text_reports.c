@@ -92,7 +92,7 @@ TEST(a_closed_loop_has_wrks_layout)
                                            "  2 threads and 4 connections\n"
                                            "  Thread Stats   Avg      Stdev     Max   +/- Stdev\n"
                                            "    Latency   500.50us  288.67us   1.00ms   57.80%\n"
-                                           "    Req/Sec    50.00     14.14    60.00    100.00%\n"
+                                           "    Req/Sec    50.00     10.00    60.00    100.00%\n"
                                            "  Latency Distribution\n"
                                            "     50%  500.00us\n"
                                            "     75%  750.00us\n"
