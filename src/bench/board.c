@@ -229,7 +229,8 @@ static void add_parts(const Field *field, Buffer *out)
         buffer_printf(out, "<tr>");
         page_element(out, "td class=\"r dim\"", "%s",
                      decimal(standing->rank ? (double)standing->rank : NAN, 0).text);
-        page_element(out, "td class=\"l bold\"", "%s", entrant_of(field, standing)->name);
+        page_element(out, "td class=\"l bold\" style=\"min-width:6em\"", "%s",
+                     entrant_of(field, standing)->name);
         buffer_printf(out, "<td style=\"width:70%%;padding-top:10px\">");
         add_bar(out, standing, &field->yardstick);
         if (!standing->rank)
@@ -254,7 +255,7 @@ void board_html(const Field *field, Buffer *out)
         page_element(out, "p class=\"warn\"", "%s", note_at(field, i));
     buffer_printf(out, "</header>\n");
     add_parts(field, out);
-    buffer_printf(out, "<section>\n<h2>What was measured</h2>\n");
+    buffer_printf(out, "<section style=\"white-space:nowrap\">\n<h2>What was measured</h2>\n");
     Table table = make_table(field);
     table_html(&table, out);
     buffer_printf(out, "</section>\n");
