@@ -97,7 +97,8 @@ static char *describe_load(const Field *field)
     if (!isnan(any->figures.offered_rate))
         buffer_printf(&text, " at %s req/s", units_count(any->figures.offered_rate).text);
     if (!isnan(any->connections))
-        buffer_printf(&text, " on %s connections", units_count(any->connections).text);
+        buffer_printf(&text, " on %s connection%s", units_count(any->connections).text,
+                      any->connections == 1 ? "" : "s");
     return text.data;
 }
 

@@ -97,6 +97,12 @@ def test_a_process_that_did_not_serve_has_no_cost(mock, spawn):
     assert "something else served" in cost["reason"]
 
 
+def test_tactus_is_not_charged_to_a_server_that_is_its_parent(mock):
+    before = time.process_time()
+    result = run("-R200", "-d0.5s", "--server-pid", os.getpid(), mock(answer()).url)
+    assert 0 < result["server"]["cpu_usec"] < (time.process_time() - before) * 1e6
+
+
 def test_what_cannot_be_measured_is_refused(tmp_path):
     url = f"http://127.0.0.1:{free_port()}/"
     assert "no process" in tactus("--server-pid", 2 ** 22, url, code=2).stderr
@@ -154,6 +160,15 @@ def test_a_real_cgroup_is_charged_its_account(tmp_path, cgroup):
         assert cost["peak_memory_bytes"] is None and "no memory controller" in cost["reason"]
         cost["reason"] = None
     assert_charged_its_account(result, server)
+
+
+def test_tactus_is_not_charged_to_a_cgroup_that_it_shares(tmp_path, cgroup):
+    server = Costly(tmp_path, "workers")
+    enter = ("sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{cgroup}/cgroup.procs")
+    cost = run("-R50", "-c2", "-d1s", "-T30s", *server.serve, "--server-cgroup", cgroup, server.url,
+               prefix=enter)["server"]
+    assert "less tactus itself" in cost["source"] and cost["peak_memory_bytes"] is None
+    assert 4900 < cost["cpu_per_req_us"] < 7000
 
 
 def test_a_flood_of_output_does_not_block_the_server(tmp_path):
