@@ -50,6 +50,24 @@ static bool resolve(const Destination *destination, AddressList *addresses, Erro
     return address_of_unix_socket(destination->unix_socket, addresses->items, error);
 }
 
+/* Leaves only the addresses that every source address can reach. */
+static bool match_sources(const Destination *destination, AddressList *addresses, Error *error)
+{
+    for (size_t n = 0; n < destination->source_count; n++) {
+        const Address *source = &destination->sources[n];
+        AddressList all = *addresses;
+        addresses->count = 0;
+        for (size_t i = 0; i < all.count; i++)
+            if (all.items[i].any.sa_family == source->any.sa_family)
+                addresses->items[addresses->count++] = all.items[i];
+        if (!addresses->count)
+            return error_set(error, "--bind has an %s address, which cannot reach %s",
+                             source->any.sa_family == AF_INET ? "IPv4" : "IPv6",
+                             address_text(all.items).text);
+    }
+    return true;
+}
+
 static LoadShape shape_of(const Plan *plan)
 {
     return (LoadShape){.closed = plan->closed,
@@ -251,6 +269,8 @@ static bool run_workers(Run *run, Worker *workers, Observers observers, Result *
 
 static bool run_resolved(Run *run, Observers observers, Result *result, Error *error)
 {
+    if (!match_sources(&run->plan->destination, &run->addresses, error))
+        return false;
     Host host = host_inspect(run->plan, run->addresses.items);
     run->shape.threads = host_choose_threads(&host, run->plan, run->shape.connections);
     run->may_spin = host_allows_spinning(&host, run->shape.threads);
