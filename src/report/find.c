@@ -194,6 +194,7 @@ void find_html(Buffer *out, const FindReport *report)
     char *message = conclusion(report);
     unsigned shown = isnan(answer->max_rate) ? answer->failed_step : answer->max_step;
     HtmlSubject subject = {.result = report->steps[shown].result,
+                           .gates = report->steps[shown].gates,
                            .runs = runs,
                            .run_count = report->step_count,
                            .is_search = true,

@@ -68,7 +68,7 @@ static Finding compare_lone(const Metric *metric, const Result *before, const Re
 TEST(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown)
 {
     enum { TRIALS = 150 };
-    const Metric *metrics[] = {&P50, &P99, &MEAN, &ERROR_RATE};
+    const Metric metrics[] = {P50, P99, MEAN, ERROR_RATE};
     unsigned alarms[COUNT_OF(metrics)] = {0}, found = 0;
     for (uint64_t trial = 0; trial < TRIALS; trial++) {
         Model model = {
@@ -80,7 +80,7 @@ TEST(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown)
         model.delay_s *= 1.2;
         Result *slower = model_run(model);
         for (size_t i = 0; i < COUNT_OF(metrics); i++)
-            alarms[i] += compare_lone(metrics[i], before, same) != FINDING_NOISE;
+            alarms[i] += compare_lone(&metrics[i], before, same) != FINDING_NOISE;
         found += compare_lone(&P50, before, slower) == FINDING_WORSE;
         result_free(before);
         result_free(same);

@@ -52,7 +52,7 @@ TEST(a_result_reads_back_whole)
 {
     Result *results[] = {rich_result(), result_new()};
     verdict_judge(results[1]);
-    for (size_t i = 0; i < COUNT_OF(results); i++) {
+    for (size_t i = 0; i < 2; i++) {
         Gates gates = {0};
         gates_add_p99(&gates, NS_PER_MS);
         GateReport report = gates_judge(&gates, results[i]);
