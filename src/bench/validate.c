@@ -14,10 +14,15 @@ bool validate_knows_contract(const char *contract, Error *error)
 
 /* Checks */
 
+static bool reconnect(Probe *probe, Error *came)
+{
+    return probe_connect(probe, came) || error_set(came, "nothing: %s", came->text);
+}
+
 static bool check_alpn(Probe *probe, Error *detail)
 {
     Error came = {"none"};
-    bool passed = probe_connect(probe, &came) && link_alpn_agreed(&probe->link);
+    bool passed = reconnect(probe, &came) && link_alpn_agreed(&probe->link);
     error_format(detail, "expected http/1.1, got %s", passed ? "that" : came.text);
     return passed;
 }
@@ -28,7 +33,7 @@ static bool ask(Probe *probe, Examiner *examiner, const Trial *trial, bool is_fi
     ProbeResponse response = {0};
     Error came = {"a closed connection"};
     bool reuses = trial->one_connection && !is_first;
-    bool passed = (reuses ? probe_is_connected(probe) : probe_connect(probe, &came)) &&
+    bool passed = (reuses ? probe_is_connected(probe) : reconnect(probe, &came)) &&
                   probe_exchange(probe, &question.request, &response, &came) &&
                   question_judge(examiner, trial, &question, &response, &came);
     error_format(detail, "expected %s, got %s", question_expects(examiner, trial, &question).text,
@@ -57,7 +62,7 @@ static void run_checks(Probe *probe, Examiner *examiner, Validation *validation)
 {
     const Contract *contract = examiner->contract;
     *validation = (Validation){memory_new(contract->trial_count, sizeof(ValidationCheck)), 0, true};
-    for (size_t i = 0; i < contract->trial_count; i++) {
+    for (size_t i = 0; i < contract->trial_count && !validate_is_interrupted(probe->spec); i++) {
         const Trial *trial = &contract->trials[i];
         if (!trial->requests && !probe->spec->destination->tls)
             continue;

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "request/fields.h"
 
 enum { KB = 1024, MAX_ADDEND = 100000, SHOWN_BYTES = 40 };
 
@@ -65,7 +66,7 @@ static void make_echo_body(Examiner *examiner, size_t length, Buffer *body)
 static void append_field(Buffer *out, const Trial *trial, Span name, Span value)
 {
     size_t start = out->length;
-    buffer_printf(out, "%.*s: %.*s\r\n", SPAN_ARGS(name), SPAN_ARGS(value));
+    fields_add(out, name, value);
     for (size_t i = 0; trial->lower_case && i < name.length; i++)
         out->data[start + i] = (char)tolower((unsigned char)out->data[start + i]);
 }
@@ -74,18 +75,13 @@ static void append_field(Buffer *out, const Trial *trial, Span name, Span value)
 static void append_fields(Buffer *out, const Examiner *examiner, const Trial *trial,
                           const Buffer *body)
 {
-    bool has_host = false, has_type = false;
-    for (Span rest = examiner->spec->fields, value; (value = span_cut(&rest, '\n')).length;) {
-        Span name = span_cut(&value, ':');
-        has_host |= span_equal_nocase(name, SPAN("host"));
-        has_type |= span_equal_nocase(name, SPAN("content-type"));
-        if (!span_equal_nocase(name, SPAN("content-length")) &&
-            !span_equal_nocase(name, SPAN("transfer-encoding")))
-            append_field(out, trial, name, span_trim(value));
-    }
-    if (!has_host)
+    Span given = examiner->spec->fields, rest = given;
+    for (Field field; fields_next(&rest, &field);)
+        if (!field_is(field, "Content-Length") && !field_is(field, "Transfer-Encoding"))
+            append_field(out, trial, field.name, field.value);
+    if (!fields_find(given, "Host").data)
         append_field(out, trial, SPAN("Host"), span_of(examiner->spec->url->authority));
-    if (body && !has_type)
+    if (body && !fields_find(given, "Content-Type").data)
         append_field(out, trial, SPAN("Content-Type"),
                      examiner->contract->echoes ? SPAN("application/octet-stream")
                                                 : SPAN("text/plain"));

@@ -2,13 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "net/clock.h"
 #include "net/socket.h"
 
 #define DEFAULT_TIMEOUT_NS (5 * NS_PER_S)
-#define CUT_PAUSE_NS (20 * NS_PER_MS) /* long enough for a server to read each piece alone */
+#define LONGEST_WAIT_NS (100 * NS_PER_MS) /* a signal may come just before a wait */
+#define CUT_PAUSE_NS (20 * NS_PER_MS)     /* long enough for a server to read each piece alone */
 
 static int64_t timeout_ns(const Probe *probe)
 {
@@ -43,12 +45,11 @@ bool probe_is_connected(const Probe *probe)
     return probe->link.fd >= 0;
 }
 
-/* Whether the socket turned ready before `until_ns`, the deadline or a signal. */
+/* Whether the socket turned ready. May give up before `until_ns`, so callers repeat. */
 static bool wait_for(const Probe *probe, int fd, short events, int64_t until_ns)
 {
-    int64_t left_ns =
-        (until_ns < probe->deadline_ns ? until_ns : probe->deadline_ns) - clock_now_ns();
-    struct timespec left = clock_to_timespec(left_ns > 0 ? left_ns : 0);
+    int64_t left_ns = MIN(until_ns, probe->deadline_ns) - clock_now_ns();
+    struct timespec left = clock_to_timespec(MAX(MIN(left_ns, LONGEST_WAIT_NS), 0));
     return ppoll(&(struct pollfd){fd, events, 0}, 1, &left, NULL) > 0;
 }
 
@@ -198,7 +199,7 @@ static bool receive(Probe *probe, Trip *trip, Error *error)
         return fail_with(probe, read.cause, error);
     trip->complete = !read.cut && http1_ends_at_close(&trip->scanner);
     return trip->complete ||
-           error_set(error, "%s", cause_words(trip->begun ? CAUSE_TRUNCATED : CAUSE_CLOSED));
+           error_set(error, "a close %s", trip->begun ? "inside the response" : "and no response");
 }
 
 bool probe_exchange(Probe *probe, const ProbeRequest *request, ProbeResponse *response,
