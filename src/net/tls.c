@@ -15,6 +15,7 @@
 /* AES-128-GCM comes first, as in browsers. */
 #define CIPHERS_1_3 "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
 #define CIPHERS_1_2 "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20:HIGH:!aNULL:!PSK:!SRP"
+#define CIPHER_SEPARATORS ":,; "
 
 const char *tls_take_reason(void)
 {
@@ -93,9 +94,10 @@ static bool set_ciphers(SSL_CTX *ssl, const char *names, TlsVersion *version, Er
 {
     Buffer for_1_3 = {0}, for_1_2 = {0};
     bool ok = true;
-    for (Span rest = span_of(names); ok && rest.length;) {
-        Span name = span_trim(span_cut(&rest, ':'));
-        ok = !name.length || add_cipher(ssl, name, &for_1_3, &for_1_2, error);
+    for (const char *rest = names; ok && *(rest += strspn(rest, CIPHER_SEPARATORS));) {
+        Span name = {rest, strcspn(rest, CIPHER_SEPARATORS)};
+        ok = add_cipher(ssl, name, &for_1_3, &for_1_2, error);
+        rest += name.length;
     }
     if (ok && *version == TLS_VERSION_ANY && !(for_1_3.length && for_1_2.length))
         *version = for_1_3.length ? TLS_VERSION_1_3 : TLS_VERSION_1_2;
@@ -164,6 +166,16 @@ static int accept_any_chain(X509_STORE_CTX *chain, void *unused)
     return 1;
 }
 
+/* OpenSSL decodes a certificate's extensions at first use. Here, no two threads meet at that. */
+static void prepare_trusted(SSL_CTX *ssl)
+{
+    STACK_OF(X509) *all = X509_STORE_get1_all_certs(SSL_CTX_get_cert_store(ssl));
+    for (int i = 0; i < sk_X509_num(all); i++)
+        X509_check_purpose(sk_X509_value(all, i), -1, 0);
+    sk_X509_pop_free(all, X509_free);
+    ERR_clear_error();
+}
+
 static bool set_trust(SSL_CTX *ssl, const TlsClientSettings *settings, Error *error)
 {
     if (settings->ca_file && SSL_CTX_load_verify_file(ssl, settings->ca_file) != 1)
@@ -178,6 +190,7 @@ static bool set_trust(SSL_CTX *ssl, const TlsClientSettings *settings, Error *er
         X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
     else
         SSL_CTX_set_default_verify_paths(ssl);
+    prepare_trusted(ssl);
     return true;
 }
 

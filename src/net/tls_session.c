@@ -94,7 +94,7 @@ static void fail_on_alert(TlsSession *session, TlsThread *thread, int alert)
                             ? "no application protocol"
                             : SSL_alert_desc_string_long(alert);
     session->failure = lacks_http2 ? CAUSE_NOT_HTTP2 : CAUSE_TLS_ALERT;
-    error_format(&thread->detail, "%s (alert %d)", words, alert);
+    error_format(&thread->detail, "%d, %s", alert, words);
 }
 
 static void refuse_record(TlsSession *session, TlsThread *thread, uint8_t alert)
@@ -315,7 +315,7 @@ static Span take_record(TlsSession *session, TlsThread *thread, Span *input)
         input->length < RECORD_HEADER_BYTES ? RECORD_HEADER_BYTES : record_wire_bytes(input->data);
     if (!session->seen_record && (!has_type || (input->length > 1 && input->data[1] != 3))) {
         fail(session, thread, CAUSE_NOT_TLS,
-             span_starts_with(*input, SPAN("HTTP/")) ? "it answered in plain HTTP: try http://"
+             span_starts_with(*input, SPAN("HTTP/")) ? "it answered in plain HTTP"
                                                      : "its first bytes are not a TLS record");
     } else if (!has_type || length > RECORD_WIRE_MAX_BYTES) {
         refuse_record(session, thread,

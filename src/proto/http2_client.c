@@ -225,6 +225,14 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
     return session->failure;
 }
 
+static void end(ClientContext *context, Client *client)
+{
+    const Http2Session *session = client->state;
+    if (session->goaway_code != NGHTTP2_NO_ERROR)
+        error_format(&context->detail, "after GOAWAY with %s",
+                     nghttp2_http2_strerror(session->goaway_code));
+}
+
 static void cancel(ClientContext *context, Client *client, Exchange *exchange)
 {
     (void)context;
@@ -247,6 +255,7 @@ const Protocol HTTP2_CLIENT = {
     .send = send_request,
     .receive = receive,
     .produce = produce,
+    .end = end,
     .cancel = cancel,
     .close = close_client,
 };

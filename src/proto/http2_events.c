@@ -154,6 +154,13 @@ static void take_settings(Http2Session *session)
         (uint32_t)most(1, fewest(session->context->depth, session->stream_limit));
 }
 
+/* nghttp2 then closes, as refused, the streams that were not accepted. */
+static void take_goaway(Http2Session *session, const nghttp2_goaway *goaway)
+{
+    session->goaway_code = goaway->error_code;
+    http2_go_away(session);
+}
+
 static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *owner)
 {
     (void)library;
@@ -166,7 +173,7 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
     else if (type == NGHTTP2_SETTINGS && !(frame->hd.flags & NGHTTP2_FLAG_ACK))
         take_settings(session);
     else if (type == NGHTTP2_GOAWAY)
-        http2_go_away(session); /* nghttp2 then closes, as refused, the streams not accepted */
+        take_goaway(session, &frame->goaway);
     return 0;
 }
 

@@ -22,9 +22,10 @@ typedef struct {
     size_t block_bytes;     /* of the header block being read, decoded */
     size_t blocked_answers; /* frames put since the link was last seen with room */
     Cause failure;
-    bool block_is_final; /* the block is a final response's head */
-    bool greeted;        /* the server's SETTINGS have come */
-    bool going_away;     /* no new stream may start */
+    uint32_t goaway_code; /* the server's reason to leave */
+    bool block_is_final;  /* the block is a final response's head */
+    bool greeted;         /* the server's SETTINGS have come */
+    bool going_away;      /* no new stream may start */
 } Http2Session;
 
 /* Installs what turns nghttp2's callbacks into ClientEvents. */

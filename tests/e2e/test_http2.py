@@ -1,6 +1,7 @@
 """HTTP/2 against nginx, nghttpd and a mock that writes its own frames."""
 
 import dataclasses
+import socket
 import struct
 import time
 
@@ -12,7 +13,7 @@ from harness import causes, free_port, patient, run, timely, wait_for_port, wait
 DATA, HEADERS, RST_STREAM, SETTINGS, PING, GOAWAY, WINDOW_UPDATE, CONTINUATION = (
     0, 1, 3, 4, 6, 7, 8, 9)
 END_STREAM, END_HEADERS = 1, 4
-INTERNAL_ERROR, REFUSED_STREAM, CANCEL = 2, 7, 8
+INTERNAL_ERROR, REFUSED_STREAM, CANCEL, ENHANCE_YOUR_CALM = 2, 7, 8, 11
 
 
 def frame(kind, flags, stream, payload=b""):
@@ -114,7 +115,8 @@ def test_a_script_sees_the_final_response_alone(h2, tmp_path):
         function response(status, headers, body)
             local file = io.open("{tmp_path}/seen", "w")
             for name, value in pairs(headers) do file:write(name, "=", value, " ") end
-            file:write(status, " ", body):close()
+            file:write(status, " ", body)
+            file:close()
         end""")
     result = run("--http2", "-c1", "-n1", "-s", tmp_path / "show.lua", server.url)
     assert result["statuses"] == {"201": 1}
@@ -157,6 +159,22 @@ def test_goaway_moves_the_streams_that_were_not_accepted(h2):
     assert result["ledger"]["ok"] == 4 and not causes(result)
     assert [stream.id for stream in server.streams] == [1, 3, 5, 7, 1, 3]
     assert result["latency_us"]["min"] >= 200_000
+
+
+def test_the_reason_in_goaway_is_reported(h2):
+    def leave(connection, stream):
+        connection.send(frame(GOAWAY, 0, 0, struct.pack(">II", stream.id, ENHANCE_YOUR_CALM)))
+        connection.socket.shutdown(socket.SHUT_WR)
+        connection.drain()
+
+    result = run("--http2", "-c1", "-n2", "-T20s", "-mPOST", h2(leave).url, code=1)
+    assert causes(result) == {"closed": 2} and "ENHANCE_YOUR_CALM" in result["verdict"]["message"]
+
+
+def test_a_stream_that_is_always_refused_fails(h2):
+    server = h2(lambda _, stream: reset(stream.id, REFUSED_STREAM))
+    result = run("--http2", "-c1", "-n1", "-T20s", server.url, code=1)
+    assert causes(result) == {"stream_reset": 1}
 
 
 def test_a_refused_stream_is_sent_again(h2):

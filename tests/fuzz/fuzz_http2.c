@@ -61,7 +61,7 @@ static void send_requests(ClientContext *context, Client *client, Span head, siz
     Exchange *oldest = client_oldest(client);
     if (oldest && round % 8 == 7) {
         HTTP2_CLIENT.cancel(context, client, oldest);
-        settle(context, client, oldest);
+        context->events.refused(context, client, oldest);
     }
 }
 
@@ -89,7 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     HTTP2_CLIENT.close(&context, &client);
     while (in_flight)
-        settle(&context, &client, client_oldest(&client));
+        context.events.refused(&context, &client, client_oldest(&client));
     HTTP2_CLIENT.thread_stop(&context);
     link_close(&client.link, context.io);
     link_io_free(context.io);

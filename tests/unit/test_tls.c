@@ -200,7 +200,7 @@ ON_EVERY_PATH(the_peers_alert_is_named, 4096)
     assert_int_equal(rig_peer_read(rig), SSL_ERROR_SSL);
     pass_on(rig, 4096);
     assert_int_equal(rig->last.cause, CAUSE_TLS_ALERT);
-    assert_string_equal(link_io_detail(rig->io), "bad record mac (alert 20)");
+    assert_string_equal(link_io_detail(rig->io), "20, bad record mac");
 }
 
 ON_EVERY_PATH(close_notify_goes_both_ways, 4096)
@@ -331,6 +331,7 @@ TEST(only_the_named_ciphers_are_offered)
     assert_offer("tls_aes_256_gcm_sha384", TLS_VERSION_ANY, AES_256);
     assert_offer("AES128-SHA", TLS_VERSION_ANY, "AES128-SHA");
     assert_offer("AES128-SHA:" AES_256, TLS_VERSION_ANY, AES_256 ":AES128-SHA");
+    assert_offer("aes128-sha, AES256-SHA", TLS_VERSION_ANY, "AES128-SHA:AES256-SHA");
     assert_offer("AES128-SHA:" AES_256, TLS_VERSION_1_2, "AES128-SHA");
     assert_offer("AES128-SHA:AES256-SHA:!AES256", TLS_VERSION_ANY, "AES128-SHA");
     assert_offer("AES128-SHA", TLS_VERSION_1_3,
