@@ -153,7 +153,9 @@ void wrk_report(Buffer *out, const Result *result, int64_t planned_ns, const Tex
 {
     Scaled planned =
         scale((double)(planned_ns ? planned_ns : result->duration_ns) / NS_PER_S, &SECONDS);
-    buffer_printf(out, "Running %.0f%s test @ %s\n", planned.amount, planned.unit, result->url);
+    int decimals = planned.amount < 0.85 ? 3 : 0; /* wrk has no run shorter than a second */
+    buffer_printf(out, "Running %.*f%s test @ %s\n", decimals, planned.amount, planned.unit,
+                  result->url);
     buffer_printf(out, "  %u threads and %u connections\n", result->shape.threads,
                   result->shape.connections);
     buffer_printf(out, "  Thread Stats   Avg      Stdev     Max   +/- Stdev\n");

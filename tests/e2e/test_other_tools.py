@@ -36,7 +36,7 @@ def test_wrk2s_command_line(mock):
                     "--format=wrk", mock().url).stdout
     assert len(re.findall(r"^ 99\.000% +[\d.]+(us|ms|s )$", report, re.M)) == 2
     assert len(re.findall(r"Total count += +20\]", report)) == 2
-    assert "  20 requests in " in report
+    assert report.startswith("Running 0.200s test") and "  20 requests in " in report
 
 
 @pytest.mark.parametrize("separator", [[], ["--"]])
