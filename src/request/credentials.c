@@ -145,8 +145,6 @@ void credentials_mask_body(Buffer *out, Span body)
     Span start = span_trim(body);
     if (span_starts_with(start, SPAN("{")) || span_starts_with(start, SPAN("[")))
         mask_json(out, body);
-    else if (start.length && !memchr(start.data, ' ', start.length))
-        mask_parameters(out, body);
     else
-        buffer_append(out, body);
+        mask_parameters(out, body);
 }

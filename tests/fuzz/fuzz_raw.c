@@ -1,0 +1,10 @@
+/* --raw files. */
+#include "source_fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    MemoryFile file = memory_file(data, size);
+    exercise((SourceSpec){.raw_files = file.path});
+    close(file.fd);
+    return 0;
+}
