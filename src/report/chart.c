@@ -9,7 +9,7 @@
 #include "report/progress.h"
 
 /* As many as a phone has room for. */
-enum { TICKS_ACROSS = 6, TICKS_UP = 7 };
+enum { TICKS_ACROSS = 6, TICKS_UP = 9 };
 
 ChartSeries *chart_series(Chart *chart, unsigned colour, const char *label, const char *name)
 {

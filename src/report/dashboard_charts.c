@@ -2,6 +2,7 @@
 
 #include "report/dashboard.h"
 #include "report/progress.h"
+#include "stats/verdict.h"
 
 enum { LABEL_COLUMNS = 7 };
 
@@ -41,7 +42,8 @@ static Canvas draw_axes(Canvas inside, const Axis *across, const Axis *up)
 {
     Canvas plot = canvas_part(inside, LABEL_COLUMNS, 0, inside.width, inside.height - 1);
     for (unsigned i = 0; i < up->tick_count; i++) {
-        int y = (int)fmin(plot.height - 1, (1 - axis_place(up, up->ticks[i])) * plot.height);
+        int y = (int)((1 - axis_place(up, up->ticks[i])) * plot.height + 1e-6);
+        y -= y == plot.height && up->kind == AXIS_LATENCY;
         canvas_text_before(inside, LABEL_COLUMNS - 1, y, STYLE_DIM, "%6s",
                            axis_label(up, up->ticks[i]).text);
     }
@@ -78,7 +80,9 @@ static void draw_rate_column(Canvas plot, int x, const Axis *rate, const Stretch
     double ok = axis_place(rate, stretch_rate(stretch, stretch->arrived_ok));
     for (int row = 0; offered - arrived > 0.5 / plot.height && row + 0.5 < offered * plot.height;)
         canvas_put(plot, x, plot.height - ++row, STYLE_WARN, U'░');
-    canvas_column(plot, x, arrived, STYLE_ACCENT);
+    /* A gap of under a row cannot be drawn, so the colour shows it. A few in flight are no gap. */
+    bool behind = (double)stretch->arrived + 3 < VERDICT_VALID_SHARE * (double)stretch->due;
+    canvas_column(plot, x, arrived, behind ? STYLE_WARN : STYLE_ACCENT);
     int first_bad = (int)lround(ok * plot.height), end = (int)lround(arrived * plot.height);
     for (int row = first_bad; arrived - ok > 0.5 / plot.height && row < end; row++)
         canvas_put(plot, x, plot.height - 1 - row, STYLE_BAD, U'▒');
@@ -112,6 +116,10 @@ void dashboard_draw_rate(const Dashboard *dashboard, Canvas canvas)
     }
     Axis clock = clock_axis(dashboard, inside);
     Axis rate = axis_fit(AXIS_COUNT, 0, most, row_ticks(inside));
+    /* A whole number of rows between ticks puts each at the top edge of the row that it labels. */
+    double rows = inside.height - 1, step = rate.ticks[1];
+    if (rows * step >= rate.high)
+        rate.high = rows * step / floor(rows * step / rate.high + 1e-6);
     Canvas plot = draw_axes(inside, &clock, &rate);
     for (int column = 0; column < plot.width; column++) {
         Stretch stretch = column_stretch(dashboard, &clock, column, plot.width);
@@ -120,7 +128,7 @@ void dashboard_draw_rate(const Dashboard *dashboard, Canvas canvas)
     }
     x = canvas_text_before(canvas, canvas.width - 1, canvas.height - 1, STYLE_BAD, " ▒ bad ");
     if (!shape->closed)
-        x = canvas_text_before(canvas, x, canvas.height - 1, STYLE_WARN, " ░ missing ");
+        x = canvas_text_before(canvas, x, canvas.height - 1, STYLE_WARN, " ░ behind ");
     canvas_text_before(canvas, x, canvas.height - 1, STYLE_ACCENT, " █ ok ");
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/dashboard.h"
+#include "report/progress.h"
 
 void dashboard_init(Dashboard *dashboard, const char *title, int64_t warmup_ns)
 {
@@ -45,18 +46,20 @@ static void sort_into_bins(Dashboard *dashboard, const Histogram *latency)
 
 void dashboard_add(Dashboard *dashboard, const RunInterval *interval, double server_cores)
 {
-    dashboard->now = histogram_summary(&interval->tally->latency);
     dashboard->run = histogram_summary(&interval->so_far->latency);
+    dashboard->tally = *interval->so_far;
+    dashboard->tally.latency = dashboard->tally.ok_latency = (Histogram){0};
+    if (interval->so_far->latency.total)
+        sort_into_bins(dashboard, &interval->so_far->latency);
+    if (progress_is_sliver(&interval->stretch, &dashboard->history[0].stretch))
+        return;
+
+    dashboard->now = histogram_summary(&interval->tally->latency);
     if (dashboard->count == DASHBOARD_HISTORY)
         memmove(dashboard->history, dashboard->history + 1,
                 --dashboard->count * sizeof *dashboard->history);
     dashboard->history[dashboard->count++] = (DashboardPoint){
         interval->stretch, {dashboard->now.p50, dashboard->now.p99, dashboard->now.max}};
-
-    dashboard->tally = *interval->so_far;
-    dashboard->tally.latency = dashboard->tally.ok_latency = (Histogram){0};
-    if (interval->so_far->latency.total)
-        sort_into_bins(dashboard, &interval->so_far->latency);
     dashboard->generator_busy = interval->generator_busy;
     dashboard->server_cores = server_cores;
 }

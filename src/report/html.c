@@ -108,7 +108,7 @@ static void append_tiles(Buffer *out, const Result *result)
     append_tile(out, "p99.9", progress_time(latency.p99_9).text, "max ",
                 progress_time(latency.max));
     if (!isnan(result->server.cpu_per_req_us))
-        append_tile(out, "Server CPU a request", units_time(result->server.cpu_per_req_us).text,
+        append_tile(out, "Server CPU/req", units_time(result->server.cpu_per_req_us).text,
                     "in all ", progress_time(result->server.cpu_usec));
     buffer_printf(out, "</div>\n");
 }

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "report/chart.h"
 #include "report/html_parts.h"
+#include "report/progress.h"
 #include "stats/ramp.h"
 
 /* The latencies of each row of a subject's timeline, decoded once. */
@@ -72,6 +73,7 @@ static void parts_chart(const HtmlPage *page, const HtmlSubject *subject)
     add_spectrum(chart_series(&chart, 1, NULL, "queue"), &subject->result->queue);
     add_spectrum(chart_series(&chart, 3, NULL, "lag"), &subject->result->lag);
     chart_finish(&chart, page->out);
+    free(note);
 }
 
 typedef enum { OK_RATE, OFFERED_RATE, ALL_RATE, ERROR_SHARE, P50, P99, MAX } Measure;
@@ -95,6 +97,9 @@ static void add_rows(Chart *chart, ChartSeries *series, const Timeline *timeline
 {
     for (unsigned i = 0; i < timeline->count; i++) {
         const Stretch *stretch = &timeline->rows[i].stretch;
+        bool needs_rate = chart->across == AXIS_COUNT || chart->up == AXIS_COUNT;
+        if (needs_rate && progress_is_sliver(stretch, &timeline->rows[0].stretch))
+            continue;
         double x = stretch_rate(stretch, stretch->due);
         if (chart->across == AXIS_CLOCK) {
             x = ((double)stretch->start_ns + (double)stretch->end_ns) / 2e9;

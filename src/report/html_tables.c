@@ -43,7 +43,7 @@ static void add_run_figures(Table *table, const Result *result)
     table_cell(table, "%s", progress_time(result->server.cpu_per_req_us).text);
 }
 
-#define RUN_FIGURES "Achieved req/s|Not ok|p50|p99|p99.9|max|Server CPU a request"
+#define RUN_FIGURES "Achieved req/s|Not ok|p50|p99|p99.9|max|Server CPU/req"
 
 void html_figures(const HtmlPage *page)
 {

@@ -54,7 +54,7 @@ void progress_describe_load(Buffer *out, const LoadShape *shape)
 void progress_opening(Buffer *out, const char *title, const RunStart *start, int64_t now_ns)
 {
     buffer_printf(out, "%s", title);
-    if (start->address) {
+    if (start->address && !strstr(title, start->address)) {
         buffer_printf(out, " at ");
         text_append_printable(out, span_of(start->address));
     }
@@ -98,4 +98,9 @@ void progress_interval(Buffer *out, bool closed, const RunInterval *interval, do
                       most < not_ok && unsent < not_ok ? ", and more" : "");
     }
     buffer_printf(out, "\n");
+}
+
+bool progress_is_sliver(const Stretch *stretch, const Stretch *full)
+{
+    return stretch->end_ns - stretch->start_ns <= (full->end_ns - full->start_ns) / 4;
 }

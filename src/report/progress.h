@@ -17,3 +17,7 @@ Figure progress_clock(double time_s);
 /* Like units_time and units_count, with "-" for a figure that does not exist. */
 Figure progress_time(double time_us);
 Figure progress_count(double count);
+
+/* Whether a stretch, cut short by the run's end, is too brief beside a full one to chart its rate.
+ */
+bool progress_is_sliver(const Stretch *stretch, const Stretch *full);
