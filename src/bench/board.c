@@ -72,7 +72,7 @@ static Table make_table(const Field *field)
         const Standing *standing = &field->standings[i];
         const Entrant *entrant = entrant_of(field, standing);
         table_cell(&table, "%s", decimal(standing->rank ? (double)standing->rank : NAN, 0).text);
-        table_cell(&table, "%s", entrant->name);
+        table_cell(&table, "%s", entrant->label);
         board_add_cells(&table, standing, &field->yardstick);
         table_styled(&table, standing->rank ? STYLE_WARN : STYLE_BAD, "%s%s%s",
                      FLAG_WORDS[standing->figures.flag],
@@ -231,7 +231,7 @@ static void add_parts(const Field *field, Buffer *out)
         page_element(out, "td class=\"r dim\"", "%s",
                      decimal(standing->rank ? (double)standing->rank : NAN, 0).text);
         page_element(out, "td class=\"l bold\" style=\"min-width:6em\"", "%s",
-                     entrant_of(field, standing)->name);
+                     entrant_of(field, standing)->label);
         buffer_printf(out, "<td style=\"width:70%%;padding-top:10px\">");
         add_bar(out, standing, &field->yardstick);
         if (!standing->rank)

@@ -227,6 +227,22 @@ static void note_origins(Field *field)
     json_decref(files);
 }
 
+static void label_entrants(Entrants *entrants)
+{
+    json_t *is_shared = json_object();
+    for (size_t i = 0; i < entrants->count; i++) {
+        const char *name = entrants->items[i].name;
+        json_object_set_new(is_shared, name, json_boolean(json_object_get(is_shared, name)));
+    }
+    for (size_t i = 0; i < entrants->count; i++) {
+        Entrant *entrant = &entrants->items[i];
+        entrant->label = json_is_true(json_object_get(is_shared, entrant->name))
+                             ? memory_printf("%s (%s)", entrant->name, entrant->file)
+                             : span_copy(span_of(entrant->name));
+    }
+    json_decref(is_shared);
+}
+
 bool field_rank(Field *field, const char *wanted, Error *error)
 {
     Weights weights = WEIGHTS_STANDARD;
@@ -236,6 +252,7 @@ bool field_rank(Field *field, const char *wanted, Error *error)
     if (!check_entrants(field, error) || (!wanted && !choose_saved_weights(field, &weights, error)))
         return false;
 
+    label_entrants(&field->entrants);
     size_t count = field->entrants.count;
     field->standings = memory_new(count, sizeof *field->standings);
     for (size_t i = 0; i < count; i++)

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "stats/verdict.h"
 
 typedef enum { READING_OPENING, READING_CLOSING, READING_LIVE } Reading;
 typedef enum { SAMPLE_FIRST, SAMPLE_FURTHER, SAMPLE_LAST } Sample;
@@ -21,8 +22,8 @@ struct Gauge {
     /* A lower bound on the window's peak. It may be slow, and has a thread of its own. */
     double (*memory_bytes)(Gauge *gauge, Sample sample, Error *error);
 
-    /* After a window: says how it was read. False, with the cause, if CPU time escaped. */
-    bool (*account)(Gauge *gauge, Buffer *source, Error *error);
+    /* After a window: says how it was read, and notes doubts. False if CPU time surely escaped. */
+    bool (*account)(Gauge *gauge, Buffer *source, Verdict *verdict, Error *error);
 
     void (*close)(Gauge *gauge);
 

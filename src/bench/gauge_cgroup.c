@@ -55,7 +55,8 @@ static double read_memory_bytes(Gauge *gauge, __attribute__((unused)) Sample sam
     return bytes;
 }
 
-static bool account(Gauge *gauge, Buffer *source, __attribute__((unused)) Error *error)
+static bool account(Gauge *gauge, Buffer *source, __attribute__((unused)) Verdict *verdict,
+                    __attribute__((unused)) Error *error)
 {
     const CgroupGauge *self = (CgroupGauge *)gauge;
     buffer_printf(source, "cpu: cgroup v2 cpu.stat%s; memory: %s",

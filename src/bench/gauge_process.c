@@ -79,7 +79,7 @@ static double read_memory_bytes(Gauge *gauge, Sample sample, Error *error)
     return sum_pss_bytes(self, error);
 }
 
-static bool account(Gauge *gauge, Buffer *source, Error *error)
+static bool account(Gauge *gauge, Buffer *source, Verdict *verdict, Error *error)
 {
     const ProcessGauge *self = (ProcessGauge *)gauge;
     size_t count = self->edges.count ? self->edges.count - first_charged(self) : 0;
@@ -91,8 +91,10 @@ static bool account(Gauge *gauge, Buffer *source, Error *error)
         buffer_printf(source, ", clock ticks of waited-for children");
     for (size_t i = first_charged(self); i < self->edges.count; i++) {
         if (self->edges.members[i].ignores_sigchld) {
-            buffer_printf(source, ", without brief children of process %d, which ignores SIGCHLD",
-                          self->edges.members[i].pid);
+            verdict_note(verdict,
+                         "Process %d ignores SIGCHLD, so any children that it forks briefly are "
+                         "missing from the server's CPU. --server-cgroup counts them.",
+                         self->edges.members[i].pid);
             break;
         }
     }

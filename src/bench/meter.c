@@ -145,10 +145,11 @@ double meter_cpu_usec(void *meter)
 }
 
 /* Drops the figures that cannot be the server's, and gives the cause of each that is missing. */
-static void judge_readings(Meter *meter, const Result *result, Buffer *source)
+static void judge_readings(Meter *meter, Result *result, Buffer *source)
 {
     Error escaped;
-    if (!meter->gauge->account(meter->gauge, source, &escaped) && !isnan(meter->window_usec)) {
+    if (!meter->gauge->account(meter->gauge, source, &result->verdict, &escaped) &&
+        !isnan(meter->window_usec)) {
         meter->window_usec = NAN;
         meter->cpu_error = escaped;
     }

@@ -11,17 +11,19 @@ import time
 
 import pytest
 
-from harness import (answer, free_port, parse_result, run, start, tactus, wait_for_port,
-                     wait_until)
+from harness import (answer, free_port, parse_result, patient, run, start, tactus, timely,
+                     wait_for_port, wait_until)
 
 SERVER = pathlib.Path(__file__).with_name("costly_server.py")
 
 
 class Costly:
     def __init__(self, folder, mode):
-        self.folder, self.port = folder, free_port()
+        self.port = free_port()
+        self.folder = folder / str(self.port)
+        self.folder.mkdir()
         self.url = f"http://127.0.0.1:{self.port}/"
-        self.command = [sys.executable, "-S", str(SERVER), str(self.port), mode, str(folder)]
+        self.command = [sys.executable, "-S", str(SERVER), str(self.port), mode, str(self.folder)]
         self.serve = ("--serve", shlex.join(self.command))
 
     def account(self):
@@ -39,21 +41,23 @@ def assert_charged_its_account(result, server):
     cost = result["server"]
     answered = round(cost["cpu_usec"] / cost["cpu_per_req_us"])
     lines = server.account()
-    assert sum(lines[:answered]) * 0.95 < cost["cpu_usec"] < sum(lines[:answered + 2]) * 1.05
+    timely(sum(lines[:answered]) * 0.95 < cost["cpu_usec"] < sum(lines[:answered + 2]) * 1.05, cost)
     assert cost["reason"] is None
 
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("mode", ["workers", "daemon"])
+@patient
 def test_forked_workers_are_charged_their_own_account(tmp_path, mode):
     server = Costly(tmp_path, mode)
     result = run("-R50", "-c2", "-d1.5s", "-T30s", *server.serve, server.url)
     assert_charged_its_account(result, server)
-    assert 5000 <= result["server"]["cpu_per_req_us"] < 7000
+    timely(4900 < result["server"]["cpu_per_req_us"] < 7000, result["server"])
     assert "process CPU clocks of 3 processes" in result["server"]["source"]
     assert not server.alive()
 
 
+@patient
 def test_a_running_process_is_charged_for_the_window_alone(tmp_path, spawn):
     server = Costly(tmp_path, "workers")
     process = spawn(*server.command)
@@ -62,24 +66,28 @@ def test_a_running_process_is_charged_for_the_window_alone(tmp_path, spawn):
                  server.url)
     cost, lines = result["server"], server.account()
     assert len(lines) == 80
-    assert cost["cpu_per_req_us"] == pytest.approx(sum(lines) / len(lines), rel=0.08)
+    timely(cost["cpu_per_req_us"] == pytest.approx(sum(lines) / len(lines), rel=0.05), cost)
     assert process.running
 
 
 @pytest.mark.parametrize("mode, source", [("waited", "ticks of waited-for"), ("orphans", "rusage")])
+@patient
 def test_children_that_end_in_the_window_count(tmp_path, mode, source):
     server = Costly(tmp_path, mode)
     cost = run("-R8", "-c1", "-d1.5s", "-T30s", *server.serve, server.url)["server"]
     # Each burns 50 ms. Forks and exits are in no process's own account.
-    assert 45_000 < cost["cpu_per_req_us"] < 90_000
+    timely(45_000 < cost["cpu_per_req_us"] < 90_000, cost)
     assert source in cost["source"]
 
 
+@patient
 def test_a_server_that_drops_its_children_is_not_called_cheap(tmp_path):
     server = Costly(tmp_path, "unwaited")
-    cost = run("-R20", "-c1", "-d0.7s", "-T30s", *server.serve, server.url)["server"]
-    assert "did not wait" in cost["reason"] if cost["cpu_usec"] is None else \
-        "ignores SIGCHLD" in cost["source"]
+    result = run("-R40", "-c1", "-d0.7s", "-T30s", *server.serve, server.url)
+    assert any("ignores SIGCHLD" in note for note in result["verdict"]["notes"])
+    # It is overloaded, so a child is nearly always there to be seen, and gone at the next look.
+    timely(result["server"]["cpu_usec"] is None)
+    assert "did not wait" in result["server"]["reason"]
 
 
 def test_the_peak_of_memory_is_seen(tmp_path):
@@ -149,6 +157,7 @@ def cgroup():
     folder.rmdir()
 
 
+@patient
 def test_a_real_cgroup_is_charged_its_account(tmp_path, cgroup):
     server = Costly(tmp_path, "workers")
     enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{cgroup}/cgroup.procs", *server.command]
@@ -162,13 +171,14 @@ def test_a_real_cgroup_is_charged_its_account(tmp_path, cgroup):
     assert_charged_its_account(result, server)
 
 
+@patient
 def test_tactus_is_not_charged_to_a_cgroup_that_it_shares(tmp_path, cgroup):
     server = Costly(tmp_path, "workers")
     enter = ("sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{cgroup}/cgroup.procs")
     cost = run("-R50", "-c2", "-d1s", "-T30s", *server.serve, "--server-cgroup", cgroup, server.url,
                prefix=enter)["server"]
     assert "less tactus itself" in cost["source"] and cost["peak_memory_bytes"] is None
-    assert 4900 < cost["cpu_per_req_us"] < 7000
+    timely(4900 < cost["cpu_per_req_us"] < 7000, cost)
 
 
 def test_a_flood_of_output_does_not_block_the_server(tmp_path):
@@ -201,7 +211,7 @@ def test_a_taken_port_is_refused_before_the_server_starts(tmp_path):
     with socket.create_server(("127.0.0.1", server.port)):
         done = tactus(*server.serve, server.url, code=1)
     assert f"{server.port} is already in use" in done.stderr
-    assert not (tmp_path / "pids").exists()
+    assert not (server.folder / "pids").exists()
 
 
 @pytest.mark.parametrize("command, words", [

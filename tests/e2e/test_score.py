@@ -56,6 +56,12 @@ def test_a_profile_picks_its_rows_and_a_file_weighs_them(published, tmp_path):
     assert ranks("--profile", tmp_path / "thrift.ini", both, other)[1][1] == 47.5
 
 
+def test_entries_of_one_name_are_told_apart_by_their_files(published):
+    first, second = published("twin", BEST), published("twin", BEST)
+    assert ranks(first, second) == [("twin", 100, 1, False)] * 2
+    assert f"twin ({second})" in tactus("score", first, second).stdout
+
+
 def test_differing_loads_are_refused(published):
     done = tactus("score", published("a", BEST), published("b", {**BEST, "target_rate": 40000}),
                   code=2)
