@@ -1,6 +1,8 @@
 #include "serve/peer.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
@@ -175,27 +177,29 @@ static bool end_delay(Peers *peers, Peer *peer)
 {
     peer->delay_runs = false;
     peer->since_ns = peers->now_ns;
+    outlet_begin_turn(peers->outlet, &peer->link);
     responder_end_delay(&peer->responder, peers->outlet);
     return link_flush(&peer->link, peers->outlet->io) == CAUSE_NONE;
 }
 
-/* The kernel reports room only once there is much of it, so a slow reader looks stalled. */
-static bool is_still_reading(Peers *peers, Peer *peer)
+/* A socket turns writable only once it has much room, so a slow reader would look stalled. */
+static void notice_slow_reading(const Peers *peers, Peer *peer)
 {
-    LinkIo *io = peers->outlet->io;
-    peer->since_ns = peers->now_ns;
-    return link_is_blocked(&peer->link) && link_flush(&peer->link, io) == CAUSE_NONE &&
-           link_io_take_sent_bytes(io);
+    struct tcp_info info;
+    socklen_t length = sizeof info;
+    if (link_is_blocked(&peer->link) &&
+        getsockopt(peer->link.fd, IPPROTO_TCP, TCP_INFO, &info, &length) == 0)
+        peer->since_ns = peers->now_ns - info.tcpi_last_data_sent * NS_PER_MS;
 }
 
 void peers_expire(Peers *peers)
 {
     for (Deadline *timer; (timer = deadlines_take_due(&peers->timers, peers->now_ns));) {
         Peer *peer = CONTAINER_OF(timer, Peer, timer);
-        outlet_begin_turn(peers->outlet, &peer->link);
+        notice_slow_reading(peers, peer);
         if (peers->now_ns < peer->since_ns + patience_ns(peers, peer))
             arm_timer(peers, peer);
-        else if (peer->delay_runs ? end_delay(peers, peer) : is_still_reading(peers, peer))
+        else if (peer->delay_runs && end_delay(peers, peer))
             take_turn(peers, peer);
         else
             peer_close(peers, peer);

@@ -247,6 +247,20 @@ def test_a_client_that_never_reads_holds_up_nobody_and_is_dropped(serve, connect
     wait_until(lambda: descriptors(server) == open_before, "the stalled connection to close")
 
 
+def test_a_slow_reader_is_not_taken_for_a_stalled_one(serve):
+    server = serve("--timeout", 2)
+    with socket.socket() as client:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16384)
+        client.connect(("127.0.0.1", server.port))
+        client.sendall(b"GET /bytes/20000000 HTTP/1.0\r\n\r\n")
+        client.recv(1)
+        while_open, until = descriptors(server), time.monotonic() + 2.5
+        while time.monotonic() < until:
+            time.sleep(0.1)
+            client.recv(16384)
+        assert descriptors(server) == while_open
+
+
 def test_stalls_are_cut_but_idle_connections_and_long_delays_are_not(serve, connect):
     server = serve("--timeout", "200ms")
     fresh, used, delayed = connect(server), connect(server), connect(server)
