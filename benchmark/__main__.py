@@ -40,6 +40,7 @@ def main() -> None:
     print_heading("Measure", "tactus", "Beside it", "Target", "Result")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HOME"] = folder  # gcannon records every run there
+        os.environ["OPENSSL_CONF"] = os.devnull  # a host's choice of groups can dwarf all else
         rig = Rig(arguments.rounds, arguments.seconds, cpus[0], cpus[-1], Path(folder))
         for name in arguments.sections or SECTIONS:
             try:

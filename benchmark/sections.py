@@ -101,8 +101,10 @@ def tls(rig: Rig) -> Rows:
                           ("1 MB TLS echoes", Load(8, body=rig.body(1_000_000)))]:
         yield from _beside_wrk(measure, rig.compare(TLS_ECHO, load, "wrk"))
     server = servers.reference("https", "/baseline11?a=1&b=2")
-    yield from _beside_wrk("a TLS handshake for each",
-                           rig.compare(server, Load(32, keep_alive=False), "wrk"))
+    resuming = Load(32, keep_alive=False, options=("--tls-resume",))  # wrk always resumes
+    yield from _beside_wrk("a resumed TLS handshake for each", rig.compare(server, resuming, "wrk"))
+    yield Row("Req/s, a full TLS handshake for each",
+              rig.compare(server, Load(32, keep_alive=False)).rates())
 
 
 def views(rig: Rig) -> Rows:

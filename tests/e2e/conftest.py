@@ -1,6 +1,7 @@
 """Fixtures that start servers and processes, and stop them when the test ends."""
 
 import contextlib
+import signal
 import subprocess
 
 import pytest
@@ -8,6 +9,15 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def time_limit():
+    """Fails a test that hangs, wherever it does, so that its processes are still ended."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test ran past its time limit"))
+    signal.alarm(150)
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture

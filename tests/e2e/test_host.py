@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import signal
 import time
 
@@ -102,6 +103,7 @@ def test_a_closed_pipe_ends_the_run_with_a_partial_result(mock, tmp_path):
     with start("-R50", "-d1h", "--interval", "100ms", "--timeseries", "-", "--format", "json",
                "-o", tmp_path / "result.json", mock().url, stdout=writer) as process:
         os.close(writer)
+        assert select.select([reader], [], [], 30)[0]
         assert os.read(reader, 1) == b"{"
         os.close(reader)
         done = process.wait(30)

@@ -39,8 +39,9 @@ class Nginx(Process):
     in listen="http2". Relative paths are in `folder`.
     """
 
-    def __init__(self, folder, certificates, server='return 200 "ok";', *, http="", listen="",
-                 protocols="TLSv1.2 TLSv1.3", log_format="$connection $status $request"):
+    def __init__(self, folder, certificates, server='location / { return 200 "ok"; }', *, http="",
+                 listen="", protocols="TLSv1.2 TLSv1.3",
+                 log_format="$connection $status $request"):
         self.folder, self.port, self.tls_port = folder, free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.tls_url = f"https://127.0.0.1:{self.tls_port}"
