@@ -83,7 +83,7 @@ def main(folder: pathlib.Path) -> None:
     screen.write_text(screen_page(raw), encoding="utf-8")
     photograph(screen, HERE / "dashboard.png", COLUMNS * CELL_WIDTH + 2 * MARGIN,
                ROWS * CELL_HEIGHT + 2 * MARGIN)
-    photograph(page, HERE / "report.png", 1104, 1120)
+    photograph(page, HERE / "report.png", 1104, 1080)
 
 
 if __name__ == "__main__":

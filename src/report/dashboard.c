@@ -215,7 +215,8 @@ static void draw_foot(const Dashboard *dashboard, Canvas canvas)
     Buffer text = {0};
     progress_describe_load(&text, &start->shape);
     x = canvas_text(left, x, 0, STYLE_DIM, "%s", buffer_text(&text));
-    if (*dashboard->address && x + 5 + (int)strlen(dashboard->address) <= left.width)
+    if (!strstr(dashboard->title, dashboard->address) &&
+        x + 5 + (int)strlen(dashboard->address) <= left.width)
         canvas_text(left, x, 0, STYLE_DIM, ", to %s", dashboard->address);
     buffer_free(&text);
 }

@@ -43,7 +43,10 @@ static Canvas draw_axes(Canvas inside, const Axis *across, const Axis *up)
     Canvas plot = canvas_part(inside, LABEL_COLUMNS, 0, inside.width, inside.height - 1);
     for (unsigned i = 0; i < up->tick_count; i++) {
         int y = (int)((1 - axis_place(up, up->ticks[i])) * plot.height + 1e-6);
-        y -= y == plot.height && up->kind == AXIS_LATENCY;
+        if (up->ticks[i] == 0)
+            continue;
+        y -= y == plot.height;
+        canvas_put(inside, LABEL_COLUMNS - 1, y, STYLE_DIM, up->kind == AXIS_COUNT ? U'‾' : U' ');
         canvas_text_before(inside, LABEL_COLUMNS - 1, y, STYLE_DIM, "%6s",
                            axis_label(up, up->ticks[i]).text);
     }

@@ -20,6 +20,9 @@
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[0m\033[?7h\033[?25h\033[?1049l"
 
+/* After a resize, tmux lets what is left on the alternate screen leak into the usual one. */
+#define ERASE "\033[H\033[J"
+
 enum { PATIENCE_MS = 300, MAX_COLUMNS = 500, MAX_ROWS = 200 };
 
 static const int SIGNALS[] = {SIGWINCH, SIGCONT, SIGTSTP, SIGQUIT, SIGABRT, SIGSEGV,
@@ -32,7 +35,7 @@ static struct {
     struct sigaction before[COUNT_OF(SIGNALS)];
     struct termios modes;
     bool modes_changed;
-    atomic_bool taken, intact;
+    atomic_bool taken, entered, intact;
     atomic_bool drawing;
     atomic_int holds; /* reasons not to draw */
 } terminal;
@@ -88,7 +91,8 @@ static void hold(void)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     if (atomic_exchange(&terminal.taken, false)) {
         terminal.intact = false;
-        if (!write_soon(SPAN(LEAVE))) {
+        bool entered = atomic_exchange(&terminal.entered, false);
+        if (!write_soon(entered ? SPAN(ERASE LEAVE) : SPAN(LEAVE))) {
             thaw();
             write_soon(SPAN(LEAVE));
         }
@@ -185,15 +189,12 @@ bool terminal_is_intact(void)
 
 void terminal_draw(Span bytes)
 {
-    static bool entered;
     terminal.drawing = true;
     if (!terminal.holds && is_foreground()) {
-        if (!terminal.taken) {
+        if (!terminal.taken)
             take();
-            entered = false;
-        }
-        entered = entered || write_soon(SPAN(ENTER));
-        terminal.intact = entered && write_soon(bytes);
+        terminal.entered = terminal.entered || write_soon(SPAN(ENTER));
+        terminal.intact = terminal.entered && write_soon(bytes);
     }
     terminal.drawing = false;
 }
