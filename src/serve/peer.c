@@ -45,6 +45,17 @@ static void peer_close(Peers *peers, Peer *peer)
     atomic_fetch_sub_explicit(&peers->count, 1, memory_order_relaxed);
 }
 
+static bool has_work_in_hand(const Peer *peer)
+{
+    return peer->held.length || peer->responder.phase == RESPONDER_FILLING;
+}
+
+/* Work in hand goes on when the socket is writable, which it may not be though no write failed. */
+static bool waits_to_write(const Peer *peer)
+{
+    return link_is_blocked(&peer->link) || (has_work_in_hand(peer) && !peer->delay_runs);
+}
+
 /* Time */
 
 static int64_t patience_ns(const Peers *peers, const Peer *peer)
@@ -53,7 +64,7 @@ static int64_t patience_ns(const Peers *peers, const Peer *peer)
         return LINGER_NS;
     if (peer->delay_runs)
         return peer->responder.request.route.number * NS_PER_MS;
-    bool idle = link_is_ready(&peer->link) && !link_is_blocked(&peer->link) &&
+    bool idle = link_is_ready(&peer->link) && !waits_to_write(peer) &&
                 responder_awaits(&peer->responder) == AWAITS_NOTHING;
     return idle ? peers->timeouts.idle_ns : peers->timeouts.stall_ns;
 }
@@ -91,11 +102,6 @@ static bool take_fresh(Peers *peers, Peer *peer)
     peer->input_ended = read.ended || read.cause != CAUSE_NONE;
     peer->readable = !peer->input_ended && (read.more || (peer->hung_up && read.got_bytes));
     return got_text && !(was_in_head && responder_awaits(responder) == AWAITS_HEAD);
-}
-
-static bool has_work_in_hand(const Peer *peer)
-{
-    return peer->held.length || peer->responder.phase == RESPONDER_FILLING;
 }
 
 /* Takes input if it can, and writes. False when the connection has failed. */
@@ -187,7 +193,7 @@ static void notice_slow_reading(const Peers *peers, Peer *peer)
 {
     struct tcp_info info;
     socklen_t length = sizeof info;
-    if (link_is_blocked(&peer->link) &&
+    if (waits_to_write(peer) && !peer->lingering &&
         getsockopt(peer->link.fd, IPPROTO_TCP, TCP_INFO, &info, &length) == 0)
         peer->since_ns = peers->now_ns - info.tcpi_last_data_sent * NS_PER_MS;
 }

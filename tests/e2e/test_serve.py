@@ -250,14 +250,15 @@ def test_a_client_that_never_reads_holds_up_nobody_and_is_dropped(serve, connect
 def test_a_slow_reader_is_not_taken_for_a_stalled_one(serve):
     server = serve("--timeout", 2)
     with socket.socket() as client:
-        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16384)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
         client.connect(("127.0.0.1", server.port))
-        client.sendall(b"GET /bytes/20000000 HTTP/1.0\r\n\r\n")
-        client.recv(1)
+        client.sendall(b"GET /bytes/4000000000 HTTP/1.0\r\n\r\n")
+        for _ in range(100):  # so that the server's send buffer grows large
+            client.recv(MIB, socket.MSG_WAITALL)
         while_open, until = descriptors(server), time.monotonic() + 2.5
         while time.monotonic() < until:
             time.sleep(0.1)
-            client.recv(16384)
+            client.recv(20000)
         assert descriptors(server) == while_open
 
 
