@@ -20,7 +20,7 @@ static const Option ROWS[] = {
     {"max-regression", .value = "[ENTRY:]FIGURE=SHARE[,FLOOR]", OPTION_LIST(CompareOptions, limits),
      .help = "Exit with 3 if B is worse by more than this and it is not noise, as in p50=10% or, "
              "to let less than 1 ms pass, p99=10%,1ms. FIGURE is pNN, mean, max, rate, error_rate, "
-             "cpu or memory. Repeatable"},
+             "cpu or memory"},
     {"format", .value = "text|json|markdown", OPTION_CHOICE(CompareOptions, format),
      .preset = "text", .help = "The report's format"},
     {"output", 'o', "FILE", OPTION_OUTPUT(CompareOptions, output),

@@ -66,9 +66,9 @@ static bool run_step(Finder *finder, SearchStep step)
     }
     FindStep *made = &report->steps[report->step_count++];
     *made = (FindStep){.step = step, .result = result, .gates = gates_judge(gates, result)};
-    made->outcome = step_outcome(result, gates, &made->gates);
     if (signals_exit_code())
         return stop(finder, NULL);
+    made->outcome = step_outcome(result, gates, &made->gates);
     made->counted = search_record(&finder->search, step, made->outcome);
     if (!finder->quiet) {
         char *line = find_step_line(made);

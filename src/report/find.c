@@ -33,7 +33,7 @@ static char *outcome_words(const FindStep *step)
     if (step->outcome.passed)
         return memory_printf("pass");
     if (!step->counted)
-        return memory_printf("pool too small");
+        return memory_printf(step->outcome.limit == LIMIT_NONE ? "interrupted" : "pool too small");
     if (step->outcome.limit == LIMIT_ERRORS || step->outcome.limit == LIMIT_SERVER)
         return memory_printf("FAIL %s", missed(step));
     return memory_printf("FAIL %s (%s)", missed(step), LIMIT_KEYS[step->outcome.limit]);
@@ -88,7 +88,7 @@ static char *conclusion(const FindReport *report)
     if (report->stopped_because)
         buffer_printf(&out, "The search stopped early, because %s. ", report->stopped_because);
     if (isnan(answer->max_rate))
-        buffer_printf(&out, "No rate passed.");
+        buffer_printf(&out, "No rate %s.", report->stopped_because ? "had passed" : "passed");
     else
         buffer_printf(&out, "The highest rate that passed is %s req/s%s.",
                       units_count(answer->max_rate).text,

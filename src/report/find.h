@@ -8,7 +8,7 @@
 typedef struct {
     SearchStep step;
     StepOutcome outcome;
-    bool counted; /* false if it was run again with a larger pool */
+    bool counted; /* false if it was run again with a larger pool, or a signal ended it */
     Result *result;
     GateReport gates;
 } FindStep;

@@ -316,15 +316,16 @@ static void read_file(const Node *root, SavedDepth depth, Saved *saved)
 bool saved_from_json(const char *path, json_t *root, SavedDepth depth, Saved *saved, Error *error)
 {
     *saved = (Saved){0};
-    json_int_t schema = json_integer_value(json_object_get(root, "schema"));
+    double schema = json_number_value(json_object_get(root, "schema"));
     if (schema < 1 || !json_object_get(root, "tactus_version"))
-        return error_set(error, "%s is not a tactus result: it lacks `schema` or `tactus_version`",
-                         path);
+        return error_set(
+            error, "%s is not a tactus result: it lacks a `schema` number or `tactus_version`",
+            path);
     if (schema > RESULT_SCHEMA)
         return error_set(error,
-                         "%s is from a newer tactus (schema %lld, and this one reads up to %d): "
+                         "%s is from a newer tactus (schema %g, and this one reads up to %d): "
                          "upgrade to read it",
-                         path, (long long)schema, RESULT_SCHEMA);
+                         path, schema, RESULT_SCHEMA);
     Reader reader = {.error = error};
     read_file(&(Node){.reader = &reader, .value = root}, depth, saved);
     if (!reader.failed)

@@ -1,8 +1,6 @@
 /* Which shards belong together, and what is wrong with the set. */
 #include "stats/merge.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -12,15 +10,12 @@
 
 enum { FAULTS_IN_VERDICT = 3 };
 
-__attribute__((format(printf, 2, 3))) static void add_fault(json_t *faults, const char *format, ...)
+/* Frees the line. */
+static void add_fault(json_t *faults, char *line)
 {
-    char raw[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(raw, sizeof raw, format, arguments);
-    va_end(arguments);
-    char *line = text_printable(span_of(raw));
-    json_array_append_new(faults, json_string(line));
+    char *printable = text_printable(span_of(line));
+    json_array_append_new(faults, json_string(printable));
+    free(printable);
     free(line);
 }
 
@@ -74,9 +69,10 @@ static void name_missing(const Shard *places, uint32_t count, json_t *faults)
         while (last + 1 < count && !places[last + 1].result)
             last++;
         if (last == first)
-            add_fault(faults, "shard %u of %u is missing", first, count);
+            add_fault(faults, memory_printf("shard %u of %u is missing", first, count));
         else
-            add_fault(faults, "shards %u to %u of %u are missing", first, last, count);
+            add_fault(faults,
+                      memory_printf("shards %u to %u of %u are missing", first, last, count));
         first = last;
     }
 }
@@ -108,17 +104,18 @@ static void name_faults_of(const Shard *shard, int64_t start_ns, json_t *faults)
     int64_t after_ns = result->start_unix_ns - start_ns;
     Cause cause = tally_main_cause(&result->tally);
     if (result->interrupted)
-        add_fault(faults, "%s was interrupted", who);
+        add_fault(faults, memory_printf("%s was interrupted", who));
     else if (!result->scheduled && cause)
-        add_fault(faults, "%s sent no load: %s", who, cause_words(cause));
+        add_fault(faults, memory_printf("%s sent no load: %s", who, cause_words(cause)));
     else if (result->start_late_ns > MERGE_START_TOLERANCE_NS)
-        add_fault(faults, "%s was late: it began %s after --start-at", who,
-                  units_time((double)result->start_late_ns / NS_PER_US).text);
+        add_fault(faults,
+                  memory_printf("%s was late: it began %s after --start-at", who,
+                                units_time((double)result->start_late_ns / NS_PER_US).text));
     else if (result->scheduled && llabs(after_ns) > MERGE_START_TOLERANCE_NS)
-        add_fault(faults, "%s was %s: it began %s %s the others", who,
-                  after_ns > 0 ? "late" : "early",
-                  units_time((double)llabs(after_ns) / NS_PER_US).text,
-                  after_ns > 0 ? "after" : "before");
+        add_fault(faults, memory_printf("%s was %s: it began %s %s the others", who,
+                                        after_ns > 0 ? "late" : "early",
+                                        units_time((double)llabs(after_ns) / NS_PER_US).text,
+                                        after_ns > 0 ? "after" : "before"));
     free(who);
 }
 
@@ -130,10 +127,11 @@ static size_t sort_out(const Shard *shards, size_t count, const Result *model, S
         char *reason = mismatch(model, shard->result);
         uint32_t index = shard->result->shard_index;
         if (reason)
-            add_fault(faults, "%s is foreign, and left out: %s", shard->name, reason);
+            add_fault(faults,
+                      memory_printf("%s is foreign, and left out: %s", shard->name, reason));
         else if (places[index].result)
-            add_fault(faults, "shard %u is repeated: %s is left out, and %s is kept", index,
-                      shard->name, places[index].name);
+            add_fault(faults, memory_printf("shard %u is repeated: %s is left out, and %s is kept",
+                                            index, shard->name, places[index].name));
         else
             places[index] = *shard;
         free(reason);

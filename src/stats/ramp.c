@@ -22,7 +22,7 @@ enum {
 
 typedef struct {
     Stretch stretch;
-    double mean_latency_s;
+    Summary latency;
     bool behind;
 } Step;
 
@@ -65,8 +65,7 @@ static void gather(const Result *result, Steps *steps)
         open.arrived_ok += row->arrived_ok;
         timeline_row_latency(&timeline->rows[i], &latency);
         if (is_large_enough(&open, result)) {
-            steps->items[steps->count++] =
-                (Step){open, histogram_summary(&latency).mean / 1e6, false};
+            steps->items[steps->count++] = (Step){open, histogram_summary(&latency), false};
             open = (Stretch){.start_ns = row->end_ns, .end_ns = row->end_ns};
             histogram_clear(&latency);
         }
@@ -99,18 +98,24 @@ static double due_by(const Steps *steps, double time_s)
  */
 static void mark_behind(const Result *result, Steps *steps)
 {
-    double steady_s = NAN;
+    Summary quietest = {.mean = INFINITY};
     for (unsigned i = 0; i < steps->count; i++)
-        if (steps->items[i].stretch.arrived_ok)
-            steady_s = fmin(steady_s, steps->items[i].mean_latency_s);
-    steady_s = fmax(steady_s, 0);
+        if (steps->items[i].stretch.arrived_ok && steps->items[i].latency.mean < quietest.mean)
+            quietest = steps->items[i].latency;
+    double steady_s = isfinite(quietest.mean) ? quietest.mean / 1e6 : 0;
+    /* An uneven latency, or uneven gaps, move some answers across a step's edges by chance. */
+    const char *arrivals = json_string_value(json_object_get(result->config, "arrivals"));
+    bool is_poisson = arrivals && strcmp(arrivals, "poisson") == 0;
+    double blur_s = quietest.stdev / 1e6 + (is_poisson ? steady_s : 0);
     double settling =
         due_by(steps, seconds(result->duration_ns) - steady_s) - result->evidence.span_due;
     for (unsigned i = 0; i < steps->count; i++) {
         const Stretch *stretch = &steps->items[i].stretch;
         double expected = due_by(steps, seconds(stretch->end_ns) - steady_s) -
                           fmax(settling, due_by(steps, seconds(stretch->start_ns) - steady_s));
-        steps->items[i].behind = (double)stretch->arrived_ok + 1 < VERDICT_VALID_SHARE * expected;
+        double chance = 2 * sqrt(offered_rate(&steps->items[i]) * blur_s);
+        steps->items[i].behind = expected - (double)stretch->arrived_ok >
+                                 1 + fmax(chance, (1 - VERDICT_VALID_SHARE) * expected);
     }
 }
 
@@ -197,7 +202,6 @@ Ramp ramp_analyse(const Result *result)
             behind = place + 1;
         }
     }
-    Figure held_rate = units_count(offered_rate(from_fastest(&steps, &result->shape, 0)));
     if (most_votes >= CONVINCING_VOTES) {
         describe_shortfall(&ramp, result, &steps, behind);
     } else if (behind) {
@@ -206,13 +210,11 @@ Ramp ramp_analyse(const Result *result)
                  "ramp higher or for longer.");
     } else if (!result->verdict.valid) {
         snprintf(ramp.message, sizeof ramp.message,
-                 "The run lost requests, but answers kept up at the fast end (%s req/s), so the "
-                 "rate does not explain it.",
-                 held_rate.text);
+                 "The run lost requests, but answers kept up at the fast end, so the rate does not "
+                 "explain it.");
     } else {
         ramp.outcome = RAMP_KEPT_UP;
-        snprintf(ramp.message, sizeof ramp.message, "Answers kept up throughout, to %s req/s.",
-                 held_rate.text);
+        snprintf(ramp.message, sizeof ramp.message, "Answers kept up throughout.");
     }
     return ramp;
 }

@@ -1,10 +1,11 @@
 """The search for capacity, and a ramp's knee."""
 
 import signal
+import time
 
 import pytest
 from capacity import queue_of
-from harness import TACTUS, answer, free_port, start, strict_json, tactus, wait_until
+from harness import TACTUS, answer, free_port, response, start, strict_json, tactus, wait_until
 
 
 def find(*args, **options):
@@ -30,6 +31,34 @@ def test_the_pool_grows_unless_it_is_given(mock):
     fixed = find("--slo-p99", "1s", "-R", "99:100", "-d", "1s", "-c", 5, server.url, code=3)
     assert (fixed["max_rate"], fixed["limit"]) == (None, "connections")
     assert "raise -c" in fixed["message"]
+
+
+def test_the_generators_limit_is_not_called_the_servers(mock, tmp_path):
+    script = tmp_path / "slow.lua"
+    script.write_text("""request = function()
+        local begun = os.clock()
+        while os.clock() - begun < 0.01 do end
+        return wrk.format()
+    end""")
+    found = find("--slo-p99", "50ms", "-R", "300:400", "-d", "0.5s", "-t", 1, "-s", script,
+                 mock().url, code=3)
+    assert found["limit"] == "generator" and "not the server's" in found["message"]
+
+
+def test_it_waits_for_the_server_to_recover(mock):
+    refusing_until = 0
+
+    def sulks_after_too_much(connection, request):
+        """Refuses everything for 1.5 s after the 31st request of a step."""
+        nonlocal refusing_until
+        if len(connection.requests) == 31:
+            refusing_until = time.monotonic() + 1.5
+        connection.send(response(status=503 if time.monotonic() < refusing_until else 200))
+
+    found = find("--max-error-rate", 0, "-R", "60:64", "-d", "0.5s", "-c", 1,
+                 mock(sulks_after_too_much).url)
+    assert len(found["steps"]) > 1
+    assert all(step["ledger"]["ok"] == 30 for step in found["steps"])
 
 
 def test_a_lost_step_ends_early(mock):
@@ -77,5 +106,5 @@ def test_a_ramp_shows_the_capacity(mock, rates):
 
 def test_a_slow_steady_server_keeps_up_with_a_ramp(mock):
     done = tactus("-R", "10:60", "-d", "6s", "-c", 80, mock(answer(delay=0.8)).url)
-    assert "stopped keeping up" not in " ".join(done.stdout.split())
-    assert "Answers" in done.stdout
+    # A stall of the machine in the last second is the one thing that may leave it open.
+    assert "kept up throughout" in done.stdout or "too briefly" in " ".join(done.stdout.split())

@@ -36,6 +36,17 @@ TEST(a_steady_latency_is_not_falling_behind)
     }
 }
 
+TEST(nor_is_an_uneven_one)
+{
+    unsigned kept_up = 0;
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        Ramp ramp = ramp_of((Model){10, 80, 10, .delay_s = 0.1, .jitter = 0.8, .seed = seed});
+        assert_int_not_equal(ramp.outcome, RAMP_FELL_BEHIND);
+        kept_up += ramp.outcome == RAMP_KEPT_UP;
+    }
+    assert_in_range(kept_up, 90, 100);
+}
+
 TEST(a_hiccup_is_no_knee_and_moves_none)
 {
     for (unsigned second = 0; second < 10; second++) {
@@ -75,6 +86,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_knee_is_the_capacity_up_or_down),
         cmocka_unit_test(a_steady_latency_is_not_falling_behind),
+        cmocka_unit_test(nor_is_an_uneven_one),
         cmocka_unit_test(a_hiccup_is_no_knee_and_moves_none),
         cmocka_unit_test(the_generators_limit_is_not_the_servers),
         cmocka_unit_test(the_other_outcomes_are_told_apart),
