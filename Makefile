@@ -11,6 +11,7 @@ PYTEST = $(SANITIZED) $(PYTHON) -m pytest -n $(E2E_JOBS)
 
 .PHONY: build demo test lint bench fuzz soak many-connections install package release-check clean
 .NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
 
 # Configuring comes first, so that a machine which has the libraries is left alone.
 build:

@@ -39,12 +39,12 @@ def throughput(rig: Rig) -> Rows:
     field = rig.alternate({
         "tactus": Contender(FLOOR, closed), "paced": Contender(FLOOR, paced),
         **{name: Contender(FLOOR, closed, name)
-           for name in ("floor", "wrk", "gcannon", "wrk2", "zrk")}})
+           for name in ("floor", "wrk", "gcannon", "zrk")}})
     rates, targets = field.rates(), [at_least(0.95, "floor"), at_least(1.25, "wrk")]
     yield Row("Req/s, 256 connections, closed loop",
               _only(rates, "tactus", "floor", "wrk", "gcannon"), [*targets, ahead_of("gcannon")])
     yield Row("Req/s, 256 connections, paced",
-              _only(rates, "paced", "floor", "wrk", "wrk2", "zrk"), targets)
+              _only(rates, "paced", "floor", "wrk", "zrk"), targets)
     yield Row("Requests per CPU second, closed loop",
               _only(field.per_cpu_second(), "tactus", "floor", "wrk", "gcannon"))
 

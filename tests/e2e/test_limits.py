@@ -57,7 +57,9 @@ def test_the_most_connections_are_refused_only_for_want_of_descriptors(mock):
 ])
 def test_at_a_limit_it_runs(serve, options, scheduled):
     url = serve("-t1").url + "/baseline11?a=1&b=2"
-    result = run("-t1", *options.split(), url, **capped(GIB if "-c2000" in options else 128 * MIB))
+    # Room for every request that may be in flight is reserved, but only what is used is resident.
+    reserved = 2 * GIB if "-c2000" in options else 128 * MIB
+    result = run("-t1", *options.split(), url, **capped(reserved))
     assert result["ledger"]["scheduled"] == scheduled
     assert result["ledger"]["ok"] > 0
     assert set(causes(result)) <= {"deadline"}
