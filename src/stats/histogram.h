@@ -22,10 +22,11 @@ typedef struct {
 } Histogram;
 
 /* The percentiles that every report gives. X(key in the result, label, percent) */
+/* clang-format off */
 #define HISTOGRAM_PERCENTILES(X)                                                                   \
-    X(p50, "p50", 50)                                                                              \
-    X(p75, "p75", 75) X(p90, "p90", 90) X(p95, "p95", 95) X(p99, "p99", 99)                        \
-        X(p99_9, "p99.9", 99.9) X(p99_99, "p99.99", 99.99)
+    X(p50, "p50", 50) X(p75, "p75", 75) X(p90, "p90", 90) X(p95, "p95", 95) X(p99, "p99", 99)      \
+    X(p99_9, "p99.9", 99.9) X(p99_99, "p99.99", 99.99)
+/* clang-format on */
 
 /* In microseconds. Every member is NAN for an empty histogram. */
 typedef struct {
