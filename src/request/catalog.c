@@ -40,6 +40,9 @@ static bool read_fields(Catalog *catalog, Error *error)
                               : add_header(catalog, span_of(typed), error)))
             return error_set(error, "--header: %s", error->text);
     }
+    if (spec->url->userinfo && template_has_placeholder(span_of(spec->url->userinfo)))
+        return error_set(error, "a URL's user and password cannot hold placeholders: use "
+                                "-H 'Authorization: Basic {CSV:column}' with a column in base64");
     if (spec->url->userinfo && !fields_find(buffer_span(fields), "Authorization").data)
         fields_add_basic(fields, span_of(spec->url->userinfo));
     if (spec->close_each && !spec->http2 && !spec->websocket &&

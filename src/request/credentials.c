@@ -3,6 +3,8 @@
 #include <ctype.h>
 
 #include "base/memory.h"
+#include "request/input.h"
+#include "request/template.h"
 #include "request/url.h"
 
 #define MASK SPAN("***")
@@ -16,15 +18,6 @@ static bool contains_nocase(Span text, Span part)
     return false;
 }
 
-/* Takes the bytes before the first of `stops`. */
-static Span take_until(Span *rest, const char *stops)
-{
-    size_t length = 0;
-    while (length < rest->length && !(rest->data[length] && strchr(stops, rest->data[length])))
-        length++;
-    return span_take(rest, length);
-}
-
 bool credentials_go_by(Span name)
 {
     static const char *const PARTS[] = {
@@ -36,7 +29,7 @@ bool credentials_go_by(Span name)
         if (contains_nocase(name, span_of(PARTS[i])))
             return true;
     for (; name.length; span_take(&name, 1)) {
-        Span word = take_until(&name, "-_.[] ");
+        Span word = input_take_until(&name, "-_.[] ");
         for (size_t i = 0; i < COUNT_OF(WORDS); i++)
             if (span_equal_nocase(word, span_of(WORDS[i])))
                 return true;
@@ -47,32 +40,27 @@ bool credentials_go_by(Span name)
 /* A lone placeholder is no secret, and tells one load from another. */
 static Span masked(Span value)
 {
-    Span after = value;
-    span_cut(&after, '}');
-    bool is_placeholder = span_starts_with(value, SPAN("{CSV:")) ||
-                          span_starts_with(value, SPAN("{SEQ:")) ||
-                          span_starts_with(value, SPAN("{RAND:"));
-    return !value.length || (is_placeholder && !after.length) ? value : MASK;
+    return !value.length || template_is_one_placeholder(value) ? value : MASK;
 }
 
 static void mask_parameters(Buffer *out, Span rest)
 {
     while (rest.length) {
-        Span name = take_until(&rest, "=&;?#\n");
+        Span name = input_take_until(&rest, "=&;?#\n");
         Span separator = span_take(&rest, 1);
         buffer_append(out, name);
         buffer_append(out, separator);
         if (span_equal(separator, SPAN("=")) && credentials_go_by(name))
-            buffer_append(out, masked(take_until(&rest, "&\n")));
+            buffer_append(out, masked(input_take_until(&rest, "&\n")));
     }
 }
 
 void credentials_mask_url(Buffer *out, Span url)
 {
     if (url_is_absolute(url)) {
-        buffer_append(out, take_until(&url, ":"));
+        buffer_append(out, input_take_until(&url, ":"));
         buffer_append(out, span_take(&url, 3));
-        Span authority = take_until(&url, "/?#");
+        Span authority = input_take_until(&url, "/?#");
         const char *at = authority.length ? memrchr(authority.data, '@', authority.length) : NULL;
         if (at) {
             span_take(&authority, (size_t)(at - authority.data));
@@ -80,7 +68,7 @@ void credentials_mask_url(Buffer *out, Span url)
         }
         buffer_append(out, authority);
     }
-    buffer_append(out, take_until(&url, "?;#"));
+    buffer_append(out, input_take_until(&url, "?;#"));
     mask_parameters(out, url);
 }
 
@@ -99,16 +87,16 @@ void credentials_mask_field(Buffer *out, Span name, Span value)
 
 void credentials_mask_head(Buffer *out, Span head)
 {
-    Span line = take_until(&head, "\r\n");
+    Span line = input_take_until(&head, "\r\n");
     while (line.length) {
-        credentials_mask_url(out, take_until(&line, " "));
+        credentials_mask_url(out, input_take_until(&line, " "));
         buffer_append(out, span_take(&line, 1));
     }
     for (Span name = {0}; head.length;) {
         buffer_append(out, span_take(&head, 1));
-        line = take_until(&head, "\r\n");
+        line = input_take_until(&head, "\r\n");
         if (line.length && !isblank((unsigned char)*line.data)) { /* else it continues a field */
-            name = take_until(&line, ": ");
+            name = input_take_until(&line, ": ");
             buffer_append(out, name);
         }
         while (line.length && (*line.data == ':' || *line.data == ' '))
@@ -129,7 +117,7 @@ static Span take_json_string(Span *rest)
 static void mask_json(Buffer *out, Span rest)
 {
     for (Span previous = {0}; rest.length;) {
-        Span between = take_until(&rest, "\"");
+        Span between = input_take_until(&rest, "\"");
         buffer_append(out, between);
         buffer_append(out, span_take(&rest, 1));
         Span string = take_json_string(&rest);

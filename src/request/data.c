@@ -59,8 +59,10 @@ static bool add_row(Data *data, const Cells *row, size_t line, Error *error)
         return true;
     }
     if (filled > data->column_count || row->count < data->column_count)
-        return error_set(error, "the row has %zu values, but the first row names %zu columns",
-                         filled > data->column_count ? filled : row->count, data->column_count);
+        return error_set(
+            error,
+            "the row has %zu values, but the first row, which must name the columns, has %zu",
+            filled > data->column_count ? filled : row->count, data->column_count);
     for (size_t i = 0; i < data->column_count; i++) {
         Cells *cells = &data->columns[i].escaped[ESCAPE_NONE];
         buffer_append(&cells->bytes, cells_at(row, i));
@@ -208,10 +210,10 @@ static void append_escaped(Buffer *out, Span value, Escape escape)
     while (value.length) {
         Span next = span_take(&value, 1);
         unsigned char byte = (unsigned char)*next.data;
-        bool unreserved = byte < 0x80 && (isalnum(byte) || memchr("-._~", byte, 4));
+        bool unreserved = byte < 0x80 && (isalnum(byte) || input_is_one_of(*next.data, "-._~"));
         if (escape == ESCAPE_URL && !unreserved)
             buffer_printf(out, "%%%02X", byte);
-        else if (escape == ESCAPE_XML && memchr("<>&'\"", byte, 5))
+        else if (escape == ESCAPE_XML && input_is_one_of(*next.data, "<>&'\""))
             buffer_printf(out, "&#%d;", byte);
         else
             buffer_append(out, next);

@@ -2,6 +2,7 @@
  * What a result says of its requests. The same load must read the same whatever the server's
  * address, the files' names and the credentials, since comparisons go by it.
  */
+#include <ctype.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
 
@@ -92,7 +93,7 @@ static json_t *head_lines(const Catalog *catalog, const Pattern *pattern)
 
 static void digest_json(EVP_MD_CTX *digest, json_t *value)
 {
-    char *text = memory_checked(json_dumps(value, JSON_COMPACT));
+    char *text = memory_checked(json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS));
     digest_span(digest, span_of(text));
     free(text);
     json_decref(value);
@@ -152,20 +153,38 @@ static json_t *digest_of_items(const Catalog *catalog)
     return digest_end(digest);
 }
 
+static void add_column(json_t *by_name, const Column *column)
+{
+    const Cells *cells = &column->escaped[ESCAPE_NONE];
+    EVP_MD_CTX *digest = digest_begin();
+    for (size_t row = 0; row < cells->count; row++)
+        digest_span(digest, cells_at(cells, row));
+    char *name = span_copy(span_of(column->name));
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    json_object_set_new(by_name, name, digest_end(digest));
+    free(name);
+}
+
 static json_t *digest_of_data(const Data *data)
 {
-    EVP_MD_CTX *digest = digest_begin();
+    json_t *by_name = json_object();
     for (size_t i = 0; i < data->column_count; i++)
-        for (size_t row = 0; data->columns[i].shapes_load && row < data->row_count; row++)
-            digest_span(digest, cells_at(&data->columns[i].escaped[ESCAPE_NONE], row));
+        if (data->columns[i].shapes_load)
+            add_column(by_name, &data->columns[i]);
+    EVP_MD_CTX *digest = digest_begin();
+    digest_json(digest, by_name);
     return digest_end(digest);
 }
 
 static json_t *digest_of_script(Span code, Strings arguments)
 {
     EVP_MD_CTX *digest = digest_begin();
-    while (code.length)
-        digest_span(digest, span_trim(span_cut(&code, '\n')));
+    while (code.length) {
+        Span line = span_trim(span_cut(&code, '\n'));
+        if (line.length)
+            digest_span(digest, line);
+    }
     for (size_t i = 0; i < arguments.count; i++)
         digest_masked(digest, span_of(arguments.items[i]), credentials_mask_body);
     return digest_end(digest);

@@ -9,7 +9,14 @@
 bool lines_open(Lines *lines, const char *path, Error *error)
 {
     *lines = (Lines){.path = path};
-    return file_read_text(path, INPUT_MAX_FILE_BYTES, &lines->content, &lines->rest, error);
+    if (!file_read_text(path, INPUT_MAX_FILE_BYTES, &lines->content, &lines->rest, error))
+        return false;
+    /* Excel's "CSV (Macintosh)" ends its lines in a bare CR. */
+    if (!input_holds(lines->rest, '\n'))
+        for (size_t i = 0; i < lines->content.length; i++)
+            if (lines->content.data[i] == '\r')
+                lines->content.data[i] = '\n';
+    return true;
 }
 
 void lines_close(Lines *lines)
@@ -68,6 +75,14 @@ bool input_is_utf8(Span text)
     bool valid = string != NULL;
     json_decref(string);
     return valid;
+}
+
+Span input_take_until(Span *rest, const char *stops)
+{
+    size_t length = 0;
+    while (length < rest->length && !input_is_one_of(rest->data[length], stops))
+        length++;
+    return span_take(rest, length);
 }
 
 void *input_grow(void *items, size_t count, size_t item_bytes)

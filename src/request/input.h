@@ -38,5 +38,18 @@ const char *input_argument_path(const char *argument);
 
 bool input_is_utf8(Span text);
 
+static inline bool input_is_one_of(char byte, const char *characters)
+{
+    return byte && strchr(characters, byte);
+}
+
+static inline bool input_holds(Span text, char byte)
+{
+    return text.length && memchr(text.data, byte, text.length);
+}
+
+/* Takes the bytes before the first of `stops`. */
+Span input_take_until(Span *rest, const char *stops);
+
 /* Makes room for item number `count` in an array that has only ever grown through this. */
 void *input_grow(void *items, size_t count, size_t item_bytes) __attribute__((returns_nonnull));

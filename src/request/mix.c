@@ -54,11 +54,9 @@ static bool read_request_line(MixReader *reader, MixBlock *block, Span line)
     block->request_line = reader->lines.number;
     if (!mix_expand(reader, &line))
         return false;
-    size_t length = 0;
-    while (length < line.length && !isblank((unsigned char)line.data[length]))
-        length++;
-    bool has_method = length < line.length && !memchr(line.data, '/', length);
-    Span method = has_method ? span_take(&line, length) : SPAN("GET");
+    Span rest = line, word = input_take_until(&rest, " \t");
+    bool has_method = rest.length && !input_holds(word, '/');
+    Span method = has_method ? span_take(&line, word.length) : SPAN("GET");
     for (size_t i = 0; i < COUNT_OF(OTHER_KINDS); i++)
         if (span_equal_nocase(method, span_of(OTHER_KINDS[i])))
             return error_set(reader->error, "'%.*s' is not supported: only plain HTTP requests are",
@@ -83,7 +81,8 @@ static bool read_start(MixReader *reader, MixBlock *block)
     for (Lines ahead = reader->lines; lines_next(&ahead, &line); reader->lines = ahead) {
         bool indented = line.length && isblank((unsigned char)*line.data);
         line = span_trim(line);
-        if (!line.length || mix_is_comment(line) || !memchr("?&/", *line.data, indented ? 3 : 2))
+        if (!line.length || mix_is_comment(line) ||
+            !input_is_one_of(*line.data, indented ? "?&/" : "?&"))
             break;
         reader->lines = ahead;
         if (!mix_expand(reader, &line) || !add_to_target(reader, block, line))
@@ -97,20 +96,18 @@ static bool add_authorization(Buffer *fields, Field field, Error *error)
 {
     Span rest = field.value, scheme = span_cut(&rest, ' ');
     rest = span_trim(rest);
-    bool has_colon = rest.length && memchr(rest.data, ':', rest.length);
-    bool has_space = rest.length && memchr(rest.data, ' ', rest.length);
-    bool has_placeholder = rest.length && memchr(rest.data, '{', rest.length);
-    if (has_space && !memchr(rest.data, '=', rest.length) &&
+    bool has_colon = input_holds(rest, ':'), has_space = input_holds(rest, ' ');
+    if (has_space && !input_holds(rest, '=') &&
         (span_equal_nocase(scheme, SPAN("Digest")) || span_equal_nocase(scheme, SPAN("AWS"))))
         return error_set(error, "%.*s authentication is not supported", SPAN_ARGS(scheme));
     if (!span_equal_nocase(scheme, SPAN("Basic")) || !(has_colon || has_space) ||
-        (has_placeholder && memchr(rest.data, '}', rest.length) == rest.data + rest.length - 1 &&
-         *rest.data == '{')) {
+        template_is_one_placeholder(rest)) {
         fields_add(fields, field.name, field.value);
         return true;
     }
-    if (has_placeholder && memmem(rest.data, rest.length, "{CSV:", 5))
-        return error_set(error, "Basic credentials from --data must be one column, in base64");
+    if (template_has_placeholder(rest))
+        return error_set(error,
+                         "Basic credentials that vary must be one column of --data, in base64");
     Buffer pair = {0};
     Span user = span_cut(&rest, has_space && !has_colon ? ' ' : ':');
     buffer_printf(&pair, "%.*s:%.*s", SPAN_ARGS(user), SPAN_ARGS(span_trim(rest)));

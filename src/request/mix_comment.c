@@ -15,16 +15,13 @@ bool mix_is_comment(Span line)
 
 static void skip(Span *text, const char *characters)
 {
-    while (text->length && *text->data && strchr(characters, *text->data))
+    while (text->length && input_is_one_of(*text->data, characters))
         span_take(text, 1);
 }
 
 static Span take_word(Span *text)
 {
-    size_t length = 0;
-    while (length < text->length && !memchr(" \t=:", text->data[length], 4))
-        length++;
-    Span word = span_take(text, length);
+    Span word = input_take_until(text, " \t=:");
     skip(text, " \t=:");
     return word;
 }
@@ -69,7 +66,8 @@ bool mix_read_comment(MixReader *reader, MixBlock *block, Span comment)
     skip(&comment, "#/ \t");
     if (!span_starts_with(comment, SPAN("@")))
         return true;
-    Span directive = take_word(&comment);
+    Span after_name = comment, directive = take_word(&comment);
+    span_take(&after_name, directive.length);
     if (span_equal_nocase(directive, SPAN("@name"))) {
         block->name.length = 0;
         buffer_append(&block->name, comment);
@@ -83,8 +81,7 @@ bool mix_read_comment(MixReader *reader, MixBlock *block, Span comment)
     for (size_t i = 0; i < COUNT_OF(HARMLESS); i++)
         if (span_equal_nocase(directive, span_of(HARMLESS[i])))
             return true;
-    bool is_disabled_variable = memchr(directive.data + directive.length, '=',
-                                       (size_t)(comment.data - directive.data) - directive.length);
+    bool is_disabled_variable = span_starts_with(span_trim(after_name), SPAN("="));
     return is_disabled_variable ||
            error_set(reader->error, "%.*s is not supported; there are @name, @weight and @expect",
                      SPAN_ARGS(directive));

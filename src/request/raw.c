@@ -13,14 +13,14 @@ static bool take_head(Lines *lines, const Scope *scope, Buffer *head, Error *err
     for (Span line; lines_next(lines, &line);) {
         if (!head->length && (!span_trim(line).length || input_is_comment(line)))
             continue;
-        if (!line.length)
+        if (!span_trim(line).length)
             break;
         if (!template_check(line, scope, &lines->number, error))
             return false;
         buffer_append(head, line);
         buffer_append(head, SPAN("\r\n"));
     }
-    return head->length || error_set(error, "the file holds no request");
+    return true;
 }
 
 static bool compile_head(Pattern *pattern, Span head, Scope *scope, Error *error)
@@ -64,7 +64,7 @@ static void trim_varying_body(Pattern *pattern, Span head)
     if (!span_to_u64(fields_find(head, "Content-Length"), &typed))
         return;
     for (size_t length = first_body_bytes(pattern);
-         length != typed && memchr("\r\n", body->data[body->length - 1], 2); length--)
+         length != typed && input_is_one_of(body->data[body->length - 1], "\r\n"); length--)
         body->length--;
 }
 
@@ -127,6 +127,7 @@ static bool read_file(Catalog *catalog, const char *path, Error *error)
     bool ok = lines_open(&lines, path, error);
     ok = ok && (take_head(&lines, &catalog->scope, &head, error) ||
                 input_blame(path, lines.number, error));
+    ok = ok && (head.length || error_set(error, "%s holds no request", path));
     size_t line = lines.number + 1;
     ok = ok && (template_check(lines.rest, &catalog->scope, &line, error) ||
                 input_blame(path, line, error));

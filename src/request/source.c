@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -176,9 +177,10 @@ char *source_first_url(const SourceSpec *spec, Error *error)
 {
     const char *path = spec->urls_file ? spec->urls_file : spec->mix_file;
     Buffer url = {0};
-    /* Standard input can be read only once, and source_open needs it. */
-    if (strcmp(path, "-") != 0 &&
-        !(spec->urls_file ? list_first_url : mix_first_url)(path, &url, error)) {
+    /* A pipe can be read only once, and source_open needs it. */
+    struct stat about;
+    bool is_pipe = strcmp(path, "-") == 0 || (stat(path, &about) == 0 && S_ISFIFO(about.st_mode));
+    if (!is_pipe && !(spec->urls_file ? list_first_url : mix_first_url)(path, &url, error)) {
         buffer_free(&url);
         return NULL;
     }

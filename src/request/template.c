@@ -52,6 +52,18 @@ static size_t find_placeholder(Span text, size_t from)
     return text.length;
 }
 
+bool template_has_placeholder(Span text)
+{
+    return find_placeholder(text, 0) < text.length;
+}
+
+bool template_is_one_placeholder(Span text)
+{
+    Span after = text;
+    span_cut(&after, '}');
+    return begins_placeholder(text) && !after.length;
+}
+
 static bool parse_number(Span digits, uint64_t *value)
 {
     return digits.length <= MAX_DIGITS && span_to_u64(digits, value);
@@ -206,7 +218,7 @@ static Escape escape_for_body(Span body, Span content_type)
     char *type = span_copy(content_type);
     Span start = span_trim(body);
     bool looks_like_json =
-        start.length && memchr("{[", *start.data, 2) && !begins_placeholder(start);
+        start.length && input_is_one_of(*start.data, "{[") && !begins_placeholder(start);
     Escape escape = strcasestr(type, "json") || looks_like_json ? ESCAPE_JSON
                     : strcasestr(type, "x-www-form-urlencoded") ? ESCAPE_URL
                     : strcasestr(type, "xml")                   ? ESCAPE_XML

@@ -38,6 +38,9 @@ typedef struct {
  * one. */
 bool template_check(Span text, const Scope *scope, size_t *line, Error *error);
 
+bool template_has_placeholder(Span text);
+bool template_is_one_placeholder(Span text);
+
 /* Each of these appends text and compiles its placeholders, escaping data for that place. */
 bool template_add_target(Template *template, Span text, Scope *scope, Error *error);
 bool template_add_field(Template *template, Span name, Span text, Scope *scope, Error *error);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "request/credentials.h"
 #include "request/fields.h"
+#include "request/input.h"
 
 static const struct {
     const char *name;
@@ -23,13 +24,13 @@ static Span span_of_range(UriTextRangeA range)
 bool url_is_absolute(Span text)
 {
     Span scheme = span_cut(&text, ':');
-    return scheme.length && !memchr(scheme.data, '/', scheme.length) &&
-           !memchr(scheme.data, ' ', scheme.length) && span_starts_with(text, SPAN("//"));
+    return scheme.length && !input_holds(scheme, '/') && !input_holds(scheme, ' ') &&
+           span_starts_with(text, SPAN("//"));
 }
 
 static bool check_characters(Span text, Error *error)
 {
-    return (fields_is_one_line(text) && !(text.length && memchr(text.data, '\t', text.length))) ||
+    return (fields_is_one_line(text) && !input_holds(text, '\t')) ||
            error_set(error, "the URL holds a line break or another control character");
 }
 
@@ -39,6 +40,8 @@ static void append_target(Buffer *out, Span typed)
     Span rest = span_trim(span_cut(&typed, '#'));
     if (!span_starts_with(rest, SPAN("/")))
         buffer_append(out, SPAN("/"));
+    if (!input_holds(rest, ' '))
+        buffer_append(out, span_take(&rest, rest.length));
     bool in_column_name = false;
     while (rest.length) {
         in_column_name =
@@ -111,17 +114,14 @@ static bool parse(Span text, Url *url, Error *error)
         return false;
     text = span_trim(text);
     if (!url_is_absolute(text)) {
-        bool may_hold_password = text.length && memchr(text.data, '@', text.length);
+        bool may_hold_password = input_holds(text, '@');
         Span quoted = may_hold_password ? SPAN("...") : span_cut(&text, '?');
         return error_set(error, "'%.*s' is not a URL: it must begin with http:// or https://",
                          SPAN_ARGS(quoted));
     }
     Span scheme = span_cut(&text, ':');
     span_take(&text, 2);
-    size_t authority_bytes = 0;
-    while (authority_bytes < text.length && !strchr("/?#", text.data[authority_bytes]))
-        authority_bytes++;
-    Span authority = span_take(&text, authority_bytes);
+    Span authority = input_take_until(&text, "/?#");
     const char *at_sign = memrchr(authority.data, '@', authority.length);
     if (at_sign) {
         Span userinfo = span_take(&authority, (size_t)(at_sign - authority.data));

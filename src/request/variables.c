@@ -8,8 +8,7 @@ enum { MAX_DEPTH = 16, COST_OF_A_USE_BYTES = 256 };
 
 static bool define(Variables *variables, Span line, bool replace)
 {
-    if (!span_equal(span_take(&line, 1), SPAN("@")) || !line.length ||
-        !memchr(line.data, '=', line.length))
+    if (!span_equal(span_take(&line, 1), SPAN("@")) || !input_holds(line, '='))
         return false;
     char *name = span_copy(span_trim(span_cut(&line, '='))), *value = span_copy(span_trim(line));
     if (replace || !json_object_get(variables->values, name))
@@ -67,7 +66,7 @@ static bool expand(Variables *variables, Span text, unsigned depth, Buffer *out,
     for (const char *open; text.length && (open = memmem(text.data, text.length, "{{", 2));) {
         buffer_append(out, span_take(&text, (size_t)(open - text.data)));
         size_t end = 2;
-        while (end < text.length && !memchr("{}\"\n", text.data[end], 4))
+        while (end < text.length && !input_is_one_of(text.data[end], "{}\"\n"))
             end++;
         if (!span_starts_with((Span){text.data + end, text.length - end}, SPAN("}}"))) {
             buffer_append(out, span_take(&text, 1));

@@ -12,8 +12,8 @@ import pytest
 from harness import ROOT, TACTUS, parse_result, response, run, tactus
 
 AS_SAVED = pytest.mark.parametrize("save", [
-    lambda text: text, lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n\r\n"],
-    ids=["clean", "windows"])
+    lambda text: text, lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n\r\n",
+    lambda text: text.replace("\n", "\r")], ids=["clean", "windows", "mac"])
 
 
 @pytest.fixture

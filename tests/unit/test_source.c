@@ -199,8 +199,9 @@ TEST(only_what_shapes_the_load_changes_its_description)
         json_decref(same[i][0]);
         json_decref(same[i][1]);
     }
-    for (size_t i = 0; i < COUNT_OF(different); i++) {
-        for (size_t j = i + 1; j < COUNT_OF(different); j++)
+    const size_t count = sizeof different / sizeof(json_t *);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = i + 1; j < count; j++)
             assert_false(json_equal(different[i], different[j]));
         json_decref(different[i]);
     }
