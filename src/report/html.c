@@ -34,7 +34,7 @@ static void append_notes(Buffer *out, const HtmlSubject *subject)
     const Result *result = subject->result;
     buffer_printf(out, "<ul>\n");
     if (subject->is_search)
-        page_element(out, "li", "The figures of a single run are those of the step at %s req/s.",
+        page_element(out, "li", "Where the page shows one run, it is the step at %s req/s.",
                      progress_count(result->shape.rate_start).text);
     else if (result->interrupted)
         page_element(out, "li class=\"warn\"", "The run was interrupted, so this is a part of it.");
@@ -60,7 +60,9 @@ static void append_verdict(const HtmlPage *page, unsigned index)
     if (page->count > 1) {
         buffer_printf(out, "<p class=\"bold\"><i class=\"c%u\"></i>", index);
         page_escape(out, subject->label);
-        buffer_printf(out, "</p>\n");
+        buffer_printf(out, " <span class=\"note\">");
+        page_escape(out, subject->result->url);
+        buffer_printf(out, "</span></p>\n");
     }
     if (subject->is_search && good)
         page_element(out, "h2", "Holds %s req/s", units_count(subject->max_rate).text);

@@ -3,6 +3,7 @@
 import html.parser
 import json
 import math
+import os
 import re
 import subprocess
 
@@ -120,6 +121,22 @@ def test_a_search_shows_its_steps(mock, tmp_path):
     for part in "No rate held", "Latency against load", 'class="ring"', "1. failed":
         assert part in page
     assert "failed" in tactus("report", tmp_path / "find.json").stdout
+
+
+def test_a_mix_shows_its_entries_and_a_server_its_cost(mock, tmp_path):
+    (tmp_path / "mix.http").write_text("### home\nGET /\n\n### <b>cart\nGET /cart\n")
+    tactus("-n20", "--mix", tmp_path / "mix.http", "--server-pid", os.getpid(),
+           "--html", tmp_path / "page.html", mock().url)
+    text = Page((tmp_path / "page.html").read_text()).text
+    for part in "Entries", "home", "<b>cart", "The server's cost", "Peak memory":
+        assert part in text
+
+
+def test_a_benchmark_shows_its_runs(serve, tmp_path):
+    tactus("bench", "latency-10k", serve("-t", 1).url, "-R50", "-c2", "-d200ms", "--runs", 2,
+           "--format", "json", "-o", tmp_path / "bench.json")
+    page = tactus("report", tmp_path / "bench.json", "--format", "html").stdout
+    assert len(re.findall(r">\d\. (not )?valid<", page)) == 2
 
 
 def test_text_and_json(saved):
