@@ -33,7 +33,6 @@ lint: needs-lint build-asan/.built
 	PYTHON=$(PYTHON) scripts/lint build-asan
 
 bench: needs-bench build
-	cmake --build build --target floor_server floor_client
 	@$(PYTHON) -m benchmark $(ARGS)
 
 fuzz: needs-fuzz build-asan/.built
