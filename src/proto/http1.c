@@ -159,19 +159,22 @@ static bool read_request_line(Span line, Http1Head *head, Http1Event *event)
 }
 
 /* What is not HTTP may never hold a line end, so it is told by its first bytes. */
-static bool may_start_a_message(const Http1Scanner *scanner, Span text)
+static bool may_start_a_message(const Http1Scanner *scanner, Line line)
 {
-    if (!text.length || span_equal(text, SPAN("\r")))
+    Span text = line.text;
+    bool is_whole = line.kind == LINE_WHOLE;
+    if (!text.length || (!is_whole && span_equal(text, SPAN("\r"))))
         return true;
     if (scanner->scans_requests)
         return http1_is_token(span_take(&text, 1));
-    return span_starts_with(SPAN("HTTP/1."), span_take(&text, 7));
+    return span_starts_with(text, SPAN("HTTP/1.")) ||
+           (!is_whole && span_starts_with(SPAN("HTTP/1."), text));
 }
 
 static Http1Kind scan_start_line(Http1Scanner *scanner, Span *input, Http1Event *event)
 {
     Line line = take_line(scanner, input, HTTP1_LINE_MAX_BYTES);
-    if (!may_start_a_message(scanner, line.text))
+    if (!may_start_a_message(scanner, line))
         return malformed(scanner, event, "the first bytes are not HTTP/1");
     if (line.kind != LINE_WHOLE)
         return line.kind == LINE_LONG ? line_too_long(scanner, event) : HTTP1_NEED_MORE;

@@ -58,6 +58,8 @@ TEST(bad_responses_are_named)
 {
     static const char *const CASES[][2] = {
         {"SSH-2.0", "[malformed: the first bytes are not HTTP/1]"},
+        {"HTTP\r\n", "[malformed: the first bytes are not HTTP/1]"},
+        {"\r\r\n", "[malformed: the first bytes are not HTTP/1]"},
         {"HTTP/1.1 20 OK\r\n", "[malformed: bad status line]"},
         {"HTTP/1.1 2000\r\n", "[malformed: bad status line]"},
         {"HTTP/1.1 099\r\n", "[malformed: bad status line]"},
