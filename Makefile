@@ -24,7 +24,7 @@ demo: build
 
 test: needs-test lint build build-asan/.built build-tsan/.built
 	$(SANITIZED) scripts/fuzz build-asan --short
-	$(SANITIZED) ctest --test-dir build-asan -j $$(nproc) --output-on-failure --no-tests=error
+	$(SANITIZED) ctest --test-dir build-asan -j $$(nproc) --output-on-failure --no-tests=error --timeout 300
 	TACTUS=build-tsan/tactus $(PYTEST) -m threaded
 	TACTUS=build/tactus $(PYTHON) -m pytest -m optimised
 	TACTUS=build-asan/tactus $(PYTEST)
