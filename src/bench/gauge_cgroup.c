@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <math.h>
 #include <stdio.h>
@@ -6,6 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "bench/gauge.h"
 #include "bench/kernel_file.h"
@@ -14,18 +16,14 @@
 typedef struct {
     Gauge gauge;
     char *name;
-    int folder;
     int peak; /* memory.peak, which a write resets for this descriptor since Linux 6.12; or -1 */
     bool peak_was_reset;
     bool holds_generator;
 } CgroupGauge;
 
-static double read_number(const CgroupGauge *self, const char *file, const char *key, Error *error)
+static double read_usage_usec(const char *folder, Error *error)
 {
-    double number = kernel_file_number(self->folder, file, key);
-    if (isnan(number))
-        error_format(error, "cannot read %s/%s: %s", self->name, file, strerror(errno));
-    return number;
+    return kernel_file_number("usage_usec ", error, "%s/cpu.stat", folder);
 }
 
 static double read_cpu_usec(Gauge *gauge, Reading reading, Error *error)
@@ -33,7 +31,7 @@ static double read_cpu_usec(Gauge *gauge, Reading reading, Error *error)
     CgroupGauge *self = (CgroupGauge *)gauge;
     /* Reading our own clock first also brings our share of the cgroup's counter up to date. */
     int64_t own_ns = self->holds_generator ? clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) : 0;
-    double usage_usec = read_number(self, "cpu.stat", "usage_usec ", error);
+    double usage_usec = read_usage_usec(self->name, error);
     if (reading == READING_OPENING)
         self->peak_was_reset = self->peak >= 0 && write(self->peak, "0", 1) == 1;
     return usage_usec - (double)own_ns / NS_PER_US;
@@ -49,8 +47,8 @@ static double read_memory_bytes(Gauge *gauge, __attribute__((unused)) Sample sam
     char digits[32] = {0};
     if (self->peak_was_reset && pread(self->peak, digits, sizeof digits - 1, 0) > 0)
         return strtod(digits, NULL);
-    double bytes = read_number(self, "memory.current", "", error);
-    if (isnan(bytes) && faccessat(self->folder, "cpu.stat", R_OK, 0) == 0)
+    double bytes = kernel_file_number("", error, "%s/memory.current", self->name);
+    if (isnan(bytes) && !isnan(read_usage_usec(self->name, error)))
         error_format(error, "%s has no memory controller", self->name);
     return bytes;
 }
@@ -71,7 +69,6 @@ static void close_gauge(Gauge *gauge)
     CgroupGauge *self = (CgroupGauge *)gauge;
     if (self->peak >= 0)
         close(self->peak);
-    close(self->folder);
     free(self->name);
     free(self);
 }
@@ -93,17 +90,16 @@ static bool lists_this_process(const char *folder, Span below)
 /* If the folder is our own cgroup or above it, some tail of our path leads from it to us. */
 static bool holds_this_process(const char *folder)
 {
-    KernelText own;
-    const char *line =
-        kernel_file_read(AT_FDCWD, "/proc/self/cgroup", &own) ? strstr(own.text, "0::/") : NULL;
-    if (!line)
-        return false;
-    for (Span tail = {line, strcspn(line, "\n")}; tail.length;) {
+    Buffer own = {0};
+    file_read("/proc/self/cgroup", KERNEL_FILE_LIMIT_BYTES, &own, &(Error){0});
+    const char *line = strstr(buffer_text(&own), "0::/");
+    bool holds = false;
+    for (Span tail = {line, line ? strcspn(line, "\n") : 0}; tail.length && !holds;) {
         span_cut(&tail, '/');
-        if (lists_this_process(folder, tail))
-            return true;
+        holds = lists_this_process(folder, tail);
     }
-    return false;
+    buffer_free(&own);
+    return holds;
 }
 
 Gauge *gauge_open_cgroup(const char *folder, Error *error)
@@ -113,7 +109,7 @@ Gauge *gauge_open_cgroup(const char *folder, Error *error)
         error_format(error, "cannot open the cgroup %s: %s", folder, strerror(errno));
         return NULL;
     }
-    if (isnan(kernel_file_number(fd, "cpu.stat", "usage_usec "))) {
+    if (isnan(read_usage_usec(folder, error))) {
         error_format(error, "%s is not a cgroup v2 folder: it has no cpu.stat with usage_usec",
                      folder);
         close(fd);
@@ -128,9 +124,9 @@ Gauge *gauge_open_cgroup(const char *folder, Error *error)
                   .account = account,
                   .close = close_gauge},
         .name = span_copy(span_of(folder)),
-        .folder = fd,
         .peak = is_kernels ? openat(fd, "memory.peak", O_RDWR | O_CLOEXEC) : -1,
         .holds_generator = holds_this_process(folder),
     };
+    close(fd);
     return &self->gauge;
 }

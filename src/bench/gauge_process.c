@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -49,16 +48,8 @@ static double read_cpu_usec(Gauge *gauge, Reading reading, Error *error)
 static double sum_pss_bytes(const ProcessGauge *self, Error *error)
 {
     double sum = 0;
-    for (size_t i = first_charged(self); i < self->sampled.count; i++) {
-        const Process *process = &self->sampled.members[i];
-        double bytes = process->ended ? 0 : process_pss_bytes(process->pid);
-        if (isnan(bytes) && errno != ENOENT && errno != ESRCH) {
-            error_format(error, "cannot read /proc/%d/smaps_rollup: %s", process->pid,
-                         strerror(errno));
-            return NAN;
-        }
-        sum += isnan(bytes) ? 0 : bytes;
-    }
+    for (size_t i = first_charged(self); i < self->sampled.count && !isnan(sum); i++)
+        sum += process_pss_bytes(self->sampled.members[i].pid, error);
     return sum;
 }
 

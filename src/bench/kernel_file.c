@@ -1,31 +1,16 @@
 #include "bench/kernel_file.h"
 
-#include <errno.h>
+#include <limits.h>
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/span.h"
+#include "base/file.h"
 
-bool kernel_file_read(int folder, const char *path, KernelText *content)
+static double find_number(const char *text, const char *key)
 {
-    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t length = read(fd, content->text, sizeof content->text - 1);
-    int failure = errno;
-    close(fd);
-    errno = failure;
-    content->text[length < 0 ? 0 : length] = '\0';
-    return length >= 0;
-}
-
-double kernel_file_number(int folder, const char *path, const char *key)
-{
-    KernelText content;
-    if (!kernel_file_read(folder, path, &content))
-        return NAN;
-    for (Span rest = span_of(content.text); rest.length;) {
+    for (Span rest = span_of(text); rest.length;) {
         Span line = span_cut(&rest, '\n');
         if (!span_starts_with(line, span_of(key)))
             continue;
@@ -34,6 +19,21 @@ double kernel_file_number(int folder, const char *path, const char *key)
         if (end != line.data + strlen(key))
             return number;
     }
-    errno = ENODATA;
     return NAN;
+}
+
+double kernel_file_number(const char *key, Error *error, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    Buffer content = {0};
+    bool was_read = file_read(path, KERNEL_FILE_LIMIT_BYTES, &content, error);
+    double number = was_read ? find_number(buffer_text(&content), key) : NAN;
+    if (was_read && isnan(number))
+        error_format(error, "cannot read %s: it lacks the number", path);
+    buffer_free(&content);
+    return number;
 }

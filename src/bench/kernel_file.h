@@ -1,16 +1,13 @@
-/* The small text files of /proc and /sys. A path is relative to the open folder, or AT_FDCWD. */
+/* Numbers in the small text files of /proc and /sys. */
 #pragma once
 
-#include <fcntl.h>
-#include <stdbool.h>
-#include <string.h>
+#include "base/error.h"
 
-typedef struct {
-    char text[4096];
-} KernelText;
+enum { KERNEL_FILE_LIMIT_BYTES = 64 * 1024 };
 
-/* Reads as much as fits. False with errno. */
-bool kernel_file_read(int folder, const char *path, KernelText *content);
-
-/* The number after `key` at the start of a line ("" for the file's first), or NAN with errno. */
-double kernel_file_number(int folder, const char *path, const char *key);
+/*
+ * The number after `key` at the start of a line ("" for the first line) of the file whose path is
+ * formatted as by printf. NAN with an error if there is none.
+ */
+double kernel_file_number(const char *key, Error *error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

@@ -1,12 +1,14 @@
 #include "bench/process_tree.h"
 
 #include <dirent.h>
+#include <math.h>
 #include <search.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "bench/kernel_file.h"
 #include "net/clock.h"
@@ -39,13 +41,10 @@ static int64_t read_clock_ns(pid_t pid)
     return clock_from_timespec(time);
 }
 
-bool process_read(pid_t pid, Process *process)
+static bool parse_stat(pid_t pid, const char *text, Process *process)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    KernelText stat;
     /* The name, in brackets, may itself hold brackets and blanks. */
-    char *rest = kernel_file_read(AT_FDCWD, path, &stat) ? strrchr(stat.text, ')') : NULL;
+    char *rest = strrchr(text, ')');
     if (!rest || strlen(rest) < 3)
         return false;
     char state = rest[2];
@@ -69,11 +68,22 @@ bool process_read(pid_t pid, Process *process)
     return state != 'X' && process->own_ns >= 0;
 }
 
-double process_pss_bytes(pid_t pid)
+bool process_read(pid_t pid, Process *process)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/smaps_rollup", pid);
-    return 1024 * kernel_file_number(AT_FDCWD, path, "Pss:");
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    Buffer stat = {0};
+    bool found = file_read(path, KERNEL_FILE_LIMIT_BYTES, &stat, &(Error){0}) &&
+                 parse_stat(pid, buffer_text(&stat), process);
+    buffer_free(&stat);
+    return found;
+}
+
+double process_pss_bytes(pid_t pid, Error *error)
+{
+    double bytes = 1024 * kernel_file_number("Pss:", error, "/proc/%d/smaps_rollup", pid);
+    Process process;
+    return isnan(bytes) && !(process_read(pid, &process) && process.resident_bytes) ? 0 : bytes;
 }
 
 static int by_pid(const void *a, const void *b)

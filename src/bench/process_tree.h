@@ -28,8 +28,11 @@ typedef struct {
 /* False if there is no such process. */
 bool process_read(pid_t pid, Process *process);
 
-/* Its proportional set size, or NAN with errno. Slow, and holds the process's memory map lock. */
-double process_pss_bytes(pid_t pid);
+/*
+ * Its proportional set size: 0 once it is ending, or NAN with an error. Slow, and holds the
+ * process's memory map lock.
+ */
+double process_pss_bytes(pid_t pid, Error *error);
 
 /*
  * Reads the members anew. One that was seen before stays a member after it is orphaned. The calling

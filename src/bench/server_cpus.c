@@ -1,5 +1,4 @@
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "bench/kernel_file.h"
@@ -46,10 +45,8 @@ static void take_half(const cpu_set_t *allowed, cpu_set_t *half)
     for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
         if (!CPU_ISSET(cpu, allowed))
             continue;
-        char path[96];
-        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list",
-                 cpu);
-        double core = kernel_file_number(AT_FDCWD, path, "");
+        double core = kernel_file_number(
+            "", &(Error){0}, "/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list", cpu);
         places[count++] = (Place){isnan(core) ? cpu : (size_t)core, cpu};
     }
     qsort(places, count, sizeof *places, by_core);
