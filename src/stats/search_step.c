@@ -8,6 +8,15 @@
 /* The verdict needs this much of a step to say what gave way. */
 #define LEAST_SHARE_OF_STEP 0.25
 
+/*
+ * A rate that is 1% above capacity adds 10 ms of waiting each second. A backlog is taken to grow
+ * when the median latency climbs at least this steeply between nearly every two of a step's rows,
+ * which neither one stall nor noise brings about.
+ */
+#define GROWING_SLOPE 0.0025
+#define GROWING_SHARE_OF_PAIRS 0.85
+enum { GROWING_LEAST_ROWS = 5 };
+
 enum { SINKING_INTERVALS = 2, SINKING_LEAST_DUE = 20, RECOVERY_SLACK_US = 5000 };
 
 /* Whether so many requests were already too slow or not ok that the rest cannot make up for it. */
@@ -85,9 +94,30 @@ static Limit limit_of(const Result *result, const Gates *gates, const GateReport
                                : limit_of_latency(result, (Statistic){STATISTIC_PERCENTILE, 99});
 }
 
+static bool backlog_grew(const Timeline *timeline)
+{
+    double time_us[TIMELINE_MAX_ROWS], median_us[TIMELINE_MAX_ROWS];
+    unsigned rows = 0, pairs = 0, climbing = 0;
+    for (const TimelineRow *row = timeline->rows; row < timeline->rows + timeline->count; row++) {
+        Histogram latency = {0};
+        timeline_row_latency(row, &latency);
+        time_us[rows] = (double)row->stretch.end_ns / NS_PER_US;
+        median_us[rows] = histogram_percentile_us(&latency, 50);
+        /* Requests that were never sent are booked at their age, which understates their wait. */
+        rows += latency.total && !row->stretch.counts.outcomes[OUTCOME_UNSENT];
+        histogram_free(&latency);
+    }
+    for (unsigned late = 1; late < rows; late++)
+        for (unsigned early = 0; early < late; early++, pairs++)
+            climbing += median_us[late] - median_us[early] >
+                        GROWING_SLOPE * (time_us[late] - time_us[early]);
+    return rows >= GROWING_LEAST_ROWS && climbing >= GROWING_SHARE_OF_PAIRS * pairs;
+}
+
 StepOutcome step_outcome(const Result *result, const Gates *gates, const GateReport *report)
 {
-    bool passed = result->verdict.valid && !result->interrupted && !gate_report_failure(report);
+    bool passed = result->verdict.valid && !result->interrupted && !gate_report_failure(report) &&
+                  !backlog_grew(&result->timeline);
     return (StepOutcome){passed, passed ? LIMIT_NONE : limit_of(result, gates, report),
                          histogram_summary(&result->service).mean};
 }

@@ -16,7 +16,8 @@ typedef struct {
 /* Hears of each interval, with its own tally and the step's. True once the step is clearly lost. */
 bool step_is_lost(StepWatch *watch, const Stretch *stretch, const Tally *own, const Tally *so_far);
 
-/* `report` is from gates_judge. A step that was cut short has not passed. */
+/* `report` is from gates_judge. A step that was cut short, or whose backlog grew, has not passed.
+ */
 StepOutcome step_outcome(const Result *result, const Gates *gates, const GateReport *report);
 
 /* Whether a few requests, sent one at a time, were served as they were at a rate that passed. */

@@ -23,6 +23,12 @@ def test_it_lands_on_a_known_capacity(mock, tmp_path):
     assert "<svg" in page.read_text()
 
 
+def test_a_valid_step_with_a_growing_backlog_does_not_hold(mock):
+    found = find("--slo-p99", "5s", "-R", "104:105", "-d", "2s", "-c", 40, mock(queue_of(100)).url,
+                 code=3)
+    assert found["max_rate"] is None and not any(step["passed"] for step in found["steps"])
+
+
 def test_the_pool_grows_unless_it_is_given(mock):
     server = mock(answer(delay=0.2))
     grown = find("--slo-p99", "1s", "-R", "99:100", "-d", "1s", server.url)

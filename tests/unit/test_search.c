@@ -98,10 +98,10 @@ TEST(the_ends_of_the_range_are_answers)
     assert_true(isnan(answer.max_rate) && answer.failed_rate == 1 && answer.limit == LIMIT_ERRORS);
 }
 
-static StepOutcome outcome_of(Model model)
+static StepOutcome outcome_within(Model model, int64_t p99_ms)
 {
     Gates gates = {0};
-    gates_add_p99(&gates, 20 * NS_PER_MS);
+    gates_add_p99(&gates, p99_ms * NS_PER_MS);
     Result *result = model_run(model);
     GateReport report = gates_judge(&gates, result);
     StepOutcome outcome = step_outcome(result, &gates, &report);
@@ -109,6 +109,34 @@ static StepOutcome outcome_of(Model model)
     gates_free(&gates);
     result_free(result);
     return outcome;
+}
+
+static StepOutcome outcome_of(Model model)
+{
+    return outcome_within(model, 20);
+}
+
+TEST(a_growing_backlog_does_not_hold_however_loose_the_gate)
+{
+    for (unsigned rate = 190; rate <= 210; rate++) {
+        StepOutcome outcome =
+            outcome_within((Model){rate, rate, 8, 200, .delay_s = 0.01, .jitter = 0.2}, 9000);
+        assert_int_equal(outcome.passed, rate <= 200);
+        assert_int_equal(outcome.limit, rate <= 200 ? LIMIT_NONE : LIMIT_SERVER);
+    }
+}
+
+TEST(a_stall_or_uneven_latency_is_no_backlog)
+{
+    unsigned failed = 0;
+    for (unsigned i = 0; i < 75; i++) {
+        Model stalling = {200,           200, 8, 230, .delay_s = 0.01, .stall_at_s = i / 10.0,
+                          .stall_s = 0.2};
+        assert_true(outcome_within(stalling, 9000).passed);
+        Model uneven = {50, 50, 8, .delay_s = 0.1, .jitter = 0.5, .seed = i};
+        failed += !outcome_within(uneven, 9000).passed;
+    }
+    assert_in_range(failed, 0, 1);
 }
 
 TEST(a_missed_gate_is_blamed_on_its_cause)
@@ -145,6 +173,8 @@ int main(void)
         cmocka_unit_test(a_lucky_pass_is_overturned),
         cmocka_unit_test(the_pool_grows_unless_it_is_fixed),
         cmocka_unit_test(the_ends_of_the_range_are_answers),
+        cmocka_unit_test(a_growing_backlog_does_not_hold_however_loose_the_gate),
+        cmocka_unit_test(a_stall_or_uneven_latency_is_no_backlog),
         cmocka_unit_test(a_missed_gate_is_blamed_on_its_cause),
         cmocka_unit_test(a_step_is_lost_only_when_it_cannot_pass),
     };
