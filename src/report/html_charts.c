@@ -85,7 +85,8 @@ static double measure_row(Measure measure, const Stretch *stretch, const Summary
         [OFFERED_RATE] = stretch_rate(stretch, stretch->due),
         [ALL_RATE] = stretch_rate(stretch, stretch->arrived),
         [ERROR_SHARE] = counts_error_rate(&stretch->counts),
-        [P50] = latency->p50,
+        /* Requests never sent are booked at their age, which would pull a backlog's median down. */
+        [P50] = stretch->counts.outcomes[OUTCOME_UNSENT] ? NAN : latency->p50,
         [P99] = latency->p99,
         [MAX] = latency->max,
     }[measure];
