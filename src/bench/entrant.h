@@ -15,6 +15,7 @@ typedef struct {
     char *version, *fingerprint, *host;
     json_t *config;
     char *overrides; /* what departed from the profile: "rate, runs" */
+    char *doubt;     /* a sentence on figures that disagree */
     bool has_weights;
     Weights weights;
 
@@ -30,6 +31,9 @@ typedef struct {
 
 /* Adds all that a parsed file holds, which may be nothing. Errors name the file. */
 bool entrants_add_file(Entrants *entrants, const char *path, json_t *root, Error *error);
+
+/* The same for a file that is not HttpArena's. */
+bool entrants_add_result(Entrants *entrants, const char *path, json_t *root, Error *error);
 
 /* A new entrant with a name and a file, and no figures. */
 Entrant *entrants_add(Entrants *entrants, const char *name, const char *path);

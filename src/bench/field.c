@@ -146,8 +146,8 @@ static void describe_own_difference(const Entrant *a, const Entrant *b, Buffer *
     json_decref(differences);
 }
 
-/* A published row tells no more of its load than this. */
-static void describe_published_difference(const Entrant *a, const Entrant *b, Buffer *out)
+/* A published row, or a result written by hand, may tell no more of its load than this. */
+static void describe_basic_difference(const Entrant *a, const Entrant *b, Buffer *out)
 {
     double a_rate = a->figures.offered_rate, b_rate = b->figures.offered_rate;
     if (fabs(a_rate - b_rate) >= 0.5)
@@ -160,10 +160,10 @@ static void describe_published_difference(const Entrant *a, const Entrant *b, Bu
 static bool check_same_load(const Entrant *a, const Entrant *b, Error *error)
 {
     Buffer difference = {0};
-    if (a->published || b->published)
-        describe_published_difference(a, b, &difference);
-    else
+    if (!a->published && !b->published)
         describe_own_difference(a, b, &difference);
+    if (!difference.length)
+        describe_basic_difference(a, b, &difference);
     bool same = !difference.length;
     if (!same && a->profile && b->profile && !same_text(a->profile, b->profile))
         error_format(error, "cannot rank %s (%s) with %s (%s); choose one with --profile%s",
@@ -194,16 +194,24 @@ static bool check_entrants(const Field *field, Error *error)
 static void note_origins(Field *field)
 {
     json_t *hosts = json_object(), *overrides = json_object(), *files = json_object();
-    size_t published = 0;
+    size_t published = 0, unchecked = 0, doubts = 0;
     for (size_t i = 0; i < field->entrants.count; i++) {
         const Entrant *entrant = &field->entrants.items[i];
         published += entrant->published;
+        unchecked += !entrant->published && !entrant->fingerprint;
+        if (entrant->doubt && doubts++ < MAX_NAMED)
+            add_note(field, memory_printf("%s", entrant->doubt));
         json_object_set_new(files, entrant->file, json_true());
         if (entrant->host)
             json_object_set_new(hosts, entrant->host, json_true());
         if (entrant->overrides)
             json_object_set_new(overrides, entrant->overrides, json_true());
     }
+    if (doubts > MAX_NAMED)
+        add_note(field, memory_printf("Rates disagree in %zu more files.", doubts - MAX_NAMED));
+    if (unchecked > 1)
+        add_note(field, memory_printf("The results have no fingerprint, so their loads were "
+                                      "checked only as far as they state them."));
     char *host_names = join_keys(hosts, "; "), *override_names = join_keys(overrides, "; ");
     if (json_object_size(hosts) > 1)
         add_note(field, memory_printf("The entries ran on different hosts, which moves every "

@@ -13,6 +13,7 @@ const char *const FLAG_WORDS[FLAG_COUNT] = {
     [FLAG_SERVER] = "missed the rate: the server was the limit",
     [FLAG_ERRORS] = "missed the rate: too many errors",
     [FLAG_INTERRUPTED] = "interrupted",
+    [FLAG_BROKEN_MERGE] = "its shards are not one whole run",
     [FLAG_NO_COST] = "its CPU cost is unknown",
     [FLAG_NO_LATENCY] = "its latency is unknown",
 };
@@ -23,16 +24,21 @@ static const double DECADES[TERM_COUNT] = {[TERM_P99] = 3, [TERM_P99_9] = 3, [TE
 /* Histograms count whole microseconds, so a 0 is a time below this one. */
 #define LEAST_LATENCY_US 1.0
 
-static Flag flag_of_result(const Result *result)
+Flag flag_of_limit(Limit limit)
 {
     static const Flag OF_LIMIT[LIMIT_COUNT] = {[LIMIT_NONE] = FLAG_MISSED_RATE,
                                                [LIMIT_GENERATOR] = FLAG_GENERATOR,
                                                [LIMIT_CONNECTIONS] = FLAG_CONNECTIONS,
                                                [LIMIT_SERVER] = FLAG_SERVER,
                                                [LIMIT_ERRORS] = FLAG_ERRORS};
+    return OF_LIMIT[limit];
+}
+
+static Flag flag_of_result(const Result *result)
+{
     if (result->interrupted)
         return FLAG_INTERRUPTED;
-    return result->verdict.valid ? FLAG_NONE : OF_LIMIT[result->verdict.limit];
+    return result->verdict.valid ? FLAG_NONE : flag_of_limit(result->verdict.limit);
 }
 
 Figures figures_of_result(const Result *result)

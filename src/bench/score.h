@@ -17,11 +17,15 @@ typedef enum {
     FLAG_SERVER,
     FLAG_ERRORS,
     FLAG_INTERRUPTED,
+    FLAG_BROKEN_MERGE,
     FLAG_NO_COST,
     FLAG_NO_LATENCY,
     FLAG_COUNT
 } Flag;
 extern const char *const FLAG_WORDS[FLAG_COUNT];
+
+/* Of a run that is not valid. */
+Flag flag_of_limit(Limit limit);
 
 /* What one run brings. A figure that does not exist is NAN. */
 typedef struct {

@@ -1,10 +1,12 @@
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/saved_output.h"
 #include "report/compare.h"
 #include "report/json.h"
 
+#define FORMATS "text|json|markdown"
 enum { AS_TEXT, AS_JSON, AS_MARKDOWN };
 
 typedef struct {
@@ -21,8 +23,8 @@ static const Option ROWS[] = {
      .help = "Exit with 3 if B is worse by more than this and it is not noise, as in p50=10% or, "
              "to let less than 1 ms pass, p99=10%,1ms. FIGURE is pNN, mean, max, rate, error_rate, "
              "cpu or memory"},
-    {"format", .value = "text|json|markdown", OPTION_CHOICE(CompareOptions, format),
-     .preset = "text", .help = "The report's format"},
+    {"format", .value = FORMATS, OPTION_CHOICE(CompareOptions, format),
+     .help = "The report's format; without it, the extension of -o decides"},
     {"output", 'o', "FILE", OPTION_OUTPUT(CompareOptions, output),
      .help = "Write the report there rather than to standard output"},
 };
@@ -52,6 +54,43 @@ static void add_run(Loaded *side, const Result *run, const char *path)
     side->runs[side->run_count++] = run;
 }
 
+static bool differ(double a, double b)
+{
+    return a != b && !(isnan(a) && isnan(b));
+}
+
+/* The key of a compared figure in which two copies of a run differ, or NULL. */
+static const char *edited_key(const Result *a, const Result *b)
+{
+    if (differ(a->server.cpu_per_req_us, b->server.cpu_per_req_us))
+        return "server.cpu_per_req_us";
+    if (differ(a->server.peak_memory_bytes, b->server.peak_memory_bytes))
+        return "server.peak_memory_bytes";
+    if (differ(a->ok_rate, b->ok_rate))
+        return "ok_rate";
+    if (differ(counts_error_rate(&a->tally.counts), counts_error_rate(&b->tally.counts)))
+        return "ledger";
+    if (differ(histogram_summary(&a->tally.latency).mean,
+               histogram_summary(&b->tally.latency).mean))
+        return "latency_us";
+    return a->verdict.valid != b->verdict.valid ? "verdict.valid" : NULL;
+}
+
+/* A benchmark counts as its runs, so an edit to its top, which repeats one, would go unseen. */
+static bool check_kept_run(const Saved *file, const char *path, Error *error)
+{
+    for (unsigned i = 0; i < file->run_count; i++) {
+        const Result *run = file->runs[i].result, *top = file->top.result;
+        const char *key = run->start_unix_ns == top->start_unix_ns ? edited_key(run, top) : NULL;
+        if (key)
+            return error_set(
+                error,
+                "%s: %s differs from runs[%u].%s, of the same run: change both, or drop `runs`",
+                path, key, i, key);
+    }
+    return true;
+}
+
 static bool load(Loaded *side, Error *error)
 {
     size_t count = side->paths.count;
@@ -61,13 +100,15 @@ static bool load(Loaded *side, Error *error)
     for (size_t i = 0; i < count; i++) {
         const char *path = side->paths.items[i];
         Saved *file = &side->files[i];
-        if (!saved_load(path, SAVED_WHOLE, file, error))
+        if (!saved_load(path, file, error))
             return false;
         if (file->kind == SAVED_FIND)
             return error_set(error,
                              "%s is a search, whose steps ran at different rates: compare "
                              "runs at one rate, or overlay searches with 'tactus report'",
                              path);
+        if (!check_kept_run(file, path, error))
+            return false;
         for (unsigned run = 0; run < file->run_count; run++)
             add_run(side, file->runs[run].result, path);
         if (!file->run_count)
@@ -150,12 +191,14 @@ static ExitCode report(const CompareOptions *options, const Loaded *before, cons
 
 static ExitCode run(Invocation *invocation)
 {
-    const CompareOptions *options = invocation->own;
+    CompareOptions *options = invocation->own;
+    options->format = saved_output_format(invocation, FORMATS, options->format, options->output);
     size_t limit_count = options->limits.count;
     RegressionLimit *limits = memory_new(limit_count, sizeof *limits);
     Loaded before = {0}, after = {0};
     Error error;
-    bool ready = read_limits(options->limits, limits, &error) &&
+    bool ready = saved_output_check(invocation, options->output, &error) &&
+                 read_limits(options->limits, limits, &error) &&
                  divide(invocation, &before, &after, &error) && load(&before, &error) &&
                  load(&after, &error) &&
                  check_entries(limits, limit_count, before.runs[0], after.runs[0], &error);

@@ -2,10 +2,12 @@
 
 #include "base/text.h"
 #include "cli/run_plan.h"
+#include "cli/saved_output.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "stats/merge.h"
 
+#define FORMATS "text|json"
 enum { AS_TEXT, AS_JSON };
 
 typedef struct {
@@ -14,7 +16,7 @@ typedef struct {
 } MergeOptions;
 
 static const Option ROWS[] = {
-    {"format", .value = "text|json", OPTION_CHOICE(MergeOptions, format),
+    {"format", .value = FORMATS, OPTION_CHOICE(MergeOptions, format),
      .help = "The result's format: json if the output's name ends in .json, and text otherwise"},
     {"output", 'o', "FILE", OPTION_OUTPUT(MergeOptions, output),
      .help = "Write the result there rather than to standard output"},
@@ -27,10 +29,13 @@ static bool load(Strings paths, Saved *files, Shard *shards, Error *error)
         return error_set(error, "merge needs the shards' results: tactus merge shard-*.json");
     bool has_shard = false;
     for (size_t i = 0; i < paths.count; i++) {
-        if (!saved_load(paths.items[i], SAVED_WHOLE, &files[i], error))
+        if (!saved_load(paths.items[i], &files[i], error))
             return false;
         if (files[i].kind == SAVED_FIND)
             return error_set(error, "%s is a search, not a shard of a run", paths.items[i]);
+        if (files[i].top.lacked_count)
+            return error_set(error, "%s cannot be merged: detail.evidence.%s is missing",
+                             paths.items[i], files[i].top.lacked_count);
         shards[i] = (Shard){paths.items[i], files[i].top.result};
         has_shard |= merge_is_shard(shards[i].result);
     }
@@ -40,22 +45,13 @@ static bool load(Strings paths, Saved *files, Shard *shards, Error *error)
                                   paths.items[0]);
 }
 
-static bool wants_json(const Invocation *invocation)
-{
-    const MergeOptions *options = invocation->own;
-    const char *ending = options->output ? strrchr(options->output, '.') : NULL;
-    if (invocation_given(invocation, "format") || !ending)
-        return options->format == AS_JSON;
-    return span_equal_nocase(span_of(ending), SPAN(".json"));
-}
-
 static ExitCode report(const Invocation *invocation, const Result *merged, const Gates *gates,
                        json_t *faults)
 {
     const MergeOptions *options = invocation->own;
     GateReport checks = gates_judge(gates, merged);
     Buffer out = {0};
-    if (wants_json(invocation)) {
+    if (saved_output_format(invocation, FORMATS, options->format, options->output) == AS_JSON) {
         json_t *root = json_of_result(merged, &checks);
         json_object_set(root, "merge_faults", faults);
         json_append_document(&out, root);
@@ -97,13 +93,15 @@ static ExitCode merge(const Invocation *invocation, const Shard *shards, const G
 
 static ExitCode run(Invocation *invocation)
 {
+    const MergeOptions *options = invocation->own;
     Strings paths = invocation->operands;
     Saved *files = memory_new(paths.count, sizeof *files);
     Shard *shards = memory_new(paths.count, sizeof *shards);
     Gates gates = {0};
     Error error;
-    bool ready =
-        run_plan_gates(&invocation->run, &gates, &error) && load(paths, files, shards, &error);
+    bool ready = run_plan_gates(&invocation->run, &gates, &error) &&
+                 saved_output_check(invocation, options->output, &error) &&
+                 load(paths, files, shards, &error);
     ExitCode code =
         ready ? merge(invocation, shards, &gates) : command_fail(EXIT_BAD_INPUT, &error);
     for (size_t i = 0; i < paths.count; i++)

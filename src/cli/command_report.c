@@ -1,16 +1,15 @@
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/saved_output.h"
 #include "report/html.h"
 #include "report/json.h"
 #include "report/progress.h"
 #include "report/table.h"
 #include "report/text.h"
 
+#define FORMATS "text|json|html"
 typedef enum { AS_TEXT, AS_JSON, AS_HTML } Format;
 
 typedef struct {
@@ -20,7 +19,7 @@ typedef struct {
 } ReportOptions;
 
 static const Option ROWS[] = {
-    {"format", .value = "text|json|html", OPTION_CHOICE(ReportOptions, format),
+    {"format", .value = FORMATS, OPTION_CHOICE(ReportOptions, format),
      .help = "The report's format: html or json if the output's name ends so, and text otherwise"},
     {"output", 'o', .value = "FILE", OPTION_OUTPUT(ReportOptions, output),
      .help = "Write the report to a file"},
@@ -28,17 +27,6 @@ static const Option ROWS[] = {
      .help = "Add the full table of percentiles to the text"},
 };
 static const OptionGroup GROUP = OPTION_GROUP("Output", ROWS);
-
-static Format choose_format(const Invocation *invocation)
-{
-    const ReportOptions *options = invocation->own;
-    const char *ending = options->output ? strrchr(options->output, '.') : NULL;
-    if (invocation_given(invocation, "format") || !ending)
-        return options->format;
-    if (strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0)
-        return AS_HTML;
-    return strcasecmp(ending, ".json") == 0 ? AS_JSON : AS_TEXT;
-}
 
 /* For a search: the last step that held the answer, or without one the lowest step. */
 static const SavedRun *shown_run(const Saved *saved)
@@ -123,22 +111,11 @@ static void append_text(Buffer *out, const Saved *files, Strings paths,
     }
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 /* Reads a file, and appends its JSON to `documents` unless that is NULL. */
-static bool load(const char *path, const char *output, Saved *saved, json_t *documents,
-                 Error *error)
+static bool load(const char *path, Saved *saved, json_t *documents, Error *error)
 {
-    if (output && is_same_file(path, output))
-        return error_set(error, "%s: the report would replace the result that it is made from",
-                         path);
     json_t *root = saved_parse_file(path, SAVED_WHOLE, error);
-    bool read = root && saved_from_json(path, root, SAVED_WHOLE, saved, error);
+    bool read = root && saved_from_json(path, root, saved, error);
     if (read && documents)
         json_array_append(documents, root);
     json_decref(root);
@@ -151,10 +128,10 @@ static ExitCode report(Invocation *invocation)
 {
     const ReportOptions *options = invocation->own;
     Strings paths = invocation->operands;
-    Format format = choose_format(invocation);
+    Format format = saved_output_format(invocation, FORMATS, options->format, options->output);
     Error error;
-    bool ready =
-        paths.count || error_set(&error, "report needs a saved result: tactus report FILE");
+    bool ready = paths.count ? saved_output_check(invocation, options->output, &error)
+                             : error_set(&error, "report needs a saved result: tactus report FILE");
     if (format == AS_HTML && paths.count > HTML_MAX_SUBJECTS)
         ready = error_set(&error, "a page overlays at most %d results, and %zu were given",
                           HTML_MAX_SUBJECTS, paths.count);
@@ -162,7 +139,7 @@ static ExitCode report(Invocation *invocation)
     Saved *files = memory_new(paths.count, sizeof *files);
     json_t *documents = format == AS_JSON ? memory_checked(json_array()) : NULL;
     for (size_t i = 0; ready && i < paths.count; i++)
-        ready = load(paths.items[i], options->output, &files[i], documents, &error);
+        ready = load(paths.items[i], &files[i], documents, &error);
 
     Buffer out = {0};
     if (ready && format == AS_HTML)

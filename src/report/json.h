@@ -38,9 +38,7 @@ void json_append_line(Buffer *out, json_t *value);
 
 typedef enum { SAVED_RUN, SAVED_BENCH, SAVED_FIND } SavedKind;
 
-/*
- * A summary is many times quicker to read. It lacks `runs`, entries, evidence, the timeline and the
- * histograms of queue, lag and service.
+/* A summary is many times quicker to parse. Its `runs`, `steps`, `entries` and `detail` are empty.
  */
 typedef enum { SAVED_WHOLE, SAVED_SUMMARY } SavedDepth;
 
@@ -49,6 +47,8 @@ typedef struct {
     GateReport gates;
     double rate; /* of a find step: what it offered */
     bool passed; /* of a find step */
+    const char
+        *lacked_count; /* a key of the evidence that the rates came from, if one is missing */
 } SavedRun;
 
 /* What a file holds. All zeros is empty. */
@@ -70,10 +70,13 @@ typedef struct {
 json_t *saved_parse_file(const char *path, SavedDepth depth, Error *error);
 json_t *saved_parse(const char *path, Span text, SavedDepth depth, Error *error);
 
-/* Refuses what is foreign, inconsistent or from a newer schema, by `path` and key. */
-bool saved_from_json(const char *path, json_t *root, SavedDepth depth, Saved *saved, Error *error);
+/* Refuses what is foreign or from a newer schema. */
+bool saved_check_schema(const char *path, const json_t *root, Error *error);
+
+/* Refuses that, and what is inconsistent, by `path` and key. */
+bool saved_from_json(const char *path, json_t *root, Saved *saved, Error *error);
 
 /* Both steps. After a failure `saved` is empty. */
-bool saved_load(const char *path, SavedDepth depth, Saved *saved, Error *error);
+bool saved_load(const char *path, Saved *saved, Error *error);
 
 void saved_free(Saved *saved);

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
-#include "report/json_reader.h"
+#include "report/json_check.h"
 
 enum { MAX_RUNS = 1000, MAX_ENTRIES = 256, MAX_GATES = 4096, MAX_SHARDS = 65536, MAX_COLUMNS = 64 };
 
@@ -24,17 +24,16 @@ static void fields_at(const Node *object, const char *key, const Field *fields, 
     node_fields(&node, fields, owner);
 }
 
-static char *optional_text_at(const Node *object, const char *key)
+static char *text_at(const Node *object, const char *key)
 {
     Node node = node_member(object, key);
-    return node_is_null(&node) ? NULL : node_text(&node);
+    return node_text(&node);
 }
 
 /* The encoding has only buckets, so the exact minimum and maximum come from the summary. */
 static void read_distribution(const Node *summary, const Node *encoded, uint64_t most,
                               Histogram *histogram)
 {
-    static const char DISAGREES[] = "does not agree with its histogram";
     node_histogram(encoded, node_span(encoded), most, histogram);
     if (!histogram->total)
         return;
@@ -44,17 +43,10 @@ static void read_distribution(const Node *summary, const Node *encoded, uint64_t
                       min_us <= max_us &&
                           histogram_bucket(min_us) == histogram_bucket(histogram->min_us) &&
                           histogram_bucket(max_us) == histogram_bucket(histogram->max_us),
-                      DISAGREES))
+                      "does not agree with its histogram"))
         return;
     histogram->min_us = min_us;
     histogram->max_us = max_us;
-    Summary actual = histogram_summary(histogram);
-    Node stated;
-#define X(key, label, percent)                                                                     \
-    stated = node_member(summary, #key);                                                           \
-    node_require(&stated, fabs(node_number(&stated) - actual.key) <= actual.key / 1000, DISAGREES);
-    HISTOGRAM_PERCENTILES(X)
-#undef X
 }
 
 static void distribution_at(const Node *object, const char *summary_key, const Node *encoded,
@@ -182,13 +174,25 @@ static void read_timeline(const Node *detail, Result *result)
     }
 }
 
-static void read_detail(const Node *object, Result *result)
+/* What a later release gathers is not in an earlier file, and reads as 0. */
+static void read_evidence(const Node *detail, SavedRun *run)
 {
-    Node detail = node_member(object, "detail"), evidence = node_member(&detail, "evidence");
-    /* Evidence that a later release gathers is not in an earlier file. */
-    for (const Field *field = EVIDENCE_FIELDS; field->key; field++)
-        if (node_member(&evidence, field->key).value)
-            node_fields(&evidence, (Field[]){*field, {0}}, result);
+    Node evidence = node_member(detail, "evidence");
+    for (const Field *field = EVIDENCE_FIELDS; field->key; field++) {
+        Node node = node_member(&evidence, field->key);
+        Span key = span_of(field->key);
+        if (!node_is_null(&node))
+            node_fields(&evidence, (Field[]){*field, {0}}, run->result);
+        else if (span_starts_with(key, SPAN("span_")) || span_starts_with(key, SPAN("window_")))
+            run->lacked_count = field->key;
+    }
+}
+
+static void read_detail(const Node *object, SavedRun *run)
+{
+    Result *result = run->result;
+    Node detail = node_member(object, "detail");
+    read_evidence(&detail, run);
     Node queue = node_member(&detail, "queue_histogram");
     Node lag = node_member(&detail, "lag_histogram");
     Node service = node_member(&detail, "service_histogram");
@@ -258,33 +262,32 @@ static void read_setting(const Node *object, Result *result)
         node_fields(&server, SERVER_FIELDS, result);
 }
 
-static void read_run(const Node *object, SavedDepth depth, SavedRun *run)
+static void read_run(const Node *object, SavedRun *run)
 {
     Result *result = run->result = result_new();
     read_setting(object, result);
     result->scheduled = read_tally(object, &result->tally);
     node_fields(object, RATE_FIELDS, result);
-    Node ratio = node_member(object, "rate_ratio"), details = node_member(object, "error_details");
-    node_require(&ratio, !(result->rate_ratio > 1), "is above 1");
+    Node details = node_member(object, "error_details");
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        result->cause_details[cause] = optional_text_at(&details, cause_key(cause));
+        result->cause_details[cause] = text_at(&details, cause_key(cause));
     read_verdict(object, &result->verdict);
     read_gates(object, &run->gates);
-    if (depth == SAVED_SUMMARY)
-        return;
     read_entries(object, result);
-    read_detail(object, result);
+    read_detail(object, run);
+    if (!object->reader->failed)
+        node_check_agreement(object, result);
 }
 
-static void read_runs(const Node *root, const char *key, SavedDepth depth, Saved *saved)
+static void read_runs(const Node *root, const char *key, Saved *saved)
 {
     Node runs = node_member(root, key);
-    size_t count = depth == SAVED_SUMMARY ? 0 : node_length(&runs, MAX_RUNS);
+    size_t count = node_length(&runs, MAX_RUNS);
     saved->runs = memory_new(count, sizeof(SavedRun));
     while (saved->run_count < count && !root->reader->failed) {
         Node node = node_item(&runs, saved->run_count);
         SavedRun *run = &saved->runs[saved->run_count++];
-        read_run(&node, depth, run);
+        read_run(&node, run);
         if (saved->kind != SAVED_FIND)
             continue;
         Node rate = node_member(&node, "rate"), passed = node_member(&node, "passed");
@@ -293,29 +296,28 @@ static void read_runs(const Node *root, const char *key, SavedDepth depth, Saved
     }
 }
 
-static void read_file(const Node *root, SavedDepth depth, Saved *saved)
+static void read_file(const Node *root, Saved *saved)
 {
     if (node_member(root, "steps").value) {
         Node max_rate = node_member(root, "max_rate"), limit = node_member(root, "limit");
         saved->kind = SAVED_FIND;
         saved->max_rate = node_number(&max_rate);
         saved->limit = node_choice(&limit, LIMIT_KEYS, LIMIT_COUNT);
-        saved->message = optional_text_at(root, "message");
-        read_runs(root, "steps", depth, saved);
+        saved->message = text_at(root, "message");
+        read_runs(root, "steps", saved);
         return;
     }
-    read_run(root, depth, &saved->top);
-    saved->name = optional_text_at(root, "name");
-    saved->profile = optional_text_at(root, "profile");
+    read_run(root, &saved->top);
+    saved->name = text_at(root, "name");
+    saved->profile = text_at(root, "profile");
     if (node_member(root, "runs").value) {
         saved->kind = SAVED_BENCH;
-        read_runs(root, "runs", depth, saved);
+        read_runs(root, "runs", saved);
     }
 }
 
-bool saved_from_json(const char *path, json_t *root, SavedDepth depth, Saved *saved, Error *error)
+bool saved_check_schema(const char *path, const json_t *root, Error *error)
 {
-    *saved = (Saved){0};
     double schema = json_number_value(json_object_get(root, "schema"));
     if (schema < 1 || !json_object_get(root, "tactus_version"))
         return error_set(
@@ -326,19 +328,27 @@ bool saved_from_json(const char *path, json_t *root, SavedDepth depth, Saved *sa
                          "%s is from a newer tactus (schema %g, and this one reads up to %d): "
                          "upgrade to read it",
                          path, schema, RESULT_SCHEMA);
+    return true;
+}
+
+bool saved_from_json(const char *path, json_t *root, Saved *saved, Error *error)
+{
+    *saved = (Saved){0};
+    if (!saved_check_schema(path, root, error))
+        return false;
     Reader reader = {.error = error};
-    read_file(&(Node){.reader = &reader, .value = root}, depth, saved);
+    read_file(&(Node){.reader = &reader, .value = root}, saved);
     if (!reader.failed)
         return true;
     saved_free(saved);
     return error_set(error, "%s is not a sound tactus result: %s", path, error->text);
 }
 
-bool saved_load(const char *path, SavedDepth depth, Saved *saved, Error *error)
+bool saved_load(const char *path, Saved *saved, Error *error)
 {
     *saved = (Saved){0};
-    json_t *root = saved_parse_file(path, depth, error);
-    bool loaded = root && saved_from_json(path, root, depth, saved, error);
+    json_t *root = saved_parse_file(path, SAVED_WHOLE, error);
+    bool loaded = root && saved_from_json(path, root, saved, error);
     json_decref(root);
     return loaded;
 }

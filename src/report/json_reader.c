@@ -75,7 +75,7 @@ double node_number(const Node *node)
 {
     double value = json_number_value(node->value);
     bool fits = json_is_number(node->value) && value >= 0 && value < 1e30;
-    node_require(node, fits || json_is_null(node->value), "must be null or a number, not negative");
+    node_require(node, fits || node_is_null(node), "must be null or a number, not negative");
     return fits ? value : NAN;
 }
 
@@ -87,7 +87,7 @@ Span node_span(const Node *node)
 
 char *node_text(const Node *node)
 {
-    return json_is_null(node->value) ? NULL : text_printable(node_span(node));
+    return node_is_null(node) ? NULL : text_printable(node_span(node));
 }
 
 size_t node_length(const Node *array, size_t most)

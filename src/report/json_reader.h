@@ -30,8 +30,8 @@ bool node_require(const Node *node, bool holds, const char *complaint);
 bool node_is_null(const Node *node); /* or missing */
 bool node_flag(const Node *node);
 uint64_t node_count(const Node *node, uint64_t most);
-double node_number(const Node *node); /* not negative; NAN for null */
-char *node_text(const Node *node);    /* printable, for free(); NULL for null */
+double node_number(const Node *node); /* not negative; NAN for null or missing */
+char *node_text(const Node *node);    /* printable, for free(); NULL for null or missing */
 Span node_span(const Node *node);     /* as it is */
 size_t node_length(const Node *array, size_t most);
 unsigned node_choice(const Node *node, const char *const *words, unsigned count);

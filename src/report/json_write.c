@@ -271,6 +271,8 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
 {
     json_t *root = memory_checked(json_pack("{si}", "schema", RESULT_SCHEMA));
     add_fields(root, IDENTITY_FIELDS, result);
+    /* A harness written for zrk looks this key up. */
+    json_object_set_new(root, "zrk_version", json_string("tactus " TACTUS_VERSION));
     json_object_set_new(root, "target", object_of(TARGET_FIELDS, result));
     json_object_set_new(root, "verdict", verdict_of(&result->verdict));
     json_object_set_new(root, "gates", json_of_gates(gates));

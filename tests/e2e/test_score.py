@@ -1,4 +1,4 @@
-"""tactus score, on files in HttpArena's format. test_bench.py ranks tactus's own."""
+"""tactus score, on files in HttpArena's format. test_edited_results.py has tactus's own."""
 
 import json
 

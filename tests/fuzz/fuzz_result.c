@@ -6,11 +6,11 @@
 #include "report/text.h"
 #include "stats/merge.h"
 
-static bool load(Span text, SavedDepth depth, Saved *saved)
+static bool load(Span text, Saved *saved)
 {
     Error error;
-    json_t *root = saved_parse("input", text, depth, &error);
-    bool loaded = root && saved_from_json("input", root, depth, saved, &error);
+    json_t *root = saved_parse("input", text, SAVED_WHOLE, &error);
+    bool loaded = root && saved_from_json("input", root, saved, &error);
     json_decref(root);
     return loaded;
 }
@@ -21,7 +21,7 @@ static void use(const SavedRun *run)
     Buffer out = {0};
     Saved again = {0};
     json_append_document(&out, json_of_result(result, &run->gates));
-    if (!load(buffer_span(&out), SAVED_WHOLE, &again))
+    if (!load(buffer_span(&out), &again))
         abort();
     text_report(&out, result, &(TextStyle){.gates = &run->gates});
 
@@ -45,15 +45,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Span text = {(const char *)data, size};
-    Saved summary = {0}, whole = {0};
-    bool has_summary = load(text, SAVED_SUMMARY, &summary);
-    if (load(text, SAVED_WHOLE, &whole) && !has_summary)
+    Saved whole = {0};
+    json_t *summary = saved_parse("input", text, SAVED_SUMMARY, &(Error){0});
+    if (load(text, &whole) && !summary)
         abort();
     if (whole.top.result)
         use(&whole.top);
     for (unsigned i = 0; i < whole.run_count; i++)
         use(&whole.runs[i]);
-    saved_free(&summary);
+    json_decref(summary);
     saved_free(&whole);
     return 0;
 }

@@ -32,11 +32,11 @@ static json_t *json_from(Result *result)
     return root;
 }
 
-static bool load(Span text, SavedDepth depth, Saved *saved, Error *error)
+static bool load(Span text, Saved *saved, Error *error)
 {
     *saved = (Saved){0};
-    json_t *root = saved_parse("r.json", text, depth, error);
-    bool loaded = root && saved_from_json("r.json", root, depth, saved, error);
+    json_t *root = saved_parse("r.json", text, SAVED_WHOLE, error);
+    bool loaded = root && saved_from_json("r.json", root, saved, error);
     json_decref(root);
     return loaded;
 }
@@ -59,7 +59,7 @@ TEST(a_result_reads_back_whole)
         Buffer first = text_of(json_of_result(results[i], &report));
         Saved saved;
         Error error;
-        assert_true(load(buffer_span(&first), SAVED_WHOLE, &saved, &error));
+        assert_true(load(buffer_span(&first), &saved, &error));
         const Result *back = saved.top.result;
         Buffer second = text_of(json_of_result(back, &saved.top.gates));
         assert_string_equal(first.data, second.data);
@@ -96,18 +96,17 @@ TEST(a_summary_skips_the_bulk_in_any_layout)
     const size_t layouts[] = {JSON_COMPACT, JSON_SORT_KEYS | JSON_INDENT(4) | JSON_ENSURE_ASCII};
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         char *text = json_dumps(root, layouts[i]);
-        Saved whole, summary;
+        Saved whole;
         Error error;
-        assert_true(load(span_of(text), SAVED_WHOLE, &whole, &error));
-        assert_true(load(span_of(text), SAVED_SUMMARY, &summary, &error));
-        assert_true(summary.kind == SAVED_BENCH && whole.run_count == 2 && !summary.run_count);
-        assert_string_equal(summary.name, "runs");
-        assert_same_histogram(&summary.top.result->tally.latency, &whole.top.result->tally.latency);
+        assert_true(load(span_of(text), &whole, &error));
+        assert_true(whole.kind == SAVED_BENCH && whole.run_count == 2);
         json_t *skimmed = saved_parse("r.json", span_of(text), SAVED_SUMMARY, &error);
         assert_int_equal(json_array_size(json_object_get(skimmed, "runs")), 0);
+        assert_string_equal(json_string_value(json_object_get(skimmed, "name")), "runs");
+        assert_true(json_equal(json_object_get(skimmed, "latency_histogram"),
+                               json_object_get(root, "latency_histogram")));
         json_decref(skimmed);
         saved_free(&whole);
-        saved_free(&summary);
         free(text);
     }
     json_decref(root);
@@ -119,7 +118,7 @@ TEST(a_file_cut_anywhere_is_named_as_truncated)
     for (size_t length = 1; length < text.length - 1; length += 37) {
         for (SavedDepth depth = SAVED_WHOLE; depth <= SAVED_SUMMARY; depth++) {
             Error error;
-            assert_false(load((Span){text.data, length}, depth, &(Saved){0}, &error));
+            assert_null(saved_parse("r.json", (Span){text.data, length}, depth, &error));
             assert_contains(error.text, "r.json:");
             assert_contains(error.text, "truncated");
         }
@@ -159,19 +158,47 @@ TEST(an_unsound_file_is_refused_by_its_key)
         {"verdict.notes", "[null]", "verdict.notes[0] must be text"},
         {"shard.index", "1", "shard is out of range"},
         {"rate_ratio", "1.5", "rate_ratio is above 1"},
+        {"rate_ratio", "0.1", "achieved_rate does not agree with rate_ratio"},
+        {"achieved_rate", "1", "achieved_rate does not agree"},
+        {"achieved_rate", NULL, "achieved_rate is missing"},
+        {"target_rate", "1", "target_rate does not agree"},
+        {"ok_rate", "9999", "ok_rate does not agree"},
+        {"latency_us.mean", "1", "latency_us.mean does not agree"},
+        {"service_us.p50", "1", "service_us.p50 does not agree"},
+        {"error_rate", "0.9", "error_rate does not agree"},
+        {"status_codes.2xx", "1", "status_codes.2xx does not agree"},
+        {"duration_s", "60", "duration_s does not agree"},
         {"duration_ns", "-1", "duration_ns is out of range"},
         {"server.cpu_usec", "-1", "server.cpu_usec must be"},
         {"config.deep", "[[[[[[[[[[1]]]]]]]]]]", "config is nested too deeply"},
         {"detail", NULL, "detail is missing"},
         {"detail.timeline.rows", "[\"0 1 x\"]", "detail.timeline.rows[0] does not have a count"},
-        {"runs", "[{}]", "runs[0].tactus_version is missing"},
+        {"runs", "[{}]", "runs[0].interrupted is missing"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *root = edited(cases[i][0], cases[i][1]);
         Error error;
-        assert_false(saved_from_json("r.json", root, SAVED_WHOLE, &(Saved){0}, &error));
+        assert_false(saved_from_json("r.json", root, &(Saved){0}, &error));
         assert_contains(error.text, "r.json");
         assert_contains(error.text, cases[i][2]);
+        json_decref(root);
+    }
+}
+
+TEST(keys_that_nothing_needs_may_come_and_go)
+{
+    const char *cases[][2] = {{"detail.evidence.late_reads", NULL},
+                              {"detail.evidence.span_due", NULL},
+                              {"detail.evidence.new", "[1]"},
+                              {"latency_us.p75", NULL},
+                              {"status_codes", NULL},
+                              {"server", "{\"cpu_per_req_us\": 2}"},
+                              {"generator.host", NULL}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *root = edited(cases[i][0], cases[i][1]);
+        Saved saved;
+        assert_true(saved_from_json("r.json", root, &saved, &(Error){0}));
+        saved_free(&saved);
         json_decref(root);
     }
 }
@@ -182,7 +209,7 @@ TEST(text_from_a_file_is_made_printable)
     json_object_set_new(json_object_get(root, "target"), "url", json_string("http://\x1b]0;x\a"));
     json_object_set_new(root, "from_a_later_release", json_true());
     Saved saved;
-    assert_true(saved_from_json("r.json", root, SAVED_WHOLE, &saved, &(Error){0}));
+    assert_true(saved_from_json("r.json", root, &saved, &(Error){0}));
     assert_string_equal(saved.top.result->url, "http://\\x1b]0;x\\x07");
     json_t *setting = json_object_get(saved.top.result->config, "\\x1b[2J");
     assert_string_equal(json_string_value(json_array_get(setting, 0)), "a\\nb");
@@ -198,6 +225,7 @@ int main(void)
         cmocka_unit_test(a_summary_skips_the_bulk_in_any_layout),
         cmocka_unit_test(a_file_cut_anywhere_is_named_as_truncated),
         cmocka_unit_test(an_unsound_file_is_refused_by_its_key),
+        cmocka_unit_test(keys_that_nothing_needs_may_come_and_go),
         cmocka_unit_test(text_from_a_file_is_made_printable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
