@@ -42,8 +42,11 @@ static Gcm gcm_128, gcm_256;
 /* The manager is large and AES-GCM needs none of its state, so only its choice of code is kept. */
 static void choose_gcm(void)
 {
+    /* IMB_CPUFLAGS_SSE, which the library names only from 1.3 on. */
+    const uint64_t needed =
+        IMB_FEATURE_SSE4_2 | IMB_FEATURE_CMOV | IMB_FEATURE_AESNI | IMB_FEATURE_PCLMULQDQ;
     IMB_MGR *all = memory_checked(alloc_mb_mgr(0));
-    if ((all->features & IMB_CPUFLAGS_SSE) == IMB_CPUFLAGS_SSE) {
+    if ((all->features & needed) == needed) {
         init_mb_mgr_auto(all, NULL);
         gcm_128 = (Gcm){all->gcm128_pre,  all->gcm128_enc,        all->gcm128_dec,
                         all->gcm128_init, all->gcm128_enc_update, all->gcm128_enc_finalize};

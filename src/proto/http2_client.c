@@ -68,7 +68,9 @@ static void thread_start(ClientContext *context)
     nghttp2_session_callbacks_set_send_data_callback(shared->callbacks, put_data);
     nghttp2_option_new(&shared->options);
     nghttp2_option_set_no_closed_streams(memory_checked(shared->options), 1);
+#ifdef TACTUS_HAVE_CONTINUATION_LIMIT /* its default, 8, would turn away large heads */
     nghttp2_option_set_max_continuations(shared->options, CONTINUATIONS_MAX);
+#endif
     nghttp2_option_set_max_send_header_block_length(shared->options, REQUEST_BLOCK_MAX_BYTES);
 }
 
@@ -206,10 +208,12 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
     ssize_t result =
         nghttp2_session_mem_recv(session->library, (const uint8_t *)bytes.data, bytes.length);
     if (result < 0) {
-        http2_fail(session,
-                   result == NGHTTP2_ERR_TOO_MANY_CONTINUATIONS ? CAUSE_HEADERS_TOO_LARGE
-                                                                : CAUSE_MALFORMED,
-                   span_of(nghttp2_strerror((int)result)));
+        Cause cause = CAUSE_MALFORMED;
+#ifdef TACTUS_HAVE_CONTINUATION_LIMIT
+        if (result == NGHTTP2_ERR_TOO_MANY_CONTINUATIONS)
+            cause = CAUSE_HEADERS_TOO_LARGE;
+#endif
+        http2_fail(session, cause, span_of(nghttp2_strerror((int)result)));
         return session->failure;
     }
     /* nghttp2 tells of a bad frame when it sends its answer, and the server may close before long.
