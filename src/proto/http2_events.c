@@ -97,6 +97,20 @@ static int on_field(nghttp2_session *library, const nghttp2_frame *frame, const 
     return 0;
 }
 
+/* White space around a value breaks RFC 9113, but servers send it, and HTTP/1.1 allows it. */
+/* NOLINTNEXTLINE(readability-function-size): nghttp2 sets the parameters */
+static int on_invalid_field(nghttp2_session *library, const nghttp2_frame *frame,
+                            const uint8_t *name, size_t name_length, const uint8_t *value,
+                            size_t value_length, uint8_t flags, void *owner)
+{
+    if (!nghttp2_check_header_name(name, name_length) || name[0] == ':' ||
+        !nghttp2_check_header_value(value, value_length))
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    Span trimmed = span_trim((Span){(const char *)value, value_length});
+    return on_field(library, frame, name, name_length, (const uint8_t *)trimmed.data,
+                    trimmed.length, flags, owner);
+}
+
 static int on_data(nghttp2_session *library, uint8_t flags, int32_t stream_id, const uint8_t *data,
                    size_t length, void *owner)
 {
@@ -204,6 +218,7 @@ void http2_events_attach(nghttp2_session_callbacks *callbacks)
 {
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_block_begin);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_field);
+    nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks, on_invalid_field);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);

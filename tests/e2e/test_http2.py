@@ -106,10 +106,12 @@ def test_the_head_becomes_fields(h2, path, sent):
     assert not {"host", "connection", "keep-alive"} & set(dict(got))
 
 
-def test_a_script_sees_the_final_response_alone(h2, tmp_path):
+@pytest.mark.parametrize("value", ["2", " 2\t "], ids=["bare", "padded"])
+def test_a_script_sees_the_final_response_alone(h2, tmp_path, value):
     server = h2(lambda _, stream: (
         fields(stream.id, (":status", "103"), ("early", "1"))
-        + fields(stream.id, (":status", "201"), ("final", "2")) + frame(DATA, 0, stream.id, b"body")
+        + fields(stream.id, (":status", "201"), ("final", value))
+        + frame(DATA, 0, stream.id, b"body")
         + fields(stream.id, ("trailer", "3"), flags=END_STREAM)))
     (tmp_path / "show.lua").write_text(f"""
         function response(status, headers, body)
@@ -205,6 +207,10 @@ def header_bomb(stream):
 FAULTS = {  # the answer to the first request, its cause, and whether the connection lives on
     "reset": (lambda id: reset(id, INTERNAL_ERROR), "stream_reset", True),
     "no-status": (lambda id: fields(id, ("a", "b"), flags=END_STREAM), "malformed", True),
+    "line-in-value": (lambda id: fields(id, (":status", "200"), ("a", "b\nc"), flags=END_STREAM),
+                      "malformed", True),
+    "padded-status": (lambda id: fields(id, (":status", "2  "), flags=END_STREAM),
+                      "malformed", True),
     "short-body": (lambda id: fields(id, (":status", "200"), ("content-length", "9"))
                    + frame(DATA, END_STREAM, id, b"ok"), "malformed", True),
     "data-on-0": (lambda id: frame(DATA, 0, 0, b"x"), "malformed", False),
