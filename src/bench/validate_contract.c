@@ -187,19 +187,29 @@ static bool judge_echo(Span sent, Span body, Error *came)
     return true;
 }
 
+static Error quote(Span body)
+{
+    Error words;
+    Span shown = span_take(&body, SHOWN_BYTES);
+    error_format(&words, "\"%.*s\"%s", SPAN_ARGS(shown), body.length ? " and more" : "");
+    return words;
+}
+
 static bool judge_sum(Span sum, Span body, Error *came)
 {
-    if (span_equal(sum, span_trim(body)))
-        return true;
-    Span shown = span_take(&body, SHOWN_BYTES);
-    return error_set(came, "\"%.*s\"%s", SPAN_ARGS(shown), body.length ? " and more" : "");
+    return span_equal(sum, span_trim(body)) || error_set(came, "%s", quote(body).text);
+}
+
+static bool is_plain_text(Span type)
+{
+    return span_equal_nocase(span_trim(span_cut(&type, ';')), SPAN("text/plain"));
 }
 
 static bool judge_type(Span type, Error *came)
 {
-    Span rest = type, shown = span_take(&type, SHOWN_BYTES);
-    if (span_equal_nocase(span_trim(span_cut(&rest, ';')), SPAN("text/plain")))
+    if (is_plain_text(type))
         return true;
+    Span shown = span_take(&type, SHOWN_BYTES);
     return shown.length ? error_set(came, "%.*s", SPAN_ARGS(shown))
                         : error_set(came, "no Content-Type");
 }
@@ -208,12 +218,15 @@ bool question_judge(const Examiner *examiner, const Trial *trial, const Question
                     const ProbeResponse *response, Error *came)
 {
     Span answer = buffer_span(&question->answer), body = buffer_span(&response->body);
+    Span type = buffer_span(&response->content_type), reason = span_trim(body);
     if (response->status != 200)
-        return error_set(came, "status %u", response->status);
+        return reason.length && is_plain_text(type) && !response->encoded
+                   ? error_set(came, "status %u and %s", response->status, quote(reason).text)
+                   : error_set(came, "status %u", response->status);
     if (response->encoded)
         return error_set(came, "a compressed body");
     if (trial->plain_text)
-        return judge_type(buffer_span(&response->content_type), came);
+        return judge_type(type, came);
     return examiner->contract->echoes ? judge_echo(answer, body, came)
                                       : judge_sum(answer, body, came);
 }

@@ -73,8 +73,11 @@ static bool has_time_for(Probe *probe, const char *what, Error *error)
 static bool fail_with(const Probe *probe, Cause cause, Error *error)
 {
     const char *detail = link_io_detail(probe->io);
-    return error_set(error, "%s%s%s%s", cause_words(cause), *detail ? ": " : "", detail,
-                     cause == CAUSE_CERTIFICATE ? " (see -k and --cacert)" : "");
+    const char *advice = cause == CAUSE_CERTIFICATE
+                             ? "; add -k to accept any certificate, or --cacert FILE to trust one"
+                         : cause == CAUSE_NOT_TLS ? "; try http:// in place of https://"
+                                                  : "";
+    return error_set(error, "%s%s%s%s", cause_words(cause), *detail ? ": " : "", detail, advice);
 }
 
 /* Connecting */

@@ -89,10 +89,12 @@ static void fail_on_alert(TlsSession *session, TlsThread *thread, int alert)
 {
     bool lacks_http2 =
         alert == SSL_AD_NO_APPLICATION_PROTOCOL && !strcmp(session->context->alpn, "h2");
-    const char *words = alert == SSL_AD_CERTIFICATE_REQUIRED ? "certificate required"
-                        : alert == SSL_AD_NO_APPLICATION_PROTOCOL
-                            ? "no application protocol"
-                            : SSL_alert_desc_string_long(alert);
+    const char *words = SSL_alert_desc_string_long(alert);
+    if (alert == SSL_AD_CERTIFICATE_REQUIRED)
+        words = "certificate required";
+    else if (alert == SSL_AD_NO_APPLICATION_PROTOCOL)
+        words = lacks_http2 ? "no application protocol"
+                            : "no application protocol: it may speak only HTTP/2";
     session->failure = lacks_http2 ? CAUSE_NOT_HTTP2 : CAUSE_TLS_ALERT;
     error_format(&thread->detail, "%d, %s", alert, words);
 }

@@ -86,6 +86,15 @@ static void take_held(Peers *peers, Peer *peer)
     peer->held_offset = peer->held.length - input.length;
 }
 
+/* The client typed http:// for https://, most likely, and a bare close would not tell it so. */
+static void refuse_plain_text(Peer *peer)
+{
+    static const char RESPONSE[] = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\n"
+                                   "Connection: close\r\n\r\nthis port speaks TLS: use https://\n";
+    send(peer->link.fd, RESPONSE, sizeof RESPONSE - 1, MSG_NOSIGNAL);
+    peer->responder.phase = RESPONDER_GAVE_UP;
+}
+
 /* Returns whether the client made progress. Trickling a head or a handshake is none. */
 static bool take_fresh(Peers *peers, Peer *peer)
 {
@@ -98,6 +107,10 @@ static bool take_fresh(Peers *peers, Peer *peer)
             responder_take(responder, peers->outlet, &plain);
         if (!responder_has_ended(responder))
             buffer_append(&peer->held, plain);
+    }
+    if (read.cause == CAUSE_NOT_TLS) {
+        refuse_plain_text(peer);
+        return false;
     }
     peer->input_ended = read.ended || read.cause != CAUSE_NONE;
     peer->readable = !peer->input_ended && (read.more || (peer->hung_up && read.got_bytes));

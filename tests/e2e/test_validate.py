@@ -163,7 +163,16 @@ def test_a_users_profile_gives_the_path_and_the_headers(mock, tmp_path):
 def test_nothing_there_or_nothing_trusted_is_exit_1(serve):
     done = tactus("validate", "echo-10k", f"http://127.0.0.1:{free_port()}", code=1)
     assert "refused" in done.stderr and done.stdout == ""
-    assert "--cacert" in tactus("validate", "echo-10k", serve().tls_url, code=1).stderr
+    complaint = tactus("validate", "echo-10k", serve().tls_url, code=1).stderr
+    assert "add -k" in complaint and "--cacert" in complaint
+
+
+def test_the_wrong_scheme_is_named(serve):
+    server = serve()
+    done = tactus("validate", "echo-10k", f"https://127.0.0.1:{server.port}", code=1)
+    assert "try http://" in done.stderr
+    done = tactus("validate", "echo-10k", f"http://127.0.0.1:{server.tls_port}", code=3)
+    assert done.stdout.count('status 400 and "this port speaks TLS: use https://"') == 9
 
 
 def test_an_interrupt_ends_it(mock):
