@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "report/style.h"
+#include "request/credentials.h"
 
 static const Option HELP_ROWS[] = {
     {"help", 'h', OPTION_FLAG(RunOptions, help), .help = "Show the help"},
@@ -56,7 +57,18 @@ OfferedOption *command_options(const Command *command)
 
 ExitCode command_fail(ExitCode code, const Error *error)
 {
-    text_complain("%s", error->text);
+    /* An option that lacks its value takes the URL for it, and its error quotes that. */
+    Buffer line = {0};
+    for (Span rest = span_of(error->text); rest.length;) {
+        Span word = span_cut(&rest, ' ');
+        if (memmem(word.data, word.length, "://", 3))
+            credentials_mask_text(&line, word);
+        else
+            buffer_append(&line, word);
+        buffer_append(&line, rest.length ? SPAN(" ") : SPAN(""));
+    }
+    text_complain("%s", buffer_text(&line));
+    buffer_free(&line);
     return code;
 }
 

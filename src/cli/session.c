@@ -136,7 +136,7 @@ Session *session_open(Invocation *invocation, const char *url, ExitCode *failure
     } else {
         *failure = EXIT_BAD_INPUT;
     }
-    text_complain("%s", error.text);
+    command_fail(*failure, &error);
     session_close(session);
     return NULL;
 }

@@ -5,9 +5,6 @@
 #include "base/memory.h"
 #include "request/input.h"
 #include "request/template.h"
-#include "request/url.h"
-
-#define MASK SPAN("***")
 
 static bool contains_nocase(Span text, Span part)
 {
@@ -18,18 +15,31 @@ static bool contains_nocase(Span text, Span part)
     return false;
 }
 
+/* Takes a word of a name, or a separator: api_key, api%5Fkey and apiKey. */
+static Span take_word(Span *name)
+{
+    const unsigned char *bytes = (const unsigned char *)name->data;
+    size_t length = 0;
+    while (length < name->length && isalpha(bytes[length]) &&
+           !(length && islower(bytes[length - 1]) && isupper(bytes[length])))
+        length++;
+    return span_take(name, length ? length : *bytes == '%' ? 3 : 1);
+}
+
 bool credentials_go_by(Span name)
 {
-    static const char *const PARTS[] = {
-        "authorization", "authentication", "cookie", "token",     "secret",  "passw",
-        "passphrase",    "credential",     "apikey", "accesskey", "session", "signature"};
+    static const char *const PARTS[] = {"authorization", "authentication", "cookie",     "token",
+                                        "secret",        "passw",          "passphrase", "passcode",
+                                        "credential",    "apikey",         "accesskey",  "authkey",
+                                        "privatekey",    "session",        "signature"};
     /* These count only as whole words, or "author" and "keyword" would. */
-    static const char *const WORDS[] = {"auth", "key", "sig", "pass", "pwd", "sid", "jwt", "otp"};
+    static const char *const WORDS[] = {"auth", "bearer", "key", "sig", "pass", "pw",  "pwd",
+                                        "pin",  "sid",    "jwt", "otp", "csrf", "xsrf"};
     for (size_t i = 0; i < COUNT_OF(PARTS); i++)
         if (contains_nocase(name, span_of(PARTS[i])))
             return true;
-    for (; name.length; span_take(&name, 1)) {
-        Span word = input_take_until(&name, "-_.[] ");
+    while (name.length) {
+        Span word = take_word(&name);
         for (size_t i = 0; i < COUNT_OF(WORDS); i++)
             if (span_equal_nocase(word, span_of(WORDS[i])))
                 return true;
@@ -37,59 +47,111 @@ bool credentials_go_by(Span name)
     return false;
 }
 
+bool credentials_is_plain_word(Span word)
+{
+    return word.length <= 20 && input_take_until(&word, "0123456789").length && !word.length;
+}
+
 /* A lone placeholder is no secret, and tells one load from another. */
 static Span masked(Span value)
 {
-    return !value.length || template_is_one_placeholder(value) ? value : MASK;
+    return !span_trim(value).length || template_is_one_placeholder(value) ? value
+                                                                          : CREDENTIALS_MASK;
 }
 
-static void mask_parameters(Buffer *out, Span rest)
+static bool copy_prefix(Buffer *out, Span *rest, const char *prefix)
 {
-    while (rest.length) {
-        Span name = input_take_until(&rest, "=&;?#\n");
-        Span separator = span_take(&rest, 1);
-        buffer_append(out, name);
-        buffer_append(out, separator);
-        if (span_equal(separator, SPAN("=")) && credentials_go_by(name))
-            buffer_append(out, masked(input_take_until(&rest, "&\n")));
+    bool found = span_starts_with(*rest, span_of(prefix));
+    if (found)
+        buffer_append(out, span_take(rest, strlen(prefix)));
+    return found;
+}
+
+static void mask_userinfo(Buffer *out, Span *rest)
+{
+    Span ahead = *rest, authority = input_take_until(&ahead, "/?#\r\n");
+    const char *at = authority.length ? memrchr(authority.data, '@', authority.length) : NULL;
+    if (at)
+        buffer_append(out, masked(span_take(rest, (size_t)(at - authority.data))));
+}
+
+/* `rest` follows `name`. */
+static void mask_value(Buffer *out, Span name, Span *rest)
+{
+    static const struct {
+        const char *opening, *stops;
+    } FORMS[] = {
+        {"=\"", "\""},          {"='", "'"},         {"=", "&\r\n"}, /* attribute, parameter */
+        {": ", "\r\n"},                                              /* header */
+        {"\\\":\\\"", "\\"},    {"\\\": \\\"", "\\"},                /* JSON in a JSON string */
+        {"\":\"", "\""},        {"\": \"", "\""},                    /* JSON amid other text */
+        {"\"\r\n\r\n", "\r\n"},                                      /* multipart */
+    };
+    for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
+        if (!span_starts_with(*rest, span_of(FORMS[i].opening)))
+            continue;
+        if (credentials_go_by(name) && copy_prefix(out, rest, FORMS[i].opening))
+            buffer_append(out, masked(input_take_until(rest, FORMS[i].stops)));
+        return;
     }
 }
 
-void credentials_mask_url(Buffer *out, Span url)
+/* `rest` follows a "<". */
+static void mask_element(Buffer *out, Span *rest)
 {
-    if (url_is_absolute(url)) {
-        buffer_append(out, input_take_until(&url, ":"));
-        buffer_append(out, span_take(&url, 3));
-        Span authority = input_take_until(&url, "/?#");
-        const char *at = authority.length ? memrchr(authority.data, '@', authority.length) : NULL;
-        if (at) {
-            span_take(&authority, (size_t)(at - authority.data));
-            buffer_append(out, MASK);
+    Span ahead = *rest, tag = input_take_until(&ahead, "<>"), attributes = tag;
+    Span name = input_take_until(&attributes, " \t\r\n/");
+    if (!credentials_go_by(name) || !span_starts_with(ahead, SPAN(">")))
+        return;
+    credentials_mask_text(out, span_take(rest, tag.length + 1));
+    bool is_quoted = copy_prefix(out, rest, "<![CDATA[");
+    buffer_append(out, masked(input_take_until(rest, is_quoted ? "]" : "<")));
+}
+
+static Span take_name(Span *rest)
+{
+    size_t length = 0;
+    while (length < rest->length && (isalnum((unsigned char)rest->data[length]) ||
+                                     input_is_one_of(rest->data[length], "-_.[]%")))
+        length++;
+    return span_take(rest, length);
+}
+
+void credentials_mask_text(Buffer *out, Span text)
+{
+    while (text.length) {
+        Span name = take_name(&text);
+        if (name.length) {
+            bool is_web_token = span_starts_with(name, SPAN("eyJ")) && input_holds(name, '.');
+            buffer_append(out, is_web_token ? CREDENTIALS_MASK : name);
+            mask_value(out, name, &text);
+        } else if (copy_prefix(out, &text, "://")) {
+            mask_userinfo(out, &text);
+        } else if (copy_prefix(out, &text, "<")) {
+            mask_element(out, &text);
+        } else {
+            buffer_append(out, span_take(&text, 1));
         }
-        buffer_append(out, authority);
     }
-    buffer_append(out, input_take_until(&url, "?;#"));
-    mask_parameters(out, url);
 }
 
 void credentials_mask_field(Buffer *out, Span name, Span value)
 {
     static const char *const SCHEMES[] = {"Basic ", "Bearer ", "Digest ", "Negotiate ", "Token "};
-    if (!credentials_go_by(span_trim(name))) {
-        credentials_mask_url(out, value);
-        return;
-    }
+    bool is_secret = credentials_go_by(name);
     for (size_t i = 0; i < COUNT_OF(SCHEMES); i++)
-        if (span_starts_with(value, span_of(SCHEMES[i])))
-            buffer_append(out, span_take(&value, strlen(SCHEMES[i])));
-    buffer_append(out, masked(value));
+        is_secret |= copy_prefix(out, &value, SCHEMES[i]);
+    if (is_secret)
+        buffer_append(out, masked(value));
+    else
+        credentials_mask_body(out, value);
 }
 
 void credentials_mask_head(Buffer *out, Span head)
 {
     Span line = input_take_until(&head, "\r\n");
     while (line.length) {
-        credentials_mask_url(out, input_take_until(&line, " "));
+        credentials_mask_text(out, input_take_until(&line, " "));
         buffer_append(out, span_take(&line, 1));
     }
     for (Span name = {0}; head.length;) {
@@ -114,17 +176,53 @@ static Span take_json_string(Span *rest)
     return span_take(rest, length);
 }
 
+/* Where a walk through JSON is. Everything in a credential's member is secret, however nested. */
+typedef struct {
+    Span secret_name; /* of the member that it is in, or empty */
+    size_t depth;     /* of the brackets opened within that member */
+} JsonPlace;
+
+static void mask_json_string(Buffer *out, Span *rest, JsonPlace *place)
+{
+    Span string = take_json_string(rest), after = *rest;
+    span_take(&after, 1);
+    while (after.length && isspace((unsigned char)*after.data))
+        span_take(&after, 1);
+    bool is_name = span_starts_with(after, SPAN(":"));
+    if (place->secret_name.length && !is_name)
+        buffer_append(out, masked(string));
+    else
+        credentials_mask_text(out, string);
+    if (is_name && !place->depth)
+        place->secret_name = credentials_go_by(string) ? string : (Span){0};
+    copy_prefix(out, rest, "\"");
+}
+
+/* It takes JSON that is cut short or has placeholders, which a parser would not. */
 static void mask_json(Buffer *out, Span rest)
 {
-    for (Span previous = {0}; rest.length;) {
-        Span between = input_take_until(&rest, "\"");
-        buffer_append(out, between);
+    for (JsonPlace place = {0}; rest.length;) {
+        if (copy_prefix(out, &rest, "\"")) {
+            mask_json_string(out, &rest, &place);
+            continue;
+        }
+        Span bare = input_take_until(&rest, "\"{}[],");
+        if (!place.secret_name.length) {
+            credentials_mask_text(out, bare);
+        } else {
+            buffer_append(out, input_take_until(&bare, "-0123456789"));
+            bool is_count = contains_nocase(place.secret_name, SPAN("tokens")); /* max_tokens */
+            buffer_append(out, is_count ? bare : masked(bare));
+        }
+        if (!rest.length || *rest.data == '"')
+            continue;
+        if (input_is_one_of(*rest.data, "{["))
+            place.depth += place.secret_name.length > 0;
+        else if (!place.depth)
+            place.secret_name = (Span){0};
+        else if (*rest.data != ',')
+            place.depth--;
         buffer_append(out, span_take(&rest, 1));
-        Span string = take_json_string(&rest);
-        bool is_value = span_equal(span_trim(between), SPAN(":"));
-        buffer_append(out, is_value && credentials_go_by(previous) ? masked(string) : string);
-        buffer_append(out, span_take(&rest, 1));
-        previous = string;
     }
 }
 
@@ -134,5 +232,5 @@ void credentials_mask_body(Buffer *out, Span body)
     if (span_starts_with(start, SPAN("{")) || span_starts_with(start, SPAN("[")))
         mask_json(out, body);
     else
-        mask_parameters(out, body);
+        credentials_mask_text(out, body);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "request/credentials.h"
 #include "request/fields.h"
 #include "request/input.h"
 
@@ -166,7 +167,7 @@ static void complain_of_missing(const Data *data, Span name, Error *error)
     Buffer names = {0};
     for (size_t i = 0; i < data->column_count; i++) {
         const char *known = data->columns[i].name;
-        bool plain = strlen(known) <= 20 && !strpbrk(known, "0123456789");
+        bool plain = credentials_is_plain_word(span_of(known));
         buffer_printf(&names, "%s%s", i ? ", " : "", plain ? known : "...");
     }
     error_format(error, "%s has no column '%.*s'; its first row names: %s", data->path,

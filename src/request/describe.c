@@ -11,6 +11,7 @@
 #include "request/catalog.h"
 #include "request/credentials.h"
 #include "request/fields.h"
+#include "request/input.h"
 
 enum { MASKED_BODY_MAX_BYTES = 1024 * 1024 };
 
@@ -148,7 +149,7 @@ static json_t *digest_of_items(const Catalog *catalog)
         if (item->target_bytes)
             digest_masked(digest,
                           (Span){catalog->targets.data + item->target_at, item->target_bytes},
-                          credentials_mask_url);
+                          credentials_mask_text);
     }
     return digest_end(digest);
 }
@@ -177,13 +178,22 @@ static json_t *digest_of_data(const Data *data)
     return digest_end(digest);
 }
 
+/* A line such as `token = "..."` counts up to its "=", so that a digest confirms no guess. */
+static Span without_secret(Span line)
+{
+    Span value = line, name = span_cut(&value, '=');
+    value = span_trim(value);
+    bool is_literal = value.length && input_is_one_of(*value.data, "\"'");
+    return is_literal && credentials_go_by(name) ? name : line;
+}
+
 static json_t *digest_of_script(Span code, Strings arguments)
 {
     EVP_MD_CTX *digest = digest_begin();
     while (code.length) {
         Span line = span_trim(span_cut(&code, '\n'));
         if (line.length)
-            digest_span(digest, line);
+            digest_span(digest, without_secret(line));
     }
     for (size_t i = 0; i < arguments.count; i++)
         digest_masked(digest, span_of(arguments.items[i]), credentials_mask_body);

@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 
 #include "proto/http1.h"
+#include "request/credentials.h"
 
 bool fields_is_one_line(Span text)
 {
@@ -20,6 +21,8 @@ bool fields_parse(Span line, Field *field, Error *error)
     Span first_word = span_trim(name);
     first_word = span_cut(&first_word, ' ');
     first_word = span_cut(&first_word, '=');
+    if (first_word.length == span_trim(line).length && !credentials_is_plain_word(first_word))
+        first_word = SPAN("..."); /* a token that lacks its header's name */
     if (!fields_is_one_line(line))
         return error_set(error, "the header '%.*s' holds a line break or another control character",
                          SPAN_ARGS(first_word));

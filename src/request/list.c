@@ -30,7 +30,7 @@ static bool add_line(Catalog *catalog, Span line, Buffer *name, Error *error)
     item.target_bytes = (uint32_t)targets->length - item.target_at;
     Span target = {targets->data + item.target_at, item.target_bytes};
     name->length = 0;
-    credentials_mask_url(name, target);
+    credentials_mask_text(name, target);
     return compile_target(catalog, target, &item, error) &&
            catalog_add_item(catalog, item, buffer_span(name), error);
 }

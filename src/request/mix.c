@@ -176,7 +176,7 @@ static bool add_block(MixReader *reader, MixBlock *block)
         block->draft.target = buffer_span(&target);
         if (!block->name.length) {
             buffer_printf(&block->name, "%.*s ", SPAN_ARGS(block->draft.method));
-            credentials_mask_url(&block->name, block->draft.target);
+            credentials_mask_text(&block->name, block->draft.target);
         }
         ok = draft_compile(&block->draft, catalog, pattern, reader->error) &&
              catalog_add_item(catalog, (Item){.weight = block->weight}, buffer_span(&block->name),

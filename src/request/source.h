@@ -61,6 +61,7 @@ typedef struct {
     Buffer request_head, request_body;
     Buffer response_fields; /* "name: value\n" each */
     Buffer response_body;
+    Buffer secrets; /* the words of the request's credential headers, a line each: never show it */
     uint64_t request_body_bytes, response_body_bytes; /* before the cut */
     unsigned status;
     bool answered;

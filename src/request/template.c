@@ -173,6 +173,18 @@ static bool ends_in_string(Span text, bool in_string)
     return in_string;
 }
 
+/* The name that `before` gives to what follows it, as in `?name=`, `"name": "` and `<name>`. */
+static Span name_at_end(Span before)
+{
+    while (before.length && input_is_one_of(before.data[before.length - 1], "=:\" >\r\n"))
+        before.length--;
+    size_t start = before.length;
+    while (start && !input_is_one_of(before.data[start - 1], "?&;/\"< \n"))
+        start--;
+    span_take(&before, start);
+    return before;
+}
+
 static bool compile(Template *template, size_t from, Place place, Scope *scope, Error *error)
 {
     Span text = buffer_span(&template->text);
@@ -182,8 +194,10 @@ static bool compile(Template *template, size_t from, Place place, Scope *scope, 
         if (!parse_piece(text, at, scope, &piece, error))
             return false;
         Place here = place;
+        Span before = {text.data + from, at - from};
+        here.secret |= credentials_go_by(name_at_end(before));
         if (place.escape == ESCAPE_JSON) {
-            in_string = ends_in_string((Span){text.data + from, at - from}, in_string);
+            in_string = ends_in_string(before, in_string);
             here.escape = in_string ? ESCAPE_JSON : ESCAPE_NONE;
         }
         if ((piece.kind == PIECE_SEQUENCE && !bind_sequence(&piece, scope, error)) ||

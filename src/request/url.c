@@ -102,7 +102,7 @@ static char *show(Span scheme, const Url *url)
 {
     Buffer shown = {0};
     buffer_printf(&shown, "%.*s://%s", SPAN_ARGS(scheme), url->authority);
-    credentials_mask_url(&shown, span_of(url->target));
+    credentials_mask_text(&shown, span_of(url->target));
     char *printable = text_printable(buffer_span(&shown));
     buffer_free(&shown);
     return printable;

@@ -67,6 +67,35 @@ def test_credentials_appear_in_no_output(mock):
         assert "hunter2" not in done.stdout + done.stderr and "bWU6" not in done.stdout
 
 
+def test_debug_masks_a_credential_that_the_server_repeats(mock):
+    server = mock(answer(response(b"no such key hunter2!", headers={"X-Seen": "hunter2"})))
+    shown = tactus("--debug", "-H", "Authorization: Bearer hunter2", server.url).stdout
+    assert "no such key ***!" in shown and "hunter2" not in shown
+
+
+@pytest.mark.parametrize("option", ["-R", "-T", "--format", "-s", "--mix", "--expect-status"])
+def test_a_url_that_an_option_takes_for_its_value_is_quoted_masked(mock, option):
+    url = mock().url
+    done = tactus(url, option, url.replace("//", "//me:hunter2@") + "/?token=hunter2", code=2)
+    assert "hunter2" not in done.stderr
+
+
+def test_a_token_without_a_header_name_is_not_quoted(mock):
+    assert "hunter2" not in tactus("-H", "hunter2", mock().url, code=2).stderr
+
+
+@pytest.mark.parametrize("text, options", [
+    ("p\n%s\n", ["-b", '{"password": "{CSV:p}"}', "--data"]),
+    ("p\n%s\n", ["-b", "a=b&token={CSV:p}", "--data"]),
+    ("wrk.headers['Authorization'] = 'Bearer %s'", ["-s"]),
+])
+def test_no_digest_depends_on_a_credential(mock, tmp_path, text, options):
+    def described(secret):
+        (tmp_path / "f").write_text(text % secret)
+        return run("-n1", "-c1", *options, tmp_path / "f", mock().url)["config"]["request"]
+    assert described("one") == described("two")
+
+
 @pytest.mark.parametrize("options, ok", [
     ([], 0), (["--expect-status", "200,4xx"], 4),
     (["--expect-status", "404", "--expect-body", "not here"], 4),

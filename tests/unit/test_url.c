@@ -60,7 +60,7 @@ static void assert_masks(void (*mask)(Buffer *, Span), const char *text, const c
 
 TEST(credentials_are_masked_and_nothing_else)
 {
-    assert_masks(credentials_mask_url, "http://a:b@h/p?author=me&api_key=1&key={SEQ:1}",
+    assert_masks(credentials_mask_text, "http://a:b@h/p?author=me&api_key=1&key={SEQ:1}",
                  "http://***@h/p?author=me&api_key=***&key={SEQ:1}");
     assert_masks(credentials_mask_head,
                  "GET /?sig=1 HTTP/1.1\r\nauthorization: Bearer a\r\nCookie:a=b\r\n "
@@ -72,12 +72,32 @@ TEST(credentials_are_masked_and_nothing_else)
     assert_masks(credentials_mask_body, "user=a&password=b c", "user=a&password=***");
 }
 
+TEST(credentials_are_found_however_they_are_spelled_or_nested)
+{
+    static const char *const CASES[][2] = {
+        {"/?authKey=1&api%5Fkey=2&monkey=3", "/?authKey=***&api%5Fkey=***&monkey=3"},
+        {"/reset/eyJh.eyJz.c2ln?next=http://a:b@h/", "/reset/***?next=http://***@h/"},
+        {"{\"pin\": 1234, \"max_tokens\": 50, \"n\": 1}",
+         "{\"pin\": ***, \"max_tokens\": 50, \"n\": 1}"},
+        {"[{\"auth\":{\"a\":[\"x\",\"y\"],\"b\":\"z\"},\"c\":\"d\"},\"e\"]",
+         "[{\"auth\":{\"a\":[\"***\",\"***\"],\"b\":\"***\"},\"c\":\"d\"},\"e\"]"},
+        {"{\"q\":\"{\\\"password\\\":\\\"x\\\"}\"}", "{\"q\":\"{\\\"password\\\":\\\"***\\\"}\"}"},
+        {"<a key=\"1\"><s:Password T=\"t\">x</s:Password>y</a>",
+         "<a key=\"***\"><s:Password T=\"t\">***</s:Password>y</a>"},
+        {"name=\"password\"\r\n\r\nx y\r\n--b", "name=\"password\"\r\n\r\n***\r\n--b"},
+        {"Host: h\nCookie: a=b\n", "Host: h\nCookie: ***\n"},
+    };
+    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++)
+        assert_masks(credentials_mask_body, CASES[i][0], CASES[i][1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_are_split_and_the_target_is_as_typed),
         cmocka_unit_test(bad_urls_are_refused_without_their_password),
         cmocka_unit_test(credentials_are_masked_and_nothing_else),
+        cmocka_unit_test(credentials_are_found_however_they_are_spelled_or_nested),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
