@@ -66,9 +66,12 @@ static const Option REQUEST_ROWS[] = {
     {"mix", .value = "FILE", OPTION_INPUT(R, source.mix_file), LOAD, .excludes = "raw script",
      .help = "Send the weighted requests of a .http file. Here too the first may give the URL"},
     {"raw", .value = "FILE,...", OPTION_INPUT(R, source.raw_files), LOAD, .excludes = "script",
-     .help = "Rotate through files that each hold one request, sent as it is"},
+     .help = "Rotate through files that each hold one request, sent as it is. Without a URL, the "
+             "first one's Host is reached over plain HTTP"},
     {"data", .value = "FILE", OPTION_INPUT(R, source.data_file), LOAD,
      .help = "Give each request the next row of a CSV file, for {CSV:column}"},
+    {"no-placeholders", OPTION_FLAG(R, source.literal), LOAD, .excludes = "data",
+     .help = "Send {RAND:...}, {SEQ:...} and {CSV:...} as they are typed"},
     {"script", 's', "FILE", OPTION_INPUT(R, source.script_file), LOAD,
      .help = "Run a Lua script written for wrk. -s with digits alone is --streams"},
 };
@@ -103,7 +106,7 @@ static const Option CONNECTION_ROWS[] = {
      .help =
          "Speak WebSocket, as with a ws:// or wss:// URL: a message and its reply are a request"},
     {"ws-msg", .value = "TEXT", OPTION_TEXT(R, ws_message), LOAD, .excludes = "body body-random",
-     .help = "The message to send. By default the body, or else hello"},
+     .help = "Speak WebSocket, and send this message. By default the body, or else hello"},
     {"ws-binary", OPTION_FLAG(R, ws_binary), LOAD,
      .help = "Send binary messages, even when they are valid text"},
     {"connect-to", .value = "HOST:PORT", OPTION_TEXT(R, connect_to),

@@ -29,15 +29,19 @@ static int64_t choose_timeout_ns(const RunOptions *options, int64_t duration_ns)
     return whole_run_ns > LEAST_UNLIMITED_TIMEOUT_NS ? whole_run_ns : LEAST_UNLIMITED_TIMEOUT_NS;
 }
 
+static bool is_websocket(const RunOptions *options, const Url *url)
+{
+    return options->websocket || options->ws_message || url->websocket;
+}
+
 static bool choose_protocol(const RunOptions *options, const Url *url, Plan *plan, Error *error)
 {
-    bool websocket = options->websocket || url->websocket;
+    bool websocket = is_websocket(options, url);
     if (websocket && (options->http2 || options->source.chunked))
-        return error_set(error, "--%s cannot be used with a WebSocket URL",
+        return error_set(error, "--%s cannot be used with a WebSocket",
                          options->http2 ? "http2" : "chunked");
-    if (!websocket && (options->ws_message || options->ws_binary))
-        return error_set(error, "--%s needs --ws or a ws:// URL",
-                         options->ws_message ? "ws-msg" : "ws-binary");
+    if (!websocket && options->ws_binary)
+        return error_set(error, "--ws-binary needs --ws or a ws:// URL");
     if (options->streams > 1 && !options->http2)
         return error_set(error, "--streams needs --http2; otherwise use --pipeline");
     if (options->pipeline > 1 && options->http2)
@@ -249,7 +253,7 @@ void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
 {
     SourceSpec *spec = &options->source;
     spec->url = url;
-    spec->websocket = options->websocket || url->websocket;
+    spec->websocket = is_websocket(options, url);
     spec->http2 = options->http2;
     spec->ws_binary = options->ws_binary;
     spec->paced = !plan->closed;
@@ -258,8 +262,8 @@ void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
     spec->shard_index = plan->shard_index;
     spec->shard_count = plan->shard_count;
     spec->keep_transcript = options->debug;
-    spec->script_prints_to_stderr |=
-        options->format == FORMAT_JSON || run_plan_streams_to_stdout(options);
-    if (options->ws_message)
+    if (options->ws_message) {
         spec->body = options->ws_message;
+        spec->body_option = "--ws-msg";
+    }
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/run_plan.h"
 #include "cli/run_values.h"
+#include "cli/script_output.h"
 #include "cli/signals.h"
 #include "report/live.h"
 #include "report/style.h"
@@ -14,7 +15,9 @@
 static bool open_source(Session *session, Error *error)
 {
     run_plan_source(session->options, &session->url, &session->plan);
+    int diverted = script_output_divert(session->options);
     session->plan.source = source_open(&session->options->source, error);
+    script_output_restore(diverted);
     if (!session->plan.source)
         return false;
     const SourceTraits *traits = source_traits(session->plan.source);
@@ -78,7 +81,7 @@ static bool read_url(Session *session, const char *text, Error *error)
     if (text)
         return url_parse(text, &session->url, error);
     const SourceSpec *spec = &session->options->source;
-    if (!spec->urls_file && !spec->mix_file)
+    if (!spec->urls_file && !spec->mix_file && !spec->raw_files)
         return error_set(error, "a URL is needed, such as http://localhost:8080/; see --help");
     char *first = source_first_url(spec, error);
     bool valid = first && url_parse(first, &session->url, error);
@@ -225,7 +228,9 @@ static bool run_observed(Session *session, const Plan *plan, const RunObserver *
         /* The meter goes first, so that its readings are nearest to the window's edges. */
         RunObserver observers[] = {meter ? meter_observer(meter) : (RunObserver){0},
                                    live_observer(live), extra ? *extra : (RunObserver){0}};
+        int diverted = script_output_divert(options);
         ran = run_execute(plan, observers, COUNT_OF(observers), result, error);
+        script_output_restore(diverted);
         Error late;
         if (!live_close(live, &late))
             fail(session, &late);
@@ -239,7 +244,10 @@ static bool run_observed(Session *session, const Plan *plan, const RunObserver *
 void session_finish_source(Session *session, const Result *result)
 {
     Error error;
-    if (!source_finish(session->plan.source, result, &error))
+    int diverted = script_output_divert(session->options);
+    bool finished = source_finish(session->plan.source, result, &error);
+    script_output_restore(diverted);
+    if (!finished)
         fail(session, &error);
 }
 

@@ -40,7 +40,8 @@ static bool read_fields(Catalog *catalog, Error *error)
                               : add_header(catalog, span_of(typed), error)))
             return error_set(error, "--header: %s", error->text);
     }
-    if (spec->url->userinfo && template_has_placeholder(span_of(spec->url->userinfo)))
+    if (spec->url->userinfo && !spec->literal &&
+        template_has_placeholder(span_of(spec->url->userinfo)))
         return error_set(error, "a URL's user and password cannot hold placeholders: use "
                                 "-H 'Authorization: Basic {CSV:column}' with a column in base64");
     if (spec->url->userinfo && !fields_find(buffer_span(fields), "Authorization").data)
@@ -70,7 +71,7 @@ static bool read_expectation(Expectation *expectation, const SourceSpec *spec, E
 
 bool catalog_open(Catalog *catalog, const SourceSpec *spec, Error *error)
 {
-    *catalog = (Catalog){.spec = spec};
+    *catalog = (Catalog){.spec = spec, .scope.literal = spec->literal};
     return (!spec->data_file || data_read(&catalog->scope.data, spec->data_file, error)) &&
            read_fields(catalog, error) && read_expectation(&catalog->expectation, spec, error);
 }
@@ -177,7 +178,8 @@ bool catalog_add_command_line(Catalog *catalog, Span target, Error *error)
         buffer_append(&draft.body, SPAN("hello"));
     Pattern *pattern = catalog_add_pattern(catalog, error);
     bool ok = (!spec->body || read_body(catalog, spec->body, &draft.body, error) ||
-               error_set(error, "--body: %s", error->text)) &&
+               error_set(error, "%s: %s", spec->body_option ? spec->body_option : "--body",
+                         error->text)) &&
               pattern && draft_compile(&draft, catalog, pattern, error);
     buffer_free(&draft.body);
     return ok;

@@ -78,6 +78,7 @@ bool raw_read(Catalog *catalog, const char *paths, Error *error);
 /* Each gives a file's first absolute URL in `url`, which stays empty if there is none. */
 bool list_first_url(const char *path, Buffer *url, Error *error);
 bool mix_first_url(const char *path, Buffer *url, Error *error);
+bool raw_first_url(const char *path, Buffer *url, Error *error); /* from its Host */
 
 /* Adds `request` and `expect` to a result's config. */
 void catalog_describe(const Catalog *catalog, Span script, json_t *config);

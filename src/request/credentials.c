@@ -81,11 +81,11 @@ static void mask_value(Buffer *out, Span name, Span *rest)
     static const struct {
         const char *opening, *stops;
     } FORMS[] = {
-        {"=\"", "\""},          {"='", "'"},         {"=", "&\r\n"}, /* attribute, parameter */
-        {": ", "\r\n"},                                              /* header */
-        {"\\\":\\\"", "\\"},    {"\\\": \\\"", "\\"},                /* JSON in a JSON string */
-        {"\":\"", "\""},        {"\": \"", "\""},                    /* JSON amid other text */
-        {"\"\r\n\r\n", "\r\n"},                                      /* multipart */
+        {"=\"", "\""},          {"='", "'"},          {"=", "&\r\n"}, /* attribute, parameter */
+        {": ", "\r\n"},                                               /* header */
+        {"\\\":\\\"", "\\"},    {"\\\": \\\"", "\\"},                 /* JSON in a JSON string */
+        {"\":\"", "\""},        {"\": \"", "\""},                     /* JSON amid other text */
+        {"\"\r\n\r\n", "\r\n"},                                       /* multipart */
     };
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
         if (!span_starts_with(*rest, span_of(FORMS[i].opening)))

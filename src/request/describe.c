@@ -231,6 +231,8 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
     if (spec->body_random_bytes)
         json_object_set_new(about, "body_random_bytes",
                             json_integer((json_int_t)spec->body_random_bytes));
+    if (spec->literal)
+        json_object_set_new(about, "literal", json_true());
     if (spec->websocket && spec->ws_binary)
         json_object_set_new(about, "binary", json_true());
     if (spec->script_file)

@@ -1,6 +1,8 @@
 /* A feed whose requests come from a script. */
 
 #include "base/memory.h"
+#include "request/credentials.h"
+#include "request/input.h"
 #include "request/message.h"
 #include "request/state.h"
 
@@ -34,9 +36,14 @@ static bool refill(Feed *feed, Error *error)
     feed->batch_next = 0;
     if (!script_request(feed->script, &text, &is_new, error))
         return false;
-    return !is_new || split(feed, text, error) ||
-           error_set(error, "%s: the script's request cannot be sent: %s",
-                     feed->source->catalog.spec->script_file, error->text);
+    if (!is_new || split(feed, text, error))
+        return true;
+    Buffer line = {0};
+    credentials_mask_text(&line, input_take_until(&text, "\r\n"));
+    error_format(error, "%s: the script's request '%.100s' cannot be sent: %s",
+                 feed->source->catalog.spec->script_file, buffer_text(&line), error->text);
+    buffer_free(&line);
+    return false;
 }
 
 bool feed_check_delay(const Source *source, Script *script, Error *error)

@@ -88,6 +88,17 @@ static bool type_begins(const MixReader *reader, const Draft *draft, Span prefix
     return span_equal_nocase(span_take(&type, prefix.length), prefix);
 }
 
+/* A comment is content in most bodies, but cannot be in JSON. */
+static bool is_json(MixReader reader, const Draft *draft)
+{
+    Span line = {0};
+    while (mix_next_line(&reader, &line) && !is_content(line))
+        continue;
+    line = span_trim(line);
+    return type_begins(&reader, draft, SPAN("application/json")) ||
+           (!type_begins(&reader, draft, SPAN("text/")) && span_starts_with(line, SPAN("{")));
+}
+
 /* Line ends do not depend on how the file was saved: CRLF in multipart, none in a form, else LF. */
 bool mix_read_body(MixReader *reader, MixBlock *block)
 {
@@ -95,10 +106,11 @@ bool mix_read_body(MixReader *reader, MixBlock *block)
     bool is_multipart = type_begins(reader, draft, SPAN("multipart/"));
     bool is_form = type_begins(reader, draft, SPAN("application/x-www-form-urlencoded"));
     Span line_end = is_multipart ? SPAN("\r\n") : is_form ? SPAN("") : SPAN("\n");
+    bool has_comments = is_form || is_json(*reader, draft);
     size_t last = last_line(*reader);
     for (Span line; mix_next_line(reader, &line);) {
         Span trimmed = span_trim(line);
-        if (reader->lines.number > last) {
+        if (reader->lines.number > last || (has_comments && mix_is_comment(trimmed))) {
             variables_define(&reader->variables, trimmed);
             if (mix_is_comment(trimmed) && !mix_read_comment(reader, block, trimmed))
                 return false;

@@ -169,3 +169,17 @@ bool raw_read(Catalog *catalog, const char *paths, Error *error)
     }
     return ok;
 }
+
+bool raw_first_url(const char *path, Buffer *url, Error *error)
+{
+    Lines lines;
+    Buffer head = {0};
+    bool ok = lines_open(&lines, path, error) &&
+              take_head(&lines, &(Scope){.literal = true}, &head, error);
+    Span host = fields_find(buffer_span(&head), "Host");
+    if (host.length)
+        buffer_printf(url, "http://%.*s/", SPAN_ARGS(host));
+    buffer_free(&head);
+    lines_close(&lines);
+    return ok;
+}

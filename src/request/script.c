@@ -13,25 +13,6 @@ enum { SLOT_HANDLER = 1, SLOT_REQUEST_NAME, SLOT_RESPONSE_NAME, SLOT_LAST_REQUES
 /* The period is odd, so that calls of request() and response() in turn are both sampled. */
 enum { ALWAYS_TIMED_CALLS = 1000, SAMPLING_PERIOD = 17, SLOW_CALL_NS = 10 * 1000 };
 
-/* Everything that a script, or a program that it starts, would write to standard output. */
-static const char PRINT_TO_STDERR[] =
-    "local stderr, open, popen, execute = io.stderr, io.open, io.popen, os.execute\n"
-    "io.stdout = stderr\n"
-    "io.output(stderr)\n"
-    "function print(...)\n"
-    "  local words = {}\n"
-    "  for i = 1, select('#', ...) do words[i] = tostring((select(i, ...))) end\n"
-    "  stderr:write(table.concat(words, '\\t') .. '\\n')\n"
-    "end\n"
-    "function io.open(path, mode)\n"
-    "  if path == '/dev/stdout' then return open('/dev/stderr', 'a') end\n"
-    "  return open(path, mode or 'r')\n"
-    "end\n"
-    "function io.popen(command, mode)\n"
-    "  return popen(mode == 'w' and 'exec >&2; ' .. command or command, mode or 'r')\n"
-    "end\n"
-    "function os.execute(command) return execute(command and 'exec >&2; ' .. command) end\n";
-
 /* Makes any error a string that begins with the innermost line of the user's file. */
 static int locate_error(lua_State *lua)
 {
@@ -59,6 +40,9 @@ static bool take_error(Script *script, Error *error)
         error_format(error, "%s", message);
     else
         error_format(error, "%s: %s", path, message);
+    char *places_tried = strstr(error->text, ":\n\tno field package.preload");
+    if (places_tried)
+        *places_tried = '\0';
     lua_settop(script->lua, SLOT_LAST_REQUEST);
     return false;
 }
@@ -86,18 +70,24 @@ static bool call_timed(Script *script, int arguments, int results, Error *error)
     return ok;
 }
 
-static bool run(Script *script, Span code, const char *name, Error *error)
-{
-    return luaL_loadbufferx(script->lua, code.data, code.length, name, "t") == 0
-               ? call(script, 0, 0, error)
-               : take_error(script, error);
-}
-
 /* Raw, as a script may guard its globals with a metatable. */
 static void push_global(lua_State *lua, const char *name)
 {
     lua_pushstring(lua, name);
     lua_rawget(lua, LUA_GLOBALSINDEX);
+}
+
+/* wrk finds modules only from the working directory. Those beside the script come after them. */
+static void search_beside(lua_State *lua, const char *path)
+{
+    lua_getglobal(lua, "package");
+    lua_getfield(lua, -1, "path");
+    lua_pushliteral(lua, ";");
+    lua_pushlstring(lua, path, (size_t)(basename(path) - path));
+    lua_pushliteral(lua, "?.lua");
+    lua_concat(lua, 4);
+    lua_setfield(lua, -2, "path");
+    lua_pop(lua, 1);
 }
 
 Script *script_load(const ScriptInput *input, Error *error)
@@ -112,10 +102,11 @@ Script *script_load(const ScriptInput *input, Error *error)
     lua_pushliteral(lua, "response");
     lua_pushnil(lua);
     script_open_api(script);
+    search_beside(lua, input->spec->script_file);
     char *name = memory_printf("@%s", input->spec->script_file);
-    bool ok = (!input->spec->script_prints_to_stderr ||
-               run(script, span_of(PRINT_TO_STDERR), "=tactus", error)) &&
-              run(script, input->code, name, error);
+    bool ok = luaL_loadbufferx(lua, input->code.data, input->code.length, name, "t") == 0
+                  ? call(script, 0, 0, error)
+                  : take_error(script, error);
     free(name);
     if (ok)
         return script;

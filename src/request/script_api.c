@@ -62,10 +62,15 @@ typedef struct {
 static Seen append_fields(lua_State *lua, int table, bool only_host, Buffer *out)
 {
     Seen seen = {0};
-    for (lua_pushnil(lua); lua_next(lua, table); lua_pop(lua, 1)) {
-        if (lua_type(lua, -2) != LUA_TSTRING)
-            luaL_error(lua, "wrk.format: a header's name must be a string");
+    int key = lua_gettop(lua) + 1;
+    for (lua_pushnil(lua); lua_next(lua, table); lua_settop(lua, key)) {
+        if (lua_type(lua, key) == LUA_TNUMBER) { /* lua_next needs its key unconverted */
+            lua_pushvalue(lua, -2);
+            lua_insert(lua, -2);
+        }
         Span name = script_to_span(lua, -2);
+        if (!name.data)
+            luaL_error(lua, "wrk.format: a header's name must be a string");
         bool is_host = name.length == 4 && span_equal_nocase(name, SPAN("Host"));
         if ((only_host && !is_host) || (is_host && seen.host) ||
             span_equal_nocase(name, SPAN("Content-Length")))

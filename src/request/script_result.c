@@ -31,8 +31,32 @@ static int percentile(lua_State *lua)
     return push_figure(lua, histogram_percentile_us(check_statistics(lua)->histogram, percent));
 }
 
+/* statistics(i) is the i-th smallest value and its count. */
+static int statistics_call(lua_State *lua)
+{
+    Statistics *statistics = check_statistics(lua);
+    const Histogram *histogram = statistics->histogram;
+    lua_Integer wanted = luaL_checkinteger(lua, 2);
+    if (wanted <= statistics->values_before)
+        *statistics = (Statistics){.histogram = histogram};
+    while (wanted > 0 && statistics->next_bucket < histogram->length) {
+        uint32_t bucket = statistics->next_bucket++;
+        if (histogram->counts[bucket] && ++statistics->values_before == wanted) {
+            push_figure(lua,
+                        fmin((double)histogram_bucket_high_us(bucket), (double)histogram->max_us));
+            return 1 + push_figure(lua, (double)histogram->counts[bucket]);
+        }
+    }
+    return push_figure(lua, 0) + push_figure(lua, 0);
+}
+
 static int statistics_index(lua_State *lua)
 {
+    if (lua_type(lua, 2) == LUA_TNUMBER) { /* wrk2 has statistics[i] for the value alone */
+        statistics_call(lua);
+        lua_pop(lua, 1);
+        return 1;
+    }
     const char *key = luaL_checkstring(lua, 2);
     if (strcmp(key, "percentile") == 0) {
         lua_pushcfunction(lua, percentile);
@@ -54,25 +78,6 @@ static int statistics_length(lua_State *lua)
         values += histogram->counts[bucket] > 0;
     lua_pushinteger(lua, values);
     return 1;
-}
-
-/* statistics(i) is the i-th smallest value and its count. */
-static int statistics_call(lua_State *lua)
-{
-    Statistics *statistics = check_statistics(lua);
-    const Histogram *histogram = statistics->histogram;
-    lua_Integer wanted = luaL_checkinteger(lua, 2);
-    if (wanted <= statistics->values_before)
-        *statistics = (Statistics){.histogram = histogram};
-    while (wanted > 0 && statistics->next_bucket < histogram->length) {
-        uint32_t bucket = statistics->next_bucket++;
-        if (histogram->counts[bucket] && ++statistics->values_before == wanted) {
-            push_figure(lua,
-                        fmin((double)histogram_bucket_high_us(bucket), (double)histogram->max_us));
-            return 1 + push_figure(lua, (double)histogram->counts[bucket]);
-        }
-    }
-    return push_figure(lua, 0) + push_figure(lua, 0);
 }
 
 static void push_statistics(lua_State *lua, const Histogram *histogram)

@@ -130,7 +130,8 @@ static bool open_script(Source *source, Error *error)
     const SourceSpec *spec = source->catalog.spec;
     if (source->rotation.varies)
         return error_set(error,
-                         "placeholders cannot be used with --script, which makes its own requests");
+                         "placeholders cannot be used with --script, which makes its own requests; "
+                         "--no-placeholders gives it the text as typed");
     Request request = source->catalog.patterns[0].request;
     if (request.chunk_body)
         return error_set(error, "a Transfer-Encoding header cannot be used with --script");
@@ -175,20 +176,24 @@ void source_close(Source *source)
 
 char *source_first_url(const SourceSpec *spec, Error *error)
 {
-    const char *path = spec->urls_file ? spec->urls_file : spec->mix_file;
-    Buffer url = {0};
+    const char *named = spec->urls_file ? spec->urls_file : spec->mix_file;
+    Span raw_files = named ? (Span){0} : span_of(spec->raw_files);
+    char *path = span_copy(named ? span_of(named) : span_trim(span_cut(&raw_files, ',')));
+    bool (*read_url)(const char *, Buffer *, Error *) = spec->urls_file  ? list_first_url
+                                                        : spec->mix_file ? mix_first_url
+                                                                         : raw_first_url;
     /* A pipe can be read only once, and source_open needs it. */
     struct stat about;
     bool is_pipe = strcmp(path, "-") == 0 || (stat(path, &about) == 0 && S_ISFIFO(about.st_mode));
-    if (!is_pipe && !(spec->urls_file ? list_first_url : mix_first_url)(path, &url, error)) {
-        buffer_free(&url);
-        return NULL;
-    }
-    if (url.length)
-        buffer_text(&url);
-    else
-        error_format(error, "%s does not say which server to load: add a URL to the command", path);
-    return url.data;
+    Buffer url = {0};
+    bool found =
+        (is_pipe || read_url(path, &url, error)) &&
+        (url.length ||
+         error_set(error, "%s does not say which server to load: add a URL to the command", path));
+    char *first = found ? span_copy(buffer_span(&url)) : NULL;
+    buffer_free(&url);
+    free(path);
+    return first;
 }
 
 const SourceTraits *source_traits(const Source *source)

@@ -17,17 +17,18 @@ typedef struct {
 typedef struct {
     const Url *url;
     const char *method;
-    Strings headers;  /* "Name: value" or "@FILE" */
-    const char *body; /* TEXT, @FILE, @- or @@TEXT; for WebSocket, the message */
+    Strings headers;         /* "Name: value" or "@FILE" */
+    const char *body;        /* TEXT, @FILE, @- or @@TEXT; for WebSocket, the message */
+    const char *body_option; /* what errors call it, if not --body */
     uint64_t body_random_bytes;
     bool chunked;
+    bool literal;    /* send what looks like a placeholder as it is */
     bool close_each; /* say "Connection: close" */
 
     const char *urls_file, *mix_file, *data_file;
     const char *raw_files; /* joined by commas */
     const char *script_file;
     Strings script_arguments;
-    bool script_prints_to_stderr;
 
     const char *expect_status; /* "200,3xx" */
     const char *expect_body;   /* TEXT, @FILE or @@TEXT */
@@ -74,8 +75,9 @@ Source *source_open(const SourceSpec *spec, Error *error);
 void source_close(Source *source);
 
 /*
- * The first absolute URL in `urls_file` or `mix_file`, for a command line that has none; the rest
- * of `spec` may be empty. A new string, for url_parse and free(), or NULL with an error.
+ * The first absolute URL in `urls_file` or `mix_file`, or the Host of the first of `raw_files`, for
+ * a command line that has none; the rest of `spec` may be empty. A new string, for url_parse and
+ * free(), or NULL with an error.
  */
 char *source_first_url(const SourceSpec *spec, Error *error);
 

@@ -119,6 +119,8 @@ static bool parse_piece(Span text, size_t at, const Scope *scope, Piece *piece, 
 
 bool template_check(Span text, const Scope *scope, size_t *line, Error *error)
 {
+    if (scope->literal)
+        return true;
     Piece piece = {0};
     for (size_t at = 0; (at = find_placeholder(text, at)) < text.length; at += piece.length) {
         if (parse_piece(text, at, scope, &piece, error))
@@ -187,6 +189,8 @@ static Span name_at_end(Span before)
 
 static bool compile(Template *template, size_t from, Place place, Scope *scope, Error *error)
 {
+    if (scope->literal)
+        return true;
     Span text = buffer_span(&template->text);
     bool in_string = false;
     for (size_t at; (at = find_placeholder(text, from)) < text.length;) {

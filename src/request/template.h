@@ -15,6 +15,7 @@ typedef struct {
     Data data; /* all zeros without --data */
     uint64_t sequence_starts[TEMPLATE_MAX_COUNTERS];
     unsigned sequence_count;
+    bool literal; /* nothing is a placeholder */
 } Scope;
 
 /* All zeros is an empty template. */

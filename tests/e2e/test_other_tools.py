@@ -73,6 +73,10 @@ def test_gcannons_command_line(mock):
     assert parse_result(done.stdout)["config"]["pipeline"] == 2
 
 
+def test_gcannons_message_alone_asks_for_a_websocket(serve):
+    assert run(serve().url + "/ws", "--ws-msg", '{"type":"ping"}', "-n4")["ledger"]["ok"] == 4
+
+
 @pytest.mark.parametrize("words, ours", [
     ("-R get.raw,post.raw", "--raw"),
     ("-s 200", "--expect-status 200"),

@@ -160,6 +160,25 @@ def test_the_api_and_that_printing_keeps_out_of_json(mock, script):
     assert "done\t20\t20\t20\ttrue\t20\n" in done.stderr
 
 
+def test_modules_the_ffi_and_wrk2s_samples(mock, script, tmp_path):
+    (tmp_path / "paths.lua").write_text('return {first = "/a"}')
+    path = script("""
+        local paths, ffi = require "paths", require "ffi"
+        ffi.cdef "int puts(const char *); long write(int, const char *, size_t);"
+        ffi.C.puts("loaded")
+        function request()
+          ffi.C.write(1, "asked\\n", 6)
+          return wrk.format(nil, paths.first, {"listed", Accept = "*/*"})
+        end
+        function done(summary, latency) ffi.C.puts(tostring(latency[#latency] == latency.max)) end
+        """)
+    server = mock()
+    done = tactus("--json", "-n2", "-c1", "-s", path, server.url)
+    assert parse_result(done.stdout)["requests"] == 2
+    assert {"loaded", "asked", "true"} <= set(done.stderr.splitlines())
+    assert (server.requests[0].target, server.requests[0].headers["1"]) == ("/a", "listed")
+
+
 def test_a_script_can_send_a_thread_elsewhere(mock, script):
     named, chosen = mock(), mock()
     path = script(f'function setup(t) t.addr = wrk.lookup("127.0.0.1", {chosen.port})[1] end')
@@ -172,7 +191,8 @@ def test_a_script_can_send_a_thread_elsewhere(mock, script):
     ("function delay() return 1 end", 2, "--rate"),
     ("function init()\nerror({}) end", (1, 2), "s.lua:2:"),
     ("\nfunction request() end", (1, 2), "s.lua:2: request() must return a string"),
-    ("function request() return 'GET' end", (1, 2), "cannot be sent"),
+    ("function request() return 'GET' end", (1, 2), "'GET' cannot be sent"),
+    ("require 'absent'", 2, "s.lua:1: module 'absent' not found\n"),
     ("n = 0 function request() n = n + 1\nreturn wrk.format(nil, n < 3 and '/' or {}) end", 1,
      "s.lua:"),
     ("function response(status)\n\nstatus.x.y = 1 end", 1, "s.lua:3:"),

@@ -193,3 +193,30 @@ def test_the_login_recipe(mock, tmp_path):
     assert collections.Counter((r.method, r.target) for r in server.requests[5:]) == {
         (method, f"/users/user{n}/notes"): count
         for n in range(1, 6) for method, count in (("GET", 16), ("POST", 4))}
+
+
+def test_a_raw_files_host_stands_in_for_the_url(mock, file):
+    server = mock()
+    raw = file("a.raw", f"GET /{{SEQ:1}} HTTP/1.1\nhost: 127.0.0.1:{server.port}\n")
+    run("-n2", "-c1", "--raw", f"{raw},{raw}")
+    assert [request.target for request in server.requests] == ["/1", "/2"]
+    assert "add a URL" in tactus("--raw", file("b.raw", "GET / HTTP/1.0\n"), code=2).stderr
+
+
+@pytest.mark.parametrize("text, options", [
+    ('{"SEQ":{"RAND":[{}]},"a":"{id}{{x}}{SEQUENCE:1}{rand:1:2}${CSV_PATH}"}', []),
+    ("{SEQ:1}{RAND}{CSV:a", ["--no-placeholders"]),
+])
+def test_other_braces_are_sent_as_typed(mock, text, options):
+    server = mock()
+    run("-n1", "-c1", *options, "-H", "X: " + text, "-b", text, f"{server.url}/{text}")
+    request = server.requests[0]
+    assert request.target[1:] == request.headers["x"] == request.body.decode() == text
+
+
+def test_comments_are_dropped_from_json_and_kept_in_text(mock, file):
+    server = mock()
+    mix = file("m.http", 'POST /a\n\n# why\n{\n  // "old": 1,\n  "new": 2\n}\n'
+                         "###\nPOST /b\nContent-Type: text/markdown\n\n# Title\ntext\n")
+    run("-n2", "-c1", "--mix", mix, server.url)
+    assert [request.body for request in server.requests] == [b'{\n  "new": 2\n}', b"# Title\ntext"]

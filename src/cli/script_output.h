@@ -1,0 +1,11 @@
+/*
+ * Keeping what a script prints out of a standard output that programs read. The descriptor itself
+ * is diverted, which covers C modules, the FFI and child processes as well as print().
+ */
+#pragma once
+
+#include "cli/run_options.h"
+
+/* Sends standard output to standard error if these options call for it. Returns what was there. */
+int script_output_divert(const RunOptions *options);
+void script_output_restore(int diverted);
