@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "report/hgrm.h"
+#include "stats/thread_rate.h"
 
 typedef struct {
     double step;
@@ -61,18 +62,10 @@ static Spread spread_of(const Histogram *samples)
     return spread;
 }
 
-/* Of one thread's responses a second, over the run's intervals. A brief last one is only noise. */
 static Spread rate_spread(const Result *result)
 {
-    const Timeline *timeline = &result->timeline;
     Histogram rates = {0};
-    for (unsigned i = 0; i < timeline->count; i++) {
-        const Stretch *row = &timeline->rows[i].stretch;
-        if (2 * (row->end_ns - row->start_ns) > timeline->rows[0].stretch.end_ns)
-            histogram_record(
-                &rates, (uint64_t)round(stretch_rate(row, row->arrived) / result->shape.threads),
-                1);
-    }
+    thread_rate_record(&rates, result);
     Spread spread = spread_of(&rates);
     histogram_free(&rates);
     return spread;

@@ -75,10 +75,10 @@ bool list_read(Catalog *catalog, const char *path, Error *error);
 bool mix_read(Catalog *catalog, const char *path, Error *error);
 bool raw_read(Catalog *catalog, const char *paths, Error *error);
 
-/* Each gives a file's first absolute URL in `url`, which stays empty if there is none. */
+/* Each gives the first server that a file names in `url`, which stays empty if there is none. */
 bool list_first_url(const char *path, Buffer *url, Error *error);
 bool mix_first_url(const char *path, Buffer *url, Error *error);
-bool raw_first_url(const char *path, Buffer *url, Error *error); /* from its Host */
+bool raw_first_url(const char *path, Buffer *url, Error *error);
 
 /* Adds `request` and `expect` to a result's config. */
 void catalog_describe(const Catalog *catalog, Span script, json_t *config);

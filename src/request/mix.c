@@ -47,6 +47,15 @@ static bool add_to_target(MixReader *reader, MixBlock *block, Span text)
     return error_set(reader->error, "only HTTP/1.1 and HTTP/2 can be sent; --raw sends any bytes");
 }
 
+/* JetBrains' client takes localhost:8080/items, without a scheme. */
+static bool begins_with_host(Span target)
+{
+    Span rest = target, host = input_take_until(&rest, "/? ");
+    return !url_is_absolute(target) &&
+           (span_equal(host, SPAN("localhost")) || input_holds(host, ':') ||
+            (input_holds(host, '.') && span_starts_with(rest, SPAN("/"))));
+}
+
 static bool read_request_line(MixReader *reader, MixBlock *block, Span line)
 {
     static const char *const OTHER_KINDS[] = {"GRAPHQL", "WEBSOCKET", "GRPC", "CURL",
@@ -63,7 +72,12 @@ static bool read_request_line(MixReader *reader, MixBlock *block, Span line)
                              SPAN_ARGS(method));
     for (size_t i = 0; i < method.length; i++)
         buffer_printf(&block->method, "%c", toupper((unsigned char)method.data[i]));
-    return add_to_target(reader, block, span_trim(line));
+    line = span_trim(line);
+    if (begins_with_host(line)) {
+        bool tls = reader->catalog && reader->catalog->spec->url->tls;
+        buffer_append(&block->target, tls ? SPAN("https://") : SPAN("http://"));
+    }
+    return add_to_target(reader, block, line);
 }
 
 /* Reads up to the request line, and the lines that continue its URL. */
@@ -188,17 +202,32 @@ static bool add_block(MixReader *reader, MixBlock *block)
     return ok;
 }
 
+/* A request names its server in its URL or, as the editors also allow, in a Host header. */
+static bool find_url(MixReader *reader, const MixBlock *block, Buffer *url)
+{
+    if (url_is_absolute(buffer_span(&block->target)))
+        buffer_append(url, buffer_span(&block->target));
+    bool in_head = true;
+    for (Span line; !url->length && mix_next_line(reader, &line);) {
+        line = span_trim(line);
+        in_head &= line.length > 0;
+        variables_define(&reader->variables, line);
+        Span host = in_head ? fields_find(line, "Host") : (Span){0};
+        if (!host.length)
+            continue;
+        if (!mix_expand(reader, &host))
+            return false;
+        buffer_printf(url, "http://%.*s/", SPAN_ARGS(host));
+    }
+    return true;
+}
+
 static bool read_block(MixReader *reader, MixBlock *block, Buffer *first_url)
 {
     if (!read_start(reader, block))
         return false;
-    if (first_url) {
-        if (url_is_absolute(buffer_span(&block->target)))
-            buffer_append(first_url, buffer_span(&block->target));
-        for (Span line; mix_next_line(reader, &line);)
-            variables_define(&reader->variables, span_trim(line));
-        return true;
-    }
+    if (first_url)
+        return find_url(reader, block, first_url);
     return !block->request_line || (read_fields(reader, block) && mix_read_body(reader, block) &&
                                     (!block->weight || add_block(reader, block)));
 }

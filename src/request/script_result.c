@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "request/script_state.h"
+#include "stats/thread_rate.h"
 
 #define STATISTICS_TYPE "wrk.stats"
 
@@ -118,12 +119,7 @@ static void push_summary(lua_State *lua, const Result *result)
 
 void script_push_result(lua_State *lua, const Result *result, Histogram *rates)
 {
-    for (unsigned i = 0; result->shape.threads && i < result->timeline.count; i++) {
-        const Stretch *stretch = &result->timeline.rows[i].stretch;
-        double rate = stretch_rate(stretch, stretch->arrived) / result->shape.threads;
-        if (!isnan(rate))
-            histogram_record(rates, (uint64_t)round(rate), 1);
-    }
+    thread_rate_record(rates, result);
     push_summary(lua, result);
     push_statistics(lua, &result->tally.latency);
     push_statistics(lua, rates);

@@ -75,7 +75,7 @@ Source *source_open(const SourceSpec *spec, Error *error);
 void source_close(Source *source);
 
 /*
- * The first absolute URL in `urls_file` or `mix_file`, or the Host of the first of `raw_files`, for
+ * The first absolute URL or Host header in `urls_file`, `mix_file` or the first of `raw_files`, for
  * a command line that has none; the rest of `spec` may be empty. A new string, for url_parse and
  * free(), or NULL with an error.
  */

@@ -220,3 +220,10 @@ def test_comments_are_dropped_from_json_and_kept_in_text(mock, file):
                          "###\nPOST /b\nContent-Type: text/markdown\n\n# Title\ntext\n")
     run("-n2", "-c1", "--mix", mix, server.url)
     assert [request.body for request in server.requests] == [b'{\n  "new": 2\n}', b"# Title\ntext"]
+
+
+@pytest.mark.parametrize("request_text", ["GET {{host}}/a\n", "GET /a HTTP/1.1\nhost: {{host}}\n"])
+def test_a_mix_may_name_its_server_without_a_scheme(mock, file, request_text):
+    server = mock()
+    run("-n1", "-c1", "--mix", file("m.http", f"@host = 127.0.0.1:{server.port}\n{request_text}"))
+    assert server.requests[0].target == "/a"
