@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "report/json.h"
 #include "report/page.h"
+#include "report/progress.h"
 
 static const char *const TERM_HEADINGS[TERM_COUNT] = {"CPU/req", "p99", "p99.9", "Mean"};
 static const Figure NO_FIGURE = {"-"};
@@ -20,11 +21,6 @@ static const Entrant *entrant_of(const Field *field, const Standing *standing)
 static bool is_shown(Term term, const Yardstick *yardstick)
 {
     return term != TERM_MEAN || yardstick->weights.of[term] > 0;
-}
-
-static Figure time_figure(double time_us)
-{
-    return isnan(time_us) ? NO_FIGURE : units_time(time_us);
 }
 
 static Figure decimal(double number, int decimals)
@@ -59,7 +55,7 @@ void board_add_cells(Table *table, const Standing *standing, const Yardstick *ya
         bool is_best = standing->rank && figures->value_us[term] == yardstick->best_us[term];
         if (is_shown(term, yardstick))
             table_styled(table, is_best ? STYLE_GOOD : STYLE_PLAIN, "%s",
-                         time_figure(figures->value_us[term]).text);
+                         progress_time(figures->value_us[term]).text);
     }
     table_cell(table, "%s",
                (isnan(figures->memory_bytes) ? NO_FIGURE : units_size(figures->memory_bytes)).text);
@@ -152,7 +148,7 @@ void board_markdown(const Field *field, Buffer *out)
     free(load);
 }
 
-static json_t *json_of_terms(const double values[TERM_COUNT])
+json_t *board_json_of_terms(const double values[TERM_COUNT])
 {
     json_t *object = json_object();
     for (Term term = 0; term < TERM_COUNT; term++)
@@ -176,7 +172,7 @@ static json_t *json_of_standing(const Standing *standing, const Entrant *entrant
         {"rate_ratio", json_of_figure(figures->rate_ratio)},
         {"ok_rate", json_of_figure(figures->ok_rate)},
         {"rate_factor", json_of_figure(standing->rate_factor)},
-        {"points", json_of_terms(standing->points)},
+        {"points", board_json_of_terms(standing->points)},
         {"cpu_per_req_us", json_of_figure(figures->value_us[TERM_CPU])},
         {"p99_us", json_of_figure(figures->value_us[TERM_P99])},
         {"p99_9_us", json_of_figure(figures->value_us[TERM_P99_9])},
@@ -198,9 +194,9 @@ void board_json(const Field *field, Buffer *out)
         json_array_append_new(
             rows, json_of_standing(&field->standings[i], entrant_of(field, &field->standings[i])));
     json_append_document(out, json_pack("{so so so sO so}", "profile", json_of_text(field->profile),
-                                        "weights", weights_to_json(&field->yardstick.weights),
-                                        "best_us", json_of_terms(field->yardstick.best_us), "notes",
-                                        field->notes, "rows", rows));
+                                        "weights", board_json_of_terms(field->yardstick.weights.of),
+                                        "best_us", board_json_of_terms(field->yardstick.best_us),
+                                        "notes", field->notes, "rows", rows));
 }
 
 static void add_bar(Buffer *out, const Standing *standing, const Yardstick *yardstick)

@@ -15,3 +15,6 @@ void board_html(const Field *field, Buffer *out);
  */
 Table board_start_table(const char *headings, const Yardstick *yardstick);
 void board_add_cells(Table *table, const Standing *standing, const Yardstick *yardstick);
+
+/* An object with a figure for each term. A new reference. */
+json_t *board_json_of_terms(const double values[TERM_COUNT]);

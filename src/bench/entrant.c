@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "bench/arena.h"
-#include "report/json.h"
 
 Entrant *entrants_add(Entrants *entrants, const char *name, const char *path)
 {
@@ -19,14 +18,6 @@ Entrant *entrants_add(Entrants *entrants, const char *name, const char *path)
                          .file = text_printable(span_of(path)),
                          .connections = NAN};
     return entrant;
-}
-
-json_t *weights_to_json(const Weights *weights)
-{
-    json_t *object = json_object();
-    for (Term term = 0; term < TERM_COUNT; term++)
-        json_object_set_new(object, TERM_KEYS[term], json_of_figure(weights->of[term]));
-    return object;
 }
 
 bool entrants_add_file(Entrants *entrants, const char *path, json_t *root, Error *error)

@@ -40,6 +40,3 @@ Entrant *entrants_add(Entrants *entrants, const char *name, const char *path);
 
 void entrant_free(Entrant *entrant);
 void entrants_free(Entrants *entrants);
-
-/* The weights as a bench result saves them. A new reference. */
-json_t *weights_to_json(const Weights *weights);

@@ -166,8 +166,10 @@ static bool check_same_load(const Entrant *a, const Entrant *b, Error *error)
         describe_basic_difference(a, b, &difference);
     bool same = !difference.length;
     if (!same && a->profile && b->profile && !same_text(a->profile, b->profile))
-        error_format(error, "cannot rank %s (%s) with %s (%s); choose one with --profile%s",
-                     a->file, a->profile, b->file, b->profile, difference.data);
+        error_format(
+            error,
+            "cannot rank %s (%s) with %s (%s): choose one with --profile. Their loads differ:%s",
+            a->file, a->profile, b->file, b->profile, difference.data + 1);
     else if (!same)
         error_format(error, "cannot rank %s with %s, whose load differs:%s", a->file, b->file,
                      difference.data + 1);

@@ -1,14 +1,15 @@
 #include "bench/meter.h"
 
+#include <errno.h>
 #include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "net/clock.h"
+#include "report/outlet.h"
 
 #define FIRST_SAMPLE_NS (100 * NS_PER_MS)
 #define SAMPLE_GAP_NS (250 * NS_PER_MS)
@@ -70,16 +71,9 @@ static void *sample_memory(void *self)
 static void start_sampler(Meter *meter)
 {
     sem_init(&meter->window_over, 0, 0);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    sigset_t every_signal;
-    sigfillset(&every_signal);
-    pthread_attr_setsigmask_np(&attributes, &every_signal);
-    int failure = pthread_create(&meter->sampler, &attributes, sample_memory, meter);
-    pthread_attr_destroy(&attributes);
-    meter->sampling = !failure;
-    if (failure)
-        error_format(&meter->memory_error, "cannot start a thread: %s", strerror(failure));
+    meter->sampling = outlet_start_thread(&meter->sampler, sample_memory, meter);
+    if (!meter->sampling)
+        error_format(&meter->memory_error, "cannot start a thread: %s", strerror(errno));
 }
 
 static void stop_sampler(Meter *meter)

@@ -112,9 +112,9 @@ json_t *series_json(const Series *series, const GateReport *gates)
                   "profile", json_of_text(series->profile->name), "overridden",
                   json_array_size(series->overrides) > 0, "overrides", series->overrides, "flagged",
                   !standing_of_run(series, series->kept)->rank, "weights",
-                  weights_to_json(&series->profile->weights), "keep", KEEP_WORDS[series->keep],
-                  "kept_run", json_of_count(series->kept), "spread", spread, "run_scores", scores,
-                  "validation", series->validation, "runs", runs));
+                  board_json_of_terms(series->profile->weights.of), "keep",
+                  KEEP_WORDS[series->keep], "kept_run", json_of_count(series->kept), "spread",
+                  spread, "run_scores", scores, "validation", series->validation, "runs", runs));
     return root;
 }
 

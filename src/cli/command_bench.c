@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "bench/series.h"
 #include "cli/profile_options.h"
+#include "cli/saved_output.h"
 #include "cli/session_validate.h"
 #include "cli/signals.h"
 #include "report/html.h"
@@ -105,8 +106,7 @@ static bool read_arguments(Bench *bench, Error *error)
         return error_set(error, "%s has no rate, and a benchmark needs one", bench->profile.origin);
     if (run->format == FORMAT_WRK)
         return error_set(error, "bench gives --format text or json");
-    if (!invocation_given(invocation, "format") && names_json_file(run->output))
-        run->format = FORMAT_JSON;
+    run->format = saved_output_format(invocation, "text|json", run->format, run->output);
     if (invocation->rest.count)
         run->server_command = (char *const *)invocation->rest.items;
     char *url = profile_url(&bench->profile, operands.count > 1 ? operands.items[1] : NULL, error);

@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/text.h"
+#include "cli/saved_output.h"
 #include "cli/session.h"
 #include "cli/signals.h"
 #include "net/clock.h"
@@ -154,6 +155,8 @@ static bool prepare(Invocation *invocation, Finder *finder, Error *error)
         return error_set(error, "find needs one URL, as in 'tactus find --slo-p99 20ms URL'");
     if (options->format == FORMAT_WRK)
         return error_set(error, "--format: find prints text or json");
+    options->format =
+        saved_output_format(invocation, "text|json", options->format, options->output);
     options->source.script_arguments = (Strings){words.items + 1, words.count - 1};
     if (!options->duration_ns)
         options->duration_ns = DEFAULT_STEP_NS;

@@ -1,4 +1,4 @@
-/* The output of the commands that read saved results. */
+/* The output of the commands that read or gather results. */
 #pragma once
 
 #include "cli/command.h"

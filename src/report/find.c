@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "report/html.h"
 #include "report/json.h"
+#include "report/progress.h"
 #include "report/table.h"
 #include "report/text_sheet.h"
 
@@ -14,8 +15,7 @@ enum { TEXT_WIDTH = 80 };
 
 static Figure latency_figure(const Result *result, double percent)
 {
-    double latency_us = histogram_percentile_us(&result->tally.latency, percent);
-    return isnan(latency_us) ? (Figure){"-"} : units_time(latency_us);
+    return progress_time(histogram_percentile_us(&result->tally.latency, percent));
 }
 
 /* In a word or two. */
@@ -66,7 +66,7 @@ static void explain_failure(Buffer *out, const FindReport *report)
     else if (failure && !isnan(failure->value))
         buffer_printf(out, "%s.", failure->detail);
     else
-        buffer_printf(out, "answers fell behind.");
+        buffer_printf(out, "answers fell ever further behind.");
 
     if (limit == LIMIT_GENERATOR)
         buffer_printf(out, " That is the generator's limit, not the server's, which may take more: "
@@ -113,14 +113,13 @@ static void add_row(Table *table, const FindStep *step, bool is_answer, bool has
     const Result *result = step->result;
     table_styled(table, is_answer ? STYLE_BOLD : STYLE_PLAIN, "%s",
                  units_count(step->step.rate).text);
-    table_cell(table, "%s", isnan(result->ok_rate) ? "-" : units_count(result->ok_rate).text);
+    table_cell(table, "%s", progress_count(result->ok_rate).text);
     table_cell(table, "%s", units_count(step->step.connections).text);
     table_cell(table, "%s", latency_figure(result, 50).text);
     table_cell(table, "%s", latency_figure(result, 99).text);
     table_cell(table, "%s", latency_figure(result, 100).text);
-    double cpu_us = result->server.cpu_per_req_us;
     if (has_cost)
-        table_cell(table, "%s", isnan(cpu_us) ? "-" : units_time(cpu_us).text);
+        table_cell(table, "%s", progress_time(result->server.cpu_per_req_us).text);
     char *words = outcome_words(step);
     Style style = step->outcome.passed ? STYLE_GOOD : step->counted ? STYLE_BAD : STYLE_DIM;
     table_styled(table, style, "%s%s", words, is_answer ? "  <- highest" : "");

@@ -53,7 +53,7 @@ bool step_is_lost(StepWatch *watch, const Stretch *stretch, const Tally *own, co
            (watch->sinking_intervals >= SINKING_INTERVALS || cannot_pass(watch, so_far));
 }
 
-/* The rate held but a latency gate did not. The part that made the figure is the limit. */
+/* The run was valid, but this figure was too high or grew. The part that made it is the limit. */
 static Limit limit_of_latency(const Result *result, Statistic statistic)
 {
     const Evidence *evidence = &result->evidence;
@@ -90,8 +90,9 @@ static Limit limit_of(const Result *result, const Gates *gates, const GateReport
         else if (is_latency)
             limit = limit_of_latency(result, gate->statistic);
     }
+    /* What is left is a backlog, which shows in the median, where no brief stall does. */
     return limit != LIMIT_NONE ? limit
-                               : limit_of_latency(result, (Statistic){STATISTIC_PERCENTILE, 99});
+                               : limit_of_latency(result, (Statistic){STATISTIC_PERCENTILE, 50});
 }
 
 static bool backlog_grew(const Timeline *timeline)

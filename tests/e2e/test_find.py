@@ -89,8 +89,10 @@ def test_it_starts_the_server_and_gives_its_cost():
     assert all(step["server"]["cpu_per_req_us"] > 0 for step in found["steps"])
 
 
-def test_no_server_ends_it_at_once():
-    found = find("--slo-p99", "1s", f"http://127.0.0.1:{free_port()}/", code=1)
+def test_no_server_ends_it_at_once(tmp_path):
+    saved = tmp_path / "found.json"
+    tactus("find", "--slo-p99", "1s", "-o", saved, f"http://127.0.0.1:{free_port()}/", code=1)
+    found = strict_json(saved.read_text())
     assert found["max_rate"] is None and len(found["steps"]) == 1
     assert "refused" in found["message"]
 
