@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "cli/other_tools.h"
+#include "cli/saved_output.h"
 #include "cli/session.h"
 
 static const Option ROWS[] = {
@@ -52,6 +53,8 @@ static ExitCode run(Invocation *invocation)
         return command_fail(EXIT_BAD_INPUT, &error);
     if (invocation->run.debug)
         drop_outputs_and_gates(&invocation->run);
+    invocation->run.format = saved_output_format(invocation, "text|json", invocation->run.format,
+                                                 invocation->run.output);
     ExitCode code = EXIT_DONE;
     Session *session = session_open(invocation, url, &code);
     if (session)

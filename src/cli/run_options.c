@@ -174,7 +174,8 @@ static const Option OUTPUT_ROWS[] = {
      .help = "The report's format; wrk is wrk's layout, or wrk2's with a rate"},
     {"json", OPTION_CUSTOM(R, format, run_value_json), .help = "The same as --format json"},
     {"output", 'o', "FILE", OPTION_OUTPUT(R, output),
-     .help = "Write the report there rather than to standard output"},
+     .help = "Write the report there rather than to standard output. Without --format, a name that "
+             "ends in .json gets JSON"},
     {"latency", 'L', OPTION_FLAG(R, spectrum), .help = "Add the full table of percentiles"},
     {"uncorrected", 'U', OPTION_FLAG(R, uncorrected), .alias = "u_latency",
      .help = "Add that table, and another of the times from the send rather than the due time"},

@@ -102,3 +102,11 @@ def test_debug_replaces_no_result(mock, tmp_path):
     done = tactus("--debug", "--json", "-o", saved, "--slo-p99", "1us", mock().url)
     assert saved.read_text() == "earlier"
     assert parse_result(done.stdout)["requests"] == 1 and "> GET /" in done.stderr
+
+
+def test_a_name_that_ends_in_json_gets_json_unless_a_format_is_given(mock, tmp_path):
+    saved = tmp_path / "run.json"
+    tactus("-n1", "-o", saved, mock().url)
+    assert saved.read_text().startswith("{")
+    tactus("-n1", "-o", saved, "--format", "text", mock().url)
+    assert saved.read_text().startswith("GET ")
