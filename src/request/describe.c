@@ -33,14 +33,18 @@ static void digest_span(EVP_MD_CTX *digest, Span bytes)
     EVP_DigestUpdate(digest, bytes.data, bytes.length);
 }
 
+static Span mask_unless_huge(Buffer *masked, Span bytes, void (*mask)(Buffer *, Span))
+{
+    if (bytes.length > MASKED_BODY_MAX_BYTES)
+        return bytes;
+    mask(masked, bytes);
+    return buffer_span(masked);
+}
+
 static void digest_masked(EVP_MD_CTX *digest, Span bytes, void (*mask)(Buffer *, Span))
 {
     Buffer masked = {0};
-    if (bytes.length <= MASKED_BODY_MAX_BYTES) {
-        mask(&masked, bytes);
-        bytes = buffer_span(&masked);
-    }
-    digest_span(digest, bytes);
+    digest_span(digest, mask_unless_huge(&masked, bytes, mask));
     buffer_free(&masked);
 }
 
@@ -205,10 +209,14 @@ static void describe_single(const Catalog *catalog, json_t *about)
     const Pattern *pattern = &catalog->patterns[0];
     Span body = buffer_span(&pattern->body.text);
     json_object_set_new(about, "head", head_lines(catalog, pattern));
-    if (body.length) {
+    if (!body.length)
+        return;
+    /* The length of a body that holds a password would tell the password's. */
+    Buffer masked = {0};
+    if (span_equal(mask_unless_huge(&masked, body, credentials_mask_body), body))
         json_object_set_new(about, "body_bytes", json_integer((json_int_t)body.length));
-        json_object_set_new(about, "body_digest", digest_of_body(body));
-    }
+    buffer_free(&masked);
+    json_object_set_new(about, "body_digest", digest_of_body(body));
 }
 
 void catalog_describe(const Catalog *catalog, Span script, json_t *config)

@@ -87,13 +87,15 @@ def test_a_token_without_a_header_name_is_not_quoted(mock):
 @pytest.mark.parametrize("text, options", [
     ("p\n%s\n", ["-b", '{"password": "{CSV:p}"}', "--data"]),
     ("p\n%s\n", ["-b", "a=b&token={CSV:p}", "--data"]),
+    ("password=%s", ["-b"]),
     ("wrk.headers['Authorization'] = 'Bearer %s'", ["-s"]),
 ])
 def test_no_digest_depends_on_a_credential(mock, tmp_path, text, options):
     def described(secret):
         (tmp_path / "f").write_text(text % secret)
-        return run("-n1", "-c1", *options, tmp_path / "f", mock().url)["config"]["request"]
-    assert described("one") == described("two")
+        value = "@f" if options == ["-b"] else "f"
+        return run("-n1", "-c1", *options, value, mock().url, cwd=tmp_path)["config"]["request"]
+    assert described("one") == described("another")
 
 
 @pytest.mark.parametrize("options, ok", [
