@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "bench/validate_contract.h"
@@ -110,8 +111,7 @@ void validate_write_text(const Validation *validation, bool only_failures, Buffe
 {
     size_t failed = 0, width = 0;
     for (size_t i = 0; i < validation->count; i++) {
-        size_t length = strlen(validation->checks[i].name);
-        width = length > width ? length : width;
+        width = most(width, strlen(validation->checks[i].name));
         failed += !validation->checks[i].passed;
     }
     for (size_t i = 0; i < validation->count; i++) {

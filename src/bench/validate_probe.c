@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/param.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "net/clock.h"
 #include "net/socket.h"
 
@@ -48,8 +48,8 @@ bool probe_is_connected(const Probe *probe)
 /* Whether the socket turned ready. May give up before `until_ns`, so callers repeat. */
 static bool wait_for(const Probe *probe, int fd, short events, int64_t until_ns)
 {
-    int64_t left_ns = MIN(until_ns, probe->deadline_ns) - clock_now_ns();
-    struct timespec left = clock_to_timespec(MAX(MIN(left_ns, LONGEST_WAIT_NS), 0));
+    int64_t left_ns = earliest(until_ns, probe->deadline_ns) - clock_now_ns();
+    struct timespec left = clock_to_timespec(latest(earliest(left_ns, LONGEST_WAIT_NS), 0));
     return ppoll(&(struct pollfd){fd, events, 0}, 1, &left, NULL) > 0;
 }
 
