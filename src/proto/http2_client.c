@@ -232,7 +232,11 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
 static void end(ClientContext *context, Client *client)
 {
     const Http2Session *session = client->state;
-    if (session->goaway_code != NGHTTP2_NO_ERROR)
+    if (!session->greeted)
+        error_format(&context->detail, "%s",
+                     client->link.tls ? "it chose h2 but then closed, as at a connection limit"
+                                      : "it closed before its SETTINGS");
+    else if (session->goaway_code != NGHTTP2_NO_ERROR)
         error_format(&context->detail, "after GOAWAY with %s",
                      nghttp2_http2_strerror(session->goaway_code));
 }

@@ -268,6 +268,7 @@ def test_a_server_without_http2_is_a_named_error(nginx, mock, certificates, kind
            "closes": lambda: mock(on_connect=lambda connection: connection.read_some()).url}[kind]()
     result = run("--http2", "-c1", "-n1", "-k", url, code=1)
     assert set(causes(result)) == {"not_http2"} and result["requests"] == 0
+    assert ("closed before its SETTINGS" in result["verdict"]["message"]) == (kind == "closes")
 
 
 @pytest.mark.parametrize("shape", [("-c4",), ("-c1", "--streams=4")], ids=["pool", "streams"])
