@@ -62,8 +62,8 @@ static void check_rates(const Node *object, const Result *result)
     Node achieved = node_member(object, "achieved_rate"), ok = node_member(object, "ok_rate");
     node_require(&ratio, !(result->rate_ratio > 1), "is above 1");
     node_require(&target,
-                 shape->closed ||
-                     !differ(result->target_rate, (shape->rate_start + shape->rate_end) / 2),
+                 shape->closed || shape->rate_start != shape->rate_end ||
+                     !differ(result->target_rate, shape->rate_start),
                  "does not agree with shape");
     node_require(&achieved,
                  !differ(result->achieved_rate, result->rate_ratio * result->target_rate),

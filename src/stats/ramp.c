@@ -107,8 +107,10 @@ static void mark_behind(const Result *result, Steps *steps)
     const char *arrivals = json_string_value(json_object_get(result->config, "arrivals"));
     bool is_poisson = arrivals && strcmp(arrivals, "poisson") == 0;
     double blur_s = quietest.stdev / 1e6 + (is_poisson ? steady_s : 0);
+    /* A saved result may lack the count. */
+    double span_due = result->evidence.span_due;
     double settling =
-        due_by(steps, seconds(result->duration_ns) - steady_s) - result->evidence.span_due;
+        span_due > 0 ? due_by(steps, seconds(result->duration_ns) - steady_s) - span_due : 0;
     for (unsigned i = 0; i < steps->count; i++) {
         const Stretch *stretch = &steps->items[i].stretch;
         double expected = due_by(steps, seconds(stretch->end_ns) - steady_s) -
