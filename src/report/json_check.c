@@ -67,7 +67,7 @@ static void check_rates(const Node *object, const Result *result)
                  "does not agree with shape");
     node_require(&achieved,
                  !differ(result->achieved_rate, result->rate_ratio * result->target_rate),
-                 "does not agree with rate_ratio");
+                 "does not agree with rate_ratio and target_rate");
     /* The rates also count a warm-up's late answers, which the ledger does not. */
     bool all_ok = result->tally.counts.outcomes[OUTCOME_OK] == result->scheduled &&
                   !(json_number_value(json_object_get(result->config, "warmup_s")) > 0);

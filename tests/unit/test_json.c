@@ -161,7 +161,7 @@ TEST(an_unsound_file_is_refused_by_its_key)
         {"rate_ratio", "0.1", "achieved_rate does not agree with rate_ratio"},
         {"achieved_rate", "1", "achieved_rate does not agree"},
         {"achieved_rate", NULL, "achieved_rate is missing"},
-        {"target_rate", "1", "target_rate does not agree"},
+        {"target_rate", "1", "does not agree with rate_ratio and target_rate"},
         {"ok_rate", "9999", "ok_rate does not agree"},
         {"latency_us.mean", "1", "latency_us.mean does not agree"},
         {"service_us.p50", "1", "service_us.p50 does not agree"},
