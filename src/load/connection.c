@@ -54,7 +54,7 @@ static void close_socket(Worker *worker, Connection *connection)
     deadlines_cancel(&worker->pool.timers, &connection->timer);
     pool_withdraw(&worker->pool, connection);
     connection->state = CONNECTION_ON_DEMAND;
-    connection->reused = connection->resting = false;
+    connection->answered = connection->stood_idle = connection->resting = false;
 }
 
 static void finish_all(Worker *worker, ListNode *exchanges, Ending ending)
@@ -112,10 +112,22 @@ static void attempt(Worker *worker, Connection *connection)
     deadlines_set(&worker->pool.timers, &connection->timer, wake_ns);
 }
 
+/* The steps of connecting have no stamps, so any delay in taking one may be ours. */
+static void note_step(Worker *worker, Connection *connection)
+{
+    worker_read_clock(worker);
+    int64_t doubt_ns = worker->begun ? worker_doubt_ns(worker, connection->event_ns) : 0;
+    connection->lag_ns += doubt_ns;
+    connection->event_ns = worker->now_ns;
+    for (ListNode *node = connection->parked.next; node != &connection->parked; node = node->next)
+        flight_of(node)->doubt_ns += earliest(doubt_ns, worker->now_ns - flight_of(node)->sent_ns);
+}
+
 void connection_dial(Worker *worker, Connection *connection)
 {
     pool_withdraw(&worker->pool, connection);
-    connection->since_ns = worker_read_clock(worker);
+    note_step(worker, connection);
+    connection->since_ns = worker->now_ns;
     connection->address = 0;
     attempt(worker, connection);
 }
@@ -134,11 +146,12 @@ static void fail_attempt(Worker *worker, Connection *connection, Loss loss)
         return;
     }
     pool_note_attempt(worker, connection, loss.cause);
+    connection->lag_ns = 0;
     if (!connection->parked_count)
         dispatch_count_failed_connect(worker, loss.cause, worker->now_ns - connection->since_ns);
     finish_all(worker, &connection->parked, ending_failed(loss.cause, ERROR_CONNECT));
     /* With no pool to make first, this is how a run learns that nobody is there. */
-    if (worker->plan->connect_each && chosen < 0)
+    if (worker->plan->connect_each && !worker->run->any_came_up)
         run_stop(worker->run);
     if (!worker->plan->connect_each)
         pool_enqueue(worker, connection);
@@ -165,38 +178,62 @@ static void reopen(Worker *worker, Connection *connection)
         pool_enqueue(worker, connection);
 }
 
-/* `may_retry` says that requests without a byte of response were not the reason. */
-static void lose(Worker *worker, Connection *connection, Loss loss, bool may_retry)
+static Ending ending_at_expiry(const Plan *plan, const Flight *flight)
 {
-    if (connection->state != CONNECTION_UP) {
-        fail_attempt(worker, connection, loss);
-        return;
-    }
-    Error detail;
-    error_format(&detail, "%s", loss.detail ? loss.detail : "");
+    if (plan->deadline_abort && flight->expires_ns == flight->due_ns + plan->deadline_ns)
+        return (Ending){OUTCOME_SHED, CAUSE_DEADLINE, ERROR_DEADLINE};
+    bool awaits_first_send = !flight->on_wire && !flight->retried && !flight->moves;
+    return awaits_first_send && flight->connection->state != CONNECTION_UP
+               ? ending_failed(CAUSE_CONNECT_TIMEOUT, ERROR_CONNECT)
+               : ending_failed(CAUSE_TIMEOUT, ERROR_TIMEOUT);
+}
+
+/* Which idempotent requests without a byte of response go again, on the connection made anew. */
+typedef enum { RETRY_NONE, RETRY_ONCE, RETRY_ALL } Retry;
+
+/* Closes a connection that is up. What was in flight, and is not retried, gets this ending. */
+static void lose(Worker *worker, Connection *connection, Ending ending, const char *detail,
+                 Retry retry)
+{
+    Error words;
+    error_format(&words, "%s", detail ? detail : "");
     close_socket(worker, connection);
     for (Exchange *exchange; (exchange = client_oldest(&connection->client));) {
         Flight *flight = flight_of(&exchange->node);
         bool began = exchange->received_bytes > 0;
-        if (may_retry && !began && exchange->request.idempotent && !flight->retried) {
-            /* On this connection, made anew: another reused one could be closing too. */
+        if (flight->expires_ns <= worker->now_ns && worker->now_ns >= worker->expire_from_ns) {
+            flight_finish(worker, flight, ending_at_expiry(worker->plan, flight),
+                          latest(flight->expires_ns, flight->sent_ns));
+        } else if (!began && exchange->request.idempotent &&
+                   retry >= (flight->retried ? RETRY_ALL : RETRY_ONCE)) {
+            /* Not on another connection, which could be closing too. */
+            worker->ledger.retries += flight->due_ns >= 0 && !flight->retried;
             flight->retried = true;
-            worker->ledger.retries += flight->due_ns >= 0;
             flight_detach(flight);
             flight_park(flight, connection);
-            continue;
+        } else {
+            Ending own = ending;
+            own.cause = ending.cause == CAUSE_CLOSED && began ? CAUSE_TRUNCATED : ending.cause;
+            flight_note_cause(worker, own.cause, words.text);
+            flight_finish(worker, flight, own, worker->now_ns);
         }
-        Cause cause = loss.cause == CAUSE_CLOSED && began ? CAUSE_TRUNCATED : loss.cause;
-        flight_note_cause(worker, cause, detail.text);
-        flight_finish(worker, flight, ending_failed(cause, loss.error), worker->now_ns);
     }
     reopen(worker, connection);
 }
 
 static void lose_to_peer(Worker *worker, Connection *connection, Loss loss)
 {
+    /* A pipeline may need many new connections. Each must answer something, so that comes to an
+     * end. */
+    Retry retry = connection->answered     ? RETRY_ALL
+                  : connection->stood_idle ? RETRY_ONCE
+                                           : RETRY_NONE;
     bool was_closed = loss.cause == CAUSE_CLOSED || loss.cause == CAUSE_RESET;
-    lose(worker, connection, loss, was_closed && connection->reused);
+    if (connection->state == CONNECTION_UP)
+        lose(worker, connection, ending_failed(loss.cause, loss.error), loss.detail,
+             was_closed ? retry : RETRY_NONE);
+    else
+        fail_attempt(worker, connection, loss);
     worker->context.detail.text[0] = '\0';
 }
 
@@ -216,13 +253,15 @@ static Loss advance(Worker *worker, Connection *connection)
         return NO_LOSS;
 
     Pool *pool = &worker->pool;
-    worker_read_clock(worker);
+    note_step(worker, connection);
+    if (!worker->run->any_came_up)
+        worker->run->any_came_up = true;
     if (connection == pool->timed && !pool->handshake_ns)
         pool->handshake_ns = worker->now_ns - connection->since_ns - pool->connect_ns;
     connection->state = CONNECTION_UP;
     connection->since_ns = worker->now_ns;
     if (worker->begun)
-        connection->ready_ns = worker->now_ns - connection->lag_ns;
+        pool_note_ready(worker, connection, worker->now_ns - connection->lag_ns);
     deadlines_cancel(&pool->timers, &connection->timer);
     pool_note_attempt(worker, connection, CAUSE_NONE);
     /* The timeout runs from the send. A retry keeps the one from its first. */
@@ -307,7 +346,7 @@ static void put_parked(Worker *worker, Connection *connection)
         connection->in_flight++;
         connection->is_measured = flight->due_ns >= 0;
         if (!connection->sent)
-            connection->reused |= worker->now_ns - connection->since_ns >= IDLE_NS;
+            connection->stood_idle = worker->now_ns - connection->since_ns >= IDLE_NS;
         if (++connection->sent == worker->requests_per_connection)
             client->draining = true;
         worker->plan->protocol->send(&worker->context, client, exchange);
@@ -394,6 +433,8 @@ void connection_handle(Worker *worker, Connection *connection, PollerEvent event
         loss = finish_connecting(worker, connection, event);
     if (!loss.cause && (event.readable || event.ended))
         loss = receive(worker, connection, event.ended);
+    if (connection->state != CONNECTION_UP)
+        note_step(worker, connection);
     if (loss.cause)
         lose_to_peer(worker, connection, loss);
     else
@@ -428,17 +469,13 @@ void connection_expire(Worker *worker, Flight *flight)
         connection = flight->connection;
     }
     bool was_on_wire = flight->on_wire;
-    Ending ending = ending_failed(CAUSE_TIMEOUT, ERROR_TIMEOUT);
-    if (plan->deadline_abort && flight->expires_ns == flight->due_ns + plan->deadline_ns)
-        ending = (Ending){OUTCOME_SHED, CAUSE_DEADLINE, ERROR_DEADLINE};
-    else if (connection && connection->state != CONNECTION_UP)
-        ending = ending_failed(CAUSE_CONNECT_TIMEOUT, ERROR_CONNECT);
+    Ending ending = ending_at_expiry(plan, flight);
     if (was_on_wire && plan->protocol->cancel)
         plan->protocol->cancel(&worker->context, &connection->client, &flight->exchange);
     flight_finish(worker, flight, ending, latest(flight->expires_ns, flight->sent_ns));
 
     if (was_on_wire && !plan->protocol->cancel)
-        lose(worker, connection, (Loss){CAUSE_TIMEOUT, ERROR_TIMEOUT, NULL}, true);
+        lose(worker, connection, ending, "some were behind one whose time ran out", RETRY_ONCE);
     else if (connection)
         connection_settle(worker, connection);
 }

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "base/bounds.h"
 #include "load/engine.h"
 
@@ -6,6 +8,8 @@ enum {
     FIRST_REQUESTS = 16,
     /* Shed requests are no samples, so there is no need to wake for each. */
     SHED_STEP_NS = NS_PER_MS,
+    /* The shortest outage that ends a closed loop with no time limit. */
+    MIN_PATIENCE_NS = 2 * NS_PER_S,
 };
 
 int64_t dispatch_next_due_ns(const Worker *worker)
@@ -40,6 +44,24 @@ static uint32_t batch_size(const Worker *worker, const Connection *connection)
     return (uint32_t)((backlog + free_count - 1) / free_count);
 }
 
+/* How much of a wait for this connection, which has room now, is the generator's fault. */
+static int64_t own_part_ns(const Worker *worker, const Connection *connection, int64_t wait_ns)
+{
+    int64_t own_ns =
+        earliest(wait_ns, latest(0, worker->now_ns - pool_free_since_ns(worker, connection)));
+    if (!worker->plan->deadline_ns ||
+        worker->drop_ns < connection->event_ns - connection->service_ns)
+        return own_ns;
+    /*
+     * Once requests are shed, a punctual generator would have sent others, so the lag carried from
+     * earlier turns means nothing, and would come to fill the capped wait. This turn alone splits
+     * it.
+     */
+    double late_ns = (double)(worker->now_ns - connection->event_ns);
+    double share = late_ns / (late_ns + (double)connection->service_ns + 1);
+    return earliest(own_ns, (int64_t)fmax(late_ns, share * (double)wait_ns));
+}
+
 static void begin_flight(Worker *worker, Flight *flight, Connection *connection)
 {
     flight->due_ns = flight->sent_ns = worker->now_ns;
@@ -49,8 +71,8 @@ static void begin_flight(Worker *worker, Flight *flight, Connection *connection)
         uint64_t first = fewest(FIRST_REQUESTS, most(1, shape->connections * shape->depth / 4));
         flight->is_first = worker->lane.next_index < first * worker->plan->shard_count;
         flight->due_ns = worker->lane.next_due_ns;
-        int64_t free_ns = earliest(pool_free_since_ns(worker, connection), worker->now_ns);
-        flight->queue_ns = latest(free_ns, flight->due_ns) - flight->due_ns;
+        int64_t wait_ns = worker->now_ns - flight->due_ns;
+        flight->queue_ns = wait_ns - own_part_ns(worker, connection, wait_ns);
     }
     take_from_lane(worker);
     flight_start_timer(worker, flight);
@@ -86,6 +108,16 @@ static void send_moved(Worker *worker, Connection *connection)
     }
 }
 
+static void drop(Worker *worker, Drop requests)
+{
+    uint64_t by_entry[SOURCE_MAX_ENTRIES] = {0};
+    if (worker->ledger.entry_count)
+        feed_share_unsent(worker->feed, requests.count, by_entry);
+    requests.by_entry = by_entry;
+    ledger_drop(&worker->ledger, &requests);
+    lane_take(&worker->lane, requests.count);
+}
+
 static void drop_due_before(Worker *worker, int64_t before_ns, Ending ending)
 {
     Lane *lane = &worker->lane;
@@ -94,33 +126,37 @@ static void drop_due_before(Worker *worker, int64_t before_ns, Ending ending)
         return;
     lane_take(lane,
               lane_count_before(lane, earliest(before_ns, 0), UINT64_MAX)); /* the warm-up's */
-
-    /* They waited by our fault for as long as a connection has been free, or else as the last sent
-     * did. */
+    worker->drop_ns = worker->now_ns;
     const Connection *connection = pool_next(&worker->pool);
-    uint64_t by_entry[SOURCE_MAX_ENTRIES];
-    Drop drop = {.ending = ending, .by_entry = by_entry, .lag_ns = worker->ledger.last_lag_ns};
-    if (connection)
-        drop.lag_ns = latest(0, worker->now_ns - pool_free_since_ns(worker, connection));
 
-    /* A histogram bucket at a time, since a backlog may hold billions. */
+    /* A histogram bucket at a time, since a backlog may hold billions; shed requests are in none.
+     */
     while (lane->next_due_ns < before_ns) {
-        drop.age_ns = worker->now_ns - lane->next_due_ns;
-        uint64_t low_us = histogram_bucket_low_us(histogram_bucket(ledger_to_us(drop.age_ns)));
-        int64_t younger_ns = worker->now_ns - (int64_t)low_us * NS_PER_US + NS_PER_US / 2 + 1;
-        drop.count = lane_count_before(lane, earliest(before_ns, younger_ns), UINT64_MAX);
-        if (worker->ledger.entry_count) {
-            memset(by_entry, 0, sizeof by_entry);
-            feed_share_unsent(worker->feed, drop.count, by_entry);
+        int64_t age_ns = worker->now_ns - lane->next_due_ns;
+        uint64_t low_us = histogram_bucket_low_us(histogram_bucket(ledger_to_us(age_ns)));
+        int64_t until_ns =
+            earliest(before_ns, worker->now_ns - (int64_t)low_us * NS_PER_US + NS_PER_US / 2 + 1);
+        if (ending.outcome == OUTCOME_SHED) {
+            until_ns = before_ns;
+            age_ns -= (before_ns - lane->next_due_ns) / 2;
         }
-        ledger_drop(&worker->ledger, &drop);
-        lane_take(lane, drop.count);
+        uint64_t count = lane_count_before(lane, until_ns, UINT64_MAX);
+        /* With no connection free, they are as much our fault as the last one sent. */
+        int64_t lag_ns =
+            connection ? own_part_ns(worker, connection, age_ns) : worker->ledger.last_lag_ns;
+        drop(worker, (Drop){.ending = ending, .count = count, .age_ns = age_ns, .lag_ns = lag_ns});
     }
 }
 
 static void shed_late(Worker *worker)
 {
-    if (worker->plan->deadline_ns && !worker->plan->closed)
+    Lane *lane = &worker->lane;
+    if (worker->plan->closed)
+        return;
+    /* The warm-up's backlog ends as the window's does, or it would take the window's turn. */
+    if (lane->next_due_ns < 0 && worker->now_ns >= BACKLOG_GRACE_NS)
+        lane_take(lane, lane_count_before(lane, 0, UINT64_MAX));
+    if (worker->plan->deadline_ns)
         drop_due_before(worker, worker->now_ns - worker->plan->deadline_ns,
                         (Ending){OUTCOME_SHED, CAUSE_DEADLINE, ERROR_DEADLINE});
 }
@@ -186,11 +222,11 @@ void dispatch_count_failed_connect(Worker *worker, Cause cause, int64_t took_ns)
     if (!worker->plan->closed || !worker->begun || worker->now_ns < 0 ||
         !pool_outage(&worker->pool) || dispatch_next_due_ns(worker) == NEVER_NS)
         return;
-    uint64_t by_entry[SOURCE_MAX_ENTRIES] = {0};
-    if (worker->ledger.entry_count)
-        feed_share_unsent(worker->feed, 1, by_entry);
-    ledger_drop(&worker->ledger,
-                &(Drop){ending_failed(cause, ERROR_CONNECT), 1, by_entry, took_ns, 0});
+    /* With no time limit, one request for each probe could take days. */
+    bool gives_up = !worker->plan->duration_ns &&
+                    worker->pool.outage_ns > latest(worker->plan->timeout_ns, MIN_PATIENCE_NS);
+    uint64_t count = gives_up ? lane_count_before(&worker->lane, 1, UINT64_MAX) : 1;
+    drop(worker,
+         (Drop){.ending = ending_failed(cause, ERROR_CONNECT), .count = count, .age_ns = took_ns});
     worker->ledger.last_finish_ns = worker->now_ns;
-    take_from_lane(worker);
 }

@@ -15,6 +15,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include "base/bounds.h"
 #include "base/deadlines.h"
 #include "load/ledger.h"
 #include "load/run.h"
@@ -25,6 +26,9 @@
 
 /* Long before any time of a run, and safe to subtract from one. */
 #define LONG_AGO_NS (INT64_MIN / 4)
+
+/* How long a backlog may still go out after the end of the warm-up or the window. */
+#define BACKLOG_GRACE_NS (100 * NS_PER_MS)
 
 /* What all threads of a run share. All but the atomics is written before the workers read it. */
 typedef struct {
@@ -37,7 +41,8 @@ typedef struct {
     const atomic_bool *interrupt; /* set by a signal */
     bool interrupted; /* by that or by an observer; the collector's own, like the next */
     bool stop_passed_on;
-    _Atomic int chosen_address;   /* the first of `addresses` that answered, or -1 */
+    _Atomic int chosen_address; /* the first of `addresses` that answered, or -1 */
+    atomic_bool any_came_up;
     _Atomic uint32_t ready_count; /* workers whose pool is ready */
     _Atomic int64_t origin_ns; /* the window's start on the monotonic clock; 0 until it is known */
     _Atomic int64_t stop_ns;   /* when the run was cut short, likewise; 0 if it was not */
@@ -59,8 +64,9 @@ typedef struct {
     ListNode parked;     /* exchanges that it will send as soon as it can */
     Deadline timer;      /* ends an attempt to connect, or a rest */
     int64_t since_ns;    /* when the attempt began, or when it came up */
-    int64_t ready_ns;    /* when it would have come up, had the generator been punctual */
-    int64_t lag_ns;      /* of its latest request */
+    int64_t event_ns;    /* when its latest request ended, or its attempt took its latest step */
+    int64_t service_ns;  /* of that request */
+    int64_t lag_ns;      /* how much sooner a punctual generator would have reached that event */
     uint64_t sent;       /* requests since it came up */
     uint32_t in_flight, parked_count;
     uint32_t freed_next; /* in its ring of Pool.freed_ns */
@@ -71,7 +77,8 @@ typedef struct {
     bool resting;        /* until its timer */
     bool rested;         /* it has had the script's delay for its next request */
     bool is_measured;    /* its latest request is not the warm-up's */
-    bool reused;         /* it has had a response, or has stood idle */
+    bool answered;       /* it has had a response since it came up */
+    bool stood_idle;     /* before its first request, for long enough to be timed out */
     bool ever_up, ever_answered;
     bool metered; /* this attempt counts against Pool.connecting */
 } Connection;
@@ -81,9 +88,11 @@ typedef struct {
     ListNode timer;         /* in Worker.flights, or in Worker.spare_flights */
     Connection *connection; /* NULL while it waits for another */
     int64_t due_ns, sent_ns, queue_ns, expires_ns;
+    int64_t doubt_ns; /* the part of its service that may be our delay in looking */
     Reply reply;
     Buffer storage;
-    uint16_t moves; /* how often a server has refused it */
+    uint16_t moves;             /* how often a server has refused it */
+    uint32_t responses_at_move; /* Worker.responses when it was last refused */
     bool on_wire, retried, is_first;
 } Flight;
 
@@ -106,9 +115,13 @@ typedef struct {
     uint32_t attempts;
     bool has_settled; /* every connection has had its first chance */
     int64_t backoff_ns, probe_ns;
-    Cause last_failure; /* CAUSE_NONE once an attempt succeeds */
+    int64_t failed_ns; /* when an attempt last failed */
+    int64_t outage_ns,
+        outages_ns;          /* how long the current outage has lasted, and all in the window */
+    uint32_t least_capacity; /* of any connection that came up, or 0 */
+    Cause last_failure;      /* CAUSE_NONE once an attempt succeeds */
     Cause first_failure;
-    uint64_t failures; /* until it settled */
+    uint64_t failures;
     uint64_t established, answered, reconnects;
     const Connection *timed;          /* the first to connect */
     int64_t connect_ns, handshake_ns; /* its times; 0 until known */
@@ -132,7 +145,9 @@ typedef struct {
     int64_t send_end_ns;               /* none is sent from here on */
     int64_t give_up_ns;                /* none is waited for from here on */
     int64_t expire_from_ns;            /* none times out before this */
-    int64_t turn_ns;                   /* when the ledger's next page is due */
+    int64_t drop_ns;                   /* when a request was last dropped */
+    int64_t unread_ns; /* how long the window's responses waited to be read, in all */
+    int64_t turn_ns;   /* when the ledger's next page is due */
 
     /* The read that is being handled. */
     int64_t stamp_ns;     /* NEVER_NS if it has none */
@@ -144,6 +159,7 @@ typedef struct {
     ListNode flights;       /* the first to expire first */
     ListNode spare_flights; /* the latest used first, while it is still in the cache */
     ListNode moved;         /* exchanges that a server refused, waiting for a connection */
+    uint32_t responses;     /* so far; it may wrap */
     char *cause_details[CAUSE_COUNT];
 
     Lane lane;
@@ -157,6 +173,13 @@ typedef struct {
 static inline int64_t worker_read_clock(Worker *worker)
 {
     return worker->now_ns = clock_now_ns() - worker->origin_ns;
+}
+
+/* How long something that has no stamp, and came after `since_ns`, may have waited for us to see
+ * it. */
+static inline int64_t worker_doubt_ns(const Worker *worker, int64_t since_ns)
+{
+    return latest(0, worker->now_ns - latest(worker->looked_ns, since_ns));
 }
 
 static inline Flight *flight_of(ListNode *exchange_node)
@@ -256,6 +279,9 @@ int64_t pool_free_since_ns(const Worker *worker, const Connection *connection);
 
 /* Notes when a request that has left the connection would have done so. */
 void pool_note_freed(Worker *worker, Connection *connection, int64_t freed_ns);
+
+/* Likewise for all its room at once, when it has come up. */
+void pool_note_ready(Worker *worker, Connection *connection, int64_t ready_ns);
 
 /* How an attempt to connect ended. */
 void pool_note_attempt(Worker *worker, Connection *connection, Cause cause);

@@ -5,8 +5,7 @@
 enum {
     /* A delay in reading that is shorter, or under a tenth of the service time, does not matter. */
     LATE_READ_NS = NS_PER_MS,
-    /* A pipeline's last request may be refused once for each before it; this many more is a loop.
-     */
+    /* So many more refusals than the depth, with no response to anyone between them, are a loop. */
     SPARE_MOVES = 8,
 };
 
@@ -35,6 +34,7 @@ Flight *flight_new(Worker *worker)
     list_remove(&flight->timer);
     flight->moves = 0;
     flight->retried = false;
+    flight->doubt_ns = 0;
     return flight;
 }
 
@@ -77,15 +77,19 @@ void flight_finish(Worker *worker, Flight *flight, Ending ending, int64_t finish
     Connection *connection = flight->connection;
     flight_detach(flight);
     if (connection) {
-        connection->lag_ns = flight->sent_ns - flight->due_ns - flight->queue_ns;
+        connection->event_ns = finish_ns;
+        connection->service_ns = finish_ns - flight->sent_ns;
+        connection->lag_ns = flight->sent_ns - flight->due_ns - flight->queue_ns + flight->doubt_ns;
         pool_note_freed(worker, connection, finish_ns - connection->lag_ns);
     }
-    bool another_waits = !worker->pool.free_count && worker->lane.next_due_ns < finish_ns;
+    bool another_waits = (!worker->pool.free_count && worker->lane.next_due_ns < finish_ns) ||
+                         worker->drop_ns > flight->sent_ns;
     ledger_record(&worker->ledger, &(Sample){.ending = ending,
                                              .due_ns = flight->due_ns,
                                              .sent_ns = flight->sent_ns,
                                              .finish_ns = finish_ns,
                                              .queue_ns = flight->queue_ns,
+                                             .doubt_ns = flight->doubt_ns,
                                              .bytes = flight->exchange.received_bytes,
                                              .status = flight->exchange.status,
                                              .entry = flight->exchange.request.entry,
@@ -114,19 +118,22 @@ static void on_body(ClientContext *context, Exchange *exchange, Span bytes)
 
 /* The kernel's stamp where it is believable, which a step of the wall clock can undo; else the
  * clock. */
-static int64_t arrival_ns(Worker *worker, const Flight *flight)
+static int64_t arrival_ns(Worker *worker, Flight *flight)
 {
     bool is_stamped = worker->stamp_ns >= flight->sent_ns && worker->stamp_ns <= worker->now_ns;
-    int64_t arrival = is_stamped ? worker->stamp_ns : worker->now_ns;
-    /* A stamp is that of the read's newest segment, so it is exact for one response of a read at
+    int64_t arrival = is_stamped ? worker->stamp_ns : worker->now_ns, doubt_ns = 0;
+    /* A stamp is that of the read's newest segment, so it is sure for one response of a read at
      * most. */
-    if (!is_stamped || worker->stamp_is_shared) {
-        int64_t doubt_ns = arrival - latest(worker->looked_ns, flight->sent_ns);
-        if (doubt_ns > LATE_READ_NS && doubt_ns > (arrival - flight->sent_ns) / 10 &&
-            flight->due_ns >= 0)
+    if (!is_stamped || worker->stamp_is_shared)
+        doubt_ns = worker_doubt_ns(worker, flight->sent_ns) - (worker->now_ns - arrival);
+    worker->stamp_is_shared = true;
+    if (!is_stamped)
+        flight->doubt_ns = earliest(flight->doubt_ns + doubt_ns, arrival - flight->sent_ns);
+    if (flight->due_ns >= 0) {
+        worker->unread_ns += worker->now_ns - arrival + flight->doubt_ns;
+        if (doubt_ns > LATE_READ_NS && doubt_ns > (arrival - flight->sent_ns) / 10)
             worker->ledger.evidence.late_reads++;
     }
-    worker->stamp_is_shared = true;
     return arrival;
 }
 
@@ -136,7 +143,8 @@ static void on_done(ClientContext *context, __attribute__((unused)) Client *clie
     Worker *worker = worker_of(context);
     Flight *flight = flight_of(&exchange->node);
     Connection *connection = flight->connection;
-    connection->reused = true;
+    connection->answered = true;
+    worker->responses++;
     worker->pool.answered += !connection->ever_answered;
     connection->ever_answered = true;
 
@@ -163,6 +171,9 @@ static void on_refused(ClientContext *context, Client *client, Exchange *exchang
 {
     Worker *worker = worker_of(context);
     Flight *flight = flight_of(&exchange->node);
+    if (flight->responses_at_move != worker->responses)
+        flight->moves = 0;
+    flight->responses_at_move = worker->responses;
     if (++flight->moves > context->depth + SPARE_MOVES) {
         error_format(&context->detail, "the server refused it again and again");
         on_failed(context, client, exchange, CAUSE_STREAM_RESET);

@@ -81,7 +81,13 @@ static void weigh(Evidence *evidence, double lag_ns, double queue_ns)
 static void watch_pace(Ledger *ledger, const Sample *sample)
 {
     Evidence *evidence = &ledger->evidence;
-    int64_t service_ns = sample->finish_ns - sample->sent_ns;
+    int64_t service_ns = sample->finish_ns - sample->sent_ns - sample->doubt_ns;
+    if (sample->due_ns >= 0) {
+        weigh(evidence, (double)ledger->last_lag_ns, (double)sample->queue_ns);
+        evidence->doubt_sum_us += (double)sample->doubt_ns * 1e-3;
+        if (sample->ending.outcome == OUTCOME_SHED)
+            evidence->cut_off_service_sum_us += (double)service_ns * 1e-3;
+    }
     if (sample->pool_was_full) {
         evidence->full_count++;
         evidence->full_service_sum_us += (double)service_ns * 1e-3;
@@ -99,7 +105,7 @@ static void watch_pace(Ledger *ledger, const Sample *sample)
 void ledger_record(Ledger *ledger, const Sample *sample)
 {
     int64_t lag_ns = sample->sent_ns - sample->due_ns - sample->queue_ns;
-    ledger->last_lag_ns = lag_ns;
+    ledger->last_lag_ns = lag_ns + sample->doubt_ns;
     ledger->last_finish_ns = latest(ledger->last_finish_ns, sample->finish_ns);
     if (has_response(sample->ending) && sample->finish_ns >= 0 &&
         sample->finish_ns < ledger->end_ns) {
@@ -121,7 +127,6 @@ void ledger_record(Ledger *ledger, const Sample *sample)
     if (ledger->paced) {
         histogram_record(&ledger->queue, ledger_to_us(sample->queue_ns), 1);
         histogram_record(&ledger->lag, ledger_to_us(lag_ns), 1);
-        weigh(&ledger->evidence, (double)lag_ns, (double)sample->queue_ns);
     }
 }
 

@@ -48,6 +48,7 @@ typedef struct {
     Ending ending;
     int64_t due_ns, sent_ns, finish_ns;
     int64_t queue_ns; /* the part of the wait that a punctual generator would also have had */
+    int64_t doubt_ns; /* the part of the service that may be our delay in looking */
     uint64_t bytes;
     uint16_t status, entry;
     bool is_first;      /* one of the run's first, sent to an idle server */

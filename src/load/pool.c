@@ -33,7 +33,7 @@ void pool_init(Worker *worker)
     }
     for (Connection *each = pool->connections; each < pool->connections + pool->count; each++) {
         each->client.link.fd = -1;
-        each->ready_ns = LONG_AGO_NS;
+
         each->state = worker->plan->connect_each ? CONNECTION_ON_DEMAND : CONNECTION_WAITING;
         list_init(&each->client.exchanges);
         list_init(&each->parked);
@@ -116,7 +116,7 @@ int64_t pool_free_since_ns(const Worker *worker, const Connection *connection)
         capacity_of(worker, connection) - connection->in_flight - connection->parked_count;
     uint32_t next = connection->freed_next;
     uint32_t slot = next >= room ? next - room : next + worker->context.depth - room;
-    return latest(ring_of(worker, connection)[slot], connection->ready_ns);
+    return ring_of(worker, connection)[slot];
 }
 
 void pool_note_freed(Worker *worker, Connection *connection, int64_t freed_ns)
@@ -126,6 +126,23 @@ void pool_note_freed(Worker *worker, Connection *connection, int64_t freed_ns)
     ring_of(worker, connection)[connection->freed_next++] = freed_ns;
     if (connection->freed_next == worker->context.depth)
         connection->freed_next = 0;
+}
+
+void pool_note_ready(Worker *worker, Connection *connection, int64_t ready_ns)
+{
+    for (size_t i = 0; i < worker->context.depth; i++)
+        pool_note_freed(worker, connection, ready_ns);
+}
+
+/* An outage is seen from one failed attempt to the next attempt's end. */
+static void time_outage(Worker *worker)
+{
+    Pool *pool = &worker->pool;
+    bool goes_on = worker->begun && pool->last_failure && !pool->up_count;
+    pool->outage_ns = goes_on ? pool->outage_ns + worker->now_ns - pool->failed_ns : 0;
+    if (goes_on)
+        pool->outages_ns += latest(0, worker->now_ns - latest(pool->failed_ns, 0));
+    pool->failed_ns = worker->now_ns;
 }
 
 static void earn_credit(Pool *pool, uint32_t attempts)
@@ -138,8 +155,11 @@ void pool_note_attempt(Worker *worker, Connection *connection, Cause cause)
     Pool *pool = &worker->pool;
     pool->connecting -= connection->metered;
     connection->metered = false;
+    time_outage(worker);
     pool->last_failure = cause;
     if (!cause) {
+        if (!pool->least_capacity || connection->client.capacity < pool->least_capacity)
+            pool->least_capacity = connection->client.capacity;
         pool->up_count++;
         pool->reconnects += connection->ever_up && worker->begun && worker->now_ns >= 0;
         connection->ever_up = true;
@@ -147,7 +167,7 @@ void pool_note_attempt(Worker *worker, Connection *connection, Cause cause)
         earn_credit(pool, 2);
         return;
     }
-    if (!pool->has_settled && !pool->failures++)
+    if (!pool->failures++)
         pool->first_failure = cause;
     /* At the start, one failure among successes must not keep the others from their turn. */
     if (pool->has_settled)
@@ -200,8 +220,10 @@ int64_t pool_next_timer_ns(const Worker *worker)
 void pool_shift(Pool *pool, int64_t by_ns)
 {
     pool->probe_ns -= by_ns;
+    pool->failed_ns -= by_ns;
     for (Connection *each = pool->connections; each < pool->connections + pool->count; each++) {
         each->since_ns -= by_ns;
+        each->event_ns -= by_ns;
         each->timer.at_ns -= by_ns;
     }
 }

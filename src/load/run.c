@@ -217,7 +217,7 @@ static void report_failed_connects(Result *result, Cause cause, uint64_t count)
     result->tally.counts.errors[ERROR_CONNECT] += count;
 }
 
-static void report_load(const Run *run, const Worker *workers, Result *result)
+static void report_load(Run *run, const Worker *workers, Result *result)
 {
     const SourceTraits *traits = source_traits(run->plan->source);
     result->entry_count = traits->entry_count;
@@ -233,7 +233,13 @@ static void report_load(const Run *run, const Worker *workers, Result *result)
         keepup_add(keepup, &workers[i].ledger.keepup);
     }
     if (!run->plan->closed)
-        keepup_conclude(keepup, &run->schedule, &result->evidence);
+        keepup_conclude(keepup, &run->schedule, result->duration_ns, &result->evidence);
+    /* A ramp that was cut short offered only its first part. */
+    if (keepup->end_ns < run->plan->duration_ns)
+        run->shape.rate_end =
+            run->shape.rate_start + (run->shape.rate_end - run->shape.rate_start) *
+                                        (double)keepup->end_ns / (double)run->plan->duration_ns;
+    run->shape.depth = (uint32_t)fewest(run->shape.depth, workers[0].requests_per_connection);
     keepup_free(keepup);
     free(keepup);
 }
@@ -258,12 +264,12 @@ static bool run_workers(Run *run, Worker *workers, Observers observers, Result *
         if (feed_failure(workers[i].feed))
             return error_set(error, "%s", feed_failure(workers[i].feed));
         report_connections(&workers[i], result);
-        if (!began)
-            report_failed_connects(result, workers[i].pool.first_failure, workers[i].pool.failures);
     }
     result->connections.address = describe_address(run, workers);
     if (began)
         report_load(run, workers, result);
+    for (size_t i = 0; i < run->shape.threads && !result->scheduled && !run->any_came_up; i++)
+        report_failed_connects(result, workers[i].pool.first_failure, workers[i].pool.failures);
     return true;
 }
 

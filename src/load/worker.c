@@ -9,8 +9,7 @@
 enum {
     /* Writes between two looks at the sockets, so that responses are still read promptly. */
     WRITES_IN_A_ROW = 64,
-    /* How long the backlog may still go out after the window's end. */
-    BACKLOG_GRACE_NS = 100 * NS_PER_MS,
+
     /* How long requests in flight are waited for once a run is cut short. */
     STOP_GRACE_NS = NS_PER_S,
     /* Not running for this long is a pause. No sleep is longer, so that every pause shows. */
@@ -40,7 +39,7 @@ bool worker_init(Worker *worker, Run *run, uint32_t index, Error *error)
                                           ? plan->requests_per_connection
                                           : UINT64_MAX;
     worker->due_end_ns = worker->send_end_ns = worker->give_up_ns = NEVER_NS;
-    worker->expire_from_ns = LONG_AGO_NS;
+    worker->expire_from_ns = worker->drop_ns = LONG_AGO_NS;
     worker->turn_ns = plan->interval_ns;
     worker->waiter.may_spin = run->may_spin && !plan->closed;
     worker->context = (ClientContext){.io = link_io_new(),
@@ -256,6 +255,9 @@ static Round run_round(Worker *worker, Round previous)
     Round round = {.polled_ns = worker->now_ns, .drop_ns = NEVER_NS};
     int64_t awake_ns = earliest(worker->now_ns, start_ns + sleep_ns);
     worker->looked_ns = sleep_ns ? awake_ns : previous.polled_ns;
+    /* The process was stopped, for all we know since the sleep began. */
+    if (worker->poller.was_interrupted)
+        worker->looked_ns = start_ns;
     if (sleep_ns && sleep_ns < chore_ns && !count && worker->now_ns > awake_ns)
         waiter_learn(&worker->waiter, worker->now_ns - awake_ns);
     heed_stops(worker);
@@ -291,6 +293,11 @@ static void close_books(Worker *worker)
     evidence->busiest_thread_share = fmin(1, (double)worker->busy_ns / window_ns);
     evidence->script_share = fmin(1, (double)feed_script_ns(worker->feed) /
                                          (window_ns + (double)worker->plan->warmup_ns));
+    evidence->unread_share =
+        (double)worker->unread_ns / window_ns / worker->pool.count / worker->context.depth;
+    evidence->outage_share = fmin(1, (double)worker->pool.outages_ns / window_ns);
+    if (worker->pool.least_capacity)
+        evidence->depth_withheld = worker->context.depth - worker->pool.least_capacity;
     evidence->stray_messages = (double)worker->context.stray_messages;
 }
 

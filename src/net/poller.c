@@ -68,5 +68,8 @@ int poller_wait(Poller *poller, int64_t timeout_ns)
         struct timespec timeout = clock_to_timespec(timeout_ns - early_ns);
         count = epoll_pwait2(poller->fd, poller->events, POLLER_BATCH, &timeout, NULL);
     }
+    poller->was_interrupted = count < 0;
+    if (poller->was_interrupted)
+        count = epoll_wait(poller->fd, poller->events, POLLER_BATCH, 0);
     return count < 0 ? 0 : count;
 }

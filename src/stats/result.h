@@ -41,6 +41,9 @@ typedef struct {
     X(window_arrived_ok, evidence_sum)                                                             \
     X(lag_sum_us, evidence_sum) /* these two also cover requests that were never sent */           \
     X(queue_sum_us, evidence_sum)                                                                  \
+    X(doubt_sum_us,                                                                                \
+      evidence_sum) /* service that may be our delay in looking; counted as lag too */             \
+    X(cut_off_service_sum_us, evidence_sum) /* of requests shed in flight */                       \
     X(first_count, evidence_sum) /* the run's first requests, which met an idle server */          \
     X(first_service_sum_us, evidence_sum)                                                          \
     X(full_count, evidence_sum) /* requests in flight while another waited for a connection */     \
@@ -49,7 +52,11 @@ typedef struct {
     X(stray_messages, evidence_sum) /* WebSocket messages that answered no request */              \
     X(longest_pause_us, fmax)     /* the longest that a thread did not run when it should have */  \
     X(busiest_thread_share, fmax) /* of the window, spent working rather than waiting */           \
-    X(script_share, fmax)         /* of the window, spent in the script by one thread */
+    X(unread_share,                                                                                \
+      fmax) /* of its connections' time, spent holding a response that we had not read */          \
+    X(outage_share, fmax)   /* of the window, with no connection up */                             \
+    X(depth_withheld, fmax) /* streams on a connection that were asked for and not allowed */      \
+    X(script_share, fmax)   /* of the window, spent in the script by one thread */
 
 typedef struct {
 #define X(name, combine) double name;

@@ -13,7 +13,10 @@
 
 /* Service that takes this many times as long with the pool full has grown with concurrency. */
 #define GROWTH_FACTOR 1.5
-#define OVERRUN_FACTOR 10
+#define OVERRUN_FACTOR 4
+
+/* The mean lag, as a share of the run, of a backlog that holds its last 5% of requests. */
+#define LAG_SHARE 0.001
 
 /* In a span of fewer requests, one more or less at its edge is over 1% of the rate. */
 enum { FEW_REQUESTS = 100 };
@@ -157,6 +160,8 @@ static const char *advice_on(Cause cause)
 
 static Limit limit_behind(Cause cause)
 {
+    if (cause == CAUSE_INTERRUPTED)
+        return LIMIT_NONE;
     return cause == CAUSE_LOCAL_PORTS || cause == CAUSE_LOCAL_RESOURCES ? LIMIT_GENERATOR
                                                                         : LIMIT_ERRORS;
 }
@@ -175,15 +180,40 @@ static void judge_empty(Result *result)
                 advice_on(cause));
 }
 
+static double never_sent(const Result *result)
+{
+    return outcomes(result, OUTCOME_SHED) + outcomes(result, OUTCOME_UNSENT);
+}
+
+static double errors_of(const Result *result)
+{
+    return outcomes(result, OUTCOME_BAD_RESPONSE) + outcomes(result, OUTCOME_FAILED);
+}
+
+/* The commonest cause of a bad response or a failure. */
+static Cause main_error(const Result *result)
+{
+    Cause main = CAUSE_NONE;
+    for (Cause cause = CAUSE_NONE; cause < CAUSE_COUNT; cause++)
+        if (cause != CAUSE_DEADLINE && result->tally.causes[cause] > result->tally.causes[main])
+            main = cause;
+    return main;
+}
+
 static void blame_errors(Result *result)
 {
-    Cause cause = tally_main_cause(&result->tally);
-    bool is_only = result->tally.causes[cause] ==
-                   result->scheduled - result->tally.counts.outcomes[OUTCOME_OK];
+    Cause cause = main_error(result);
+    double errors = errors_of(result), late = never_sent(result);
+    Phrase rest = {0};
+    if (late > 0)
+        snprintf(rest.text, sizeof rest.text, " Another %s were shed or never sent.",
+                 units_count(late).text);
     verdict_set(&result->verdict, false, limit_behind(cause),
-                "%s of the requests were not ok%s: %s. %s", units_share(1 - ok_share(result)).text,
-                is_only ? "" : ". The main error", cause_phrase(result, cause).text,
-                advice_on(cause));
+                "%s of the requests%s were not ok%s: %s.%s %s",
+                units_share(errors / ((double)result->scheduled - late)).text,
+                late > 0 ? " that were tried" : "",
+                (double)result->tally.causes[cause] == errors ? "" : ". The main error",
+                cause_phrase(result, cause).text, rest.text, advice_on(cause));
 }
 
 static const char *generator_advice(const Result *result)
@@ -212,19 +242,42 @@ static double first_service_us(const Result *result)
     return divide(result->evidence.first_service_sum_us, result->evidence.first_count);
 }
 
+static bool has_streams(const Result *result)
+{
+    return result->protocol && strcmp(result->protocol, "HTTP/2") == 0;
+}
+
+/* The requests that a connection could really hold. */
+static double usable_depth(const Result *result)
+{
+    return fmax(1, result->shape.depth - result->evidence.depth_withheld);
+}
+
 static void blame_server(Result *result, double loaded_service_us)
 {
-    if (loaded_service_us > first_service_us(result))
+    bool is_in_line = usable_depth(result) > 1 && !has_streams(result);
+    if (loaded_service_us > GROWTH_FACTOR * first_service_us(result))
         verdict_set(&result->verdict, false, LIMIT_SERVER,
-                    "The server could not keep up: %s, and its service time grew from %s to %s. "
-                    "Lower the rate, or let 'tactus find' look for its limit.",
+                    "The server could not keep up: %s, and its service time grew from %s to %s. %s",
                     shortfall(result).text, units_time(first_service_us(result)).text,
-                    units_time(loaded_service_us).text);
+                    units_time(loaded_service_us).text,
+                    is_in_line ? "In a pipeline requests also wait for each other, so try more "
+                                 "connections, or lower the rate."
+                               : "Lower the rate, or let 'tactus find' look for its limit.");
     else
         verdict_set(&result->verdict, false, LIMIT_SERVER,
-                    "The server or the generator fell behind, and this run cannot tell which: %s. "
+                    "Responses fell behind: %s. The server may be at its limit, or the run too "
+                    "short for its service time. "
                     "Run it for longer.",
                     shortfall(result).text);
+}
+
+static void blame_deadline(Result *result)
+{
+    verdict_set(&result->verdict, false, LIMIT_SERVER,
+                "The server did not answer within the deadline: %s. Lower the load, or allow more "
+                "with --deadline.",
+                shortfall(result).text);
 }
 
 /* Requests waited for a connection: were there too few, or did the server hold them too long? */
@@ -232,66 +285,87 @@ static void blame_full_pool(Result *result)
 {
     const LoadShape *shape = &result->shape;
     double full_us = divide(result->evidence.full_service_sum_us, result->evidence.full_count);
-    if (full_us > GROWTH_FACTOR * first_service_us(result)) {
+    double first_us = first_service_us(result);
+    /* The first requests are few, so where service times vary, theirs may differ by chance. */
+    double spread_us = histogram_percentile_us(&result->service, 90) -
+                       histogram_percentile_us(&result->service, 10);
+    if (full_us > GROWTH_FACTOR * first_us &&
+        full_us - first_us > spread_us / sqrt(result->evidence.first_count) / 2) {
         blame_server(result, full_us);
         return;
     }
-    double needed = ceil(fmax(shape->rate_start, shape->rate_end) * full_us / 1e6 / shape->depth);
+    /* As -c counts them: over all shards. */
+    double connections = (double)shape->connections * result->shard_count;
+    double needed = ceil(fmax(shape->rate_start, shape->rate_end) * result->shard_count * full_us /
+                         1e6 / usable_depth(result));
     /* With one request at a time there is no concurrency for service to grow with. */
-    bool is_shown = result->evidence.first_count > 0 && shape->connections * shape->depth > 1;
-    if (is_shown && needed >= shape->connections)
+    bool stayed_near = full_us <= GROWTH_FACTOR * first_us && first_us <= GROWTH_FACTOR * full_us &&
+                       shape->connections * usable_depth(result) > 1;
+    if (stayed_near && needed >= connections)
         verdict_set(&result->verdict, false, LIMIT_CONNECTIONS,
                     "Too few connections: %s. Each request takes %s, so this rate needs at least "
-                    "%.0f, not %u. "
-                    "Raise -c.",
-                    shortfall(result).text, units_time(full_us).text,
-                    fmax(needed, shape->connections + 1), shape->connections);
+                    "%.0f, not %.0f. Raise -c%s.",
+                    shortfall(result).text, units_time(full_us).text, fmax(needed, connections + 1),
+                    connections,
+                    has_streams(result) && result->evidence.depth_withheld == 0 ? " or --streams"
+                                                                                : "");
     else
         verdict_set(
             &result->verdict, false, LIMIT_CONNECTIONS,
             "Requests waited for a connection: %s. Either there are too few connections or the "
-            "server is at its limit. Try -c %.0f to tell which.",
-            shortfall(result).text, fmax(2 * needed, 4.0 * shape->connections));
+            "server is at its limit. Try at least %.0f (-c) to tell which.",
+            shortfall(result).text, fmax(needed, 2 * connections));
 }
 
 /* The rate was missed because requests waited. The place where they waited most is the limit. */
 static void blame_waiting(Result *result)
 {
     const Evidence *evidence = &result->evidence;
-    double service_us = histogram_summary(&result->service).mean;
-    double growth_sum_us =
-        fmax(0, service_us - first_service_us(result)) * (double)result->service.total;
-    double others_sum_us = evidence->queue_sum_us + growth_sum_us;
-    if (evidence->lag_sum_us > others_sum_us)
+    double sent = (double)result->service.total;
+    double service_us =
+        histogram_summary(&result->service).mean - divide(evidence->doubt_sum_us, sent);
+    double growth_sum_us = fmax(0, service_us - first_service_us(result)) * sent;
+    double server_sum_us = growth_sum_us + evidence->cut_off_service_sum_us;
+    double others_sum_us = evidence->queue_sum_us + server_sum_us;
+    /* Lag that loses no request must be a fair part of the run to put responses past its end. */
+    bool lag_could_explain =
+        never_sent(result) > 0 || evidence->lag_sum_us / (double)result->scheduled >
+                                      LAG_SHARE * (double)result->duration_ns / NS_PER_US;
+    if (lag_could_explain && evidence->lag_sum_us > others_sum_us)
         verdict_set(
             &result->verdict, false, LIMIT_GENERATOR,
             "The generator fell behind, so this run does not show the server's limit: %s. %s",
             shortfall(result).text, generator_advice(result));
-    else if (evidence->queue_sum_us > growth_sum_us)
+    else if (evidence->queue_sum_us > server_sum_us)
         blame_full_pool(result);
+    else if (evidence->cut_off_service_sum_us > growth_sum_us)
+        blame_deadline(result);
     else
         blame_server(result, service_us);
 
-    bool generator_too =
-        evidence->lag_sum_us > others_sum_us / 4 || evidence->busiest_thread_share > BUSY_SHARE;
+    bool generator_too = (lag_could_explain && evidence->lag_sum_us > others_sum_us / 4) ||
+                         evidence->busiest_thread_share > BUSY_SHARE;
     if (result->verdict.limit != LIMIT_GENERATOR && generator_too)
         verdict_set(&result->verdict, false, result->verdict.limit,
                     "%s The generator was near its own limit too.", result->verdict.message);
 }
 
+/* A server that is overrun answers ever later, until requests time out. */
+static bool is_overrun(const Result *result)
+{
+    const Histogram *ok = &result->tally.ok_latency;
+    double late_us = histogram_percentile_us(ok, 75);
+    return main_error(result) == CAUSE_TIMEOUT && late_us > OVERRUN_FACTOR * (double)ok->min_us &&
+           late_us > (double)result->service.max_us / OVERRUN_FACTOR;
+}
+
 static bool errors_explain_it(const Result *result)
 {
-    double errors = outcomes(result, OUTCOME_BAD_RESPONSE) + outcomes(result, OUTCOME_FAILED);
-    if (errors == 0)
-        return false;
-    /* A server that is overrun answers ever later, until requests time out. */
-    bool is_overrun = tally_main_cause(&result->tally) == CAUSE_TIMEOUT &&
-                      histogram_percentile_us(&result->tally.ok_latency, 75) >
-                          OVERRUN_FACTOR * first_service_us(result);
-    double error_share = errors / (errors + outcomes(result, OUTCOME_OK));
-    double never_sent = outcomes(result, OUTCOME_SHED) + outcomes(result, OUTCOME_UNSENT);
-    return !is_overrun && (error_share > 1 - VERDICT_VALID_SHARE ||
-                           (result->rate_ratio >= VERDICT_VALID_SHARE && errors > never_sent));
+    double errors = errors_of(result),
+           error_share = divide(errors, errors + outcomes(result, OUTCOME_OK));
+    return !is_overrun(result) &&
+           (error_share > 1 - VERDICT_VALID_SHARE ||
+            (result->rate_ratio >= VERDICT_VALID_SHARE && errors > never_sent(result)));
 }
 
 static void judge_paced(Result *result)
@@ -316,9 +390,16 @@ static void judge_paced(Result *result)
 
 static void judge_closed(Result *result)
 {
-    if (ok_share(result) < VERDICT_VALID_SHARE)
+    if (ok_share(result) < VERDICT_VALID_SHARE && !main_error(result))
+        blame_deadline(result);
+    else if (ok_share(result) < VERDICT_VALID_SHARE)
         blame_errors(result);
-    else if (result->evidence.busiest_thread_share > BUSY_SHARE)
+    else if (result->achieved_rate == 0)
+        verdict_set(
+            &result->verdict, true, LIMIT_NONE,
+            "Every response came after the run's end, so it shows no rate. Run it for longer.");
+    else if (fmax(result->evidence.busiest_thread_share, result->evidence.unread_share) >
+             BUSY_SHARE)
         verdict_set(&result->verdict, true, LIMIT_GENERATOR,
                     "The generator was the busy side at %s req/s, so the server may take more. %s",
                     units_count(result->achieved_rate).text, generator_advice(result));
@@ -376,6 +457,15 @@ static void add_notes(Result *result)
                      "%s of the responses were redirects, which tactus does not follow. Aim at "
                      "where they lead.",
                      units_share(redirects / responses(result)).text);
+    if (result->shape.closed && evidence->outage_share > 0.01)
+        verdict_note(verdict,
+                     "No connection was up for %s of the run. A closed loop sends nothing then, so "
+                     "few requests show it.",
+                     units_share(evidence->outage_share).text);
+    if (evidence->depth_withheld > 0)
+        verdict_note(verdict,
+                     "The server allows only %.0f streams on a connection, not the %u asked for.",
+                     usable_depth(result), result->shape.depth);
     if (evidence->stray_messages > 0)
         verdict_note(verdict,
                      "The server sent %s messages that answered no request, so others may have "

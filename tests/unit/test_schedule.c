@@ -125,7 +125,7 @@ static double ratio_against(Plan plan, double capacity, double delay_s, uint64_t
         keepup_record(&keepup, all.next_due_ns, arrival_ns - all.next_due_ns, arrival_ns, true);
     }
     Evidence evidence = {0};
-    keepup_conclude(&keepup, &schedule, &evidence);
+    keepup_conclude(&keepup, &schedule, schedule.end_ns, &evidence);
     keepup_free(&keepup);
     return fmin(1, evidence.span_arrived / evidence.span_due);
 }
