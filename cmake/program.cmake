@@ -26,4 +26,11 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT TACTUS_TESTS AND NOT TACTUS_FUZZ)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT HAVE_LTO)
   set_target_properties(tactus tactus_core PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO})
+  # A system call spoils the prediction of returns, so each function around one costs a stall.
+  set(INLINE_MORE --param=max-inline-insns-auto=300 --param=inline-unit-growth=200
+                  --param=large-function-growth=400)
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    file(GLOB HOT_SOURCES src/load/*.c src/net/link*.c src/proto/*_client.c src/proto/http1.c)
+    set_source_files_properties(${HOT_SOURCES} PROPERTIES COMPILE_OPTIONS "${INLINE_MORE}")
+  endif()
 endif()

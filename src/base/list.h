@@ -26,8 +26,10 @@ static inline bool list_is_empty(const ListNode *list)
 
 static inline void list_insert_after(ListNode *place, ListNode *node)
 {
-    *node = (ListNode){place->next, place};
-    place->next->previous = node;
+    ListNode *next = place->next;
+    node->next = next;
+    node->previous = place;
+    next->previous = node;
     place->next = node;
 }
 
@@ -39,7 +41,8 @@ static inline void list_append(ListNode *list, ListNode *node)
 /* Harmless on a node that is in no list. */
 static inline void list_remove(ListNode *node)
 {
-    node->previous->next = node->next;
-    node->next->previous = node->previous;
+    ListNode *next = node->next, *previous = node->previous;
+    previous->next = next;
+    next->previous = previous;
     list_init(node);
 }

@@ -308,11 +308,12 @@ static Loss take_end(Worker *worker, Connection *connection, const LinkRead *rea
 static Loss receive(Worker *worker, Connection *connection, bool to_the_end)
 {
     Link *link = &connection->client.link;
+    prefetch(connection->client.exchanges.next, sizeof(Flight));
     for (unsigned reads = 0; reads < READS_IN_A_ROW; reads++) {
         LinkRead read = link_read(link, worker->context.io);
-        worker_read_clock(worker);
         worker->stamp_ns =
             read.stamp_unix_ns ? read.stamp_unix_ns - worker->unix_origin_ns : NEVER_NS;
+        worker_read_clock(worker);
         worker->stamp_is_shared = to_the_end || reads;
         Loss loss = take_bytes(worker, connection, &read);
         if (loss.cause)

@@ -22,13 +22,6 @@ int64_t dispatch_next_due_ns(const Worker *worker)
     return due_ns < worker->due_end_ns ? due_ns : NEVER_NS;
 }
 
-/* In closed loop the lane only counts the window's requests. */
-static void take_from_lane(Worker *worker)
-{
-    if (!worker->plan->closed || worker->now_ns >= 0)
-        lane_take(&worker->lane, 1);
-}
-
 /* How many requests the next connection should get in one write. */
 static uint32_t batch_size(const Worker *worker, const Connection *connection)
 {
@@ -36,7 +29,9 @@ static uint32_t batch_size(const Worker *worker, const Connection *connection)
     if (room == 1)
         return 1;
     if (worker->plan->closed)
-        return worker->now_ns < 0 ? room : (uint32_t)lane_count_before(&worker->lane, 1, room);
+        return worker->now_ns < 0 || !worker->plan->requests
+                   ? room
+                   : (uint32_t)lane_count_before(&worker->lane, 1, room);
     /* A backlog is spread over the free connections, not piled on one while others stand idle. */
     uint64_t free_count = worker->pool.free_count;
     int64_t before_ns = earliest(worker->now_ns + 1, worker->due_end_ns);
@@ -73,8 +68,8 @@ static void begin_flight(Worker *worker, Flight *flight, Connection *connection)
         flight->due_ns = worker->lane.next_due_ns;
         int64_t wait_ns = worker->now_ns - flight->due_ns;
         flight->queue_ns = wait_ns - own_part_ns(worker, connection, wait_ns);
+        lane_take(&worker->lane, 1);
     }
-    take_from_lane(worker);
     flight_start_timer(worker, flight);
     flight_park(flight, connection);
 }
@@ -83,18 +78,17 @@ static void send_batch(Worker *worker, Connection *connection)
 {
     /* The requests are made before the clock is read, so that a script's time is not the server's.
      */
-    ListNode made;
-    list_init(&made);
-    Flight *flight;
-    for (uint32_t left = batch_size(worker, connection); left && (flight = flight_new(worker));
-         left--)
-        list_append(&made, &flight->exchange.node);
+    Flight *made[PLAN_MAX_DEPTH];
+    uint32_t count = 0;
+    for (uint32_t wanted = batch_size(worker, connection);
+         count < wanted && (made[count] = flight_new(worker));)
+        count++;
     worker_read_clock(worker);
-    while (!list_is_empty(&made)) {
-        flight = flight_of(made.next);
-        list_remove(made.next);
-        begin_flight(worker, flight, connection);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        begin_flight(worker, made[i], connection);
+    /* In closed loop the lane only counts the window's requests. */
+    if (worker->plan->closed && worker->now_ns >= 0)
+        lane_take(&worker->lane, count);
     connection->rested = false;
 }
 

@@ -182,6 +182,14 @@ static inline int64_t worker_doubt_ns(const Worker *worker, int64_t since_ns)
     return latest(0, worker->now_ns - latest(worker->looked_ns, since_ns));
 }
 
+/* Between two turns of a connection the kernel's work drives its state out of the nearest caches.
+ */
+static inline void prefetch(const void *item, size_t bytes)
+{
+    for (size_t offset = 0; offset < bytes; offset += 64)
+        __builtin_prefetch((const char *)item + offset, 1);
+}
+
 static inline Flight *flight_of(ListNode *exchange_node)
 {
     return CONTAINER_OF(exchange_node, Flight, exchange.node);

@@ -72,7 +72,7 @@ void flight_detach(Flight *flight)
     flight->on_wire = false;
 }
 
-void flight_finish(Worker *worker, Flight *flight, Ending ending, int64_t finish_ns)
+static inline void finish(Worker *worker, Flight *flight, Ending ending, int64_t finish_ns)
 {
     Connection *connection = flight->connection;
     flight_detach(flight);
@@ -97,6 +97,11 @@ void flight_finish(Worker *worker, Flight *flight, Ending ending, int64_t finish
                                              .pool_was_full = flight->queue_ns || another_waits});
     list_remove(&flight->timer);
     list_insert_after(&worker->spare_flights, &flight->timer);
+}
+
+void flight_finish(Worker *worker, Flight *flight, Ending ending, int64_t finish_ns)
+{
+    finish(worker, flight, ending, finish_ns);
 }
 
 void flight_note_cause(Worker *worker, Cause cause, const char *detail)
@@ -137,12 +142,14 @@ static int64_t arrival_ns(Worker *worker, Flight *flight)
     return arrival;
 }
 
-static void on_done(ClientContext *context, __attribute__((unused)) Client *client,
-                    Exchange *exchange)
+/* Flattened, so that an ok response gets a path without the tests for other endings. */
+__attribute__((flatten)) static void
+on_done(ClientContext *context, __attribute__((unused)) Client *client, Exchange *exchange)
 {
     Worker *worker = worker_of(context);
     Flight *flight = flight_of(&exchange->node);
     Connection *connection = flight->connection;
+    prefetch(exchange->node.next, sizeof(Flight));
     connection->answered = true;
     worker->responses++;
     worker->pool.answered += !connection->ever_answered;
@@ -150,11 +157,15 @@ static void on_done(ClientContext *context, __attribute__((unused)) Client *clie
 
     Cause cause = reply_end(worker->feed, &flight->reply, &exchange->request, exchange->status,
                             exchange->encoded);
+    int64_t finish_ns = arrival_ns(worker, flight);
+    if (!cause) {
+        finish(worker, flight, (Ending){.outcome = OUTCOME_OK}, finish_ns);
+        return;
+    }
     if (cause == CAUSE_MISMATCH)
         flight_note_cause(worker, cause, feed_first_mismatch(worker->feed));
-    flight_finish(worker, flight,
-                  (Ending){.outcome = cause ? OUTCOME_BAD_RESPONSE : OUTCOME_OK, .cause = cause},
-                  arrival_ns(worker, flight));
+    flight_finish(worker, flight, (Ending){.outcome = OUTCOME_BAD_RESPONSE, .cause = cause},
+                  finish_ns);
 }
 
 static void on_failed(ClientContext *context, __attribute__((unused)) Client *client,

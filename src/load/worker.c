@@ -9,6 +9,8 @@
 enum {
     /* Writes between two looks at the sockets, so that responses are still read promptly. */
     WRITES_IN_A_ROW = 64,
+    /* A request that is later than this is part of a backlog. */
+    PROMPT_NS = 50 * NS_PER_US,
 
     /* How long requests in flight are waited for once a run is cut short. */
     STOP_GRACE_NS = NS_PER_S,
@@ -92,6 +94,7 @@ static void follow_wall_clock(Worker *worker)
 
 static void handle_events(Worker *worker, int count)
 {
+    int64_t recent_ns = worker->now_ns - PROMPT_NS;
     if (count)
         follow_wall_clock(worker);
     /* Closed connections first, so that no request is given to one of them. */
@@ -100,8 +103,13 @@ static void handle_events(Worker *worker, int count)
             PollerEvent event = poller_event(&worker->poller, i);
             if (!event.owner || event.ended != (pass == 0))
                 continue;
+            if (i + 1 < count)
+                prefetch(poller_event(&worker->poller, i + 1).owner, sizeof(Connection));
             connection_handle(worker, event.owner, event);
-            if (pass && worker->begun)
+            /* What falls due meanwhile goes at once. A backlog waits, since writes in a row cost
+             * less. */
+            if (pass && worker->begun && worker->lane.next_due_ns > recent_ns &&
+                worker->lane.next_due_ns <= worker->now_ns && !worker->plan->closed)
                 dispatch_due(worker, 1);
         }
     }

@@ -86,7 +86,7 @@ Address address_add(const Address *address, uint32_t steps)
 }
 
 /* Connecting to the unspecified address reaches this machine too. */
-static bool is_loopback(const Address *address)
+bool address_is_loopback(const Address *address)
 {
     Span ip = ip_of(&address->any);
     if (address->any.sa_family == AF_INET6) {
@@ -100,7 +100,7 @@ static bool is_loopback(const Address *address)
 
 bool address_is_local(const Address *address)
 {
-    if (address->any.sa_family == AF_UNIX || is_loopback(address))
+    if (address->any.sa_family == AF_UNIX || address_is_loopback(address))
         return true;
     struct ifaddrs *all;
     if (getifaddrs(&all) != 0)

@@ -36,6 +36,8 @@ bool address_of_unix_socket(const char *path, Address *address, Error *error);
 /* The IP address `steps` after this one, on the same port. */
 Address address_add(const Address *address, uint32_t steps);
 
+bool address_is_loopback(const Address *address);
+
 /* Whether a server there runs on this machine: loopback, a Unix socket or an interface's address.
  */
 bool address_is_local(const Address *address);

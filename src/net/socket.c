@@ -50,6 +50,15 @@ static bool bind_source(int fd, const Address *source)
            bind(fd, &source->any, source->length) == 0;
 }
 
+/*
+ * Loopback has no congestion to control. Reno is always built in and costs the least, where BBR
+ * would also pace a large request and add that to its latency.
+ */
+static void simplify_congestion_control(int fd)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
+}
+
 int socket_connect(const Address *to, const Address *source)
 {
     int fd = open_stream(to);
@@ -59,6 +68,8 @@ int socket_connect(const Address *to, const Address *source)
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         pthread_once(&once, keep_stamps_on);
         turn_on(fd, SOL_SOCKET, SO_TIMESTAMPNS);
+        if (address_is_loopback(to))
+            simplify_congestion_control(fd);
     }
     if ((source && !bind_source(fd, source)) ||
         (connect(fd, &to->any, to->length) != 0 && errno != EINPROGRESS))
