@@ -37,6 +37,7 @@ static bool choose_records(TlsContext *context, TlsRecords asked, Error *error)
             aead_is_available(AEAD_IPSEC_MB) ? TLS_RECORDS_IPSEC_MB : TLS_RECORDS_EVP;
     else if (asked == TLS_RECORDS_IPSEC_MB && !aead_is_available(AEAD_IPSEC_MB))
         return error_set(error, "ipsec-mb is not in this build, or not for this processor");
+    tls_session_attach(context);
     return true;
 }
 
@@ -52,7 +53,6 @@ static TlsContext *context_new(bool is_client, const char *alpn)
     SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_ciphersuites(ssl, CIPHERS_1_3);
     SSL_CTX_set_cipher_list(ssl, CIPHERS_1_2);
-    tls_session_attach(context);
     return context;
 }
 

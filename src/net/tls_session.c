@@ -74,7 +74,9 @@ void tls_session_attach(TlsContext *context)
     BIO_meth_set_read_ex(context->transport, transport_read);
     BIO_meth_set_write_ex(context->transport, transport_write);
     BIO_meth_set_ctrl(context->transport, transport_control);
-    SSL_CTX_set_keylog_callback(context->ssl, note_secret);
+    /* Writing the log is a few percent of a handshake. */
+    if (context->records != TLS_RECORDS_LIBSSL)
+        SSL_CTX_set_keylog_callback(context->ssl, note_secret);
 }
 
 /* Failures. */
