@@ -77,9 +77,11 @@ def memory(rig: Rig) -> Rows:
 
 def echo(rig: Rig) -> Rows:
     body = rig.body(ECHO_BYTES)
-    field = rig.compare(TLS_ECHO, Load(64, body=body), "wrk", "zrk", "h2load")
-    yield Row("10 KB TLS echoes per CPU second", field.per_cpu_second(),
-              [at_least(2, "wrk"), at_least(2, "zrk")])
+    for connections in (64, 512):
+        field = rig.compare(TLS_ECHO, Load(connections, body=body, seconds=5),
+                            "wrk", "zrk", "h2load")
+        yield Row(f"10 KB TLS echoes per CPU second, {connections} connections",
+                  field.per_cpu_second(), [at_least(2, "wrk"), at_least(2, "zrk")])
 
     checked = Load(512, 50_000, seconds=5, options=("--body-random", ECHO_BYTES, "--expect-echo"))
     field = rig.alternate({

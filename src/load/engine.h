@@ -36,7 +36,7 @@ typedef struct {
     Schedule schedule;
     LoadShape shape;
     AddressList addresses;
-    bool may_spin;
+    bool may_spin, server_is_local;
     sem_t *news;                  /* posted when the collector has something to look at */
     const atomic_bool *interrupt; /* set by a signal */
     bool interrupted; /* by that or by an observer; the collector's own, like the next */

@@ -105,6 +105,7 @@ static void watch_pace(Ledger *ledger, const Sample *sample)
 void ledger_record(Ledger *ledger, const Sample *sample)
 {
     int64_t lag_ns = sample->sent_ns - sample->due_ns - sample->queue_ns;
+    ledger->last_service_ns = sample->finish_ns - sample->sent_ns;
     ledger->last_lag_ns = lag_ns + sample->doubt_ns;
     ledger->last_finish_ns = latest(ledger->last_finish_ns, sample->finish_ns);
     if (has_response(sample->ending) && sample->finish_ns >= 0 &&

@@ -22,7 +22,7 @@ typedef struct {
     LedgerPage *page; /* the current one */
     int64_t end_ns;   /* of the window */
     int64_t last_finish_ns;
-    int64_t last_lag_ns;
+    int64_t last_lag_ns, last_service_ns;
     bool paced, omit_timeouts;
     uint64_t retries;
     Histogram queue, lag, service;

@@ -280,6 +280,7 @@ static bool run_resolved(Run *run, Observers observers, Result *result, Error *e
     Host host = host_inspect(run->plan, run->addresses.items);
     run->shape.threads = host_choose_threads(&host, run->plan, run->shape.connections);
     run->may_spin = host_allows_spinning(&host, run->shape.threads);
+    run->server_is_local = host.server_is_local;
     size_t workers_bytes = run->shape.threads * sizeof(Worker);
     Worker *workers = memory_checked(aligned_alloc(_Alignof(Worker), workers_bytes));
     memset(workers, 0, workers_bytes);

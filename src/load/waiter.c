@@ -1,6 +1,7 @@
 #include "load/waiter.h"
 
 #include "base/bounds.h"
+#include "net/clock.h"
 
 enum {
     MIN_MARGIN_NS = 20000,
@@ -8,6 +9,11 @@ enum {
     /* Steps up and down in this ratio settle where one wake-up in twenty is late. */
     STEP_UP_NS = 1900,
     STEP_DOWN_NS = 100,
+
+    QUEUED_FACTOR = 4, /* of the least service time */
+    NAPS_PER_SERVICE = 32,
+    MIN_NAP_NS = 10000, /* a shorter one saves no wake-up */
+    MAX_NAP_NS = 200000,
 };
 
 static int64_t margin_ns(const Waiter *waiter)
@@ -26,4 +32,14 @@ void waiter_learn(Waiter *waiter, int64_t late_ns)
     int64_t next_ns =
         margin_ns(waiter) + (late_ns > margin_ns(waiter) ? STEP_UP_NS : -STEP_DOWN_NS);
     waiter->margin_ns = latest(MIN_MARGIN_NS, earliest(next_ns, MAX_MARGIN_NS));
+}
+
+void waiter_nap(const Waiter *waiter, int64_t latest_service_ns, int64_t least_service_ns,
+                int64_t limit_ns)
+{
+    int64_t nap_ns = earliest(latest_service_ns / NAPS_PER_SERVICE, earliest(limit_ns, MAX_NAP_NS));
+    struct timespec nap = clock_to_timespec(nap_ns);
+    if (waiter->may_nap && nap_ns >= MIN_NAP_NS && least_service_ns &&
+        latest_service_ns > QUEUED_FACTOR * least_service_ns)
+        nanosleep(&nap, NULL);
 }

@@ -43,7 +43,8 @@ bool worker_init(Worker *worker, Run *run, uint32_t index, Error *error)
     worker->due_end_ns = worker->send_end_ns = worker->give_up_ns = NEVER_NS;
     worker->expire_from_ns = worker->drop_ns = LONG_AGO_NS;
     worker->turn_ns = plan->interval_ns;
-    worker->waiter.may_spin = run->may_spin && !plan->closed;
+    worker->waiter = (Waiter){.may_spin = run->may_spin && !plan->closed,
+                              .may_nap = run->server_is_local && plan->closed};
     worker->context = (ClientContext){.io = link_io_new(),
                                       .events = FLIGHT_EVENTS,
                                       .depth = run->shape.depth,
@@ -258,6 +259,10 @@ static Round run_round(Worker *worker, Round previous)
      * vain. */
     int64_t sleep_ns =
         previous.worked ? 0 : waiter_sleep_ns(&worker->waiter, until_due_ns, chore_ns);
+    const Ledger *ledger = &worker->ledger;
+    if (sleep_ns)
+        waiter_nap(&worker->waiter, ledger->last_service_ns,
+                   (int64_t)ledger->service.min_us * NS_PER_US, sleep_ns);
     int count = wait_for_events(worker, sleep_ns);
 
     Round round = {.polled_ns = worker->now_ns, .drop_ns = NEVER_NS};
