@@ -1,5 +1,10 @@
 #include "load/waiter.h"
 
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "base/bounds.h"
 #include "net/clock.h"
 
@@ -10,11 +15,35 @@ enum {
     STEP_UP_NS = 1900,
     STEP_DOWN_NS = 100,
 
+    SHORTEST_SLICE_NS = 100000,
+
     QUEUED_FACTOR = 4, /* of the least service time */
     NAPS_PER_SERVICE = 32,
     MIN_NAP_NS = 10000, /* a shorter one saves no wake-up */
     MAX_NAP_NS = 200000,
 };
+
+/* The kernel's struct sched_attr, which libc declares only from glibc 2.41. */
+typedef struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+} Scheduling;
+
+void waiter_prepare_thread(bool keeps_schedule)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+    /* From Linux 6.12 a shorter slice goes first on waking, for the same share. Before, it is
+     * ignored. */
+    Scheduling scheduling = {0};
+    if (keeps_schedule && syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) == 0 &&
+        scheduling.policy == SCHED_OTHER) {
+        scheduling.runtime_ns = SHORTEST_SLICE_NS;
+        syscall(SYS_sched_setattr, 0, &scheduling, 0);
+    }
+}
 
 static int64_t margin_ns(const Waiter *waiter)
 {

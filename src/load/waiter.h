@@ -14,6 +14,10 @@ typedef struct {
     int64_t margin_ns;
 } Waiter;
 
+/* Asks the kernel for exact timers and, for a thread that keeps a schedule, a CPU as soon as it
+ * wakes. */
+void waiter_prepare_thread(bool keeps_schedule);
+
 /* How long to sleep when a request is due in `until_due_ns` and other work in `until_other_ns`. */
 int64_t waiter_sleep_ns(const Waiter *waiter, int64_t until_due_ns, int64_t until_other_ns);
 

@@ -1,6 +1,5 @@
 #include <math.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
@@ -317,7 +316,7 @@ static void close_books(Worker *worker)
 void *worker_main(void *argument)
 {
     Worker *worker = argument;
-    prctl(PR_SET_TIMERSLACK, 1);
+    waiter_prepare_thread(!worker->plan->closed);
     if (get_ready(worker)) {
         worker->origin_ns = worker->run->origin_ns;
         worker->begun = true;
