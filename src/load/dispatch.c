@@ -184,7 +184,7 @@ bool dispatch_due(Worker *worker, unsigned writes)
         }
         /* To the back of its list, should it still have room. */
         pool_withdraw(&worker->pool, connection);
-        connection_settle(worker, connection);
+        transfer_settle(worker, connection);
     }
     return done > 0;
 }

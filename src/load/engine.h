@@ -4,7 +4,8 @@
  *   run.c         starts the threads and makes the result; collector.c gathers their intervals
  *   worker.c      a thread's loop
  *   dispatch.c    gives due requests to connections, or drops them
- *   connection.c  moves a connection's bytes and settles what follows
+ *   connection.c  opens and closes a connection, and ends what it carried
+ *   transfer.c    moves its bytes
  *   pool.c        which connections are free, and when to connect
  *   flight.c      a request from its send to its outcome
  *
@@ -249,8 +250,25 @@ void dispatch_count_failed_connect(Worker *worker, Cause cause, int64_t took_ns)
 
 /* connection.c */
 
+/* A server that closes an unused connection sooner is turning it away, not timing it out. */
+#define IDLE_NS (50 * NS_PER_MS)
+
+/* Why a connection ends. */
+typedef struct {
+    Cause cause;
+    ErrorKind error;
+    const char *detail;
+} Loss;
+
+Loss connection_errno_loss(int number);
 void connection_dial(Worker *worker, Connection *connection);
-void connection_handle(Worker *worker, Connection *connection, PollerEvent event);
+
+/* The steps of connecting have no stamps, so any delay in taking one is booked as perhaps ours. */
+void connection_note_step(Worker *worker, Connection *connection);
+
+/* Closes one that has nothing in flight, or one that failed, and sees to its return. */
+void connection_recycle(Worker *worker, Connection *connection);
+void connection_lose(Worker *worker, Connection *connection, Loss loss);
 
 /* Keeps requests off it for a time. */
 void connection_rest(Worker *worker, Connection *connection, int64_t rest_ns);
@@ -258,14 +276,18 @@ void connection_rest(Worker *worker, Connection *connection, int64_t rest_ns);
 /* Its timer is due. */
 void connection_wake(Worker *worker, Connection *connection);
 
-/* After any change: sends what is parked, flushes, closes if it is spent, and tells the pool. */
-void connection_settle(Worker *worker, Connection *connection);
-
 /* Ends a flight whose time is up, unless its response turns out to have come. */
 void connection_expire(Worker *worker, Flight *flight);
 
 /* Closes it for good, and fails what it still has as interrupted. */
 void connection_abandon(Worker *worker, Connection *connection);
+
+/* transfer.c */
+
+void transfer_handle(Worker *worker, Connection *connection, PollerEvent event);
+
+/* After any change: sends what is parked, flushes, closes if it is spent, and tells the pool. */
+void transfer_settle(Worker *worker, Connection *connection);
 
 /* pool.c */
 

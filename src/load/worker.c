@@ -105,7 +105,7 @@ static void handle_events(Worker *worker, int count)
                 continue;
             if (i + 1 < count)
                 prefetch(poller_event(&worker->poller, i + 1).owner, sizeof(Connection));
-            connection_handle(worker, event.owner, event);
+            transfer_handle(worker, event.owner, event);
             /* What falls due meanwhile goes at once. A backlog waits, since writes in a row cost
              * less. */
             if (pass && worker->begun && worker->lane.next_due_ns > recent_ns &&

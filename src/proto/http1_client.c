@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "proto/client.h"
 
-enum { MEMO_MAX_BYTES = 2048 };
+enum { MEMO_MAX_BYTES = 2048, MEMO_MAX_FIELDS = 32 };
 
 /*
  * The thread's latest response head. Under load a server sends the same one until its Date changes,
@@ -15,6 +15,8 @@ typedef struct {
     size_t length; /* 0 while there is none */
     Http1Head head;
     bool answers_head;
+    size_t field_count; /* of the head being scanned or remembered, so perhaps more than fit */
+    Http1Event fields[MEMO_MAX_FIELDS];
     char bytes[MEMO_MAX_BYTES];
 } HeadMemo;
 
@@ -78,23 +80,41 @@ static void complete(ClientContext *context, Client *client, Exchange *exchange)
         client->draining = true;
 }
 
-static void recall_head(const HeadMemo *memo, Http1Scanner *scanner, Span *bytes)
+/* Skips a head that is the one remembered. Any other is about to take its place. */
+static void recall_head(ClientContext *context, Http1Scanner *scanner, Exchange *exchange,
+                        Span *bytes)
 {
-    if (memo->length && memo->answers_head == scanner->answers_head &&
-        span_starts_with(*bytes, (Span){memo->bytes, memo->length})) {
-        span_take(bytes, memo->length);
-        http1_skip_head(scanner, memo->head);
+    HeadMemo *memo = context->shared;
+    if (!memo->length || memo->answers_head != scanner->answers_head ||
+        !span_starts_with(*bytes, (Span){memo->bytes, memo->length})) {
+        memo->length = memo->field_count = 0;
+        return;
     }
+    span_take(bytes, memo->length);
+    http1_skip_head(scanner, memo->head);
+    for (size_t i = 0; i < memo->field_count; i++)
+        context->events.field(context, exchange, memo->fields[i].name, memo->fields[i].value);
 }
 
+static void remember_field(HeadMemo *memo, Http1Event field)
+{
+    if (memo->field_count++ < MEMO_MAX_FIELDS)
+        memo->fields[memo->field_count - 1] = field;
+}
+
+/* `head` came whole in one input, so the fields point into it. */
 static void remember_head(HeadMemo *memo, const Http1Scanner *scanner, Span head)
 {
-    if (scanner->want_fields || head.length > MEMO_MAX_BYTES)
+    if (head.length > MEMO_MAX_BYTES || memo->field_count > MEMO_MAX_FIELDS)
         return;
     memcpy(memo->bytes, head.data, head.length);
     memo->length = head.length;
     memo->head = scanner->head;
     memo->answers_head = scanner->answers_head;
+    for (Http1Event *field = memo->fields; field < memo->fields + memo->field_count; field++) {
+        field->name.data = memo->bytes + (field->name.data - head.data);
+        field->value.data = memo->bytes + (field->value.data - head.data);
+    }
 }
 
 /* Takes bytes up to the end of the exchange's response, or all of them. */
@@ -106,7 +126,7 @@ static Cause receive_response(ClientContext *context, Client *client, Exchange *
     bool starts_here = http1_is_between_messages(scanner);
     if (starts_here) {
         scanner->answers_head = exchange->request.is_head;
-        recall_head(context->shared, scanner, bytes);
+        recall_head(context, scanner, exchange, bytes);
     }
     for (;;) {
         Http1Event event;
@@ -125,6 +145,8 @@ static Cause receive_response(ClientContext *context, Client *client, Exchange *
             remember_head(context->shared, scanner, (Span){all.data, taken});
         } else if (kind == HTTP1_FIELD && scanner->head.status >= 200) {
             context->events.field(context, exchange, event.name, event.value);
+            if (starts_here)
+                remember_field(context->shared, event);
         } else if (kind == HTTP1_MALFORMED || kind == HTTP1_TOO_LARGE) {
             exchange->received_bytes += taken;
             error_format(&context->detail, "%.*s", SPAN_ARGS(event.value));
