@@ -187,7 +187,7 @@ static inline int64_t worker_doubt_ns(const Worker *worker, int64_t since_ns)
  */
 static inline void prefetch(const void *item, size_t bytes)
 {
-    for (size_t offset = 0; offset < bytes; offset += 64)
+    for (size_t offset = 0; item && offset < bytes; offset += 64)
         __builtin_prefetch((const char *)item + offset, 1);
 }
 
