@@ -237,5 +237,7 @@ def test_the_server_starts_clean_on_its_own_cpus():
     done = tactus("--serve", command, "--server-cpus", first, f"http://127.0.0.1:{free_port()}/",
                   code=1, prefix=("prlimit", "--nofile=256:2048", "nohup"))
     said = " ".join(done.stderr.replace("\\t", " ").split())
-    assert f"SigBlk: {0:016} | SigIgn: {0:016} | Cpus_allowed_list: {first} " in said
+    assert f"SigBlk: {0:016} |" in said and f"| Cpus_allowed_list: {first} " in said
+    # glibc keeps signals 32 and 33 to itself: its posix_spawn ignores them, and refuses a reset.
+    assert int(said.split("SigIgn: ")[1].split()[0], 16) & ~(0b11 << 31) == 0
     assert "open files 2048 2048" in said
