@@ -47,6 +47,8 @@ def throughput(rig: Rig) -> Rows:
               _only(rates, "paced", "floor", "wrk", "zrk"), targets)
     yield Row("Requests per CPU second, closed loop",
               _only(field.per_cpu_second(), "tactus", "floor", "wrk", "gcannon"))
+    yield Row("Req/s, 1,024 connections, paced",
+              rig.compare(FLOOR, Load(1024, OVERLOAD_RATE)).rates())
 
 
 def shapes(rig: Rig) -> Rows:
