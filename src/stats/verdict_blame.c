@@ -228,6 +228,11 @@ static void blame_waiting(Result *result)
     else
         blame_server(result, service_us);
 
+    /* More connections would not help a generator that has no time left. */
+    if (result->verdict.limit == LIMIT_CONNECTIONS && evidence->busiest_thread_share > BUSY_SHARE)
+        verdict_set(&result->verdict, false, LIMIT_GENERATOR,
+                    "The generator was at its limit, and the server may have been too: %s. %s",
+                    shortfall(result).text, verdict_generator_advice(result));
     bool generator_too = (lag_could_explain && evidence->lag_sum_us > others_sum_us / 4) ||
                          evidence->busiest_thread_share > BUSY_SHARE;
     if (result->verdict.limit != LIMIT_GENERATOR && generator_too)

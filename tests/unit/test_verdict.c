@@ -59,6 +59,10 @@ TEST(the_limit_is_where_requests_waited)
     lagging->evidence.script_share = 0.8;
     check(lagging, false, LIMIT_GENERATOR, "script");
 
+    Result *saturated = queued(run_of(100, 100000, 100000));
+    saturated->evidence.busiest_thread_share = 0.99;
+    check(saturated, false, LIMIT_GENERATOR, "server may have been too");
+
     Result *alone = queued(run_of(10, 100000, 100000));
     alone->shape.connections = 1;
     check(alone, false, LIMIT_CONNECTIONS, "too few connections or the server");
