@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/kernel_file.h"
 #include "base/memory.h"
 #include "bench/gauge.h"
-#include "bench/kernel_file.h"
 #include "net/clock.h"
 
 typedef struct {

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/kernel_file.h"
 #include "base/memory.h"
-#include "bench/kernel_file.h"
 #include "net/clock.h"
 
 /* The fields of /proc/PID/stat, numbered as in proc(5). */

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "bench/kernel_file.h"
+#include "base/kernel_file.h"
 #include "bench/server.h"
 
 static bool parse_list(const char *list, const cpu_set_t *allowed, cpu_set_t *cpus, Error *error)

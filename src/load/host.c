@@ -9,7 +9,7 @@
 
 #include "base/bounds.h"
 #include "base/file.h"
-#include "base/memory.h"
+#include "base/kernel_file.h"
 #include "base/text.h"
 
 /* A thread is planned to be no busier than this, so that it stays punctual. */
@@ -31,22 +31,14 @@ static Buffer read_kernel_file(const char *path)
     return content;
 }
 
-static bool starts_with_number(const char *mount, Span group, const char *name)
-{
-    char *path = memory_printf("%s%.*s/%s", mount, SPAN_ARGS(group), name);
-    Buffer content = read_kernel_file(path);
-    bool is_number = content.length && content.data[0] >= '0' && content.data[0] <= '9';
-    buffer_free(&content);
-    free(path);
-    return is_number;
-}
-
 /* No quota reads "max" in cgroup v2 and -1 in v1. One on any ancestor counts. */
 static bool group_has_quota(Span group)
 {
     for (;;) {
-        if (starts_with_number("/sys/fs/cgroup", group, "cpu.max") ||
-            starts_with_number("/sys/fs/cgroup/cpu", group, "cpu.cfs_quota_us"))
+        Error unused;
+        if (kernel_file_number("", &unused, "/sys/fs/cgroup%.*s/cpu.max", SPAN_ARGS(group)) > 0 ||
+            kernel_file_number("", &unused, "/sys/fs/cgroup/cpu%.*s/cpu.cfs_quota_us",
+                               SPAN_ARGS(group)) > 0)
             return true;
         const char *slash = group.length ? memrchr(group.data, '/', group.length) : NULL;
         if (!slash)
@@ -131,10 +123,7 @@ static char *read_kernel_field(const char *path, Span key)
 void host_describe(GeneratorFacts *facts)
 {
     /* getrusage's peak survives exec, so it could be that of whatever started us. */
-    char *peak_kib = read_kernel_field("/proc/self/status", SPAN("VmHWM"));
-    if (peak_kib)
-        facts->max_rss_bytes = strtod(peak_kib, NULL) * 1024;
-    free(peak_kib);
+    facts->max_rss_bytes = 1024 * kernel_file_number("VmHWM:", &(Error){0}, "/proc/self/status");
     struct utsname system;
     if (uname(&system) == 0) {
         facts->kernel = text_printable(span_of(system.release));

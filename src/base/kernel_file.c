@@ -1,4 +1,4 @@
-#include "bench/kernel_file.h"
+#include "base/kernel_file.h"
 
 #include <limits.h>
 #include <math.h>
@@ -15,7 +15,7 @@ static double find_number(const char *text, const char *key)
         if (!span_starts_with(line, span_of(key)))
             continue;
         char *end;
-        double number = (double)strtoull(line.data + strlen(key), &end, 10);
+        double number = (double)strtoll(line.data + strlen(key), &end, 10);
         if (end != line.data + strlen(key))
             return number;
     }
