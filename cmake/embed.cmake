@@ -1,7 +1,7 @@
 # Compiles text files into the program.
 #
 #   include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
-#   tactus_embed(PAGE_STYLE src/report/page.css)
+#   tactus_embed(PAGE_STYLE src/report/html/page.css)
 #
 # writes "embedded/page_style.h", for one source file to include. It holds
 #
@@ -30,4 +30,4 @@ static const struct { const char *name; Span text; } @symbol@[] = {
 ]])
 endfunction()
 
-tactus_embed(PAGE_STYLE src/report/page.css)
+tactus_embed(PAGE_STYLE src/report/html/page.css)

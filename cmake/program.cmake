@@ -1,10 +1,10 @@
-# The program. Its list of commands comes from the names of the files src/cli/command_*.c.
-file(GLOB COMMAND_FILES CONFIGURE_DEPENDS src/cli/command_*.c)
+# The program. Its list of commands comes from the names of the files in src/cli/commands.
+file(GLOB COMMAND_FILES CONFIGURE_DEPENDS src/cli/commands/*.c)
 set(COMMAND_DECLARATIONS "")
 set(COMMAND_ADDRESSES "&COMMAND_RUN, ")
 foreach(source ${COMMAND_FILES})
   get_filename_component(symbol ${source} NAME_WE)
-  string(TOUPPER ${symbol} symbol)
+  string(TOUPPER COMMAND_${symbol} symbol)
   string(APPEND COMMAND_DECLARATIONS "extern const Command ${symbol};\n")
   if(NOT symbol STREQUAL "COMMAND_RUN")
     string(APPEND COMMAND_ADDRESSES "&${symbol}, ")

@@ -6,20 +6,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each may include only itself and those after it.
-LAYERS = ["cli", "bench", "report", "serve", "load", "request", "stats", "proto", "net", "base"]
+LAYERS = ["cli", "run", "bench", "report", "serve", "load", "request", "result/json", "analysis",
+          "result", "proto", "net", "base"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def rank(path: str) -> int | None:
+    """The place of the layer that holds this path under src, from the top."""
+    return next((n for n, layer in enumerate(LAYERS) if path.startswith(layer + "/")), None)
 
 
 def faults(root: Path) -> Iterator[str]:
     for path in sorted(root.rglob("*.[ch]")):
-        layer = path.relative_to(root).parts[0]
-        if layer not in LAYERS:
+        own = rank(str(path.relative_to(root)))
+        if own is None:
             yield f"{path}: not in any layer"
             continue
-        forbidden = ["..", *LAYERS[:LAYERS.index(layer)]]
         for number, line in enumerate(path.read_text().splitlines(), 1):
-            if (match := INCLUDE.match(line)) and set(Path(match[1]).parts[:-1]) & set(forbidden):
-                yield f"{path}:{number}: {layer} may not include {match[1]}"
+            match = INCLUDE.match(line)
+            if match and (".." in match[1] or rank(match[1]) in range(own)):
+                yield f"{path}:{number}: {LAYERS[own]} may not include {match[1]}"
 
 
 if __name__ == "__main__":

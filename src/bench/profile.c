@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "bench/validate.h"
+#include "bench/validation/validate.h"
 #include "embedded/profiles.h"
 
 enum { MAX_PROFILE_BYTES = 1 << 20, MAX_OPTIONS = 1000, VERSION_PARTS = 3 };

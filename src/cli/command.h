@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/run_options.h"
+#include "cli/options/run_options.h"
 
 typedef enum {
     EXIT_DONE = 0,

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/help.h"
-#include "cli/suggest.h"
+#include "cli/options/help.h"
+#include "cli/options/suggest.h"
 
 static ExitCode show_help(const Command *command)
 {

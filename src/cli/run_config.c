@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "cli/run_plan.h"
-#include "report/json.h"
+#include "result/json/json.h"
 
 static void set(json_t *config, const char *key, json_t *value)
 {
@@ -53,7 +53,7 @@ static void describe_connections(json_t *config, const RunOptions *options, cons
     set(config, "insecure", json_boolean(options->tls.insecure));
 }
 
-/* Where and how the load was made. stats/settings.c keeps these out of the fingerprint. */
+/* Where and how the load was made. result/settings.c keeps these out of the fingerprint. */
 static void describe_setup(json_t *config, const RunOptions *options, const Plan *plan)
 {
     set(config, "threads", unless_zero(plan->threads));

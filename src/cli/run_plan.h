@@ -1,9 +1,9 @@
 /* From a run's options to the engine's plan, and from a plan to a result's `config`. */
 #pragma once
 
+#include "analysis/gate.h"
 #include "cli/command.h"
 #include "load/plan.h"
-#include "stats/gate.h"
 
 /* Fills all that needs nothing opened: the load's shape and the protocol. Names any conflict. */
 bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Error *error);

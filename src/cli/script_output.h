@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/run_options.h"
+#include "cli/options/run_options.h"
 
 /* Sends standard output to standard error if these options call for it. Returns what was there. */
 int script_output_divert(const RunOptions *options);

@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/options/run_values.h"
 #include "cli/run_plan.h"
-#include "cli/run_values.h"
 #include "cli/script_output.h"
 #include "cli/signals.h"
-#include "report/live.h"
+#include "report/live/live.h"
 #include "report/style.h"
-#include "stats/settings.h"
+#include "result/settings.h"
 
 static bool open_source(Session *session, Error *error)
 {

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "analysis/gate.h"
 #include "cli/command.h"
 #include "load/run.h"
-#include "stats/gate.h"
 
 typedef struct Session Session;
 

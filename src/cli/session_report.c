@@ -5,12 +5,12 @@
 #include "cli/run_plan.h"
 #include "cli/session_state.h"
 #include "cli/signals.h"
-#include "report/debug.h"
-#include "report/hgrm.h"
-#include "report/html.h"
-#include "report/json.h"
-#include "report/text.h"
-#include "report/wrk.h"
+#include "report/html/html.h"
+#include "report/text/debug.h"
+#include "report/text/hgrm.h"
+#include "report/text/text.h"
+#include "report/text/wrk.h"
+#include "result/json/json.h"
 
 /* Frees the content. */
 static ExitCode deliver(const char *path, Buffer *content)

@@ -1,7 +1,7 @@
 /* What a session holds, for the files that implement it. */
 #pragma once
 
-#include "bench/server.h"
+#include "bench/cost/server.h"
 #include "cli/session.h"
 
 struct Session {

@@ -1,7 +1,7 @@
 /* Checks on a session's server, before any load. */
 #pragma once
 
-#include "bench/validate.h"
+#include "bench/validation/validate.h"
 #include "cli/session.h"
 
 /* validate_run on the session's URL, with its headers and TLS settings, always over HTTP/1.1. */

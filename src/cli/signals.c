@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "bench/server.h"
+#include "bench/cost/server.h"
 #include "load/run.h"
 #include "net/clock.h"
-#include "report/live.h"
+#include "report/live/live.h"
 
 enum { EXIT_SIGNAL_BASE = 128 };
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "load/schedule.h"
-#include "stats/result.h"
+#include "result/result.h"
 
 /* Requests are grouped by due time, eight groups to each doubling. */
 enum { KEEPUP_GROUPS = 272 };

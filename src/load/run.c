@@ -3,13 +3,13 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "analysis/verdict.h"
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "load/engine.h"
 #include "load/host.h"
 #include "net/socket.h"
-#include "stats/verdict.h"
 
 enum {
     /* Time for every thread to hear of the start before the first request is due. */

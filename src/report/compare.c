@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "report/json.h"
 #include "report/table.h"
-#include "report/text_sheet.h"
+#include "report/text/sheet.h"
+#include "result/json/json.h"
 
 enum { TEXT_WIDTH = 80, TEXT_MARGIN = 9 };
 

@@ -1,8 +1,8 @@
 /* A comparison as text, Markdown and JSON. */
 #pragma once
 
+#include "analysis/compare.h"
 #include "base/buffer.h"
-#include "stats/compare.h"
 
 /* The labels name each side's files. */
 typedef struct {

@@ -5,11 +5,11 @@
 
 #include "base/memory.h"
 #include "base/units.h"
-#include "report/html.h"
-#include "report/json.h"
-#include "report/progress.h"
+#include "report/html/html.h"
+#include "report/live/progress.h"
 #include "report/table.h"
-#include "report/text_sheet.h"
+#include "report/text/sheet.h"
+#include "result/json/json.h"
 
 enum { TEXT_WIDTH = 80 };
 

@@ -1,9 +1,9 @@
 /* A search's steps and its answer, as text, JSON and a page. */
 #pragma once
 
+#include "analysis/gate.h"
+#include "analysis/search.h"
 #include "base/buffer.h"
-#include "stats/gate.h"
-#include "stats/search.h"
 
 typedef struct {
     SearchStep step;

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "report/page.h"
+#include "report/html/page.h"
 
 static void add(Table *table, Style style, Span text)
 {

@@ -1,8 +1,8 @@
 /* Every request that a source can send, compiled. Read-only once a run begins. */
 #pragma once
 
-#include "request/expect.h"
-#include "request/template.h"
+#include "request/check/expect.h"
+#include "request/template/template.h"
 
 enum {
     CATALOG_MAX_PATTERNS = 100 * 1000,

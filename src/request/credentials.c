@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "request/input.h"
-#include "request/template.h"
+#include "request/template/template.h"
 
 static bool contains_nocase(Span text, Span part)
 {

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "request/url.h"
-#include "stats/result.h"
+#include "result/result.h"
 
 enum { SOURCE_MAX_ENTRIES = 64 };
 #define SOURCE_MAX_BODY_BYTES ((size_t)1 << 30)

@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
+#include "request/lua/script.h"
 #include "request/rotation.h"
-#include "request/script.h"
 
 enum { CACHE_LINE_BYTES = 64 };
 

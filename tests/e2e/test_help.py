@@ -27,8 +27,8 @@ def test_the_version():
 def test_every_command_is_listed_and_has_examples_that_parse():
     main = tactus("--help").stdout
     assert main == tactus("help").stdout
-    for path in (ROOT / "src/cli").glob("command_*.c"):
-        name = path.stem.removeprefix("command_")
+    for path in (ROOT / "src/cli/commands").glob("*.c"):
+        name = path.stem
         assert name == "run" or f"\n  {name} " in main
         text = tactus(name, "-h").stdout
         assert "Usage: tactus" in text and "Examples" in text

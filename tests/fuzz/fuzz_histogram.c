@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#include "stats/histogram.h"
+#include "result/histogram.h"
 
 enum { MAX_BYTES = 4096 };
 

@@ -1,9 +1,9 @@
 /* A command line, one word a line, through all that reads it without opening anything. */
 #include <stdlib.h>
 
-#include "cli/other_tools.h"
+#include "cli/options/other_tools.h"
+#include "cli/options/run_values.h"
 #include "cli/run_plan.h"
-#include "cli/run_values.h"
 
 enum { MOST_WORDS = 64 };
 

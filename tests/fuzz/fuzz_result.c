@@ -1,10 +1,10 @@
 /* Any file is refused, or is safe for every use and can be saved and read again. */
 #include <stdlib.h>
 
+#include "analysis/merge.h"
 #include "report/compare.h"
-#include "report/json.h"
-#include "report/text.h"
-#include "stats/merge.h"
+#include "report/text/text.h"
+#include "result/json/json.h"
 
 static bool load(Span text, Saved *saved)
 {

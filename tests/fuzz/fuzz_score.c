@@ -1,8 +1,8 @@
 /* Result files, parted by NULs, through ranking to every view of the board. */
 #include <stdlib.h>
 
-#include "bench/board.h"
-#include "report/json.h"
+#include "bench/score/board.h"
+#include "result/json/json.h"
 
 static bool add_files(Field *field, Span rest, Error *error)
 {

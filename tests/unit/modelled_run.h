@@ -4,10 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/verdict.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "stats/verdict.h"
 
 /* A zero means "none", but for the first three. */
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/random.h"
-#include "report/axis.h"
+#include "report/html/axis.h"
 
 static void expect_labels(Axis axis, const char *expected)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "analysis/compare.h"
 #include "modelled_run.h"
-#include "stats/compare.h"
 
 enum { MOST_RUNS = 5 };
 

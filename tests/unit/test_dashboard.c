@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "report/dashboard.h"
+#include "report/live/dashboard.h"
 
 static Dashboard dashboard;
 static Buffer picture;

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/random.h"
-#include "request/expect.h"
+#include "request/check/expect.h"
 
 static Span random_text(uint64_t *seed, char *room, size_t length)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "analysis/gate.h"
 #include "modelled_run.h"
-#include "stats/gate.h"
 
 /* Ok requests of 1, 2, 3... ms, and others that failed at once. */
 static Result *result_with(uint64_t ok, uint64_t failed)

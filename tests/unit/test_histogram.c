@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "stats/timeline.h"
+#include "result/timeline.h"
 
 static int by_value(const void *a, const void *b)
 {

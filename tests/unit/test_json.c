@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "modelled_run.h"
-#include "report/json.h"
+#include "result/json/json.h"
 
 static Result *rich_result(void)
 {

@@ -1,8 +1,8 @@
 #include "unit.h"
 
+#include "analysis/merge.h"
 #include "modelled_run.h"
-#include "report/json.h"
-#include "stats/merge.h"
+#include "result/json/json.h"
 
 enum { SHARDS = 3 };
 

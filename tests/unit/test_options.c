@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/run_values.h"
+#include "cli/options/run_values.h"
 
 static Invocation invocation;
 static Error error;

@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "analysis/ramp.h"
 #include "modelled_run.h"
-#include "stats/ramp.h"
 
 static Ramp ramp_of(Model model)
 {

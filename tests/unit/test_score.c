@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "bench/score.h"
+#include "bench/score/score.h"
 
 static Standing entry(size_t index, double cpu_us, double p99_us, double p99_9_us)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "analysis/search_step.h"
 #include "modelled_run.h"
-#include "stats/search_step.h"
 
 typedef struct {
     double capacity, service_s;

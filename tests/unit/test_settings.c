@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "stats/settings.h"
+#include "result/settings.h"
 
 static json_t *config_of(const char *text)
 {

@@ -1,9 +1,9 @@
 #include "unit.h"
 
+#include "analysis/verdict.h"
 #include "base/units.h"
 #include "report/style.h"
-#include "report/wrk.h"
-#include "stats/verdict.h"
+#include "report/text/wrk.h"
 
 static Buffer out;
 

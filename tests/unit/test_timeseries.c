@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "report/html.h"
-#include "report/outlet.h"
-#include "report/timeseries.h"
+#include "report/html/html.h"
+#include "report/live/line_writer.h"
+#include "report/live/timeseries.h"
 
 enum { INTERVALS = 8000 };
 

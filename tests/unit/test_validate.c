@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "bench/validate_contract.h"
+#include "bench/validation/contract.h"
 
 static const Url URL = {.authority = "h", .target = "/path?x=1"};
 

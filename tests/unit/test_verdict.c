@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "stats/verdict.h"
+#include "analysis/verdict.h"
 
 /* 1,000 requests in a second on 10 connections, of which `served` were ok and the rest never sent.
  */

@@ -1,0 +1,115 @@
+/* One metric's change and its interval: Welch's t, on the metric's scale. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/compare.h"
+#include "base/memory.h"
+
+const char *const FINDING_KEYS[FINDING_COUNT] = {"unknown", "noise", "better", "worse"};
+
+/* A lone run cannot see how it differs from the next, so it is never taken as surer than this. */
+#define LONE_RUN_DEVIATION 0.01
+
+/* From this percentile up, stalls that hit every entry of a mix matter more than chance. */
+#define TAIL_PERCENT 90
+
+/* With t = sqrt(freedom) tan(angle), Student's density is cos(angle) ^ (freedom - 1). */
+static double student_factor(double freedom)
+{
+    freedom = fmax(1, fmin(freedom, 1000));
+    double whole = sqrt(M_PI) / 2 * exp(lgamma(freedom / 2) - lgamma((freedom + 1) / 2));
+    double width = whole / 500, wanted = COMPARE_CONFIDENCE * whole;
+    for (unsigned slice = 0;; slice++) {
+        double height = pow(cos((slice + 0.5) * width), freedom - 1);
+        if (height * width >= wanted)
+            return sqrt(freedom) * tan(slice * width + wanted / height);
+        wanted -= height * width;
+    }
+}
+
+typedef struct {
+    double mean; /* NAN if any run lacks the metric */
+    double count;
+    Spread between, chance; /* of one run's value */
+} Estimate;
+
+static Estimate estimate(const Metric *metric, Side side)
+{
+    Estimate sum = {.count = (double)side.count, .chance = {0, INFINITY}};
+    double *values = memory_new(side.count, sizeof *values);
+    for (size_t i = 0; i < side.count; i++) {
+        values[i] = metric_to_scale(metric, metric_value(metric, side.runs[i]));
+        sum.mean += values[i];
+        sum.chance.variance += metric_chance_spread(metric, side.runs[i]).variance / sum.count;
+    }
+    sum.mean /= sum.count;
+    sum.between = spread_of(values, side.count);
+    free(values);
+    return sum;
+}
+
+/* A few runs can agree more closely than chance allows, and that is luck. */
+static Spread spread_of_mean(Spread between, const Estimate *side)
+{
+    return (Spread){fmax(between.variance, side->chance.variance) / side->count, between.freedom};
+}
+
+static Spread lone_run_spread(const Metric *metric, const Result *result, Spread chance)
+{
+    /* The timeline covers the whole run, not its entries. */
+    bool has_windows = !metric->entry || (metric->statistic.kind != STATISTIC_MEAN &&
+                                          metric->statistic.percent >= TAIL_PERCENT);
+    Spread spread = chance;
+    if (has_windows)
+        spread = spread_larger(chance, metric_window_spread(metric, result));
+    if (isnan(spread.variance) || !metric_is_ratio(metric))
+        return spread;
+    return spread_larger(spread, (Spread){pow(LONE_RUN_DEVIATION, 2), INFINITY});
+}
+
+static double half_width(Spread a, Spread b, double most_freedom)
+{
+    double variance = a.variance + b.variance;
+    double freedom =
+        pow(variance, 2) / (pow(a.variance, 2) / a.freedom + pow(b.variance, 2) / b.freedom);
+    return sqrt(variance) * student_factor(fmin(freedom, most_freedom));
+}
+
+static double margin_of(const Metric *metric, Side before, Side after, const Estimate *a,
+                        const Estimate *b)
+{
+    if (before.count == 1 && after.count == 1)
+        return half_width(lone_run_spread(metric, before.runs[0], a->chance),
+                          lone_run_spread(metric, after.runs[0], b->chance), INFINITY);
+    /* A lone run is taken to vary as the other side's runs do. */
+    return half_width(spread_of_mean(before.count > 1 ? a->between : b->between, a),
+                      spread_of_mean(after.count > 1 ? b->between : a->between, b),
+                      a->count + b->count - 2);
+}
+
+static double value_of(const Metric *metric, double scaled)
+{
+    if (!metric_is_ratio(metric))
+        return scaled;
+    return scaled < metric_to_scale(metric, 0) + 1e-9 ? 0 : exp(scaled);
+}
+
+Change compare_metric(const Metric *metric, Side before, Side after)
+{
+    Estimate a = estimate(metric, before), b = estimate(metric, after);
+    double shift = b.mean - a.mean;
+    double margin = isnan(shift) ? NAN : margin_of(metric, before, after, &a, &b);
+    Change change = {*metric,        value_of(metric, a.mean), value_of(metric, b.mean), shift,
+                     shift - margin, shift + margin,           FINDING_UNKNOWN};
+    if (metric_is_ratio(metric)) {
+        change.change = expm1(change.change);
+        change.low = expm1(change.low);
+        change.high = expm1(change.high);
+    }
+    if (fabs(shift) <= margin)
+        change.finding = FINDING_NOISE;
+    else if (!isnan(margin))
+        change.finding =
+            (shift > 0) == (metric->kind == METRIC_RATE) ? FINDING_BETTER : FINDING_WORSE;
+    return change;
+}

@@ -1,0 +1,263 @@
+#include "bench/score/board.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "report/html/page.h"
+#include "report/live/progress.h"
+#include "result/json/json.h"
+
+static const char *const TERM_HEADINGS[TERM_COUNT] = {"CPU/req", "p99", "p99.9", "Mean"};
+static const Figure NO_FIGURE = {"-"};
+
+static const Entrant *entrant_of(const Field *field, const Standing *standing)
+{
+    return &field->entrants.items[standing->index];
+}
+
+static bool is_shown(Term term, const Yardstick *yardstick)
+{
+    return term != TERM_MEAN || yardstick->weights.of[term] > 0;
+}
+
+static Figure decimal(double number, int decimals)
+{
+    Figure figure = NO_FIGURE;
+    if (!isnan(number))
+        snprintf(figure.text, sizeof figure.text, "%.*f", decimals, number);
+    return figure;
+}
+
+Table board_start_table(const char *headings, const Yardstick *yardstick)
+{
+    Table table = {.align = is_shown(TERM_MEAN, yardstick) ? "rlrrrrrrrl" : "rlrrrrrrl"};
+    table_headings(&table, headings);
+    table_cell(&table, "Score");
+    table_cell(&table, "Rate ratio");
+    for (Term term = 0; term < TERM_COUNT; term++)
+        if (is_shown(term, yardstick))
+            table_cell(&table, "%s", TERM_HEADINGS[term]);
+    table_cell(&table, "Memory");
+    table_cell(&table, "Flags");
+    return table;
+}
+
+void board_add_cells(Table *table, const Standing *standing, const Yardstick *yardstick)
+{
+    const Figures *figures = &standing->figures;
+    table_styled(table, standing->rank ? STYLE_BOLD : STYLE_DIM, "%s",
+                 decimal(standing->score, 2).text);
+    table_cell(table, "%s", decimal(figures->rate_ratio, 3).text);
+    for (Term term = 0; term < TERM_COUNT; term++) {
+        bool is_best = standing->rank && figures->value_us[term] == yardstick->best_us[term];
+        if (is_shown(term, yardstick))
+            table_styled(table, is_best ? STYLE_GOOD : STYLE_PLAIN, "%s",
+                         progress_time(figures->value_us[term]).text);
+    }
+    table_cell(table, "%s",
+               (isnan(figures->memory_bytes) ? NO_FIGURE : units_size(figures->memory_bytes)).text);
+}
+
+static Table make_table(const Field *field)
+{
+    Table table = board_start_table("Rank|Name", &field->yardstick);
+    for (size_t i = 0; i < field->entrants.count; i++) {
+        const Standing *standing = &field->standings[i];
+        const Entrant *entrant = entrant_of(field, standing);
+        table_cell(&table, "%s", decimal(standing->rank ? (double)standing->rank : NAN, 0).text);
+        table_cell(&table, "%s", entrant->label);
+        board_add_cells(&table, standing, &field->yardstick);
+        table_styled(&table, standing->rank ? STYLE_WARN : STYLE_BAD, "%s%s%s",
+                     FLAG_WORDS[standing->figures.flag],
+                     !standing->rank && entrant->overrides ? "; " : "",
+                     entrant->overrides ? "overridden" : "");
+    }
+    return table;
+}
+
+static const char *title_of(const Field *field)
+{
+    return field->profile ? field->profile : "Scores";
+}
+
+/* For free(), like the next. */
+static char *describe_load(const Field *field)
+{
+    const Entrant *any = &field->entrants.items[0];
+    size_t count = field->entrants.count;
+    Buffer text = {0};
+    buffer_printf(&text, "%zu entr%s", count, count == 1 ? "y" : "ies");
+    if (!isnan(any->figures.offered_rate))
+        buffer_printf(&text, " at %s req/s", units_count(any->figures.offered_rate).text);
+    if (!isnan(any->connections))
+        buffer_printf(&text, " on %s connection%s", units_count(any->connections).text,
+                      any->connections == 1 ? "" : "s");
+    return text.data;
+}
+
+static char *describe_weights(const Yardstick *yardstick)
+{
+    Buffer text = {0};
+    for (Term term = 0; term < TERM_COUNT; term++)
+        if (yardstick->weights.of[term] > 0)
+            buffer_printf(&text, "%s%s %.3g%%",
+                          text.length ? ", " : "Weights: ", TERM_HEADINGS[term],
+                          100 * yardstick->weights.of[term]);
+    buffer_printf(&text, ", each against the best in the field.");
+    return text.data;
+}
+
+static const char *note_at(const Field *field, size_t index)
+{
+    return json_string_value(json_array_get(field->notes, index));
+}
+
+void board_text(const Field *field, bool colour, Buffer *out)
+{
+    char *load = describe_load(field), *weights = describe_weights(&field->yardstick);
+    Table table = make_table(field);
+    style_printf(out, colour, STYLE_BOLD, "%s", title_of(field));
+    buffer_printf(out, ": %s\n\n", load);
+    table_text(&table, colour, out);
+    buffer_printf(out, "\n%s\n", weights);
+    for (size_t i = 0; note_at(field, i); i++)
+        buffer_printf(out, "%s\n", note_at(field, i));
+    table_free(&table);
+    free(weights);
+    free(load);
+}
+
+void board_markdown(const Field *field, Buffer *out)
+{
+    char *load = describe_load(field), *weights = describe_weights(&field->yardstick);
+    Table table = make_table(field);
+    buffer_printf(out, "**");
+    table_escape_markdown(out, title_of(field));
+    buffer_printf(out, "**: %s\n\n", load);
+    table_markdown(&table, out);
+    buffer_printf(out, "\n%s\n", weights);
+    for (size_t i = 0; note_at(field, i); i++) {
+        table_escape_markdown(out, note_at(field, i));
+        buffer_printf(out, "\n");
+    }
+    table_free(&table);
+    free(weights);
+    free(load);
+}
+
+json_t *board_json_of_terms(const double values[TERM_COUNT])
+{
+    json_t *object = json_object();
+    for (Term term = 0; term < TERM_COUNT; term++)
+        json_object_set_new(object, TERM_KEYS[term], json_of_figure(values[term]));
+    return object;
+}
+
+static json_t *json_of_standing(const Standing *standing, const Entrant *entrant)
+{
+    const Figures *figures = &standing->figures;
+    const struct {
+        const char *key;
+        json_t *value;
+    } members[] = {
+        {"name", json_of_text(entrant->name)},
+        {"score", json_of_figure(standing->score)},
+        {"rank", standing->rank ? json_of_count(standing->rank) : json_null()},
+        {"flagged", json_boolean(!standing->rank)},
+        {"reason", json_of_text(standing->rank ? NULL : FLAG_WORDS[figures->flag])},
+        {"overridden", json_boolean(entrant->overrides)},
+        {"rate_ratio", json_of_figure(figures->rate_ratio)},
+        {"ok_rate", json_of_figure(figures->ok_rate)},
+        {"rate_factor", json_of_figure(standing->rate_factor)},
+        {"points", board_json_of_terms(standing->points)},
+        {"cpu_per_req_us", json_of_figure(figures->value_us[TERM_CPU])},
+        {"p99_us", json_of_figure(figures->value_us[TERM_P99])},
+        {"p99_9_us", json_of_figure(figures->value_us[TERM_P99_9])},
+        {"mean_us", json_of_figure(figures->value_us[TERM_MEAN])},
+        {"peak_memory_bytes", json_of_number(figures->memory_bytes)},
+        {"host", json_of_text(entrant->host)},
+        {"file", json_of_text(entrant->file)},
+    };
+    json_t *row = json_object();
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        json_object_set_new(row, members[i].key, members[i].value);
+    return row;
+}
+
+void board_json(const Field *field, Buffer *out)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < field->entrants.count; i++)
+        json_array_append_new(
+            rows, json_of_standing(&field->standings[i], entrant_of(field, &field->standings[i])));
+    json_append_document(out, json_pack("{so so so sO so}", "profile", json_of_text(field->profile),
+                                        "weights", board_json_of_terms(field->yardstick.weights.of),
+                                        "best_us", board_json_of_terms(field->yardstick.best_us),
+                                        "notes", field->notes, "rows", rows));
+}
+
+static void add_bar(Buffer *out, const Standing *standing, const Yardstick *yardstick)
+{
+    buffer_printf(out, "<div class=\"bar\"%s>", standing->rank ? "" : " style=\"opacity:.5\"");
+    Buffer sum = {0};
+    for (Term term = 0; term < TERM_COUNT && !isnan(standing->score); term++) {
+        if (yardstick->weights.of[term] == 0)
+            continue;
+        buffer_printf(out, "<span class=\"c%u\" style=\"width:%.2f%%\"></span>", term,
+                      standing->points[term]);
+        buffer_printf(&sum, "%s<span class=\"c%u\">%s %.2f</span>", sum.length ? " + " : "", term,
+                      TERM_HEADINGS[term], standing->points[term]);
+    }
+    buffer_printf(out, "</div><p class=\"note\">%s", buffer_text(&sum));
+    if (sum.length && standing->rate_factor < 1)
+        buffer_printf(out, ", after a rate factor of %.3f", standing->rate_factor);
+    buffer_printf(out, "</p>");
+    buffer_free(&sum);
+}
+
+static void add_parts(const Field *field, Buffer *out)
+{
+    buffer_printf(out, "<section>\n<h2>Scores and their parts</h2>\n<table>\n");
+    for (size_t i = 0; i < field->entrants.count; i++) {
+        const Standing *standing = &field->standings[i];
+        buffer_printf(out, "<tr>");
+        page_element(out, "td class=\"r dim\"", "%s",
+                     decimal(standing->rank ? (double)standing->rank : NAN, 0).text);
+        page_element(out, "td class=\"l bold\" style=\"min-width:6em\"", "%s",
+                     entrant_of(field, standing)->label);
+        buffer_printf(out, "<td style=\"width:70%%;padding-top:10px\">");
+        add_bar(out, standing, &field->yardstick);
+        if (!standing->rank)
+            page_element(out, "p class=\"note bad\"", "Flagged: %s",
+                         FLAG_WORDS[standing->figures.flag]);
+        buffer_printf(out, "</td>");
+        page_element(out, standing->rank ? "td class=\"r bold\"" : "td class=\"r dim\"", "%s",
+                     decimal(standing->score, 2).text);
+        buffer_printf(out, "</tr>\n");
+    }
+    buffer_printf(out, "</table>\n</section>\n");
+}
+
+void board_html(const Field *field, Buffer *out)
+{
+    char *load = describe_load(field), *weights = describe_weights(&field->yardstick);
+    page_begin(out, title_of(field));
+    buffer_printf(out, "<header>\n");
+    page_element(out, "h1", "%s", title_of(field));
+    page_element(out, "p class=\"dim\"", "%s. %s", load, weights);
+    for (size_t i = 0; note_at(field, i); i++)
+        page_element(out, "p class=\"warn\"", "%s", note_at(field, i));
+    buffer_printf(out, "</header>\n");
+    add_parts(field, out);
+    buffer_printf(out, "<section style=\"white-space:nowrap\">\n<h2>What was measured</h2>\n");
+    Table table = make_table(field);
+    table_html(&table, out);
+    buffer_printf(out, "</section>\n");
+    page_end(out);
+    table_free(&table);
+    free(weights);
+    free(load);
+}

@@ -1,0 +1,290 @@
+#include "bench/score/ranking.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "bench/score/arena.h"
+#include "result/json/json.h"
+#include "result/settings.h"
+
+enum { MAX_NAMED = 4 };
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static const char *or_none(const char *text)
+{
+    return text ? text : "none";
+}
+
+static void add_note(Field *field, char *owned)
+{
+    json_array_append_new(field->notes, json_of_text(owned));
+    free(owned);
+}
+
+static bool has_profile(const Field *field, const char *profile)
+{
+    for (size_t i = 0; i < field->entrants.count; i++)
+        if (same_text(field->entrants.items[i].profile, profile))
+            return true;
+    return false;
+}
+
+static const Entrant *first_of_tactus(const Field *field)
+{
+    for (size_t i = 0; i < field->entrants.count; i++)
+        if (!field->entrants.items[i].published)
+            return &field->entrants.items[i];
+    return NULL;
+}
+
+/* The first few keys of an object, for free(). */
+static char *join_keys(json_t *set, const char *separator)
+{
+    Buffer joined = {0};
+    size_t count = 0;
+    for (void *at = json_object_iter(set); at && count < MAX_NAMED;
+         at = json_object_iter_next(set, at))
+        buffer_printf(&joined, "%s%s", count++ ? separator : "", json_object_iter_key(at));
+    if (count < json_object_size(set))
+        buffer_printf(&joined, " and %zu more", json_object_size(set) - count);
+    buffer_text(&joined);
+    return joined.data;
+}
+
+/* Tactus's results decide it; or else HttpArena's rows must be of one profile. */
+static bool infer_profile(Field *field, Error *error)
+{
+    const Entrant *own = first_of_tactus(field);
+    json_t *profiles = json_object();
+    for (size_t i = 0; i < field->entrants.count; i++) {
+        const Entrant *entrant = &field->entrants.items[i];
+        if (entrant->profile && !(own && own->profile && entrant->published))
+            json_object_set_new(profiles, entrant->profile, json_true());
+    }
+    char *names = join_keys(profiles, ", ");
+    bool is_clear = json_object_size(profiles) <= 1 || (own && own->profile);
+    if (!is_clear)
+        error_format(error, "the files hold several profiles (%s): choose one with --profile",
+                     names);
+    else if (json_object_size(profiles))
+        field->profile = span_copy(span_of(json_object_iter_key(json_object_iter(profiles))));
+    free(names);
+    json_decref(profiles);
+    return is_clear;
+}
+
+static void keep_profile(Field *field, bool drop_own)
+{
+    Entrants *entrants = &field->entrants;
+    size_t kept = 0;
+    for (size_t i = 0; i < entrants->count; i++) {
+        Entrant *entrant = &entrants->items[i];
+        if (!entrant->profile || same_text(entrant->profile, field->profile) ||
+            !(entrant->published || drop_own))
+            entrants->items[kept++] = *entrant;
+        else
+            entrant_free(entrant);
+    }
+    entrants->count = kept;
+}
+
+/*
+ * A profile picks the entries that carry its name, and weighs them. A profile's file whose name
+ * none carries only weighs.
+ */
+static bool choose_profile(Field *field, const char *wanted, Weights *weights, Error *error)
+{
+    Profile profile;
+    bool loaded = profile_load(wanted, &profile, error);
+    char *name = loaded ? span_copy(span_of(profile.name)) : arena_profile_of_key(wanted);
+    bool carried = has_profile(field, name), only_weighs = profile.folder && !carried;
+    *weights = loaded ? profile.weights : WEIGHTS_STANDARD;
+    profile_free(&profile);
+    if (only_weighs || (!loaded && (!carried || strpbrk(wanted, "./")))) {
+        free(name);
+        return loaded && infer_profile(field, error);
+    }
+    field->profile = name;
+    keep_profile(field, true);
+    return true;
+}
+
+static bool choose_saved_weights(const Field *field, Weights *weights, Error *error)
+{
+    const Entrant *first = NULL;
+    for (size_t i = 0; i < field->entrants.count; i++) {
+        const Entrant *entrant = &field->entrants.items[i];
+        if (!entrant->has_weights)
+            continue;
+        first = first ? first : entrant;
+        for (Term term = 0; term < TERM_COUNT; term++)
+            if (entrant->weights.of[term] != first->weights.of[term])
+                return error_set(error, "%s and %s weigh %s differently: choose with --profile",
+                                 first->file, entrant->file, TERM_LABELS[term]);
+    }
+    *weights = first ? first->weights : WEIGHTS_STANDARD;
+    return true;
+}
+
+static void describe_own_difference(const Entrant *a, const Entrant *b, Buffer *out)
+{
+    json_t *differences = settings_differences(a->config, b->config, SETTINGS_LOAD);
+    if (!same_text(a->version, b->version))
+        buffer_printf(out, "; tactus version: %s against %s", or_none(a->version),
+                      or_none(b->version));
+    for (size_t i = 0; i < json_array_size(differences); i++)
+        buffer_printf(out, "; %s", json_string_value(json_array_get(differences, i)));
+    if (!out->length && !same_text(a->fingerprint, b->fingerprint))
+        buffer_printf(out, "; fingerprint: %s against %s", or_none(a->fingerprint),
+                      or_none(b->fingerprint));
+    json_decref(differences);
+}
+
+/* A published row, or a result written by hand, may tell no more of its load than this. */
+static void describe_basic_difference(const Entrant *a, const Entrant *b, Buffer *out)
+{
+    double a_rate = a->figures.offered_rate, b_rate = b->figures.offered_rate;
+    if (fabs(a_rate - b_rate) >= 0.5)
+        buffer_printf(out, "; rate: %s against %s", units_count(a_rate).text,
+                      units_count(b_rate).text);
+    if (fabs(a->connections - b->connections) >= 0.5)
+        buffer_printf(out, "; connections: %.0f against %.0f", a->connections, b->connections);
+}
+
+static bool check_same_load(const Entrant *a, const Entrant *b, Error *error)
+{
+    Buffer difference = {0};
+    if (!a->published && !b->published)
+        describe_own_difference(a, b, &difference);
+    if (!difference.length)
+        describe_basic_difference(a, b, &difference);
+    bool same = !difference.length;
+    if (!same && a->profile && b->profile && !same_text(a->profile, b->profile))
+        error_format(
+            error,
+            "cannot rank %s (%s) with %s (%s): choose one with --profile. Their loads differ:%s",
+            a->file, a->profile, b->file, b->profile, difference.data + 1);
+    else if (!same)
+        error_format(error, "cannot rank %s with %s, whose load differs:%s", a->file, b->file,
+                     difference.data + 1);
+    buffer_free(&difference);
+    return same;
+}
+
+static bool check_entrants(const Field *field, Error *error)
+{
+    const Entrants *entrants = &field->entrants;
+    if (!entrants->count)
+        return error_set(error, "no file has a result for %s",
+                         field->profile ? field->profile : "a fixed-rate profile");
+    for (size_t i = 0; i < entrants->count; i++)
+        if (entrants->items[i].fault)
+            return error_set(error, "%s", entrants->items[i].fault);
+    const Entrant *own = first_of_tactus(field), *model = own ? own : &entrants->items[0];
+    for (size_t i = 0; i < entrants->count; i++)
+        if (!check_same_load(model, &entrants->items[i], error))
+            return false;
+    return true;
+}
+
+static void note_origins(Field *field)
+{
+    json_t *hosts = json_object(), *overrides = json_object(), *files = json_object();
+    size_t published = 0, unchecked = 0, doubts = 0;
+    for (size_t i = 0; i < field->entrants.count; i++) {
+        const Entrant *entrant = &field->entrants.items[i];
+        published += entrant->published;
+        unchecked += !entrant->published && !entrant->fingerprint;
+        if (entrant->doubt && doubts++ < MAX_NAMED)
+            add_note(field, memory_printf("%s", entrant->doubt));
+        json_object_set_new(files, entrant->file, json_true());
+        if (entrant->host)
+            json_object_set_new(hosts, entrant->host, json_true());
+        if (entrant->overrides)
+            json_object_set_new(overrides, entrant->overrides, json_true());
+    }
+    if (doubts > MAX_NAMED)
+        add_note(field, memory_printf("Rates disagree in %zu more files.", doubts - MAX_NAMED));
+    if (unchecked > 1)
+        add_note(field, memory_printf("The results have no fingerprint, so their loads were "
+                                      "checked only as far as they state them."));
+    char *host_names = join_keys(hosts, "; "), *override_names = join_keys(overrides, "; ");
+    if (json_object_size(hosts) > 1)
+        add_note(field, memory_printf("The entries ran on different hosts, which moves every "
+                                      "figure: %s.",
+                                      host_names));
+    if (published && published < field->entrants.count)
+        add_note(field, memory_printf("HttpArena's entries ran on a different host, under another "
+                                      "generator. Only their rate and connections were checked."));
+    if (*override_names)
+        add_note(field, memory_printf("The profile was overridden: %s.", override_names));
+    if (json_object_size(files) < field->file_count)
+        add_note(field,
+                 memory_printf("Left out for having no result for %s: %zu of "
+                               "%zu files.",
+                               field->profile ? field->profile : "this load",
+                               field->file_count - json_object_size(files), field->file_count));
+    free(host_names);
+    free(override_names);
+    json_decref(hosts);
+    json_decref(overrides);
+    json_decref(files);
+}
+
+static void label_entrants(Entrants *entrants)
+{
+    json_t *is_shared = json_object();
+    for (size_t i = 0; i < entrants->count; i++) {
+        const char *name = entrants->items[i].name;
+        json_object_set_new(is_shared, name, json_boolean(json_object_get(is_shared, name)));
+    }
+    for (size_t i = 0; i < entrants->count; i++) {
+        Entrant *entrant = &entrants->items[i];
+        entrant->label = json_is_true(json_object_get(is_shared, entrant->name))
+                             ? memory_printf("%s (%s)", entrant->name, entrant->file)
+                             : span_copy(span_of(entrant->name));
+    }
+    json_decref(is_shared);
+}
+
+bool field_rank(Field *field, const char *wanted, Error *error)
+{
+    Weights weights = WEIGHTS_STANDARD;
+    if (wanted ? !choose_profile(field, wanted, &weights, error) : !infer_profile(field, error))
+        return false;
+    keep_profile(field, false);
+    if (!check_entrants(field, error) || (!wanted && !choose_saved_weights(field, &weights, error)))
+        return false;
+
+    label_entrants(&field->entrants);
+    size_t count = field->entrants.count;
+    field->standings = memory_new(count, sizeof *field->standings);
+    for (size_t i = 0; i < count; i++)
+        field->standings[i] = (Standing){.figures = field->entrants.items[i].figures, .index = i};
+    field->yardstick = score_rank(field->standings, count, &weights, COST_UNLESS_ALL_LACK_IT);
+
+    field->notes = json_array();
+    note_origins(field);
+    if (field->yardstick.latency_alone)
+        add_note(field, memory_printf("The servers' CPU cost is unknown, so the scores are by "
+                                      "latency alone."));
+    if (field->yardstick.none_held)
+        add_note(field, memory_printf("Every entry is flagged, so none has a rank and the scores "
+                                      "only compare them with each other."));
+    return true;
+}
+
+void field_free(Field *field)
+{
+    entrants_free(&field->entrants);
+    free(field->profile);
+    free(field->standings);
+    json_decref(field->notes);
+    *field = (Field){0};
+}

@@ -1,0 +1,37 @@
+/* A benchmark's runs, scored against each other, and the one that is kept. */
+#pragma once
+
+#include "analysis/gate.h"
+#include "base/buffer.h"
+#include "bench/score/score.h"
+
+enum { SERIES_MAX_RUNS = 100 };
+
+typedef enum { KEEP_BEST, KEEP_MEDIAN } Keep;
+
+/* Fill the first part and leave the rest zero. */
+typedef struct {
+    const char *name;
+    const Profile *profile;
+    Keep keep;
+    json_t *overrides;             /* the names of what departed from the profile; owned */
+    json_t *validation;            /* owned; NULL if there was none */
+    Result *runs[SERIES_MAX_RUNS]; /* owned, in the order in which they ran */
+    size_t count;
+
+    /* From series_choose. */
+    Standing standings[SERIES_MAX_RUNS]; /* best first */
+    Yardstick yardstick;
+    size_t kept; /* its place in `runs` */
+} Series;
+
+/* Valid runs come first. There must be at least one run. */
+void series_choose(Series *series);
+
+/* Appends the table of runs and their spread. */
+void series_text(const Series *series, bool colour, Buffer *out);
+
+/* The kept run's result, with `gates` as its own, and the benchmark's keys. A new reference. */
+json_t *series_json(const Series *series, const GateReport *gates);
+
+void series_free(Series *series);

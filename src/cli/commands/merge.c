@@ -1,0 +1,131 @@
+#include <stdlib.h>
+
+#include "analysis/merge.h"
+#include "base/text.h"
+#include "cli/run_plan.h"
+#include "cli/saved_output.h"
+#include "report/text/text.h"
+#include "result/json/json.h"
+
+#define FORMATS "text|json"
+enum { AS_TEXT, AS_JSON };
+
+typedef struct {
+    unsigned format;
+    const char *output;
+} MergeOptions;
+
+static const Option ROWS[] = {
+    {"format", .value = FORMATS, OPTION_CHOICE(MergeOptions, format),
+     .help = "The result's format: json if the output's name ends in .json, and text otherwise"},
+    {"output", 'o', "FILE", OPTION_OUTPUT(MergeOptions, output),
+     .help = "Write the result there rather than to standard output"},
+};
+static const OptionGroup OPTIONS = OPTION_GROUP("Output", ROWS);
+
+static bool load(Strings paths, Saved *files, Shard *shards, Error *error)
+{
+    if (!paths.count)
+        return error_set(error, "merge needs the shards' results: tactus merge shard-*.json");
+    bool has_shard = false;
+    for (size_t i = 0; i < paths.count; i++) {
+        if (!saved_load(paths.items[i], &files[i], error))
+            return false;
+        if (files[i].kind == SAVED_FIND)
+            return error_set(error, "%s is a search, not a shard of a run", paths.items[i]);
+        if (files[i].top.lacked_count)
+            return error_set(error, "%s cannot be merged: detail.evidence.%s is missing",
+                             paths.items[i], files[i].top.lacked_count);
+        shards[i] = (Shard){paths.items[i], files[i].top.result};
+        has_shard |= merge_is_shard(shards[i].result);
+    }
+    return has_shard || error_set(error,
+                                  "%s is a whole run, and no file is a shard: make them with "
+                                  "--shard I/N",
+                                  paths.items[0]);
+}
+
+static ExitCode report(const Invocation *invocation, const Result *merged, const Gates *gates,
+                       json_t *faults)
+{
+    const MergeOptions *options = invocation->own;
+    GateReport checks = gates_judge(gates, merged);
+    Buffer out = {0};
+    if (saved_output_format(invocation, FORMATS, options->format, options->output) == AS_JSON) {
+        json_t *root = json_of_result(merged, &checks);
+        json_object_set(root, "merge_faults", faults);
+        json_append_document(&out, root);
+    } else {
+        TextStyle style = {.colour = command_wants_colour(options->output), .gates = &checks};
+        text_report(&out, merged, &style);
+    }
+    ExitCode code = command_deliver(options->output, buffer_span(&out));
+    for (size_t i = 0; i < json_array_size(faults); i++)
+        text_complain("%s", json_string_value(json_array_get(faults, i)));
+    const GateCheck *failure = gate_report_failure(&checks);
+    if (failure)
+        text_complain("gate failed: %s", failure->detail);
+    if (code == EXIT_DONE && (failure || json_array_size(faults)))
+        code = EXIT_GATE_FAILED;
+    else if (!counts_responses(&merged->tally.counts))
+        code = EXIT_CANNOT_RUN;
+    buffer_free(&out);
+    gate_report_free(&checks);
+    return code;
+}
+
+static ExitCode merge(const Invocation *invocation, const Shard *shards, const Gates *gates)
+{
+    json_t *faults = json_array();
+    Result *merged = merge_shards(shards, invocation->operands.count, faults);
+    const char **names = memory_new(merged->entry_count, sizeof(void *));
+    for (unsigned i = 0; i < merged->entry_count; i++)
+        names[i] = merged->entries[i].name;
+    Error error;
+    ExitCode code = gates_check_entries(gates, names, merged->entry_count, &error)
+                        ? report(invocation, merged, gates, faults)
+                        : command_fail(EXIT_BAD_INPUT, &error);
+    free(names);
+    result_free(merged);
+    json_decref(faults);
+    return code;
+}
+
+static ExitCode run(Invocation *invocation)
+{
+    const MergeOptions *options = invocation->own;
+    Strings paths = invocation->operands;
+    Saved *files = memory_new(paths.count, sizeof *files);
+    Shard *shards = memory_new(paths.count, sizeof *shards);
+    Gates gates = {0};
+    Error error;
+    bool ready = run_plan_gates(&invocation->run, &gates, &error) &&
+                 saved_output_check(invocation, options->output, &error) &&
+                 load(paths, files, shards, &error);
+    ExitCode code =
+        ready ? merge(invocation, shards, &gates) : command_fail(EXIT_BAD_INPUT, &error);
+    for (size_t i = 0; i < paths.count; i++)
+        saved_free(&files[i]);
+    free(files);
+    free(shards);
+    gates_free(&gates);
+    return code;
+}
+
+const Command COMMAND_MERGE = {
+    .name = "merge",
+    .rank = 80,
+    .usage = "FILE... [options]",
+    .summary = "Join the shards of one run into one result",
+    .description = "Adds up the shards' counts and histograms, and judges the sum as one run. A "
+                   "shard that is missing, repeated, late or foreign is named, the result is then "
+                   "not valid, and the exit code is 3.",
+    .examples =
+        {
+            {"tactus merge shard-*.json -o run.json", "Save the whole run, for report or compare"},
+            {"tactus merge shard-*.json --slo-p99 20ms", "Show it, and hold it to a gate"},
+        },
+    .groups = {&OPTIONS, &GATE_OPTIONS},
+    .own_bytes = sizeof(MergeOptions),
+    .run = run,
+};

@@ -1,0 +1,174 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/saved_output.h"
+#include "report/html/html.h"
+#include "report/live/progress.h"
+#include "report/table.h"
+#include "report/text/text.h"
+#include "result/json/json.h"
+
+#define FORMATS "text|json|html"
+typedef enum { AS_TEXT, AS_JSON, AS_HTML } Format;
+
+typedef struct {
+    unsigned format;
+    const char *output;
+    bool spectrum;
+} ReportOptions;
+
+static const Option ROWS[] = {
+    {"format", .value = FORMATS, OPTION_CHOICE(ReportOptions, format),
+     .help = "The report's format: html or json if the output's name ends so, and text otherwise"},
+    {"output", 'o', .value = "FILE", OPTION_OUTPUT(ReportOptions, output),
+     .help = "Write the report to a file"},
+    {"latency", 'L', OPTION_FLAG(ReportOptions, spectrum),
+     .help = "Add the full table of percentiles to the text"},
+};
+static const OptionGroup GROUP = OPTION_GROUP("Output", ROWS);
+
+/* For a search: the last step that held the answer, or without one the lowest step. */
+static const SavedRun *shown_run(const Saved *saved)
+{
+    if (saved->kind != SAVED_FIND)
+        return &saved->top;
+    const SavedRun *best = NULL, *lowest = saved->runs;
+    for (const SavedRun *step = saved->runs; step < saved->runs + saved->run_count; step++) {
+        if (step->passed && step->rate <= saved->max_rate && (!best || step->rate >= best->rate))
+            best = step;
+        if (step->rate <= lowest->rate)
+            lowest = step;
+    }
+    return best ? best : lowest;
+}
+
+static void append_page(Buffer *out, const Saved *files, Strings paths)
+{
+    HtmlSubject subjects[HTML_MAX_SUBJECTS];
+    HtmlRun *runs[HTML_MAX_SUBJECTS];
+    for (size_t i = 0; i < paths.count; i++) {
+        const Saved *saved = &files[i];
+        runs[i] = memory_new(saved->run_count, sizeof **runs);
+        for (unsigned k = 0; k < saved->run_count; k++)
+            runs[i][k] = (HtmlRun){saved->runs[k].result, saved->runs[k].passed};
+
+        /* A page is passed around, so it names folders only where nothing else tells files apart.
+         */
+        const char *label = basename(paths.items[i]);
+        for (size_t k = 0; k < paths.count; k++) {
+            if (k != i && strcmp(basename(paths.items[k]), basename(paths.items[i])) == 0)
+                label = paths.items[i];
+        }
+        subjects[i] = (HtmlSubject){.label = paths.count > 1 ? label : saved->name,
+                                    .result = shown_run(saved)->result,
+                                    .gates = shown_run(saved)->gates,
+                                    .runs = runs[i],
+                                    .run_count = saved->run_count,
+                                    .is_search = saved->kind == SAVED_FIND,
+                                    .max_rate = saved->max_rate,
+                                    .conclusion = saved->message};
+    }
+    html_report(out, subjects, paths.count);
+    for (size_t i = 0; i < paths.count; i++)
+        free(runs[i]);
+}
+
+static void append_steps(Buffer *out, const Saved *search, bool colour)
+{
+    Table table = {.align = "rrrrl", .indent = 2};
+    table_headings(&table, "offered|achieved|p50|p99|step");
+    for (const SavedRun *step = search->runs; step < search->runs + search->run_count; step++) {
+        Summary latency = histogram_summary(&step->result->tally.latency);
+        table_cell(&table, "%s", progress_count(step->rate).text);
+        table_cell(&table, "%s", progress_count(step->result->achieved_rate).text);
+        table_cell(&table, "%s", progress_time(latency.p50).text);
+        table_cell(&table, "%s", progress_time(latency.p99).text);
+        table_styled(&table, step->passed ? STYLE_GOOD : STYLE_BAD, "%s",
+                     step->passed ? "passed" : "failed");
+    }
+    table_text(&table, colour, out);
+    table_free(&table);
+    buffer_printf(out, "\n%s\n\nThe step at %s req/s:\n\n", search->message ? search->message : "",
+                  progress_count(shown_run(search)->rate).text);
+}
+
+static void append_text(Buffer *out, const Saved *files, Strings paths,
+                        const ReportOptions *options)
+{
+    TextStyle style = {.colour = command_wants_colour(options->output),
+                       .spectrum = options->spectrum};
+    for (size_t i = 0; i < paths.count; i++) {
+        if (paths.count > 1) {
+            char *name = text_printable(span_of(paths.items[i]));
+            style_printf(out, style.colour, STYLE_BOLD, "%s== %s ==\n", i ? "\n" : "", name);
+            free(name);
+        }
+        if (files[i].kind == SAVED_FIND)
+            append_steps(out, &files[i], style.colour);
+        style.gates = &shown_run(&files[i])->gates;
+        text_report(out, shown_run(&files[i])->result, &style);
+    }
+}
+
+/* Reads a file, and appends its JSON to `documents` unless that is NULL. */
+static bool load(const char *path, Saved *saved, json_t *documents, Error *error)
+{
+    json_t *root = saved_parse_file(path, SAVED_WHOLE, error);
+    bool read = root && saved_from_json(path, root, saved, error);
+    if (read && documents)
+        json_array_append(documents, root);
+    json_decref(root);
+    if (read && saved->kind == SAVED_FIND && !saved->run_count)
+        return error_set(error, "%s: a search with no steps", path);
+    return read;
+}
+
+static ExitCode report(Invocation *invocation)
+{
+    const ReportOptions *options = invocation->own;
+    Strings paths = invocation->operands;
+    Format format = saved_output_format(invocation, FORMATS, options->format, options->output);
+    Error error;
+    bool ready = paths.count ? saved_output_check(invocation, options->output, &error)
+                             : error_set(&error, "report needs a saved result: tactus report FILE");
+    if (format == AS_HTML && paths.count > HTML_MAX_SUBJECTS)
+        ready = error_set(&error, "a page overlays at most %d results, and %zu were given",
+                          HTML_MAX_SUBJECTS, paths.count);
+
+    Saved *files = memory_new(paths.count, sizeof *files);
+    json_t *documents = format == AS_JSON ? memory_checked(json_array()) : NULL;
+    for (size_t i = 0; ready && i < paths.count; i++)
+        ready = load(paths.items[i], &files[i], documents, &error);
+
+    Buffer out = {0};
+    if (ready && format == AS_HTML)
+        append_page(&out, files, paths);
+    else if (ready && format == AS_JSON)
+        json_append_document(
+            &out, json_incref(paths.count == 1 ? json_array_get(documents, 0) : documents));
+    else if (ready)
+        append_text(&out, files, paths, options);
+    ExitCode code = ready ? command_deliver(options->output, buffer_span(&out))
+                          : command_fail(EXIT_BAD_INPUT, &error);
+    buffer_free(&out);
+    json_decref(documents);
+    for (size_t i = 0; i < paths.count; i++)
+        saved_free(&files[i]);
+    free(files);
+    return code;
+}
+
+const Command COMMAND_REPORT = {
+    .name = "report",
+    .rank = 60,
+    .usage = "FILE... [options]",
+    .summary = "Show saved results, as text or as a page with charts",
+    .description = "Reads the JSON of runs, benchmarks and searches. The page is one file that "
+                   "needs no network, and on it up to eight results overlay.",
+    .examples = {{"tactus report run.json", "The text report again"},
+                 {"tactus report before.json after.json -o both.html", "Two runs on one page"}},
+    .groups = {&GROUP},
+    .own_bytes = sizeof(ReportOptions),
+    .run = report,
+};

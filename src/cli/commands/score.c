@@ -1,0 +1,92 @@
+/* tactus score: ranks saved results. */
+#include "bench/score/board.h"
+#include "cli/saved_output.h"
+#include "result/json/json.h"
+
+#define FORMATS "text|json|markdown|html"
+typedef enum { BOARD_TEXT, BOARD_JSON, BOARD_MARKDOWN, BOARD_HTML } BoardFormat;
+
+typedef struct {
+    const char *profile, *output, *html_path;
+    BoardFormat format;
+} ScoreOptions;
+
+static const Option ROWS[] = {
+    {"profile", .value = "PROFILE", OPTION_TEXT(ScoreOptions, profile),
+     .help = "Rank the results of this profile, a name or a file, with its weights"},
+    {"format", .value = FORMATS, OPTION_CHOICE(ScoreOptions, format),
+     .help = "The board's form; without it, the extension of -o decides"},
+    {"output", 'o', "FILE", OPTION_OUTPUT(ScoreOptions, output),
+     .help = "Write the board to a file"},
+    {"html", .value = "FILE", OPTION_OUTPUT(ScoreOptions, html_path),
+     .help = "Also write the board as a self-contained page"},
+};
+static const OptionGroup GROUP = OPTION_GROUP("Scores", ROWS);
+
+static ExitCode deliver(const Field *field, BoardFormat format, const char *path)
+{
+    Buffer out = {0};
+    if (format == BOARD_TEXT)
+        board_text(field, command_wants_colour(path), &out);
+    else if (format == BOARD_JSON)
+        board_json(field, &out);
+    else if (format == BOARD_MARKDOWN)
+        board_markdown(field, &out);
+    else
+        board_html(field, &out);
+    ExitCode code = command_deliver(path, buffer_span(&out));
+    buffer_free(&out);
+    return code;
+}
+
+static bool read_files(Strings paths, Field *field, Error *error)
+{
+    if (!paths.count)
+        return error_set(error, "score needs result files: tactus score results/*.json");
+    field->file_count = paths.count;
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        json_t *root = saved_parse_file(path, SAVED_SUMMARY, error);
+        bool added = root && entrants_add_file(&field->entrants, path, root, error);
+        json_decref(root);
+        if (!added)
+            return false;
+    }
+    return true;
+}
+
+static ExitCode run(Invocation *invocation)
+{
+    const ScoreOptions *options = invocation->own;
+    Field field = {0};
+    Error error;
+    if (!saved_output_check(invocation, options->output, &error) ||
+        !saved_output_check(invocation, options->html_path, &error) ||
+        !read_files(invocation->operands, &field, &error) ||
+        !field_rank(&field, options->profile, &error)) {
+        field_free(&field);
+        return command_fail(EXIT_BAD_INPUT, &error);
+    }
+    BoardFormat format = saved_output_format(invocation, FORMATS, options->format, options->output);
+    ExitCode code = deliver(&field, format, options->output);
+    if (options->html_path && deliver(&field, BOARD_HTML, options->html_path) != EXIT_DONE)
+        code = EXIT_CANNOT_RUN;
+    field_free(&field);
+    return code;
+}
+
+const Command COMMAND_SCORE = {
+    .name = "score",
+    .rank = 40,
+    .usage = "[--profile PROFILE] FILE...",
+    .summary = "Rank benchmark results",
+    .description = "Scores each result by its CPU for each response and its latency tail, against "
+                   "the best in the field. Reads the results of tactus and those that HttpArena "
+                   "publishes, and refuses results whose loads differ.",
+    .examples = {{"tactus score results/*.json", "Rank the field"},
+                 {"tactus score results/*.json -o board.html",
+                  "Show each score's parts on a page"}},
+    .groups = {&GROUP},
+    .own_bytes = sizeof(ScoreOptions),
+    .run = run,
+};

@@ -1,0 +1,215 @@
+#include "cli/options/run_options.h"
+
+#include "cli/options/run_values.h"
+#include "load/plan.h"
+
+#define R RunOptions
+#define LOAD .shapes_load = true
+#define TIME_FROM(least_ns) .least = (least_ns), .most = (double)PLAN_MAX_TIME_NS
+#define RUN_GROUP(heading, rows)                                                                   \
+    {                                                                                              \
+        .title = (heading), .options = (rows), .count = COUNT_OF(rows), .of_run = true             \
+    }
+
+static const Option LOAD_ROWS[] = {
+    {"rate", 'R', "N|A:B", OPTION_CUSTOM(R, rate, run_value_rate), LOAD,
+     .help = "Requests a second, in total, from 0.001 to 100M. A:B ramps from A to B over the run, "
+             "and either may be 0. Without a rate the run is a closed loop"},
+    {"closed", OPTION_FLAG(R, closed), LOAD, .excludes = "rate",
+     .help = "Closed loop: each connection sends again as soon as it has its answer"},
+    {"connections", 'c', "N", OPTION_COUNT(R, connections), LOAD, .preset = "10", .least = 1,
+     .most = PLAN_MAX_CONNECTIONS, .help = "Connections to hold, exactly"},
+    {"threads", 't', "N", OPTION_COUNT(R, threads), .least = 1, .most = PLAN_MAX_THREADS,
+     .help = "Threads, never more than connections. By default chosen from the rate and the CPUs"},
+    {"duration", 'd', "T", OPTION_TIME(R, duration_ns), LOAD, TIME_FROM(NS_PER_MS),
+     .help = "How long to measure: 10s unless this or -n is given"},
+    {"requests", 'n', "N", OPTION_COUNT(R, requests), LOAD, .least = 1,
+     .most = (double)PLAN_MAX_REQUESTS,
+     .help = "End after this many requests, or at the end of -d if that comes first"},
+    {"warmup", .value = "T", OPTION_TIME(R, warmup_ns), LOAD, TIME_FROM(0),
+     .help = "Send the same load for this long first, and leave it out of the result"},
+    {"arrivals", .value = "even|poisson", OPTION_CHOICE(R, poisson), LOAD, .preset = "even",
+     .help = "Even gaps between requests, or random ones at the same mean rate"},
+    {"timeout", 'T', "T", OPTION_TIME(R, timeout_ns), LOAD, .preset = "2s", TIME_FROM(0),
+     .help = "Give up on a request this long after its send; also bounds a connect and a "
+             "handshake. 0 waits as long as the whole run"},
+    {"deadline", .value = "T", OPTION_TIME(R, deadline_ns), LOAD, TIME_FROM(0),
+     .help = "Shed a request that is this late and not yet sent; 0 sheds none"},
+    {"deadline-abort", OPTION_FLAG(R, deadline_abort), LOAD,
+     .help = "Also cut off a request in flight at its deadline"},
+    {"no-record-timeouts", OPTION_FLAG(R, omit_timeouts), LOAD,
+     .help = "Leave timed-out requests out of the latency figures; they still count as failed"},
+    {"record-timeouts", OPTION_UNFLAG(R, omit_timeouts), LOAD, .excludes = "no-record-timeouts",
+     .help = "Keep them in, which is the default"},
+    {"seed", .value = "N", OPTION_CUSTOM(R, seed, run_value_seed), LOAD,
+     .help = "Repeat a run's random choices. By default one is drawn, and kept in the result"},
+    {"cpus", .value = "LIST", OPTION_TEXT(R, cpus),
+     .help = "CPUs set aside for the generator, such as 0-3,8"},
+};
+const OptionGroup LOAD_OPTIONS = RUN_GROUP("Load", LOAD_ROWS);
+
+static const Option REQUEST_ROWS[] = {
+    {"method", 'm', "METHOD", OPTION_TEXT(R, source.method), LOAD,
+     .help = "GET by default, or POST when there is a body"},
+    {"header", 'H', "'K: V'", OPTION_LIST(R, source.headers), LOAD, .key_end = ':',
+     .help = "Add a header, or replace the default of that name; @FILE reads one a line"},
+    {"body", 'b', "TEXT|@FILE", OPTION_TEXT(R, source.body), LOAD,
+     .help = "The body, up to 1 GiB. @- is standard input, and @@x is the text @x"},
+    {"body-random", .value = "SIZE", OPTION_SIZE(R, source.body_random_bytes), LOAD, .least = 1,
+     .most = (double)SOURCE_MAX_BODY_BYTES, .excludes = "body",
+     .help = "A different random body for each request"},
+    {"chunked", OPTION_FLAG(R, source.chunked), LOAD, .excludes = "http2 ws raw",
+     .help = "Send the body in chunks rather than with Content-Length"},
+    {"urls", .value = "FILE", OPTION_INPUT(R, source.urls_file), LOAD, .excludes = "mix raw script",
+     .help = "Rotate through the URLs or paths in a file, one a line. The run's URL may be left "
+             "out if the first is whole"},
+    {"mix", .value = "FILE", OPTION_INPUT(R, source.mix_file), LOAD, .excludes = "raw script",
+     .help = "Send the weighted requests of a .http file. Here too the first may give the URL"},
+    {"raw", .value = "FILE,...", OPTION_INPUT(R, source.raw_files), LOAD, .excludes = "script",
+     .help = "Rotate through files that each hold one request, sent as it is. Without a URL, the "
+             "first one's Host is reached over plain HTTP"},
+    {"data", .value = "FILE", OPTION_INPUT(R, source.data_file), LOAD,
+     .help = "Give each request the next row of a CSV file, for {CSV:column}"},
+    {"no-placeholders", OPTION_FLAG(R, source.literal), LOAD, .excludes = "data",
+     .help = "Send {RAND:...}, {SEQ:...} and {CSV:...} as they are typed"},
+    {"script", 's', "FILE", OPTION_INPUT(R, source.script_file), LOAD,
+     .help = "Run a Lua script written for wrk. -s with digits alone is --streams"},
+};
+const OptionGroup REQUEST_OPTIONS = RUN_GROUP("Requests", REQUEST_ROWS);
+
+static const Option EXPECT_ROWS[] = {
+    {"expect-status", .value = "LIST", OPTION_TEXT(R, source.expect_status), LOAD,
+     .help = "The statuses that are ok, such as 200,404 or 2xx. By default 2xx,3xx"},
+    {"expect-body", .value = "TEXT|@FILE", OPTION_TEXT(R, source.expect_body), LOAD,
+     .help = "Every response's body must be exactly this"},
+    {"expect-contains", .value = "TEXT", OPTION_TEXT(R, source.expect_contains), LOAD,
+     .help = "Every response's body must contain this"},
+    {"expect-echo", OPTION_FLAG(R, source.expect_echo), LOAD, .excludes = "expect-body",
+     .help = "Every response's body must be its request's body"},
+};
+const OptionGroup EXPECT_OPTIONS = RUN_GROUP("Checks on responses", EXPECT_ROWS);
+
+static const Option CONNECTION_ROWS[] = {
+    {"disable-keepalive", OPTION_FLAG(R, no_keepalive), LOAD, .excludes = "requests-per-connection",
+     .help = "Connect anew for each request, with the handshake in its latency"},
+    {"requests-per-connection", 'r', "N", OPTION_COUNT(R, requests_per_connection), LOAD,
+     .most = (double)PLAN_MAX_REQUESTS, .help = "Reconnect after this many requests; 0 never does"},
+    {"pipeline", 'p', "N", OPTION_COUNT(R, pipeline), LOAD, .preset = "1", .least = 1,
+     .most = PLAN_MAX_DEPTH,
+     .help = "Requests in flight on each HTTP/1.1 or WebSocket connection, each timed on its own"},
+    {"http2", OPTION_FLAG(R, http2), LOAD, .excludes = "ws",
+     .help = "Speak HTTP/2: by ALPN over TLS, by prior knowledge in clear text"},
+    {"streams", .value = "N", OPTION_COUNT(R, streams), LOAD, .preset = "1", .least = 1,
+     .most = PLAN_MAX_DEPTH,
+     .help = "Streams in flight on each HTTP/2 connection, within the server's own limit"},
+    {"ws", OPTION_FLAG(R, websocket), LOAD,
+     .help =
+         "Speak WebSocket, as with a ws:// or wss:// URL: a message and its reply are a request"},
+    {"ws-msg", .value = "TEXT", OPTION_TEXT(R, ws_message), LOAD, .excludes = "body body-random",
+     .help = "Speak WebSocket, and send this message. By default the body, or else hello"},
+    {"ws-binary", OPTION_FLAG(R, ws_binary), LOAD,
+     .help = "Send binary messages, even when they are valid text"},
+    {"connect-to", .value = "HOST:PORT", OPTION_TEXT(R, connect_to),
+     .help = "Connect there, and keep the URL's host for the Host header and for TLS"},
+    {"unix-socket", .value = "FILE", OPTION_INPUT(R, unix_socket),
+     .excludes = "connect-to bind addr-span", .help = "Connect to a Unix socket"},
+    {"bind", .value = "ADDR,...", OPTION_TEXT(R, bind),
+     .help = "Spread the connections over these source addresses"},
+    {"addr-span", .value = "N", OPTION_COUNT(R, address_span), .least = 1,
+     .most = PLAN_MAX_ADDRESS_SPAN,
+     .help = "Spread the connections over N consecutive addresses, from the server's own"},
+};
+const OptionGroup CONNECTION_OPTIONS = RUN_GROUP("Connections and protocols", CONNECTION_ROWS);
+
+static const Option TLS_ROWS[] = {
+    {"insecure", 'k', OPTION_FLAG(R, tls.insecure), .excludes = "cacert",
+     .help = "Accept any certificate"},
+    {"cacert", .value = "FILE", OPTION_INPUT(R, tls.ca_file),
+     .help = "Trust the certificates in this PEM file rather than the system's"},
+    {"cert", .value = "FILE", OPTION_INPUT(R, tls.cert_file), LOAD,
+     .help = "Present this client certificate"},
+    {"key", .value = "FILE", OPTION_INPUT(R, tls.key_file), .needs = "cert",
+     .help = "Its private key, unless the certificate's file holds it"},
+    {"tls-version", .value = "any|1.2|1.3", OPTION_CHOICE(R, tls.version), LOAD, .preset = "any",
+     .help = "The version to offer"},
+    {"ciphers", .value = "LIST", OPTION_TEXT(R, tls.ciphers), LOAD,
+     .help = "The ciphers to offer, by OpenSSL's names joined by colons"},
+    {"tls-resume", OPTION_FLAG(R, tls.resume), LOAD,
+     .help = "Let new connections resume an earlier session"},
+    {"no-tls-resume", OPTION_UNFLAG(R, tls.resume), LOAD, .excludes = "tls-resume",
+     .help = "Make a full handshake each time, which is the default"},
+    {"tls-records", .value = "auto|ipsec-mb|evp|libssl", OPTION_CHOICE(R, tls.records),
+     .preset = "auto", .help = "The library that encrypts TLS 1.3 records; auto is the fastest"},
+};
+const OptionGroup TLS_OPTIONS = RUN_GROUP("TLS", TLS_ROWS);
+
+static const Option SERVER_ROWS[] = {
+    {"serve", .value = "'COMMAND'", OPTION_TEXT(R, serve), .excludes = "server-pid",
+     .help = "Start this server, without a shell, measure its CPU and memory, and stop it"},
+    {"server-pid", .value = "N", OPTION_COUNT(R, server_pid), .least = 1, .most = 1 << 22,
+     .excludes = "server-cgroup", .help = "Measure a running process and its descendants"},
+    {"server-cgroup", .value = "DIR", OPTION_INPUT(R, server_cgroup),
+     .help = "Measure a cgroup v2, such as a container's; with --serve, in place of the process"},
+    {"server-cpus", .value = "LIST", OPTION_TEXT(R, server_cpus),
+     .help = "CPUs for a started server. By default it gets those that --cpus leaves, or half"},
+    {"server-timeout", .value = "T", OPTION_TIME(R, server_start_ns), .preset = "30s",
+     TIME_FROM(NS_PER_MS), .help = "How long a started server may take to listen"},
+};
+const OptionGroup SERVER_OPTIONS = RUN_GROUP("The server's cost", SERVER_ROWS);
+
+static const Option GATE_ROWS[] = {
+    {"slo-p99", .value = "T", OPTION_TIME(R, slo_p99_ns), TIME_FROM(NS_PER_US),
+     .help = "Fail if p99 is longer. A request that was not ok counts as too slow"},
+    {"slo", .value = "[ENTRY:]pN=T", OPTION_LIST(R, slos), .key_end = '=',
+     .help = "The same for any percentile, of the run or of one entry: p50=2ms, login:p99.9=1s"},
+    {"max-error-rate", .value = "SHARE", OPTION_SHARE(R, max_error_rate), .most = 1,
+     .help = "Fail if a larger share of the requests was not ok, such as 0.01 or 1%"},
+    {"min-rate-ratio", .value = "SHARE", OPTION_SHARE(R, min_rate_ratio), .most = 1,
+     .help = "Fail if a smaller share of the rate was achieved"},
+};
+const OptionGroup GATE_OPTIONS = RUN_GROUP("Gates", GATE_ROWS);
+
+static const Option OUTPUT_ROWS[] = {
+    {"format", .value = "text|json|wrk", OPTION_CHOICE(R, format), .preset = "text",
+     .help = "The report's format; wrk is wrk's layout, or wrk2's with a rate"},
+    {"json", OPTION_CUSTOM(R, format, run_value_json), .help = "The same as --format json"},
+    {"output", 'o', "FILE", OPTION_OUTPUT(R, output),
+     .help = "Write the report there rather than to standard output. Without --format, a name that "
+             "ends in .json gets JSON"},
+    {"latency", 'L', OPTION_FLAG(R, spectrum), .help = "Add the full table of percentiles"},
+    {"uncorrected", 'U', OPTION_FLAG(R, uncorrected), .alias = "u_latency",
+     .help = "Add that table, and another of the times from the send rather than the due time"},
+    {"hdr", .value = "FILE", OPTION_OUTPUT(R, hdr_path),
+     .help = "Also write the .hgrm table that HdrHistogram's plotter reads"},
+    {"html", .value = "FILE", OPTION_OUTPUT(R, html_path),
+     .help = "Also write a self-contained page with charts"},
+};
+const OptionGroup OUTPUT_OPTIONS = RUN_GROUP("The report", OUTPUT_ROWS);
+
+static const Option PROGRESS_ROWS[] = {
+    {"plain", OPTION_FLAG(R, plain), .alias = "no-tui", .excludes = "tui",
+     .help = "Append a line each interval, as when standard error is not a terminal"},
+    {"tui", OPTION_FLAG(R, dashboard),
+     .help = "Show the dashboard on a terminal, which is the default unless a script may print"},
+    {"quiet", 'q', OPTION_FLAG(R, quiet), .excludes = "tui", .help = "Show no progress"},
+    {"interval", .value = "T", OPTION_TIME(R, interval_ns), .preset = "1s",
+     TIME_FROM(PLAN_MIN_INTERVAL_NS), .help = "The span of a progress line and a time series' row"},
+    {"refresh", .value = "T", OPTION_TIME(R, refresh_ns), .preset = "100ms", TIME_FROM(NS_PER_MS),
+     .help = "The time between redraws of the dashboard"},
+    {"timeseries", .value = "FILE", OPTION_OUTPUT(R, timeseries_path),
+     .help = "Stream a JSON row each interval. With - the rows take standard output, and a report "
+             "without -o goes to standard error"},
+    {"timeseries-histogram", OPTION_FLAG(R, timeseries_histogram),
+     .help = "Put each interval's histogram in its row"},
+};
+const OptionGroup PROGRESS_OPTIONS = RUN_GROUP("Progress", PROGRESS_ROWS);
+
+static const Option SHARD_ROWS[] = {
+    {"shard", .value = "I/N|auto", OPTION_CUSTOM(R, shard, run_value_shard),
+     .help = "Send share I, from 0, of a load that up to 65,536 processes divide. auto asks Open "
+             "MPI, Slurm or a Kubernetes Indexed Job, and auto/N asks for I alone. I replaces "
+             "{shard} in output names"},
+    {"start-at", .value = "TIME", OPTION_CUSTOM(R, start_at_unix_ns, run_value_instant),
+     .help = "Connect now, and start the load at this time: Unix seconds or RFC 3339"},
+};
+const OptionGroup SHARD_OPTIONS = RUN_GROUP("Many machines", SHARD_ROWS);

@@ -1,0 +1,204 @@
+#include "cli/options/run_values.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "load/plan.h"
+
+/* The largest whole number that every reader of JSON keeps exactly. */
+#define MAX_SEED ((UINT64_C(1) << 53) - 1)
+#define MAX_UNIX_S INT64_C(9000000000) /* still fits as nanoseconds */
+
+bool run_value_rate(void *rate, const char *text, Error *error)
+{
+    Span rest = span_of(text);
+    const char *colon = strchr(text, ':');
+    char *start = span_copy(span_cut(&rest, ':'));
+    RateOption parsed = {.set = true};
+    bool valid = units_parse_count(start, &parsed.start) &&
+                 units_parse_count(colon ? colon + 1 : text, &parsed.end);
+    free(start);
+    if (!valid)
+        return error_set(error, "'%s' is not a rate, such as 500, 50k or 100:5k", text);
+    double highest = parsed.start > parsed.end ? parsed.start : parsed.end;
+    if (highest < PLAN_MIN_RATE || highest > PLAN_MAX_RATE)
+        return error_set(error, "%s is outside the limits of %g to %s a second%s", text,
+                         PLAN_MIN_RATE, units_count(PLAN_MAX_RATE).text,
+                         highest == 0 ? "; --closed runs without a rate" : "");
+    *(RateOption *)rate = parsed;
+    return true;
+}
+
+static bool environment_number(const char *name, uint64_t *value)
+{
+    const char *text = name ? getenv(name) : NULL;
+    return text && span_to_u64(span_of(text), value);
+}
+
+/* `*count` stays as it is unless it is 0. */
+static bool shard_from_scheduler(uint64_t *index, uint64_t *count, Error *error)
+{
+    /* The innermost first: under mpirun in a Slurm job, Slurm's variables number the nodes. */
+    static const struct {
+        const char *index, *count, *first;
+    } SCHEDULERS[] = {
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", NULL},
+        {"SLURM_PROCID", "SLURM_NTASKS", NULL},
+        {"SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_COUNT", "SLURM_ARRAY_TASK_MIN"},
+        {"JOB_COMPLETION_INDEX", "JOB_COMPLETIONS", NULL},
+    };
+    size_t found = COUNT_OF(SCHEDULERS);
+    uint64_t tasks = 0;
+    /* Each job of a Slurm array is also task 0 of 1, so a lone task does not end the search. */
+    for (size_t i = 0; i < COUNT_OF(SCHEDULERS) && tasks <= 1; i++) {
+        uint64_t first = 0;
+        if (!environment_number(SCHEDULERS[i].index, index))
+            continue;
+        found = i;
+        if (!environment_number(SCHEDULERS[i].count, &tasks))
+            tasks = 0;
+        if (environment_number(SCHEDULERS[i].first, &first))
+            *index -= first;
+    }
+    if (found == COUNT_OF(SCHEDULERS))
+        return error_set(error, "auto needs Open MPI, Slurm or a Kubernetes Indexed Job, but none "
+                                "of OMPI_COMM_WORLD_RANK, SLURM_PROCID, SLURM_ARRAY_TASK_ID and "
+                                "JOB_COMPLETION_INDEX is set");
+    *count = *count ? *count : tasks;
+    return *count ||
+           error_set(error, "%s is set, but not the number of shards: set %s or say auto/N",
+                     SCHEDULERS[found].index, SCHEDULERS[found].count);
+}
+
+bool run_value_shard(void *shard, const char *text, Error *error)
+{
+    Span rest = span_of(text), first = span_cut(&rest, '/');
+    uint64_t index = 0, count = 0;
+    bool automatic = span_equal_nocase(first, SPAN("auto"));
+    bool counted = span_to_u64(rest, &count) && count > 0;
+    if (automatic ? strchr(text, '/') && !counted : !counted || !span_to_u64(first, &index))
+        return error_set(error, "'%s' is not I/N, such as 0/4, or auto", text);
+    if (automatic && !shard_from_scheduler(&index, &count, error))
+        return false;
+    if (count > PLAN_MAX_SHARDS)
+        return error_set(error, "the limit is %s shards", units_count(PLAN_MAX_SHARDS).text);
+    if (index >= count)
+        return error_set(error, "there is no shard %lu of %lu: they count from 0 to %lu", index,
+                         count, count - 1);
+    *(ShardOption *)shard = (ShardOption){(uint32_t)index, (uint32_t)count};
+    return true;
+}
+
+/* Takes ".25", if that comes next. */
+static int64_t take_fraction_ns(const char **text)
+{
+    int64_t fraction_ns = 0;
+    if (**text != '.' || !isdigit((unsigned char)(*text)[1]))
+        return 0;
+    for (int64_t place_ns = NS_PER_S / 10; isdigit((unsigned char)*++*text); place_ns /= 10)
+        fraction_ns += (**text - '0') * place_ns;
+    return fraction_ns;
+}
+
+static bool parse_unix_time(const char *text, int64_t *seconds, int64_t *fraction_ns)
+{
+    uint64_t whole = 0;
+    Span digits = {text, strspn(text, "0123456789")};
+    text += digits.length;
+    *fraction_ns = take_fraction_ns(&text);
+    bool valid = !*text && span_to_u64(digits, &whole);
+    *seconds = whole < INT64_MAX ? (int64_t)whole : INT64_MAX;
+    return valid;
+}
+
+static bool parse_rfc3339(const char *text, int64_t *seconds, int64_t *fraction_ns)
+{
+    struct tm time = {0}, zone = {0};
+    text = strptime(text, "%Y-%m-%d", &time);
+    if (!text || !*text || !strchr("Tt ", *text))
+        return false;
+    text = strptime(text + 1, "%H:%M:%S", &time);
+    if (!text)
+        return false;
+    *fraction_ns = take_fraction_ns(&text);
+    text = strptime(strcmp(text, "z") == 0 ? "Z" : text, "%z", &zone);
+    int day = time.tm_mday;
+    *seconds = timegm(&time) - zone.tm_gmtoff;
+    return text && !*text && time.tm_mday == day; /* timegm turns 30 February into March */
+}
+
+bool run_value_instant(void *unix_ns, const char *text, Error *error)
+{
+    int64_t seconds = 0, fraction_ns = 0;
+    if (!parse_unix_time(text, &seconds, &fraction_ns) &&
+        !parse_rfc3339(text, &seconds, &fraction_ns))
+        return error_set(error,
+                         "'%s' is neither Unix seconds nor RFC 3339 with a zone, such as "
+                         "2030-01-31T12:00:00Z",
+                         text);
+    if (seconds <= 0 || seconds > MAX_UNIX_S)
+        return error_set(error, "%s is not in this age: Unix time is given in seconds", text);
+    *(int64_t *)unix_ns = seconds * NS_PER_S + fraction_ns;
+    return true;
+}
+
+bool run_value_seed(void *seed, const char *text, Error *error)
+{
+    uint64_t value = 0;
+    if (!span_to_u64(span_of(text), &value) || value > MAX_SEED)
+        return error_set(error, "'%s' is not a whole number from 0 to %lu", text, MAX_SEED);
+    *(SeedOption *)seed = (SeedOption){true, value};
+    return true;
+}
+
+bool run_value_json(void *format, const char *text, Error *error)
+{
+    if (text && *text && !option_is_among(text, "on true yes 1"))
+        return error_set(error, "it takes no value; --format chooses another format");
+    *(ReportFormat *)format = FORMAT_JSON;
+    return true;
+}
+
+/* Copies one word to `*out`. Returns what follows it, or NULL with an error. */
+static const char *take_word(const char *text, char **out, Error *error)
+{
+    char quote = 0;
+    for (; *text && (quote || !isspace((unsigned char)*text)); text++) {
+        bool escapes =
+            *text == '\\' && text[1] && quote != '\'' && (!quote || strchr("\"\\$`", text[1]));
+        if (escapes) {
+            *(*out)++ = *++text;
+        } else if (*text == quote) {
+            quote = 0;
+        } else if (!quote && (*text == '\'' || *text == '"')) {
+            quote = *text;
+        } else if (!quote && strchr("|&;<>", *text)) {
+            error_format(error, "no shell reads the '%c': quote it, or start with sh -c", *text);
+            return NULL;
+        } else {
+            *(*out)++ = *text;
+        }
+    }
+    *(*out)++ = '\0';
+    if (quote)
+        error_format(error, "a %c is never closed", quote);
+    return quote ? NULL : text;
+}
+
+char **run_value_words(const char *command, Error *error)
+{
+    size_t length = strlen(command), most_words = length / 2 + 2, count = 0;
+    char **words = memory_new(1, most_words * sizeof(char *) + length + 1);
+    char *out = (char *)(words + most_words);
+    while (command && *(command += strspn(command, " \t\n\v\f\r"))) {
+        words[count++] = out;
+        command = take_word(command, &out, error);
+    }
+    if (command && count)
+        return words;
+    if (command)
+        error_format(error, "the command is empty");
+    free(words);
+    return NULL;
+}

@@ -1,0 +1,141 @@
+#include "report/live/live.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "net/clock.h"
+#include "report/live/line_writer.h"
+#include "report/live/progress.h"
+#include "report/live/screen.h"
+#include "report/live/terminal.h"
+#include "report/live/timeseries.h"
+
+/* Progress is not worth holding up the result for. */
+#define LINES_PATIENCE_NS NS_PER_S
+
+struct Live {
+    LiveSettings settings;
+    TimeSeries *series; /* each of these three may be NULL */
+    Screen *screen;
+    Outlet *lines;
+    uint64_t lines_skipped;
+    Dashboard dashboard;
+    double server_cpu_usec; /* the last reading, and when it was taken */
+    int64_t server_read_ns;
+};
+
+static void show(Live *live)
+{
+    if (live->screen)
+        screen_show(live->screen, &live->dashboard);
+}
+
+static void on_started(void *self, const RunStart *start)
+{
+    Live *live = self;
+    live->server_read_ns = start->window_start_ns;
+    dashboard_start(&live->dashboard, start);
+    show(live);
+    if (live->lines) {
+        Buffer line = {0};
+        progress_opening(&line, live->settings.title, start, clock_now_ns());
+        outlet_send(live->lines, buffer_span(&line));
+        buffer_free(&line);
+    }
+}
+
+/* The CPU that the server has used since the last call, in cores. */
+static double read_server_cores(Live *live)
+{
+    if (!live->settings.server_cpu_usec)
+        return NAN;
+    double cpu_usec = live->settings.server_cpu_usec(live->settings.server);
+    int64_t now_ns = live->dashboard.closed_ns ? live->dashboard.closed_ns : clock_now_ns();
+    double cores =
+        (cpu_usec - live->server_cpu_usec) * 1e3 / (double)(now_ns - live->server_read_ns);
+    live->server_cpu_usec = cpu_usec;
+    live->server_read_ns = now_ns;
+    return isfinite(cores) && cores >= 0 ? cores : NAN;
+}
+
+static void append_line(Live *live, const RunInterval *interval)
+{
+    if (outlet_is_full(live->lines) && !interval->last) {
+        live->lines_skipped++;
+        return;
+    }
+    Buffer line = {0};
+    if (live->lines_skipped)
+        buffer_printf(&line, "(%s lines left out while nothing was reading)\n",
+                      units_count((double)live->lines_skipped).text);
+    live->lines_skipped = 0;
+    progress_interval(&line, live->dashboard.start.shape.closed, interval, read_server_cores(live));
+    outlet_send(live->lines, buffer_span(&line));
+    buffer_free(&line);
+}
+
+static bool on_interval(void *self, const RunInterval *interval)
+{
+    Live *live = self;
+    bool wanted =
+        !live->series || timeseries_add(live->series, live->dashboard.start.shape.closed, interval);
+    if (live->screen)
+        dashboard_add(&live->dashboard, interval, read_server_cores(live));
+    show(live);
+    if (live->lines)
+        append_line(live, interval);
+    return wanted && !(live->lines && outlet_is_deserted(live->lines));
+}
+
+static void on_window_closed(void *self)
+{
+    Live *live = self;
+    live->dashboard.closed_ns = clock_now_ns();
+    show(live);
+}
+
+Live *live_open(const LiveSettings *settings, Error *error)
+{
+    const char *path = settings->timeseries_path;
+    TimeSeries *series = path ? timeseries_open(path, settings->timeseries_histogram, error) : NULL;
+    if (path && !series)
+        return NULL;
+    Live *live = memory_new(1, sizeof *live);
+    live->settings = *settings;
+    live->series = series;
+    dashboard_init(&live->dashboard, settings->title, settings->warmup_ns);
+
+    bool rows_on_terminal = path && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO);
+    if (settings->style == LIVE_DASHBOARD && !rows_on_terminal)
+        live->screen = screen_open(&live->dashboard, settings->refresh_ns);
+    if (settings->style != LIVE_QUIET && !live->screen)
+        live->lines = outlet_open(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+    return live;
+}
+
+RunObserver live_observer(Live *live)
+{
+    return (RunObserver){.self = live,
+                         .started = on_started,
+                         .interval = on_interval,
+                         .window_closed = on_window_closed};
+}
+
+bool live_close(Live *live, Error *error)
+{
+    if (live->screen)
+        screen_close(live->screen);
+    if (live->lines)
+        outlet_close(live->lines, LINES_PATIENCE_NS);
+    bool written = !live->series || timeseries_close(live->series, error);
+    free(live);
+    return written;
+}
+
+void live_restore_terminal(void)
+{
+    terminal_restore();
+}

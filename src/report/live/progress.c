@@ -1,0 +1,106 @@
+#include "report/live/progress.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+Figure progress_clock(double time_s)
+{
+    double whole_ms = round(time_s * 1e3), seconds = fmod(whole_ms, 60e3) / 1e3;
+    double hours = floor(whole_ms / 3600e3), minutes = fmod(floor(whole_ms / 60e3), 60);
+    char tail[16] = "";
+    if (seconds > 0)
+        snprintf(tail, sizeof tail, "%s%gs", seconds < 10 ? "0" : "", seconds);
+    Figure figure;
+    if (hours > 0 && (minutes > 0 || seconds > 0))
+        snprintf(figure.text, sizeof figure.text, "%gh%02.0fm%s", hours, minutes, tail);
+    else if (hours > 0)
+        snprintf(figure.text, sizeof figure.text, "%gh", hours);
+    else if (minutes > 0)
+        snprintf(figure.text, sizeof figure.text, "%gm%s", minutes, tail);
+    else
+        snprintf(figure.text, sizeof figure.text, "%gs", seconds);
+    return figure;
+}
+
+Figure progress_time(double time_us)
+{
+    return isnan(time_us) ? (Figure){"-"} : units_time(time_us);
+}
+
+Figure progress_count(double count)
+{
+    return isnan(count) ? (Figure){"-"} : units_count(count);
+}
+
+void progress_describe_load(Buffer *out, const LoadShape *shape)
+{
+    if (shape->closed)
+        buffer_printf(out, "closed loop");
+    else if (shape->rate_start != shape->rate_end)
+        buffer_printf(out, "%s to %s req/s", units_count(shape->rate_start).text,
+                      units_count(shape->rate_end).text);
+    else
+        buffer_printf(out, "%s req/s", units_count(shape->rate_start).text);
+    buffer_printf(out, " on %s connection%s", units_count(shape->connections).text,
+                  shape->connections == 1 ? "" : "s");
+    if (shape->depth > 1)
+        buffer_printf(out, " %" PRIu32 " deep", shape->depth);
+    buffer_printf(out, ", %" PRIu32 " thread%s", shape->threads, shape->threads == 1 ? "" : "s");
+}
+
+void progress_opening(Buffer *out, const char *title, const RunStart *start, int64_t now_ns)
+{
+    buffer_printf(out, "%s", title);
+    if (start->address && !strstr(title, start->address)) {
+        buffer_printf(out, " at ");
+        text_append_printable(out, span_of(start->address));
+    }
+    buffer_printf(out, ": ");
+    progress_describe_load(out, &start->shape);
+    if (start->established && start->established < start->shape.connections)
+        buffer_printf(out, ", only %s connected", units_count((double)start->established).text);
+    if (start->planned_ns)
+        buffer_printf(out, ", for %s", progress_clock((double)start->planned_ns / 1e9).text);
+    if (start->planned_requests)
+        buffer_printf(out, "%s %s requests", start->planned_ns ? " or" : ", for",
+                      units_count((double)start->planned_requests).text);
+    double wait_s = round((double)(start->window_start_ns - now_ns) / 1e8) / 10;
+    if (wait_s > 0)
+        buffer_printf(out, "; measuring starts in %s", progress_clock(wait_s).text);
+    buffer_printf(out, "\n");
+}
+
+void progress_interval(Buffer *out, bool closed, const RunInterval *interval, double server_cores)
+{
+    const Stretch *stretch = &interval->stretch;
+    const Histogram *latency = &interval->tally->latency;
+    buffer_printf(out, "%6s %9s", progress_clock((double)stretch->end_ns / 1e9).text,
+                  progress_count(stretch_rate(stretch, stretch->arrived)).text);
+    if (!closed)
+        buffer_printf(out, " of %s", progress_count(stretch_rate(stretch, stretch->due)).text);
+    buffer_printf(out, " req/s  p50 %7s  p99 %7s  max %7s",
+                  progress_time(histogram_percentile_us(latency, 50)).text,
+                  progress_time(histogram_percentile_us(latency, 99)).text,
+                  progress_time(histogram_percentile_us(latency, 100)).text);
+    if (!isnan(server_cores))
+        buffer_printf(out, "  server CPU %.0f%%", 100 * server_cores);
+
+    uint64_t not_ok = counts_total(&stretch->counts) - stretch->counts.outcomes[OUTCOME_OK];
+    if (not_ok) {
+        Cause cause = tally_main_cause(interval->tally);
+        uint64_t unsent = stretch->counts.outcomes[OUTCOME_UNSENT];
+        uint64_t most = cause == CAUSE_NONE ? 0 : interval->tally->causes[cause];
+        buffer_printf(out, "  %s not ok: %s%s", units_count((double)not_ok).text,
+                      unsent > most ? "never sent" : cause_words(cause),
+                      most < not_ok && unsent < not_ok ? ", and more" : "");
+    }
+    buffer_printf(out, "\n");
+}
+
+bool progress_is_sliver(const Stretch *stretch, const Stretch *full)
+{
+    return stretch->end_ns - stretch->start_ns <= (full->end_ns - full->start_ns) / 4;
+}

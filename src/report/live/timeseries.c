@@ -1,0 +1,107 @@
+#include "report/live/timeseries.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "report/live/line_writer.h"
+#include "result/json/json.h"
+
+enum { PATIENCE_S = 10 };
+
+struct TimeSeries {
+    char *name;
+    Outlet *outlet;
+    bool with_histograms, closed_loop;
+    TimelineRow held; /* the intervals that came while the outlet was full */
+};
+
+TimeSeries *timeseries_open(const char *path, bool with_histograms, Error *error)
+{
+    bool standard = strcmp(path, "-") == 0;
+    const char *name = standard ? "standard output" : path;
+    int descriptor = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                              : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    Outlet *outlet = descriptor < 0 ? NULL : outlet_open(descriptor);
+    if (!outlet) {
+        error_format(error, "cannot write the time series to %s: %s", name, strerror(errno));
+        return NULL;
+    }
+    TimeSeries *series = memory_new(1, sizeof *series);
+    *series = (TimeSeries){
+        .name = span_copy(span_of(name)), .outlet = outlet, .with_histograms = with_histograms};
+    return series;
+}
+
+static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram *latency)
+{
+    const Counts *counts = &stretch->counts;
+    uint64_t offered = series->closed_loop ? stretch->arrived : stretch->due;
+    const struct {
+        const char *key;
+        json_t *value;
+    } members[] = {
+        {"t", json_of_number((double)stretch->end_ns / 1e9)},
+        {"interval_s", json_of_number((double)(stretch->end_ns - stretch->start_ns) / 1e9)},
+        {"target_rate", json_of_figure(stretch_rate(stretch, offered))},
+        {"achieved_rate", json_of_figure(stretch_rate(stretch, stretch->arrived))},
+        {"requests", json_of_count(counts_responses(counts))},
+        {"errors", json_of_count(counts_total(counts) - counts->outcomes[OUTCOME_OK])},
+        {"error_rate", json_of_figure(counts_error_rate(counts))},
+        {"errors_by_kind", json_of_errors(counts)},
+        {"bytes", json_of_count(counts->bytes)},
+        {"bytes_per_sec", json_of_figure(stretch_rate(stretch, counts->bytes))},
+        {"max_schedule_lag_us", json_of_count(counts->max_schedule_lag_us)},
+        {"latency_us", json_of_summary(latency)},
+    };
+    json_t *row = memory_checked(json_object());
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        json_object_set_new(row, members[i].key, members[i].value);
+    if (series->with_histograms)
+        json_object_set_new(row, "latency_histogram", json_of_histogram(latency));
+    Buffer line = {0};
+    json_append_line(&line, row);
+    outlet_send(series->outlet, buffer_span(&line));
+    buffer_free(&line);
+}
+
+static void send_held(TimeSeries *series)
+{
+    if (!series->held.latency)
+        return;
+    Histogram latency = {0};
+    timeline_row_latency(&series->held, &latency);
+    send_row(series, &series->held.stretch, &latency);
+    histogram_free(&latency);
+    free(series->held.latency);
+    series->held = (TimelineRow){0};
+}
+
+bool timeseries_add(TimeSeries *series, bool closed, const RunInterval *interval)
+{
+    series->closed_loop = closed;
+    if (outlet_is_full(series->outlet)) {
+        timeline_row_add(&series->held, &interval->stretch, &interval->tally->latency);
+    } else {
+        send_held(series);
+        send_row(series, &interval->stretch, &interval->tally->latency);
+    }
+    return !outlet_is_deserted(series->outlet);
+}
+
+bool timeseries_close(TimeSeries *series, Error *error)
+{
+    send_held(series);
+    int failure = outlet_close(series->outlet, PATIENCE_S * NS_PER_S);
+    if (failure == ETIMEDOUT)
+        error_format(error, "the time series in %s is incomplete: nothing read it for %d s",
+                     series->name, PATIENCE_S);
+    else if (failure)
+        error_format(error, "the time series in %s is incomplete: %s", series->name,
+                     strerror(failure));
+    free(series->name);
+    free(series);
+    return !failure;
+}

@@ -1,0 +1,103 @@
+#include "report/text/debug.h"
+
+#include <math.h>
+
+#include "base/units.h"
+#include "report/text/parts.h"
+
+enum { MOST_BODY_BYTES = 4096 };
+
+static void quote_lines(Sheet *sheet, const char *mark, Style style, Span text)
+{
+    while (text.length) {
+        Span line = span_cut(&text, '\n');
+        line.length -= line.length && line.data[line.length - 1] == '\r';
+        sheet_put(sheet, STYLE_DIM, "%s%s", mark, line.length ? " " : "");
+        sheet_put_bytes(sheet, style, line);
+        sheet_end_line(sheet);
+    }
+}
+
+static void quote_body(Sheet *sheet, const char *mark, Span kept, uint64_t whole_bytes)
+{
+    Span shown = span_take(&kept, MOST_BODY_BYTES);
+    bool is_binary = shown.length && memchr(shown.data, '\0', shown.length);
+    shown = span_take(&shown, is_binary ? 32 : shown.length);
+    quote_lines(sheet, mark, STYLE_PLAIN, shown);
+    if (whole_bytes > shown.length) {
+        sheet_put(sheet, STYLE_DIM, "%s ... %s bytes in all", mark,
+                  units_count((double)whole_bytes).text);
+        sheet_end_line(sheet);
+    }
+}
+
+static void fact(Sheet *sheet, const char *label, const char *value)
+{
+    if (!value || !*value)
+        return;
+    text_label(sheet, label);
+    sheet_paragraph(sheet, STYLE_PLAIN, TEXT_VALUE_COLUMN, value);
+}
+
+static void timing(Sheet *sheet, const char *label, double time_us)
+{
+    if (!isnan(time_us))
+        fact(sheet, label, units_time(time_us).text);
+}
+
+static void exchange(Sheet *sheet, const Result *result, const Transcript *transcript)
+{
+    if (!transcript->request_head.length && !transcript->request_body_bytes)
+        return;
+    quote_lines(sheet, ">", STYLE_ACCENT, buffer_span(&transcript->request_head));
+    quote_body(sheet, ">", buffer_span(&transcript->request_body), transcript->request_body_bytes);
+    sheet_end_line(sheet);
+    if (!transcript->answered)
+        return;
+    if (transcript->status) {
+        sheet_put(sheet, STYLE_DIM, "< ");
+        sheet_put(sheet, STYLE_BOLD, "%s %u", result->protocol, transcript->status);
+        sheet_end_line(sheet);
+        quote_lines(sheet, "<", STYLE_ACCENT, buffer_span(&transcript->response_fields));
+        quote_lines(sheet, "<", STYLE_PLAIN, SPAN("\n"));
+    }
+    quote_body(sheet, "<", buffer_span(&transcript->response_body),
+               transcript->response_body_bytes);
+    sheet_end_line(sheet);
+}
+
+static void outcome(Sheet *sheet, const Result *result)
+{
+    bool ok = result->tally.counts.outcomes[OUTCOME_OK] > 0;
+    Cause cause = tally_main_cause(&result->tally);
+    const char *detail = result->cause_details[cause];
+    text_label(sheet, "Outcome");
+    Buffer line = {0};
+    if (ok)
+        buffer_printf(&line, "ok");
+    else if (result->scheduled && cause)
+        buffer_printf(&line, detail && *detail ? "%s: %s" : "%s", cause_words(cause), detail);
+    else
+        buffer_printf(&line, "%s", result->verdict.message);
+    sheet_paragraph(sheet, ok ? STYLE_GOOD : STYLE_BAD, TEXT_VALUE_COLUMN, buffer_text(&line));
+    buffer_free(&line);
+}
+
+void debug_report(Buffer *out, const Result *result, const Transcript *transcript, bool colour)
+{
+    Sheet sheet = {.out = out, .colour = colour, .width = TEXT_WIDTH};
+    const TlsFacts *tls = &result->tls;
+    exchange(&sheet, result, transcript);
+    fact(&sheet, "Address", result->connections.address);
+    fact(&sheet, "Protocol", result->protocol);
+    text_tls_row(&sheet, tls);
+    fact(&sheet, "ALPN", tls->version[0] && !tls->alpn[0] ? "none chosen" : tls->alpn);
+    fact(&sheet, "Subject", tls->subject);
+    fact(&sheet, "Issuer", tls->issuer);
+    fact(&sheet, "Expires", tls->expires);
+    timing(&sheet, "Connect", result->connections.connect_us);
+    timing(&sheet, "Handshake", tls->version[0] ? result->connections.handshake_us : NAN);
+    timing(&sheet, transcript->answered ? "Response" : "Waited",
+           histogram_percentile_us(&result->service, 100));
+    outcome(&sheet, result);
+}

@@ -1,0 +1,22 @@
+/* The parts that the text report and --debug share. */
+#pragma once
+
+#include "report/text/sheet.h"
+#include "result/result.h"
+
+enum { TEXT_WIDTH = 80, TEXT_LABEL_COLUMN = 2, TEXT_VALUE_COLUMN = 13 };
+
+/* Starts a row with its label. Its value goes at TEXT_VALUE_COLUMN. */
+void text_label(Sheet *sheet, const char *label);
+
+/* The row on version, cipher and records, if there was a handshake. */
+void text_tls_row(Sheet *sheet, const TlsFacts *tls);
+
+/* The latency of all requests and of its three parts, and where the time went. */
+void text_latency_table(Sheet *sheet, const Result *result);
+
+/* Counts and latency for each entry of a mix, if there are any. */
+void text_entries_table(Sheet *sheet, const Result *result);
+
+/* A histogram as a ladder of percentiles, with bars. */
+void text_spectrum(Sheet *sheet, const char *title, const Histogram *histogram);

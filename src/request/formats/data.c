@@ -1,0 +1,241 @@
+#include "request/formats/data.h"
+
+#include <csv.h>
+#include <ctype.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "request/credentials.h"
+#include "request/fields.h"
+#include "request/input.h"
+
+typedef struct {
+    Data *data;
+    Lines lines;
+    Cells row; /* the one being read */
+    Error *error;
+    bool failed;
+} Reader;
+
+/* Ends a cell at the bytes appended so far. */
+static void cells_end(Cells *cells)
+{
+    buffer_text(&cells->bytes); /* so that even empty cells point somewhere */
+    cells->ends = input_grow(cells->ends, cells->count, sizeof *cells->ends);
+    cells->ends[cells->count] = (uint32_t)cells->bytes.length;
+    size_t length = cells_at(cells, cells->count++).length;
+    if (length > cells->longest_bytes)
+        cells->longest_bytes = length;
+}
+
+static void cells_free(Cells *cells)
+{
+    buffer_free(&cells->bytes);
+    free(cells->ends);
+    *cells = (Cells){0};
+}
+
+static void add_columns(Data *data, const Cells *row, size_t count)
+{
+    data->columns = memory_new(count, sizeof *data->columns);
+    data->column_count = count;
+    for (size_t i = 0; i < count; i++)
+        data->columns[i].name = span_copy(span_trim(cells_at(row, i)));
+}
+
+static bool add_row(Data *data, const Cells *row, size_t line, Error *error)
+{
+    size_t filled = row->count; /* spreadsheets pad rows, and the sheet, with empty cells */
+    while (filled && !span_trim(cells_at(row, filled - 1)).length)
+        filled--;
+    if (!filled)
+        return true;
+    if (!input_is_utf8(buffer_span(&row->bytes)))
+        return error_set(error, "the text is not UTF-8: save the file as CSV UTF-8");
+    if (!data->columns) {
+        if (filled > DATA_MAX_COLUMNS)
+            return error_set(error, "more than the limit of %d columns", DATA_MAX_COLUMNS);
+        add_columns(data, row, filled);
+        return true;
+    }
+    if (filled > data->column_count || row->count < data->column_count)
+        return error_set(
+            error,
+            "the row has %zu values, but the first row, which must name the columns, has %zu",
+            filled > data->column_count ? filled : row->count, data->column_count);
+    for (size_t i = 0; i < data->column_count; i++) {
+        Cells *cells = &data->columns[i].escaped[ESCAPE_NONE];
+        buffer_append(&cells->bytes, cells_at(row, i));
+        cells_end(cells);
+    }
+    data->row_lines = input_grow(data->row_lines, data->row_count, sizeof *data->row_lines);
+    data->row_lines[data->row_count++] = (uint32_t)line;
+    return true;
+}
+
+static void on_cell(void *bytes, size_t length, void *self)
+{
+    Reader *reader = self;
+    buffer_append(&reader->row.bytes, (Span){bytes, length});
+    cells_end(&reader->row);
+}
+
+static void on_row(__attribute__((unused)) int terminator, void *self)
+{
+    Reader *reader = self;
+    reader->failed =
+        reader->failed || !add_row(reader->data, &reader->row, reader->lines.number, reader->error);
+    reader->row.count = reader->row.bytes.length = 0;
+}
+
+/* What Excel's "sep=" line names, else the commonest candidate outside quotes in the first row. */
+static unsigned char take_delimiter(Lines *lines)
+{
+    Lines ahead = *lines;
+    Span line = {0};
+    while (lines_next(&ahead, &line) && !span_trim(line).length)
+        continue;
+    if (line.length == 5 && span_starts_with(line, SPAN("sep="))) {
+        *lines = ahead;
+        return (unsigned char)line.data[4];
+    }
+    size_t counts[256] = {0};
+    bool quoted = false;
+    for (size_t i = 0; i < line.length; i++) {
+        quoted ^= line.data[i] == '"';
+        counts[(unsigned char)line.data[i]] += !quoted;
+    }
+    unsigned char best = ',';
+    for (const unsigned char *other = (const unsigned char *)";\t|"; *other; other++)
+        best = counts[*other] > counts[best] ? *other : best;
+    return best;
+}
+
+static int is_space(unsigned char byte)
+{
+    return byte == ' ';
+}
+
+static bool read_rows(Reader *reader)
+{
+    struct csv_parser parser;
+    csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
+    csv_set_delim(&parser, take_delimiter(&reader->lines));
+    csv_set_space_func(&parser, is_space);
+    csv_set_blk_size(&parser,
+                     reader->lines.rest.length + 1); /* it grows by steps, not by doubling */
+    bool well_formed = true;
+    for (Span line; well_formed && !reader->failed && lines_next(&reader->lines, &line);)
+        well_formed =
+            csv_parse(&parser, line.data, line.length, on_cell, on_row, reader) == line.length &&
+            csv_parse(&parser, "\n", 1, on_cell, on_row, reader) == 1;
+    well_formed = well_formed && csv_fini(&parser, on_cell, on_row, reader) == 0;
+    csv_free(&parser);
+    if (!well_formed && !reader->failed)
+        return error_set(reader->error, "a quote is out of place or never closed; a value with a "
+                                        "quote goes in quotes, with its own doubled");
+    return !reader->failed;
+}
+
+bool data_read(Data *data, const char *path, Error *error)
+{
+    data->path = path;
+    Reader reader = {.data = data, .error = error};
+    bool ok = lines_open(&reader.lines, path, error) &&
+              (read_rows(&reader) || input_blame(path, reader.lines.number, error));
+    lines_close(&reader.lines);
+    cells_free(&reader.row);
+    return ok && (data->row_count ||
+                  error_set(error, "%s needs a row of column names and a row of values", path));
+}
+
+void data_free(Data *data)
+{
+    for (size_t i = 0; i < data->column_count; i++) {
+        free(data->columns[i].name);
+        for (size_t escape = 0; escape < ESCAPE_COUNT; escape++)
+            cells_free(&data->columns[i].escaped[escape]);
+    }
+    free(data->columns);
+    free(data->row_lines);
+}
+
+/* A file saved without its row of names begins with values, so only short plain words are shown. */
+static void complain_of_missing(const Data *data, Span name, Error *error)
+{
+    Buffer names = {0};
+    for (size_t i = 0; i < data->column_count; i++) {
+        const char *known = data->columns[i].name;
+        bool plain = credentials_is_plain_word(span_of(known));
+        buffer_printf(&names, "%s%s", i ? ", " : "", plain ? known : "...");
+    }
+    error_format(error, "%s has no column '%.*s'; its first row names: %s", data->path,
+                 SPAN_ARGS(name), buffer_text(&names));
+    buffer_free(&names);
+}
+
+Column *data_column(const Data *data, Span name, Error *error)
+{
+    Column *found = NULL;
+    for (size_t i = 0; i < data->column_count; i++) {
+        if (!span_equal_nocase(span_of(data->columns[i].name), name))
+            continue;
+        if (found) {
+            error_format(error, "%s has two columns named '%.*s'", data->path, SPAN_ARGS(name));
+            return NULL;
+        }
+        found = &data->columns[i];
+    }
+    if (!found)
+        complain_of_missing(data, name, error);
+    return found;
+}
+
+static void append_json(Buffer *out, Span value)
+{
+    json_t *string = memory_checked(json_stringn_nocheck(value.data, value.length));
+    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    if (quoted)
+        buffer_append(out, (Span){quoted + 1, strlen(quoted) - 2});
+    free(quoted);
+    json_decref(string);
+}
+
+static void append_escaped(Buffer *out, Span value, Escape escape)
+{
+    if (escape == ESCAPE_JSON) {
+        append_json(out, value);
+        return;
+    }
+    while (value.length) {
+        Span next = span_take(&value, 1);
+        unsigned char byte = (unsigned char)*next.data;
+        bool unreserved = byte < 0x80 && (isalnum(byte) || input_is_one_of(*next.data, "-._~"));
+        if (escape == ESCAPE_URL && !unreserved)
+            buffer_printf(out, "%%%02X", byte);
+        else if (escape == ESCAPE_XML && input_is_one_of(*next.data, "<>&'\""))
+            buffer_printf(out, "&#%d;", byte);
+        else
+            buffer_append(out, next);
+    }
+}
+
+const Cells *data_escaped(const Data *data, Column *column, Escape escape, Error *error)
+{
+    Cells *cells = &column->escaped[escape];
+    for (size_t row = cells->count; row < data->row_count; row++) {
+        Span value = cells_at(&column->escaped[ESCAPE_NONE], row);
+        if (escape == ESCAPE_HEADER && !fields_is_one_line(value)) {
+            error_format(error,
+                         "the value of '%s' holds a line break or another control "
+                         "character, which cannot go in a header",
+                         column->name);
+            input_blame(data->path, data->row_lines[row], error);
+            return NULL;
+        }
+        append_escaped(&cells->bytes, value, escape);
+        cells_end(cells);
+    }
+    return cells;
+}

@@ -1,0 +1,373 @@
+/* From JSON to results, believing nothing that cannot be checked against the rest. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "result/json/check.h"
+
+enum { MAX_RUNS = 1000, MAX_ENTRIES = 256, MAX_GATES = 4096, MAX_SHARDS = 65536, MAX_COLUMNS = 64 };
+
+/* Above any run's, and small enough that the most shards add up without overflow. */
+#define MAX_REQUESTS (UINT64_C(1) << 47)
+#define MAX_DURATION_NS (NS_PER_S * 86400 * 3650)
+
+static uint64_t count_at(const Node *object, const char *key, uint64_t most)
+{
+    Node node = node_member(object, key);
+    return node_count(&node, most);
+}
+
+static void fields_at(const Node *object, const char *key, const Field *fields, void *owner)
+{
+    Node node = node_member(object, key);
+    node_fields(&node, fields, owner);
+}
+
+static char *text_at(const Node *object, const char *key)
+{
+    Node node = node_member(object, key);
+    return node_text(&node);
+}
+
+/* The encoding has only buckets, so the exact minimum and maximum come from the summary. */
+static void read_distribution(const Node *summary, const Node *encoded, uint64_t most,
+                              Histogram *histogram)
+{
+    node_histogram(encoded, node_span(encoded), most, histogram);
+    if (!histogram->total)
+        return;
+    uint64_t min_us = count_at(summary, "min", HISTOGRAM_MAX_US);
+    uint64_t max_us = count_at(summary, "max", HISTOGRAM_MAX_US);
+    if (!node_require(summary,
+                      min_us <= max_us &&
+                          histogram_bucket(min_us) == histogram_bucket(histogram->min_us) &&
+                          histogram_bucket(max_us) == histogram_bucket(histogram->max_us),
+                      "does not agree with its histogram"))
+        return;
+    histogram->min_us = min_us;
+    histogram->max_us = max_us;
+}
+
+static void distribution_at(const Node *object, const char *summary_key, const Node *encoded,
+                            uint64_t most, Histogram *histogram)
+{
+    Node summary = node_member(object, summary_key);
+    read_distribution(&summary, encoded, most, histogram);
+}
+
+static void read_statuses(const Node *object, uint64_t most, Tally *tally)
+{
+    Node statuses = node_member(object, "statuses");
+    node_require(&statuses, json_is_object(statuses.value), "must be an object");
+    for (void *at = json_object_iter(statuses.value); at;
+         at = json_object_iter_next(statuses.value, at)) {
+        const char *key = json_object_iter_key(at);
+        uint64_t status = 0;
+        bool is_status = span_to_u64(span_of(key), &status) && status && status < STATUS_LIMIT;
+        if (node_require(&statuses, is_status, "has a key that is no status"))
+            tally->statuses[status] = count_at(&statuses, key, most);
+    }
+    tally->statuses[0] = count_at(object, "websocket_replies", most);
+}
+
+/* Returns how many requests were scheduled. */
+static uint64_t read_tally(const Node *object, Tally *tally)
+{
+    Counts *counts = &tally->counts;
+    Node ledger = node_member(object, "ledger"), errors = node_member(object, "errors");
+    uint64_t scheduled = count_at(&ledger, "scheduled", MAX_REQUESTS);
+    for (unsigned i = 0; i < OUTCOME_COUNT; i++)
+        counts->outcomes[i] = count_at(&ledger, OUTCOME_KEYS[i], MAX_REQUESTS);
+    node_require(&ledger, counts_total(counts) == scheduled, "does not add up to `scheduled`");
+    Node requests = node_member(object, "requests");
+    node_require(&requests, node_count(&requests, MAX_REQUESTS) == counts_responses(counts),
+                 "does not agree with the ledger");
+    for (unsigned i = 0; i < ERROR_KIND_COUNT; i++)
+        counts->errors[i] = count_at(&errors, ERROR_KIND_KEYS[i], MAX_REQUESTS);
+    node_fields(object, COUNTS_FIELDS, counts);
+    read_statuses(object, scheduled, tally);
+
+    Node causes = node_member(object, "error_causes");
+    for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+        Node count = node_member(&causes, cause_key(cause));
+        tally->causes[cause] = count.value ? node_count(&count, MAX_REQUESTS) : 0;
+    }
+
+    Node all = node_member(object, "latency_histogram");
+    Node ok = node_member(object, "ok_latency_histogram");
+    distribution_at(object, "latency_us", &all, scheduled, &tally->latency);
+    distribution_at(object, "ok_latency_us", &ok, scheduled, &tally->ok_latency);
+    node_require(&ok, tally->ok_latency.total == counts->outcomes[OUTCOME_OK],
+                 "does not agree with the ledger");
+    node_require(&all, tally->latency.total >= tally->ok_latency.total, "lacks samples");
+    return scheduled;
+}
+
+static void read_entries(const Node *object, Result *result)
+{
+    Node entries = node_member(object, "entries");
+    result->entry_count = (unsigned)node_length(&entries, MAX_ENTRIES);
+    if (result->entry_count)
+        result->entries = memory_new(result->entry_count, sizeof(Entry));
+    uint64_t scheduled = 0;
+    for (unsigned i = 0; i < result->entry_count && !object->reader->failed; i++) {
+        Node entry = node_item(&entries, i), name = node_member(&entry, "name");
+        result->entries[i].name = node_text(&name);
+        node_require(&name, result->entries[i].name, "must be text");
+        scheduled += read_tally(&entry, &result->entries[i].tally);
+    }
+    node_require(&entries, scheduled <= result->scheduled, "has more requests than the run");
+}
+
+/* Reads a row's numbers, and returns its encoded histogram. Unknown columns are passed over. */
+static Span read_row(const Node *node, Span names, const Result *result, Stretch *stretch)
+{
+    Column columns[STRETCH_COLUMNS];
+    stretch_columns(stretch, columns);
+    Span row = node_span(node), latency = {0};
+    for (unsigned place = 0; names.length && place < MAX_COLUMNS; place++) {
+        Span name = span_cut(&names, ' '), cell = span_cut(&row, ' ');
+        if (span_equal(name, SPAN("latency_histogram")))
+            latency = cell;
+        for (unsigned i = 0; i < STRETCH_COLUMNS; i++)
+            if (span_equal(name, span_of(columns[i].name)))
+                node_require(
+                    node, span_to_u64(cell, columns[i].value) && *columns[i].value < INT64_MAX / 2,
+                    "does not have a count in each column");
+    }
+    uint64_t most = stretch->due > stretch->arrived ? stretch->due : stretch->arrived;
+    for (unsigned i = 0; i < OUTCOME_COUNT; i++)
+        most = stretch->counts.outcomes[i] > most ? stretch->counts.outcomes[i] : most;
+    /* A row may also hold the answers to a warm-up's requests, so `scheduled` is no bound. */
+    node_require(node,
+                 most <= MAX_REQUESTS && stretch->arrived_ok <= stretch->arrived &&
+                     counts_total(&stretch->counts) <= result->scheduled &&
+                     stretch->start_ns <= stretch->end_ns && stretch->end_ns <= MAX_DURATION_NS,
+                 "has numbers that do not agree");
+    return latency;
+}
+
+static void read_timeline(const Node *detail, Result *result)
+{
+    Timeline *timeline = &result->timeline;
+    Node object = node_member(detail, "timeline"), columns = node_member(&object, "columns");
+    Node last = node_member(&object, "last_interval"), rows = node_member(&object, "rows");
+    Span names = node_span(&columns);
+    timeline->intervals = count_at(&object, "intervals", MAX_REQUESTS);
+    timeline->doublings = count_at(&object, "doublings", 47);
+    read_row(&last, names, result, &result->last_interval);
+    timeline->count = (unsigned)node_length(&rows, TIMELINE_MAX_ROWS);
+    int64_t reached_ns = 0;
+    for (unsigned i = 0; i < timeline->count; i++) {
+        Node node = node_item(&rows, i);
+        TimelineRow *row = &timeline->rows[i];
+        Span encoded = read_row(&node, names, result, &row->stretch);
+        node_require(&node, row->stretch.start_ns >= reached_ns, "starts before the last row ends");
+        reached_ns = row->stretch.end_ns;
+        if (!encoded.length)
+            continue;
+        Histogram latency = {0};
+        node_histogram(&node, encoded, result->scheduled, &latency);
+        row->latency = span_copy(encoded);
+        histogram_free(&latency);
+    }
+}
+
+/* What a later release gathers is not in an earlier file, and reads as 0. */
+static void read_evidence(const Node *detail, SavedRun *run)
+{
+    Node evidence = node_member(detail, "evidence");
+    for (const Field *field = EVIDENCE_FIELDS; field->key; field++) {
+        Node node = node_member(&evidence, field->key);
+        Span key = span_of(field->key);
+        if (!node_is_null(&node))
+            node_fields(&evidence, (Field[]){*field, {0}}, run->result);
+        else if (span_starts_with(key, SPAN("span_")) || span_starts_with(key, SPAN("window_")))
+            run->lacked_count = field->key;
+    }
+}
+
+static void read_detail(const Node *object, SavedRun *run)
+{
+    Result *result = run->result;
+    Node detail = node_member(object, "detail");
+    read_evidence(&detail, run);
+    Node queue = node_member(&detail, "queue_histogram");
+    Node lag = node_member(&detail, "lag_histogram");
+    Node service = node_member(&detail, "service_histogram");
+    distribution_at(object, "queue_us", &queue, result->scheduled, &result->queue);
+    distribution_at(object, "lag_us", &lag, result->scheduled, &result->lag);
+    distribution_at(object, "service_us", &service, result->scheduled, &result->service);
+    read_timeline(&detail, result);
+}
+
+static void read_verdict(const Node *object, Verdict *verdict)
+{
+    Node node = node_member(object, "verdict"), notes = node_member(&node, "notes");
+    Node valid = node_member(&node, "valid"), limit = node_member(&node, "limit");
+    Node message = node_member(&node, "message");
+    verdict->valid = node_flag(&valid);
+    verdict->limit = node_choice(&limit, LIMIT_KEYS, LIMIT_COUNT);
+    verdict->message = node_text(&message);
+    node_require(&message, verdict->message, "must be text");
+    verdict->note_count = (unsigned)node_length(&notes, VERDICT_MAX_NOTES);
+    for (unsigned i = 0; i < verdict->note_count; i++) {
+        Node note = node_item(&notes, i);
+        verdict->notes[i] = node_text(&note);
+        node_require(&note, verdict->notes[i], "must be text");
+    }
+}
+
+static void read_gates(const Node *object, GateReport *report)
+{
+    Node gates = node_member(object, "gates");
+    if (node_is_null(&gates))
+        return;
+    Node checks = node_member(&gates, "checks");
+    report->count = (unsigned)node_length(&checks, MAX_GATES);
+    report->checks = memory_new(report->count, sizeof(GateCheck));
+    for (unsigned i = 0; i < report->count; i++) {
+        Node check = node_item(&checks, i);
+        node_fields(&check, GATE_FIELDS, &report->checks[i]);
+        node_require(&check, report->checks[i].name && report->checks[i].detail, "lacks its text");
+    }
+}
+
+static void read_setting(const Node *object, Result *result)
+{
+    node_fields(object, IDENTITY_FIELDS, result);
+    Node duration = node_member(object, "duration_ns"), config = node_member(object, "config");
+    node_count(&duration, MAX_DURATION_NS);
+    node_require(&config, json_is_object(config.value), "must be an object");
+    json_decref(result->config);
+    result->config = node_printable_copy(&config);
+    fields_at(object, "target", TARGET_FIELDS, result);
+    fields_at(object, "connections", CONNECTION_FIELDS, result);
+    fields_at(object, "generator", GENERATOR_FIELDS, result);
+
+    Node shape = node_member(object, "shape"), shard = node_member(object, "shard");
+    node_fields(&shape, SHAPE_FIELDS, result);
+    node_require(&shape, !isnan(result->shape.rate_start + result->shape.rate_end), "lacks a rate");
+    node_fields(&shard, SHARD_FIELDS, result);
+    node_require(&shard,
+                 result->shard_index < result->shard_count && result->shard_count <= MAX_SHARDS,
+                 "is out of range");
+
+    Node tls = node_member(object, "tls"), server = node_member(object, "server");
+    if (!node_is_null(&tls))
+        node_fields(&tls, TLS_FIELDS, result);
+    result->server.asked = !node_is_null(&server);
+    if (result->server.asked)
+        node_fields(&server, SERVER_FIELDS, result);
+}
+
+static void read_run(const Node *object, SavedRun *run)
+{
+    Result *result = run->result = result_new();
+    read_setting(object, result);
+    result->scheduled = read_tally(object, &result->tally);
+    node_fields(object, RATE_FIELDS, result);
+    Node details = node_member(object, "error_details");
+    for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
+        result->cause_details[cause] = text_at(&details, cause_key(cause));
+    read_verdict(object, &result->verdict);
+    read_gates(object, &run->gates);
+    read_entries(object, result);
+    read_detail(object, run);
+    if (!object->reader->failed)
+        node_check_agreement(object, result);
+}
+
+static void read_runs(const Node *root, const char *key, Saved *saved)
+{
+    Node runs = node_member(root, key);
+    size_t count = node_length(&runs, MAX_RUNS);
+    saved->runs = memory_new(count, sizeof(SavedRun));
+    while (saved->run_count < count && !root->reader->failed) {
+        Node node = node_item(&runs, saved->run_count);
+        SavedRun *run = &saved->runs[saved->run_count++];
+        read_run(&node, run);
+        if (saved->kind != SAVED_FIND)
+            continue;
+        Node rate = node_member(&node, "rate"), passed = node_member(&node, "passed");
+        run->rate = node_number(&rate);
+        run->passed = node_flag(&passed);
+    }
+}
+
+static void read_file(const Node *root, Saved *saved)
+{
+    if (node_member(root, "steps").value) {
+        Node max_rate = node_member(root, "max_rate"), limit = node_member(root, "limit");
+        saved->kind = SAVED_FIND;
+        saved->max_rate = node_number(&max_rate);
+        saved->limit = node_choice(&limit, LIMIT_KEYS, LIMIT_COUNT);
+        saved->message = text_at(root, "message");
+        read_runs(root, "steps", saved);
+        return;
+    }
+    read_run(root, &saved->top);
+    saved->name = text_at(root, "name");
+    saved->profile = text_at(root, "profile");
+    if (node_member(root, "runs").value) {
+        saved->kind = SAVED_BENCH;
+        read_runs(root, "runs", saved);
+    }
+}
+
+bool saved_check_schema(const char *path, const json_t *root, Error *error)
+{
+    double schema = json_number_value(json_object_get(root, "schema"));
+    if (schema < 1 || !json_object_get(root, "tactus_version"))
+        return error_set(
+            error, "%s is not a tactus result: it lacks a `schema` number or `tactus_version`",
+            path);
+    if (schema > RESULT_SCHEMA)
+        return error_set(error,
+                         "%s is from a newer tactus (schema %g, and this one reads up to %d): "
+                         "upgrade to read it",
+                         path, schema, RESULT_SCHEMA);
+    return true;
+}
+
+bool saved_from_json(const char *path, json_t *root, Saved *saved, Error *error)
+{
+    *saved = (Saved){0};
+    if (!saved_check_schema(path, root, error))
+        return false;
+    Reader reader = {.error = error};
+    read_file(&(Node){.reader = &reader, .value = root}, saved);
+    if (!reader.failed)
+        return true;
+    saved_free(saved);
+    return error_set(error, "%s is not a sound tactus result: %s", path, error->text);
+}
+
+bool saved_load(const char *path, Saved *saved, Error *error)
+{
+    *saved = (Saved){0};
+    json_t *root = saved_parse_file(path, SAVED_WHOLE, error);
+    bool loaded = root && saved_from_json(path, root, saved, error);
+    json_decref(root);
+    return loaded;
+}
+
+static void free_run(SavedRun *run)
+{
+    if (run->result)
+        result_free(run->result);
+    gate_report_free(&run->gates);
+}
+
+void saved_free(Saved *saved)
+{
+    free_run(&saved->top);
+    for (unsigned i = 0; i < saved->run_count; i++)
+        free_run(&saved->runs[i]);
+    free(saved->runs);
+    free(saved->name);
+    free(saved->profile);
+    free(saved->message);
+    *saved = (Saved){0};
+}

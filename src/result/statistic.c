@@ -1,0 +1,63 @@
+#include "result/statistic.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+static bool parse_percent(Span digits, double *percent)
+{
+    char *text = span_copy(digits), *underscore = strchr(text, '_'), *end;
+    if (underscore)
+        *underscore = '.';
+    *percent = strtod(text, &end);
+    bool is_number = !*end && strspn(text, "0123456789.") == digits.length;
+    free(text);
+    return is_number && *percent > 0 && *percent <= 100;
+}
+
+bool statistic_parse(Span name, Statistic *statistic)
+{
+    *statistic = (Statistic){STATISTIC_PERCENTILE, 100};
+    if (span_equal_nocase(name, SPAN("max")))
+        statistic->kind = STATISTIC_MAX;
+    else if (span_equal_nocase(name, SPAN("mean")))
+        statistic->kind = STATISTIC_MEAN;
+    else
+        return span_equal_nocase(span_take(&name, 1), SPAN("p")) &&
+               parse_percent(name, &statistic->percent);
+    return true;
+}
+
+char *statistic_name(Statistic statistic, const char *entry)
+{
+    Buffer name = {0};
+    if (entry) {
+        text_append_printable(&name, span_of(entry));
+        buffer_printf(&name, ":");
+    }
+    if (statistic.kind == STATISTIC_PERCENTILE)
+        buffer_printf(&name, "p%.10g", statistic.percent);
+    else
+        buffer_printf(&name, "%s", statistic.kind == STATISTIC_MAX ? "max" : "mean");
+    return name.data;
+}
+
+double statistic_us(Statistic statistic, const Histogram *histogram)
+{
+    if (statistic.kind == STATISTIC_MEAN)
+        return histogram_summary(histogram).mean;
+    return histogram_percentile_us(histogram, statistic.percent);
+}
+
+bool statistic_split_clause(const char *text, Clause *clause)
+{
+    const char *equals = strrchr(text, '=');
+    if (!equals)
+        return false;
+    const char *colon = memrchr(text, ':', (size_t)(equals - text));
+    const char *name = colon ? colon + 1 : text;
+    clause->entry = span_trim((Span){text, colon ? (size_t)(colon - text) : 0});
+    clause->name = span_trim((Span){name, (size_t)(equals - name)});
+    clause->value = span_trim(span_of(equals + 1));
+    return !colon || clause->entry.length;
+}

@@ -1,0 +1,86 @@
+#include "result/tally.h"
+
+#include <math.h>
+
+const char *const OUTCOME_KEYS[OUTCOME_COUNT] = {"ok", "bad_response", "failed", "shed", "unsent"};
+const char *const ERROR_KIND_KEYS[ERROR_KIND_COUNT] = {
+    "connect", "read", "write", "timeout", "deadline", "non_2xx_3xx", "mismatch"};
+
+static void add_each(uint64_t *sum, const uint64_t *part, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sum[i] += part[i];
+}
+
+static uint64_t sum_of(const uint64_t *values, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += values[i];
+    return sum;
+}
+
+void counts_add(Counts *sum, const Counts *part)
+{
+    add_each(sum->outcomes, part->outcomes, OUTCOME_COUNT);
+    add_each(sum->errors, part->errors, ERROR_KIND_COUNT);
+    sum->bytes += part->bytes;
+    sum->bytes_sent += part->bytes_sent;
+    if (part->max_schedule_lag_us > sum->max_schedule_lag_us)
+        sum->max_schedule_lag_us = part->max_schedule_lag_us;
+}
+
+uint64_t counts_total(const Counts *counts)
+{
+    return sum_of(counts->outcomes, OUTCOME_COUNT);
+}
+
+uint64_t counts_responses(const Counts *counts)
+{
+    return counts->outcomes[OUTCOME_OK] + counts->outcomes[OUTCOME_BAD_RESPONSE];
+}
+
+double counts_error_rate(const Counts *counts)
+{
+    uint64_t total = counts_total(counts);
+    return total ? (double)(total - counts->outcomes[OUTCOME_OK]) / (double)total : NAN;
+}
+
+void tally_add(Tally *sum, const Tally *part)
+{
+    counts_add(&sum->counts, &part->counts);
+    add_each(sum->causes, part->causes, CAUSE_COUNT);
+    add_each(sum->statuses, part->statuses, STATUS_LIMIT);
+    histogram_add(&sum->latency, &part->latency);
+    histogram_add(&sum->ok_latency, &part->ok_latency);
+}
+
+uint64_t tally_status_class(const Tally *tally, unsigned digit)
+{
+    return sum_of(tally->statuses + 100 * digit, 100);
+}
+
+Cause tally_main_cause(const Tally *tally)
+{
+    Cause main = CAUSE_NONE;
+    for (Cause cause = CAUSE_NONE; cause < CAUSE_COUNT; cause++)
+        if (tally->causes[cause] > tally->causes[main])
+            main = cause;
+    return main;
+}
+
+void tally_clear(Tally *tally)
+{
+    tally->counts = (Counts){0};
+    memset(tally->causes, 0, sizeof tally->causes);
+    memset(tally->statuses, 0, sizeof tally->statuses);
+    histogram_clear(&tally->latency);
+    histogram_clear(&tally->ok_latency);
+}
+
+void tally_free(Tally *tally)
+{
+    tally_clear(tally);
+    histogram_free(&tally->latency);
+    histogram_free(&tally->ok_latency);
+}

@@ -1,0 +1,68 @@
+/* What happened to some requests: those of an interval, of a mix's entry or of a whole run. */
+#pragma once
+
+#include "net/cause.h"
+#include "result/histogram.h"
+
+/* Every scheduled request has exactly one. */
+typedef enum {
+    OUTCOME_OK,
+    OUTCOME_BAD_RESPONSE,
+    OUTCOME_FAILED,
+    OUTCOME_SHED,
+    OUTCOME_UNSENT,
+    OUTCOME_COUNT
+} Outcome;
+
+/* The coarse classes of errors that wrk and zrk report. */
+typedef enum {
+    ERROR_CONNECT,
+    ERROR_READ,
+    ERROR_WRITE,
+    ERROR_TIMEOUT,
+    ERROR_DEADLINE,
+    ERROR_NON_2XX_3XX, /* by status alone, whatever --expect-status says */
+    ERROR_MISMATCH,
+    ERROR_KIND_COUNT
+} ErrorKind;
+
+/* The keys in the result. */
+extern const char *const OUTCOME_KEYS[OUTCOME_COUNT];
+extern const char *const ERROR_KIND_KEYS[ERROR_KIND_COUNT];
+
+enum { STATUS_LIMIT = 1000 };
+
+typedef struct {
+    uint64_t outcomes[OUTCOME_COUNT];
+    uint64_t errors[ERROR_KIND_COUNT];
+    uint64_t bytes, bytes_sent;
+    uint64_t max_schedule_lag_us; /* the longest time from due to sent */
+} Counts;
+
+/* All zeros is an empty tally. */
+typedef struct {
+    Counts counts;
+    uint64_t causes[CAUSE_COUNT];    /* of requests that were bad, failed or shed */
+    uint64_t statuses[STATUS_LIMIT]; /* of final responses; [0] counts WebSocket replies */
+    Histogram latency;               /* every request but those shed */
+    Histogram ok_latency;
+} Tally;
+
+void counts_add(Counts *sum, const Counts *part);
+
+/* Requests with any outcome; responses read to the end; the share not ok (NAN without requests). */
+uint64_t counts_total(const Counts *counts);
+uint64_t counts_responses(const Counts *counts);
+double counts_error_rate(const Counts *counts);
+
+void tally_add(Tally *sum, const Tally *part);
+
+/* Responses whose status begins with this digit. */
+uint64_t tally_status_class(const Tally *tally, unsigned digit);
+
+/* The cause with the largest count, or CAUSE_NONE. */
+Cause tally_main_cause(const Tally *tally);
+
+/* Empties it, and keeps or releases its memory. */
+void tally_clear(Tally *tally);
+void tally_free(Tally *tally);

@@ -1,0 +1,72 @@
+#include "result/timeline.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+
+void timeline_row_latency(const TimelineRow *row, Histogram *sum)
+{
+    /* A row holds what we encoded, or what the reader of a saved result has checked. */
+    Error unused;
+    if (row->latency)
+        histogram_decode(sum, span_of(row->latency), &unused);
+}
+
+void timeline_row_add(TimelineRow *row, const Stretch *stretch, const Histogram *latency)
+{
+    if (!row->latency) {
+        *row = (TimelineRow){*stretch, histogram_encode(latency)};
+        return;
+    }
+    Stretch *sum = &row->stretch;
+    sum->start_ns = stretch->start_ns < sum->start_ns ? stretch->start_ns : sum->start_ns;
+    sum->end_ns = stretch->end_ns > sum->end_ns ? stretch->end_ns : sum->end_ns;
+    sum->due += stretch->due;
+    sum->arrived += stretch->arrived;
+    sum->arrived_ok += stretch->arrived_ok;
+    counts_add(&sum->counts, &stretch->counts);
+
+    Histogram both = {0};
+    timeline_row_latency(row, &both);
+    histogram_add(&both, latency);
+    free(row->latency);
+    row->latency = histogram_encode(&both);
+    histogram_free(&both);
+}
+
+static void merge_pairs(Timeline *timeline)
+{
+    for (size_t i = 0; i < TIMELINE_MAX_ROWS / 2; i++) {
+        TimelineRow first = timeline->rows[2 * i], second = timeline->rows[2 * i + 1];
+        timeline->rows[2 * i] = timeline->rows[2 * i + 1] = (TimelineRow){0};
+        Histogram latency = {0};
+        timeline_row_latency(&second, &latency);
+        timeline_row_add(&first, &second.stretch, &latency);
+        histogram_free(&latency);
+        free(second.latency);
+        timeline->rows[i] = first;
+    }
+    timeline->doublings++;
+}
+
+void timeline_append(Timeline *timeline, const Stretch *stretch, const Histogram *latency)
+{
+    if (timeline->intervals >> timeline->doublings == TIMELINE_MAX_ROWS)
+        merge_pairs(timeline);
+    timeline->count = (unsigned)(timeline->intervals++ >> timeline->doublings) + 1;
+    timeline_row_add(&timeline->rows[timeline->count - 1], stretch, latency);
+}
+
+void timeline_free(Timeline *timeline)
+{
+    for (size_t i = 0; i < TIMELINE_MAX_ROWS; i++)
+        free(timeline->rows[i].latency);
+    *timeline = (Timeline){0};
+}
+
+double stretch_rate(const Stretch *stretch, uint64_t count)
+{
+    int64_t length_ns = stretch->end_ns - stretch->start_ns;
+    return length_ns > 0 ? (double)count * NS_PER_S / (double)length_ns : NAN;
+}

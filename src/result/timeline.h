@@ -1,0 +1,45 @@
+/* A run's history, in bounded size however long the run. */
+#pragma once
+
+#include "result/tally.h"
+
+enum { TIMELINE_MAX_ROWS = 120 };
+
+/*
+ * A stretch of the measured window. Outcomes count where they became known, and those after the
+ * window's end count in the last stretch, so that the stretches add up to the run.
+ */
+typedef struct {
+    int64_t start_ns, end_ns; /* from the window's start */
+    uint64_t due;             /* requests that fell due in it; 0 in closed loop */
+    uint64_t arrived;         /* responses that arrived in it, and so before the window's end */
+    uint64_t arrived_ok;
+    Counts counts;
+} Stretch;
+
+typedef struct {
+    Stretch stretch;
+    char *latency; /* from histogram_encode, since rows merge by histogram */
+} TimelineRow;
+
+/* All zeros is an empty timeline. */
+typedef struct {
+    TimelineRow rows[TIMELINE_MAX_ROWS];
+    unsigned count;
+    uint64_t doublings; /* a full row holds 2^doublings intervals */
+    uint64_t intervals; /* how many were appended */
+} Timeline;
+
+/* Adds the next interval. When the rows are full, neighbours merge in pairs. */
+void timeline_append(Timeline *timeline, const Stretch *stretch, const Histogram *latency);
+
+/* Adds a stretch to a row, which widens to cover it. All zeros is an empty row. */
+void timeline_row_add(TimelineRow *row, const Stretch *stretch, const Histogram *latency);
+
+/* Adds a row's samples to `sum`. */
+void timeline_row_latency(const TimelineRow *row, Histogram *sum);
+
+void timeline_free(Timeline *timeline);
+
+/* A count of this stretch, a second. NAN for a stretch of no length. */
+double stretch_rate(const Stretch *stretch, uint64_t count);
