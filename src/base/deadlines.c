@@ -11,7 +11,7 @@ static void put(Deadlines *all, size_t index, Deadline *timer)
 }
 
 /* Moves `timer` from the hole at `index` to where the order puts it. */
-static void settle(Deadlines *all, size_t index, Deadline *timer)
+static void sift(Deadlines *all, size_t index, Deadline *timer)
 {
     for (; index && all->heap[(index - 1) / 2]->at_ns > timer->at_ns; index = (index - 1) / 2)
         put(all, index, all->heap[(index - 1) / 2]);
@@ -35,7 +35,7 @@ void deadlines_set(Deadlines *all, Deadline *timer, int64_t at_ns)
         timer->place = ++all->count;
     }
     timer->at_ns = at_ns;
-    settle(all, timer->place - 1, timer);
+    sift(all, timer->place - 1, timer);
 }
 
 void deadlines_cancel(Deadlines *all, Deadline *timer)
@@ -44,7 +44,7 @@ void deadlines_cancel(Deadlines *all, Deadline *timer)
         return;
     Deadline *last = all->heap[--all->count];
     if (last != timer)
-        settle(all, timer->place - 1, last);
+        sift(all, timer->place - 1, last);
     timer->place = 0;
 }
 

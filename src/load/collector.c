@@ -20,7 +20,7 @@ typedef struct {
 void collector_wait(Run *run, Worker *workers, int64_t until_ns)
 {
     bool has_stop = (*run->interrupt || run->stop_ns) && !run->stop_passed_on;
-    struct timespec until = clock_to_timespec(earliest(until_ns, clock_now_ns() + NS_PER_S));
+    struct timespec until = clock_to_timespec(min_ns(until_ns, clock_now_ns() + NS_PER_S));
     if (!has_stop)
         sem_clockwait(run->news, CLOCK_MONOTONIC, &until);
     if (*run->interrupt) {
@@ -75,7 +75,7 @@ static void gather(Collector *collector, int64_t end_ns, bool is_last)
                     .counts = sum->tally.counts},
         .tally = &sum->tally,
         .so_far = &result->tally,
-        .generator_busy = fmin(1, (double)sum->busy_ns / (double)latest(1, end_ns - start_ns)),
+        .generator_busy = fmin(1, (double)sum->busy_ns / (double)max_ns(1, end_ns - start_ns)),
         .last = is_last};
     if (!run->plan->closed) {
         interval.stretch.due = lane_count_before(&collector->due, end_ns, UINT64_MAX);
@@ -110,7 +110,7 @@ static uint64_t open_interval(const Collector *collector)
 {
     uint64_t interval = UINT64_MAX;
     for (size_t i = 0; i < collector->run->shape.threads; i++)
-        interval = fewest(interval, collector->workers[i].ledger.reached);
+        interval = min_u64(interval, collector->workers[i].ledger.reached);
     return interval;
 }
 
@@ -120,7 +120,7 @@ static int64_t next_edge_ns(const Collector *collector)
 {
     const Run *run = collector->run;
     int64_t duration_ns = run->plan->duration_ns ? run->plan->duration_ns : PLAN_MAX_TIME_NS;
-    int64_t end_ns = earliest(run->origin_ns + duration_ns, run->stop_ns ? run->stop_ns : NEVER_NS);
+    int64_t end_ns = min_ns(run->origin_ns + duration_ns, run->stop_ns ? run->stop_ns : NEVER_NS);
     if (collector->closed || end_ns <= run->origin_ns)
         return NEVER_NS;
     return collector->opened ? end_ns : run->origin_ns;
@@ -145,7 +145,7 @@ void collector_follow(Run *run, Worker *workers, Observers observers, Result *re
 
     result->duration_ns = next_boundary_ns(collector) - run->plan->interval_ns;
     for (size_t i = 0; i < run->shape.threads; i++)
-        result->duration_ns = latest(result->duration_ns, worker_end_ns(&workers[i]));
+        result->duration_ns = max_ns(result->duration_ns, worker_end_ns(&workers[i]));
     while (next_boundary_ns(collector) < result->duration_ns)
         gather(collector, next_boundary_ns(collector), false);
     gather(collector, result->duration_ns, true);

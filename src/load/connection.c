@@ -55,7 +55,7 @@ static int start_connecting(Worker *worker, Connection *connection)
     uint64_t number =
         (uint64_t)(connection - worker->pool.connections) * run->shape.threads + worker->index;
     number = number * worker->plan->shard_count + worker->plan->shard_index;
-    uint64_t span = most(1, destination->address_span);
+    uint64_t span = max_u64(1, destination->address_span);
     if (span > 1)
         to = address_add(&to, (uint32_t)(number % span));
     const Address *source = destination->source_count
@@ -84,8 +84,8 @@ static void attempt(Worker *worker, Connection *connection)
     int64_t wake_ns = connection->since_ns + worker->plan->timeout_ns;
     connection->dial_errno = start_connecting(worker, connection);
     if (connection->dial_errno)
-        wake_ns = earliest(wake_ns,
-                           worker->now_ns + (connection->dial_errno == EAGAIN ? UNIX_RETRY_NS : 0));
+        wake_ns = min_ns(wake_ns,
+                         worker->now_ns + (connection->dial_errno == EAGAIN ? UNIX_RETRY_NS : 0));
     deadlines_set(&worker->pool.timers, &connection->timer, wake_ns);
 }
 
@@ -96,7 +96,7 @@ void connection_note_step(Worker *worker, Connection *connection)
     connection->lag_ns += doubt_ns;
     connection->event_ns = worker->now_ns;
     for (ListNode *node = connection->parked.next; node != &connection->parked; node = node->next)
-        flight_of(node)->doubt_ns += earliest(doubt_ns, worker->now_ns - flight_of(node)->sent_ns);
+        flight_of(node)->doubt_ns += min_ns(doubt_ns, worker->now_ns - flight_of(node)->sent_ns);
 }
 
 void connection_dial(Worker *worker, Connection *connection)
@@ -185,7 +185,7 @@ static void lose(Worker *worker, Connection *connection, Ending ending, const ch
         bool began = exchange->received_bytes > 0;
         if (flight->expires_ns <= worker->now_ns && worker->now_ns >= worker->expire_from_ns) {
             flight_finish(worker, flight, ending_at_expiry(worker->plan, flight),
-                          latest(flight->expires_ns, flight->sent_ns));
+                          max_ns(flight->expires_ns, flight->sent_ns));
         } else if (!began && exchange->request.idempotent &&
                    retry >= (flight->retried ? RETRY_ALL : RETRY_ONCE)) {
             /* Not on another connection, which could be closing too. */
@@ -250,7 +250,7 @@ void connection_expire(Worker *worker, Flight *flight)
     Ending ending = ending_at_expiry(plan, flight);
     if (was_on_wire && plan->protocol->cancel)
         plan->protocol->cancel(&worker->context, &connection->client, &flight->exchange);
-    flight_finish(worker, flight, ending, latest(flight->expires_ns, flight->sent_ns));
+    flight_finish(worker, flight, ending, max_ns(flight->expires_ns, flight->sent_ns));
 
     if (was_on_wire && !plan->protocol->cancel)
         lose(worker, connection, ending, "some were behind one whose time ran out", RETRY_ONCE);

@@ -34,7 +34,7 @@ static uint32_t batch_size(const Worker *worker, const Connection *connection)
                    : (uint32_t)lane_count_before(&worker->lane, 1, room);
     /* A backlog is spread over the free connections, not piled on one while others stand idle. */
     uint64_t free_count = worker->pool.free_count;
-    int64_t before_ns = earliest(worker->now_ns + 1, worker->due_end_ns);
+    int64_t before_ns = min_ns(worker->now_ns + 1, worker->due_end_ns);
     uint64_t backlog = lane_count_before(&worker->lane, before_ns, room * free_count);
     return (uint32_t)((backlog + free_count - 1) / free_count);
 }
@@ -43,7 +43,7 @@ static uint32_t batch_size(const Worker *worker, const Connection *connection)
 static int64_t own_part_ns(const Worker *worker, const Connection *connection, int64_t wait_ns)
 {
     int64_t own_ns =
-        earliest(wait_ns, latest(0, worker->now_ns - pool_free_since_ns(worker, connection)));
+        min_ns(wait_ns, max_ns(0, worker->now_ns - pool_free_since_ns(worker, connection)));
     if (!worker->plan->deadline_ns ||
         worker->drop_ns < connection->event_ns - connection->service_ns)
         return own_ns;
@@ -54,7 +54,7 @@ static int64_t own_part_ns(const Worker *worker, const Connection *connection, i
      */
     double late_ns = (double)(worker->now_ns - connection->event_ns);
     double share = late_ns / (late_ns + (double)connection->service_ns + 1);
-    return earliest(own_ns, (int64_t)fmax(late_ns, share * (double)wait_ns));
+    return min_ns(own_ns, (int64_t)fmax(late_ns, share * (double)wait_ns));
 }
 
 static void begin_flight(Worker *worker, Flight *flight, Connection *connection)
@@ -63,7 +63,7 @@ static void begin_flight(Worker *worker, Flight *flight, Connection *connection)
     flight->queue_ns = 0;
     if (!worker->plan->closed) {
         const LoadShape *shape = &worker->run->shape;
-        uint64_t first = fewest(FIRST_REQUESTS, most(1, shape->connections * shape->depth / 4));
+        uint64_t first = min_u64(FIRST_REQUESTS, max_u64(1, shape->connections * shape->depth / 4));
         flight->is_first = worker->lane.next_index < first * worker->plan->shard_count;
         flight->due_ns = worker->lane.next_due_ns;
         int64_t wait_ns = worker->now_ns - flight->due_ns;
@@ -115,11 +115,10 @@ static void drop(Worker *worker, Drop requests)
 static void drop_due_before(Worker *worker, int64_t before_ns, Ending ending)
 {
     Lane *lane = &worker->lane;
-    before_ns = earliest(before_ns, worker->due_end_ns);
+    before_ns = min_ns(before_ns, worker->due_end_ns);
     if (lane->next_due_ns >= before_ns)
         return;
-    lane_take(lane,
-              lane_count_before(lane, earliest(before_ns, 0), UINT64_MAX)); /* the warm-up's */
+    lane_take(lane, lane_count_before(lane, min_ns(before_ns, 0), UINT64_MAX)); /* the warm-up's */
     worker->drop_ns = worker->now_ns;
     const Connection *connection = pool_next(&worker->pool);
 
@@ -129,7 +128,7 @@ static void drop_due_before(Worker *worker, int64_t before_ns, Ending ending)
         int64_t age_ns = worker->now_ns - lane->next_due_ns;
         uint64_t low_us = histogram_bucket_low_us(histogram_bucket(ledger_to_us(age_ns)));
         int64_t until_ns =
-            earliest(before_ns, worker->now_ns - (int64_t)low_us * NS_PER_US + NS_PER_US / 2 + 1);
+            min_ns(before_ns, worker->now_ns - (int64_t)low_us * NS_PER_US + NS_PER_US / 2 + 1);
         if (ending.outcome == OUTCOME_SHED) {
             until_ns = before_ns;
             age_ns -= (before_ns - lane->next_due_ns) / 2;
@@ -164,7 +163,7 @@ static bool rests_first(Worker *worker, Connection *connection)
     int64_t delay_ns = feed_delay_ns(worker->feed);
     worker_read_clock(worker);
     if (delay_ns > 0)
-        connection_rest(worker, connection, earliest(delay_ns, PLAN_MAX_TIME_NS));
+        connection_rest(worker, connection, min_ns(delay_ns, PLAN_MAX_TIME_NS));
     return delay_ns > 0;
 }
 
@@ -218,7 +217,7 @@ void dispatch_count_failed_connect(Worker *worker, Cause cause, int64_t took_ns)
         return;
     /* With no time limit, one request for each probe could take days. */
     bool gives_up = !worker->plan->duration_ns &&
-                    worker->pool.outage_ns > latest(worker->plan->timeout_ns, MIN_PATIENCE_NS);
+                    worker->pool.outage_ns > max_ns(worker->plan->timeout_ns, MIN_PATIENCE_NS);
     uint64_t count = gives_up ? lane_count_before(&worker->lane, 1, UINT64_MAX) : 1;
     drop(worker,
          (Drop){.ending = ending_failed(cause, ERROR_CONNECT), .count = count, .age_ns = took_ns});

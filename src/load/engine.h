@@ -180,7 +180,7 @@ static inline int64_t worker_read_clock(Worker *worker)
  * it. */
 static inline int64_t worker_doubt_ns(const Worker *worker, int64_t since_ns)
 {
-    return latest(0, worker->now_ns - latest(worker->looked_ns, since_ns));
+    return max_ns(0, worker->now_ns - max_ns(worker->looked_ns, since_ns));
 }
 
 /* Between two turns of a connection the kernel's work drives its state out of the nearest caches.

@@ -43,7 +43,7 @@ void flight_start_timer(Worker *worker, Flight *flight)
     const Plan *plan = worker->plan;
     flight->expires_ns = worker->now_ns + plan->timeout_ns;
     if (plan->deadline_abort && plan->deadline_ns)
-        flight->expires_ns = earliest(flight->expires_ns, flight->due_ns + plan->deadline_ns);
+        flight->expires_ns = min_ns(flight->expires_ns, flight->due_ns + plan->deadline_ns);
     list_remove(&flight->timer);
     /* Its place is nearly always the last. */
     ListNode *before = worker->flights.previous;
@@ -133,7 +133,7 @@ static int64_t arrival_ns(Worker *worker, Flight *flight)
         doubt_ns = worker_doubt_ns(worker, flight->sent_ns) - (worker->now_ns - arrival);
     worker->stamp_is_shared = true;
     if (!is_stamped)
-        flight->doubt_ns = earliest(flight->doubt_ns + doubt_ns, arrival - flight->sent_ns);
+        flight->doubt_ns = min_ns(flight->doubt_ns + doubt_ns, arrival - flight->sent_ns);
     if (flight->due_ns >= 0) {
         worker->unread_ns += worker->now_ns - arrival + flight->doubt_ns;
         if (doubt_ns > LATE_READ_NS && doubt_ns > (arrival - flight->sent_ns) / 10)

@@ -93,11 +93,11 @@ uint32_t host_choose_threads(const Host *host, const Plan *plan, uint32_t connec
         double rate = fmax(plan->rate_start, plan->rate_end) / plan->shard_count;
         if (!plan->closed)
             threads =
-                fewest(threads, (uint64_t)ceil(rate * request_cost_us(plan) / 1e6 / THREAD_LOAD));
+                min_u64(threads, (uint64_t)ceil(rate * request_cost_us(plan) / 1e6 / THREAD_LOAD));
         if (plan->max_threads)
-            threads = fewest(threads, plan->max_threads);
+            threads = min_u64(threads, plan->max_threads);
     }
-    return (uint32_t)most(1, fewest(fewest(threads, connections), PLAN_MAX_THREADS));
+    return (uint32_t)max_u64(1, min_u64(min_u64(threads, connections), PLAN_MAX_THREADS));
 }
 
 bool host_allows_spinning(const Host *host, uint32_t threads)

@@ -20,7 +20,7 @@ static uint32_t group_of(int64_t due_ns)
 
 static void group_add(KeepUpGroup *sum, KeepUpGroup part)
 {
-    sum->longest_service_ns = latest(sum->longest_service_ns, part.longest_service_ns);
+    sum->longest_service_ns = max_ns(sum->longest_service_ns, part.longest_service_ns);
     sum->count += part.count;
     sum->ok_count += part.ok_count;
     sum->latency_sum_ns += part.latency_sum_ns;
@@ -117,7 +117,7 @@ void keepup_conclude(const KeepUp *keepup, const Schedule *schedule, int64_t win
                      Evidence *evidence)
 {
     KeepUpGroup first = groups_between(keepup, 0, group_of(keepup->end_ns / 10) + 1);
-    int64_t start_ns = earliest(first.longest_service_ns, keepup->end_ns / 2);
+    int64_t start_ns = min_ns(first.longest_service_ns, keepup->end_ns / 2);
     uint64_t early_ok = histogram_count_below(&keepup->early_ok, bucket_of(start_ns));
     uint64_t early_bad = histogram_count_below(&keepup->early_bad, bucket_of(start_ns));
     double arrived = (double)(keepup->arrived - early_ok - early_bad),
@@ -128,7 +128,7 @@ void keepup_conclude(const KeepUp *keepup, const Schedule *schedule, int64_t win
      * requests are counted that much earlier. At an even rate that would change nothing.
      */
     bool ramps = schedule->rate_start != schedule->rate_end;
-    int64_t delay_ns = ramps || schedule->poisson ? earliest((int64_t)mean_ns(first), start_ns) : 0;
+    int64_t delay_ns = ramps || schedule->poisson ? min_ns((int64_t)mean_ns(first), start_ns) : 0;
     double due = count_due(schedule, start_ns - delay_ns, keepup->end_ns - delay_ns);
 
     KeepUpGroup all = groups_between(keepup, 0, KEEPUP_GROUPS);

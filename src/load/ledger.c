@@ -63,7 +63,7 @@ static inline void count_sample(const Ledger *ledger, Tally *tally, const Sample
     Counts *counts = &tally->counts;
     count_ending(ledger, tally, sample->ending, sample->finish_ns - sample->due_ns, 1);
     counts->max_schedule_lag_us =
-        most(counts->max_schedule_lag_us, ledger_to_us(sample->sent_ns - sample->due_ns));
+        max_u64(counts->max_schedule_lag_us, ledger_to_us(sample->sent_ns - sample->due_ns));
     if (!has_response(sample->ending))
         return;
     tally->statuses[sample->status]++;
@@ -107,7 +107,7 @@ void ledger_record(Ledger *ledger, const Sample *sample)
     int64_t lag_ns = sample->sent_ns - sample->due_ns - sample->queue_ns;
     ledger->last_service_ns = sample->finish_ns - sample->sent_ns;
     ledger->last_lag_ns = lag_ns + sample->doubt_ns;
-    ledger->last_finish_ns = latest(ledger->last_finish_ns, sample->finish_ns);
+    ledger->last_finish_ns = max_ns(ledger->last_finish_ns, sample->finish_ns);
     if (has_response(sample->ending) && sample->finish_ns >= 0 &&
         sample->finish_ns < ledger->end_ns) {
         ledger->page->arrived++;
@@ -137,14 +137,14 @@ void ledger_drop(Ledger *ledger, const Drop *drop)
     for (size_t i = 0; i < ledger->entry_count; i++)
         count_ending(ledger, &ledger->entries[i], drop->ending, drop->age_ns, drop->by_entry[i]);
     double count = (double)drop->count;
-    int64_t lag_ns = earliest(drop->lag_ns, drop->age_ns);
+    int64_t lag_ns = min_ns(drop->lag_ns, drop->age_ns);
     weigh(&ledger->evidence, count * (double)lag_ns, count * (double)(drop->age_ns - lag_ns));
 }
 
 void ledger_end_at(Ledger *ledger, int64_t end_ns)
 {
-    ledger->end_ns = earliest(ledger->end_ns, end_ns);
-    ledger->keepup.end_ns = earliest(ledger->keepup.end_ns, end_ns);
+    ledger->end_ns = min_ns(ledger->end_ns, end_ns);
+    ledger->keepup.end_ns = min_ns(ledger->keepup.end_ns, end_ns);
 }
 
 bool ledger_turn_page(Ledger *ledger, uint64_t interval)
@@ -187,7 +187,7 @@ void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum)
         page->arrived = page->arrived_ok = 0;
         page->busy_ns = 0;
     }
-    sum->busy_ns = latest(sum->busy_ns, busy_ns);
+    sum->busy_ns = max_ns(sum->busy_ns, busy_ns);
 }
 
 void ledger_report(const Ledger *ledger, Result *result)

@@ -21,7 +21,7 @@ void pool_init(Worker *worker)
     Pool *pool = &worker->pool;
     pool->count = worker->lane.own_connections;
     pool->connections = memory_new(pool->count, sizeof(Connection));
-    pool->step = pool->credit = (uint32_t)most(2, CONNECT_STEP / worker->run->shape.threads);
+    pool->step = pool->credit = (uint32_t)max_u64(2, CONNECT_STEP / worker->run->shape.threads);
     list_init(&pool->idle);
     list_init(&pool->open);
     list_init(&pool->waiting);
@@ -74,8 +74,8 @@ uint32_t pool_room(const Worker *worker, const Connection *connection)
         return 0;
     uint64_t promised = connection->sent + connection->parked_count;
     uint64_t allowed =
-        worker->requests_per_connection - fewest(promised, worker->requests_per_connection);
-    return (uint32_t)fewest(capacity_of(worker, connection) - held, allowed);
+        worker->requests_per_connection - min_u64(promised, worker->requests_per_connection);
+    return (uint32_t)min_u64(capacity_of(worker, connection) - held, allowed);
 }
 
 void pool_withdraw(Pool *pool, Connection *connection)
@@ -141,13 +141,13 @@ static void time_outage(Worker *worker)
     bool goes_on = worker->begun && pool->last_failure && !pool->up_count;
     pool->outage_ns = goes_on ? pool->outage_ns + worker->now_ns - pool->failed_ns : 0;
     if (goes_on)
-        pool->outages_ns += latest(0, worker->now_ns - latest(pool->failed_ns, 0));
+        pool->outages_ns += max_ns(0, worker->now_ns - max_ns(pool->failed_ns, 0));
     pool->failed_ns = worker->now_ns;
 }
 
 static void earn_credit(Pool *pool, uint32_t attempts)
 {
-    pool->credit = (uint32_t)fewest(pool->credit + attempts, pool->step);
+    pool->credit = (uint32_t)min_u64(pool->credit + attempts, pool->step);
 }
 
 void pool_note_attempt(Worker *worker, Connection *connection, Cause cause)
@@ -172,7 +172,7 @@ void pool_note_attempt(Worker *worker, Connection *connection, Cause cause)
     /* At the start, one failure among successes must not keep the others from their turn. */
     if (pool->has_settled)
         pool->credit = 0;
-    pool->backoff_ns = earliest(latest(2 * pool->backoff_ns, MIN_BACKOFF_NS), MAX_BACKOFF_NS);
+    pool->backoff_ns = min_ns(max_ns(2 * pool->backoff_ns, MIN_BACKOFF_NS), MAX_BACKOFF_NS);
     pool->probe_ns = worker->now_ns + pool->backoff_ns;
 }
 
@@ -214,7 +214,7 @@ Connection *pool_take_to_dial(Worker *worker)
 
 int64_t pool_next_timer_ns(const Worker *worker)
 {
-    return earliest(next_dial_ns(worker), deadlines_next_ns(&worker->pool.timers));
+    return min_ns(next_dial_ns(worker), deadlines_next_ns(&worker->pool.timers));
 }
 
 void pool_shift(Pool *pool, int64_t by_ns)

@@ -96,7 +96,7 @@ static bool prepare_workers(Run *run, Worker *workers, Error *error)
                          "connection and %s in all",
                          units_count((double)batch).text, PLAN_MAX_DEPTH,
                          units_count(PLAN_MAX_IN_FLIGHT).text);
-    run->shape.depth = (uint32_t)most(plan->depth, batch);
+    run->shape.depth = (uint32_t)max_u64(plan->depth, batch);
     for (uint32_t i = 0; i < run->shape.threads; i++)
         if (!worker_init(&workers[i], run, i, error))
             return false;
@@ -150,8 +150,8 @@ static bool begin(Run *run, Worker *workers, Observers observers, Result *result
                        (int64_t)run->shape.connections * LEAD_PER_CONNECTION_NS;
     if (plan->start_at_unix_ns) {
         int64_t asked_ns = plan->start_at_unix_ns - unix_offset_ns;
-        result->start_late_ns = latest(0, start_ns - asked_ns);
-        start_ns = latest(start_ns, asked_ns);
+        result->start_late_ns = max_ns(0, start_ns - asked_ns);
+        start_ns = max_ns(start_ns, asked_ns);
     }
     result->start_unix_ns = start_ns + plan->warmup_ns + unix_offset_ns;
     run->origin_ns = start_ns + plan->warmup_ns;
@@ -226,7 +226,7 @@ static void report_load(Run *run, const Worker *workers, Result *result)
         result->entries[i].name = span_copy(span_of(traits->entry_names[i]));
 
     KeepUp *keepup = memory_new(1, sizeof *keepup);
-    keepup->end_ns = earliest(run->schedule.end_ns, result->duration_ns);
+    keepup->end_ns = min_ns(run->schedule.end_ns, result->duration_ns);
     for (size_t i = 0; i < run->shape.threads; i++) {
         result->scheduled += worker_scheduled(&workers[i]);
         ledger_report(&workers[i].ledger, result);
@@ -239,7 +239,7 @@ static void report_load(Run *run, const Worker *workers, Result *result)
         run->shape.rate_end =
             run->shape.rate_start + (run->shape.rate_end - run->shape.rate_start) *
                                         (double)keepup->end_ns / (double)run->plan->duration_ns;
-    run->shape.depth = (uint32_t)fewest(run->shape.depth, workers[0].requests_per_connection);
+    run->shape.depth = (uint32_t)min_u64(run->shape.depth, workers[0].requests_per_connection);
     keepup_free(keepup);
     free(keepup);
 }

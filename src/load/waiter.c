@@ -52,21 +52,21 @@ static int64_t margin_ns(const Waiter *waiter)
 
 int64_t waiter_sleep_ns(const Waiter *waiter, int64_t until_due_ns, int64_t until_other_ns)
 {
-    return latest(
-        0, earliest(until_due_ns - (waiter->may_spin ? margin_ns(waiter) : 0), until_other_ns));
+    return max_ns(
+        0, min_ns(until_due_ns - (waiter->may_spin ? margin_ns(waiter) : 0), until_other_ns));
 }
 
 void waiter_learn(Waiter *waiter, int64_t late_ns)
 {
     int64_t next_ns =
         margin_ns(waiter) + (late_ns > margin_ns(waiter) ? STEP_UP_NS : -STEP_DOWN_NS);
-    waiter->margin_ns = latest(MIN_MARGIN_NS, earliest(next_ns, MAX_MARGIN_NS));
+    waiter->margin_ns = max_ns(MIN_MARGIN_NS, min_ns(next_ns, MAX_MARGIN_NS));
 }
 
 void waiter_nap(const Waiter *waiter, int64_t latest_service_ns, int64_t least_service_ns,
                 int64_t limit_ns)
 {
-    int64_t nap_ns = earliest(latest_service_ns / NAPS_PER_SERVICE, earliest(limit_ns, MAX_NAP_NS));
+    int64_t nap_ns = min_ns(latest_service_ns / NAPS_PER_SERVICE, min_ns(limit_ns, MAX_NAP_NS));
     struct timespec nap = clock_to_timespec(nap_ns);
     if (waiter->may_nap && nap_ns >= MIN_NAP_NS && least_service_ns &&
         latest_service_ns > QUEUED_FACTOR * least_service_ns)

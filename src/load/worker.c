@@ -21,10 +21,10 @@ enum {
 
 static void end_window_at(Worker *worker, int64_t end_ns)
 {
-    worker->due_end_ns = earliest(worker->due_end_ns, end_ns);
+    worker->due_end_ns = min_ns(worker->due_end_ns, end_ns);
     worker->send_end_ns =
-        earliest(worker->send_end_ns, end_ns + (worker->plan->closed ? 0 : BACKLOG_GRACE_NS));
-    ledger_end_at(&worker->ledger, latest(0, end_ns));
+        min_ns(worker->send_end_ns, end_ns + (worker->plan->closed ? 0 : BACKLOG_GRACE_NS));
+    ledger_end_at(&worker->ledger, max_ns(0, end_ns));
 }
 
 bool worker_init(Worker *worker, Run *run, uint32_t index, Error *error)
@@ -35,7 +35,7 @@ bool worker_init(Worker *worker, Run *run, uint32_t index, Error *error)
     worker->index = index;
     worker->delays = traits->delays;
     worker->whole_batches = plan->closed && (traits->batch > 1 || traits->delays);
-    worker->requests_per_connection = plan->connect_each ? most(1, traits->batch)
+    worker->requests_per_connection = plan->connect_each ? max_u64(1, traits->batch)
                                       : plan->requests_per_connection
                                           ? plan->requests_per_connection
                                           : UINT64_MAX;
@@ -139,8 +139,8 @@ static void run_timers(Worker *worker)
 static int64_t next_timer_ns(const Worker *worker)
 {
     const Flight *flight = flight_first(worker);
-    int64_t timer_ns = earliest(pool_next_timer_ns(worker), flight ? flight->expires_ns : NEVER_NS);
-    return latest(timer_ns, worker->expire_from_ns);
+    int64_t timer_ns = min_ns(pool_next_timer_ns(worker), flight ? flight->expires_ns : NEVER_NS);
+    return max_ns(timer_ns, worker->expire_from_ns);
 }
 
 /* Makes the pool, and keeps it up until every thread has one. False if the run was stopped first.
@@ -157,9 +157,8 @@ static bool get_ready(Worker *worker)
         }
         if (run->origin_ns || run->stop_ns)
             return run->origin_ns != 0;
-        handle_events(
-            worker,
-            wait_for_events(worker, earliest(next_timer_ns(worker) - worker->now_ns, NS_PER_S)));
+        handle_events(worker, wait_for_events(worker, min_ns(next_timer_ns(worker) - worker->now_ns,
+                                                             NS_PER_S)));
     }
 }
 
@@ -182,7 +181,7 @@ static void heed_stops(Worker *worker)
 static int64_t hold_until_ns(const Worker *worker)
 {
     return worker->plan->closed ? LONG_AGO_NS
-                                : earliest(worker->run->schedule.end_ns, worker->due_end_ns);
+                                : min_ns(worker->run->schedule.end_ns, worker->due_end_ns);
 }
 
 static bool is_done(const Worker *worker)
@@ -197,8 +196,8 @@ static void turn_page(Worker *worker)
     /* What becomes known once nothing is left to send belongs to the last interval. */
     int64_t end_ns = worker->ledger.end_ns, interval_ns = worker->plan->interval_ns;
     if (!worker->plan->closed && worker->lane.next_due_ns == NEVER_NS)
-        end_ns = earliest(end_ns, worker->run->schedule.end_ns);
-    int64_t interval = earliest(worker->now_ns, end_ns - 1) / interval_ns;
+        end_ns = min_ns(end_ns, worker->run->schedule.end_ns);
+    int64_t interval = min_ns(worker->now_ns, end_ns - 1) / interval_ns;
     if (interval <= (int64_t)worker->ledger.page->interval) {
         worker->turn_ns = NEVER_NS;
         return;
@@ -211,13 +210,13 @@ static void turn_page(Worker *worker)
 /* How long until something other than a request or a socket needs the thread. */
 static int64_t until_chore_ns(const Worker *worker, int64_t drop_ns)
 {
-    int64_t chore_ns = earliest(earliest(next_timer_ns(worker), drop_ns),
-                                earliest(worker->turn_ns, worker->give_up_ns));
+    int64_t chore_ns =
+        min_ns(min_ns(next_timer_ns(worker), drop_ns), min_ns(worker->turn_ns, worker->give_up_ns));
     if (worker->now_ns < hold_until_ns(worker))
-        chore_ns = earliest(chore_ns, hold_until_ns(worker));
+        chore_ns = min_ns(chore_ns, hold_until_ns(worker));
     if (worker->now_ns < worker->send_end_ns)
-        chore_ns = earliest(chore_ns, worker->send_end_ns);
-    return earliest(chore_ns, worker->now_ns + PAUSE_NS) - worker->now_ns;
+        chore_ns = min_ns(chore_ns, worker->send_end_ns);
+    return min_ns(chore_ns, worker->now_ns + PAUSE_NS) - worker->now_ns;
 }
 
 static void note_delay(Worker *worker, int64_t delay_ns)
@@ -235,7 +234,7 @@ static void note_delay(Worker *worker, int64_t delay_ns)
 
 static void note_busy(Worker *worker, int64_t from_ns)
 {
-    int64_t busy_ns = earliest(worker->now_ns, worker->ledger.end_ns) - latest(from_ns, 0);
+    int64_t busy_ns = min_ns(worker->now_ns, worker->ledger.end_ns) - max_ns(from_ns, 0);
     if (busy_ns > 0) {
         worker->busy_ns += busy_ns;
         worker->ledger.page->busy_ns += busy_ns;
@@ -253,7 +252,7 @@ static Round run_round(Worker *worker, Round previous)
 {
     int64_t start_ns = worker->now_ns, chore_ns = until_chore_ns(worker, previous.drop_ns);
     int64_t due_ns = worker->pool.free_count ? dispatch_next_due_ns(worker) : NEVER_NS;
-    int64_t until_due_ns = earliest(due_ns, start_ns + 2 * PAUSE_NS) - start_ns;
+    int64_t until_due_ns = min_ns(due_ns, start_ns + 2 * PAUSE_NS) - start_ns;
     /* After work, look without sleeping: so a sleep is idle time, and its timer is seldom set in
      * vain. */
     int64_t sleep_ns =
@@ -265,7 +264,7 @@ static Round run_round(Worker *worker, Round previous)
     int count = wait_for_events(worker, sleep_ns);
 
     Round round = {.polled_ns = worker->now_ns, .drop_ns = NEVER_NS};
-    int64_t awake_ns = earliest(worker->now_ns, start_ns + sleep_ns);
+    int64_t awake_ns = min_ns(worker->now_ns, start_ns + sleep_ns);
     worker->looked_ns = sleep_ns ? awake_ns : previous.polled_ns;
     /* The process was stopped, for all we know since the sleep began. */
     if (worker->poller.was_interrupted)
@@ -301,7 +300,7 @@ static void close_books(Worker *worker)
                           worker->now_ns);
     }
     Evidence *evidence = &worker->ledger.evidence;
-    double window_ns = (double)latest(1, worker_end_ns(worker));
+    double window_ns = (double)max_ns(1, worker_end_ns(worker));
     evidence->busiest_thread_share = fmin(1, (double)worker->busy_ns / window_ns);
     evidence->script_share = fmin(1, (double)feed_script_ns(worker->feed) /
                                          (window_ns + (double)worker->plan->warmup_ns));
@@ -343,14 +342,14 @@ uint64_t worker_scheduled(const Worker *worker)
     uint64_t warmup = lane_count_before(&lane, 0, UINT64_MAX);
     /* A request may have gone out between a stop and the thread's hearing of it. */
     uint64_t all =
-        most(lane_count_before(&lane, worker->due_end_ns, UINT64_MAX), worker->lane.taken);
-    return most(all, warmup) - warmup;
+        max_u64(lane_count_before(&lane, worker->due_end_ns, UINT64_MAX), worker->lane.taken);
+    return max_u64(all, warmup) - warmup;
 }
 
 int64_t worker_end_ns(const Worker *worker)
 {
     if (worker->lane.next_due_ns != NEVER_NS)
         return worker->ledger.end_ns;
-    return earliest(worker->ledger.end_ns,
-                    latest(hold_until_ns(worker), worker->ledger.last_finish_ns + 1));
+    return min_ns(worker->ledger.end_ns,
+                  max_ns(hold_until_ns(worker), worker->ledger.last_finish_ns + 1));
 }

@@ -102,7 +102,7 @@ static Span queue_take(Queue *queue, size_t limit_bytes)
 /* One write of plain text. Returns whether the kernel took all that it was offered. */
 static bool write_plain(Link *link, LinkIo *io, Queue *queue, Cause *cause)
 {
-    size_t count = fewest((size_t)(queue->end - queue->next), LINK_PIECES_MAX), taken;
+    size_t count = min_u64((size_t)(queue->end - queue->next), LINK_PIECES_MAX), taken;
     const LinkPiece *end = queue->next + count;
     if (count == 1) {
         taken = send_bytes(link, io, queue->next->bytes, cause);
@@ -125,7 +125,7 @@ static void send_sealed(const Link *link, LinkIo *io, Span *records, size_t *pla
                         Cause *cause)
 {
     span_take(records, send_bytes(link, io, *records, cause));
-    size_t left = fewest(*plain_bytes, records->length);
+    size_t left = min_u64(*plain_bytes, records->length);
     io->sent_bytes += *plain_bytes - left;
     *plain_bytes = left;
 }

@@ -39,7 +39,7 @@ static ssize_t measure_data(nghttp2_session *library, int32_t stream_id, uint8_t
         return NGHTTP2_ERR_DEFERRED; /* for good: its stream is being reset */
     size_t left = exchange->request.body.length - exchange->body_put_bytes;
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY | (left <= room ? NGHTTP2_DATA_FLAG_EOF : 0);
-    return (ssize_t)fewest(left, room);
+    return (ssize_t)min_u64(left, room);
 }
 
 /* Follows measure_data at once. A blocked link copies, since the exchange may end before it drains.

@@ -165,7 +165,7 @@ static void take_settings(Http2Session *session)
         session->library, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
     /* With a limit of 0, one request waits here until that is raised or its time is up. */
     session->client->capacity =
-        (uint32_t)most(1, fewest(session->context->depth, session->stream_limit));
+        (uint32_t)max_u64(1, min_u64(session->context->depth, session->stream_limit));
 }
 
 /* nghttp2 then closes, as refused, the streams that were not accepted. */

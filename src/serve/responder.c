@@ -193,7 +193,7 @@ static void take_body(Responder *responder, Outlet *outlet, Span bytes)
 }
 
 /* The last reasons to refuse a request, which are known only once it is whole. */
-static void settle_route(ResponderRequest *request)
+static void choose_route(ResponderRequest *request)
 {
     if (request->route.kind == ROUTE_SUM && request->addend.length) {
         Span addend = span_trim((Span){request->addend.text, request->addend.length});
@@ -209,7 +209,7 @@ static void settle_route(ResponderRequest *request)
 static void end_request(Responder *responder, Outlet *outlet)
 {
     Route *route = &responder->request.route;
-    settle_route(&responder->request);
+    choose_route(&responder->request);
     switch (route->kind) {
     case ROUTE_REFUSED:
         put_refusal(responder, outlet, route->refusal);

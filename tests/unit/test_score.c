@@ -29,84 +29,84 @@ static void assert_standing(const Standing *standing, size_t index, size_t rank,
     assert_true(standing->score == score);
 }
 
-#define RANK(field, weights, rule) score_rank(field, COUNT_OF(field), weights, rule)
+#define RANK(entries, weights, rule) score_rank(entries, COUNT_OF(entries), weights, rule)
 
 TEST(the_worked_example_scores_58_58)
 {
-    Standing field[] = {slowed(entry(0, 20, 1000, 500), 45125), entry(1, 10, 100, 500)};
-    RANK(field, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
-    assert_standing(&field[0], 1, 1, 100);
-    assert_standing(&field[1], 0, 0, 58.58);
+    Standing entries[] = {slowed(entry(0, 20, 1000, 500), 45125), entry(1, 10, 100, 500)};
+    RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
+    assert_standing(&entries[0], 1, 1, 100);
+    assert_standing(&entries[1], 0, 0, 58.58);
 }
 
 TEST(a_flagged_entry_sets_no_best_and_no_term_exceeds_one)
 {
-    Standing field[] = {slowed(entry(0, 1, 10, 10), 23750), entry(1, 10, 100, 500)};
-    Yardstick yardstick = RANK(field, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
+    Standing entries[] = {slowed(entry(0, 1, 10, 10), 23750), entry(1, 10, 100, 500)};
+    Yardstick yardstick = RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
     assert_true(yardstick.best_us[TERM_CPU] == 10);
-    assert_standing(&field[0], 1, 1, 100);
-    assert_standing(&field[1], 0, 0, 50);
+    assert_standing(&entries[0], 1, 1, 100);
+    assert_standing(&entries[1], 0, 0, 50);
 }
 
 TEST(a_tail_earns_nothing_past_three_decades_and_the_mean_past_one)
 {
-    Standing field[] = {entry(0, 10, 10, 10), entry(1, 10, 1e6, 1e6), entry(2, 10, 100, 100)};
-    RANK(field, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
-    assert_standing(&field[1], 2, 2, 86.67);
-    assert_standing(&field[2], 1, 3, 60);
+    Standing entries[] = {entry(0, 10, 10, 10), entry(1, 10, 1e6, 1e6), entry(2, 10, 100, 100)};
+    RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
+    assert_standing(&entries[1], 2, 2, 86.67);
+    assert_standing(&entries[2], 1, 3, 60);
     const Weights mean = {{[TERM_CPU] = 0.5, [TERM_MEAN] = 0.5}};
-    RANK(field, &mean, COST_UNLESS_ALL_LACK_IT);
-    assert_standing(&field[1], 1, 2, 50);
-    assert_standing(&field[2], 2, 2, 50);
+    RANK(entries, &mean, COST_UNLESS_ALL_LACK_IT);
+    assert_standing(&entries[1], 1, 2, 50);
+    assert_standing(&entries[2], 2, 2, 50);
 }
 
 TEST(an_unknown_cost_wins_nothing)
 {
-    Standing field[] = {entry(0, NAN, 100, 100), entry(1, 10, 1000, 100)};
-    assert_false(RANK(field, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT).latency_alone);
-    assert_standing(&field[0], 1, 1, 100);
-    assert_int_equal(field[1].figures.flag, FLAG_NO_COST);
-    assert_true(isnan(field[1].score));
+    Standing entries[] = {entry(0, NAN, 100, 100), entry(1, 10, 1000, 100)};
+    assert_false(RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT).latency_alone);
+    assert_standing(&entries[0], 1, 1, 100);
+    assert_int_equal(entries[1].figures.flag, FLAG_NO_COST);
+    assert_true(isnan(entries[1].score));
 }
 
 TEST(runs_are_scored_by_their_tails_when_one_has_no_cost)
 {
-    Standing field[] = {entry(0, 10, 1000, 100), entry(1, NAN, 100, 100)};
-    assert_true(RANK(field, &WEIGHTS_STANDARD, COST_UNLESS_ONE_LACKS_IT).latency_alone);
-    assert_standing(&field[0], 1, 1, 100);
-    assert_standing(&field[1], 0, 2, 79.17);
+    Standing entries[] = {entry(0, 10, 1000, 100), entry(1, NAN, 100, 100)};
+    assert_true(RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ONE_LACKS_IT).latency_alone);
+    assert_standing(&entries[0], 1, 1, 100);
+    assert_standing(&entries[1], 0, 2, 79.17);
 }
 
 TEST(a_field_that_all_missed_the_rate_has_an_order_and_no_ranks)
 {
-    Standing field[] = {slowed(entry(0, 10, 9, 9), 9500), slowed(entry(1, 10, 9, 9), 19000)};
-    assert_true(RANK(field, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT).none_held);
-    assert_standing(&field[0], 1, 0, 40);
-    assert_standing(&field[1], 0, 0, 20);
+    Standing entries[] = {slowed(entry(0, 10, 9, 9), 9500), slowed(entry(1, 10, 9, 9), 19000)};
+    assert_true(RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT).none_held);
+    assert_standing(&entries[0], 1, 0, 40);
+    assert_standing(&entries[1], 0, 0, 20);
 }
 
 TEST(a_latency_of_zero_is_one_microsecond)
 {
-    Standing field[] = {entry(0, 10, 0, 0), entry(1, 10, 1, 1)};
-    RANK(field, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
-    assert_standing(&field[1], 1, 1, 100);
+    Standing entries[] = {entry(0, 10, 0, 0), entry(1, 10, 1, 1)};
+    RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
+    assert_standing(&entries[1], 1, 1, 100);
 }
 
 TEST(scores_stay_in_range_and_in_order)
 {
     uint64_t seed = 4;
-    Standing field[200];
-    for (size_t i = 0; i < COUNT_OF(field); i++) {
+    Standing entries[200];
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
         double p99_us = exp(16 * random_unit(random_next(&seed)));
-        field[i] = entry(i, 100 * random_unit(random_next(&seed)), p99_us, 2 * p99_us);
+        entries[i] = entry(i, 100 * random_unit(random_next(&seed)), p99_us, 2 * p99_us);
         if (i % 4 == 0)
-            field[i] = slowed(field[i], 47000 * random_unit(random_next(&seed)));
+            entries[i] = slowed(entries[i], 47000 * random_unit(random_next(&seed)));
     }
-    RANK(field, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
-    for (size_t i = 0; i < COUNT_OF(field); i++) {
-        assert_true(field[i].score >= 0 && field[i].score <= 100);
-        assert_int_equal(field[i].rank > 0, i < 150);
-        assert_true(i == 0 || i == 150 || field[i].score <= field[i - 1].score);
+    RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        assert_true(entries[i].score >= 0 && entries[i].score <= 100);
+        assert_int_equal(entries[i].rank > 0, i < 150);
+        assert_true(i == 0 || i == 150 || entries[i].score <= entries[i - 1].score);
     }
 }
 

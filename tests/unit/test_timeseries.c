@@ -34,7 +34,7 @@ TEST(rows_widen_for_a_reader_far_behind_and_still_add_up)
         assert_true(timeseries_add(series, false, &(RunInterval){stretch, &tally, &tally, 0, 0}));
     }
     pthread_t closer;
-    assert_true(outlet_start_thread(&closer, close_series, series));
+    assert_true(line_writer_start_thread(&closer, close_series, series));
 
     FILE *reader = fdopen(ends[0], "r");
     double rows = 0, requests = 0, seconds = 0;
@@ -58,9 +58,9 @@ TEST(a_reader_that_never_reads_is_given_up)
     static char more_than_a_pipe_holds[1 << 21];
     int ends[2];
     assert_int_equal(pipe(ends), 0);
-    Outlet *outlet = outlet_open(ends[1]);
-    outlet_send(outlet, (Span){more_than_a_pipe_holds, sizeof more_than_a_pipe_holds});
-    assert_int_equal(outlet_close(outlet, 20 * NS_PER_MS), ETIMEDOUT);
+    LineWriter *writer = line_writer_open(ends[1]);
+    line_writer_send(writer, (Span){more_than_a_pipe_holds, sizeof more_than_a_pipe_holds});
+    assert_int_equal(line_writer_close(writer, 20 * NS_PER_MS), ETIMEDOUT);
 }
 
 TEST(a_page_of_eight_day_long_runs_is_small)

@@ -71,7 +71,7 @@ static void *sample_memory(void *self)
 static void start_sampler(Meter *meter)
 {
     sem_init(&meter->window_over, 0, 0);
-    meter->sampling = outlet_start_thread(&meter->sampler, sample_memory, meter);
+    meter->sampling = line_writer_start_thread(&meter->sampler, sample_memory, meter);
     if (!meter->sampling)
         error_format(&meter->memory_error, "cannot start a thread: %s", strerror(errno));
 }

@@ -13,9 +13,9 @@
 static const char *const TERM_HEADINGS[TERM_COUNT] = {"CPU/req", "p99", "p99.9", "Mean"};
 static const Figure NO_FIGURE = {"-"};
 
-static const Entrant *entrant_of(const Field *field, const Standing *standing)
+static const Entrant *entrant_of(const Ranking *ranking, const Standing *standing)
 {
-    return &field->entrants.items[standing->index];
+    return &ranking->entrants.items[standing->index];
 }
 
 static bool is_shown(Term term, const Yardstick *yardstick)
@@ -61,15 +61,15 @@ void board_add_cells(Table *table, const Standing *standing, const Yardstick *ya
                (isnan(figures->memory_bytes) ? NO_FIGURE : units_size(figures->memory_bytes)).text);
 }
 
-static Table make_table(const Field *field)
+static Table make_table(const Ranking *ranking)
 {
-    Table table = board_start_table("Rank|Name", &field->yardstick);
-    for (size_t i = 0; i < field->entrants.count; i++) {
-        const Standing *standing = &field->standings[i];
-        const Entrant *entrant = entrant_of(field, standing);
+    Table table = board_start_table("Rank|Name", &ranking->yardstick);
+    for (size_t i = 0; i < ranking->entrants.count; i++) {
+        const Standing *standing = &ranking->standings[i];
+        const Entrant *entrant = entrant_of(ranking, standing);
         table_cell(&table, "%s", decimal(standing->rank ? (double)standing->rank : NAN, 0).text);
         table_cell(&table, "%s", entrant->label);
-        board_add_cells(&table, standing, &field->yardstick);
+        board_add_cells(&table, standing, &ranking->yardstick);
         table_styled(&table, standing->rank ? STYLE_WARN : STYLE_BAD, "%s%s%s",
                      FLAG_WORDS[standing->figures.flag],
                      !standing->rank && entrant->overrides ? "; " : "",
@@ -78,16 +78,16 @@ static Table make_table(const Field *field)
     return table;
 }
 
-static const char *title_of(const Field *field)
+static const char *title_of(const Ranking *ranking)
 {
-    return field->profile ? field->profile : "Scores";
+    return ranking->profile ? ranking->profile : "Scores";
 }
 
 /* For free(), like the next. */
-static char *describe_load(const Field *field)
+static char *describe_load(const Ranking *ranking)
 {
-    const Entrant *any = &field->entrants.items[0];
-    size_t count = field->entrants.count;
+    const Entrant *any = &ranking->entrants.items[0];
+    size_t count = ranking->entrants.count;
     Buffer text = {0};
     buffer_printf(&text, "%zu entr%s", count, count == 1 ? "y" : "ies");
     if (!isnan(any->figures.offered_rate))
@@ -110,37 +110,37 @@ static char *describe_weights(const Yardstick *yardstick)
     return text.data;
 }
 
-static const char *note_at(const Field *field, size_t index)
+static const char *note_at(const Ranking *ranking, size_t index)
 {
-    return json_string_value(json_array_get(field->notes, index));
+    return json_string_value(json_array_get(ranking->notes, index));
 }
 
-void board_text(const Field *field, bool colour, Buffer *out)
+void board_text(const Ranking *ranking, bool colour, Buffer *out)
 {
-    char *load = describe_load(field), *weights = describe_weights(&field->yardstick);
-    Table table = make_table(field);
-    style_printf(out, colour, STYLE_BOLD, "%s", title_of(field));
+    char *load = describe_load(ranking), *weights = describe_weights(&ranking->yardstick);
+    Table table = make_table(ranking);
+    style_printf(out, colour, STYLE_BOLD, "%s", title_of(ranking));
     buffer_printf(out, ": %s\n\n", load);
     table_text(&table, colour, out);
     buffer_printf(out, "\n%s\n", weights);
-    for (size_t i = 0; note_at(field, i); i++)
-        buffer_printf(out, "%s\n", note_at(field, i));
+    for (size_t i = 0; note_at(ranking, i); i++)
+        buffer_printf(out, "%s\n", note_at(ranking, i));
     table_free(&table);
     free(weights);
     free(load);
 }
 
-void board_markdown(const Field *field, Buffer *out)
+void board_markdown(const Ranking *ranking, Buffer *out)
 {
-    char *load = describe_load(field), *weights = describe_weights(&field->yardstick);
-    Table table = make_table(field);
+    char *load = describe_load(ranking), *weights = describe_weights(&ranking->yardstick);
+    Table table = make_table(ranking);
     buffer_printf(out, "**");
-    table_escape_markdown(out, title_of(field));
+    table_escape_markdown(out, title_of(ranking));
     buffer_printf(out, "**: %s\n\n", load);
     table_markdown(&table, out);
     buffer_printf(out, "\n%s\n", weights);
-    for (size_t i = 0; note_at(field, i); i++) {
-        table_escape_markdown(out, note_at(field, i));
+    for (size_t i = 0; note_at(ranking, i); i++) {
+        table_escape_markdown(out, note_at(ranking, i));
         buffer_printf(out, "\n");
     }
     table_free(&table);
@@ -187,16 +187,17 @@ static json_t *json_of_standing(const Standing *standing, const Entrant *entrant
     return row;
 }
 
-void board_json(const Field *field, Buffer *out)
+void board_json(const Ranking *ranking, Buffer *out)
 {
     json_t *rows = json_array();
-    for (size_t i = 0; i < field->entrants.count; i++)
-        json_array_append_new(
-            rows, json_of_standing(&field->standings[i], entrant_of(field, &field->standings[i])));
-    json_append_document(out, json_pack("{so so so sO so}", "profile", json_of_text(field->profile),
-                                        "weights", board_json_of_terms(field->yardstick.weights.of),
-                                        "best_us", board_json_of_terms(field->yardstick.best_us),
-                                        "notes", field->notes, "rows", rows));
+    for (size_t i = 0; i < ranking->entrants.count; i++)
+        json_array_append_new(rows, json_of_standing(&ranking->standings[i],
+                                                     entrant_of(ranking, &ranking->standings[i])));
+    json_append_document(out,
+                         json_pack("{so so so sO so}", "profile", json_of_text(ranking->profile),
+                                   "weights", board_json_of_terms(ranking->yardstick.weights.of),
+                                   "best_us", board_json_of_terms(ranking->yardstick.best_us),
+                                   "notes", ranking->notes, "rows", rows));
 }
 
 static void add_bar(Buffer *out, const Standing *standing, const Yardstick *yardstick)
@@ -218,18 +219,18 @@ static void add_bar(Buffer *out, const Standing *standing, const Yardstick *yard
     buffer_free(&sum);
 }
 
-static void add_parts(const Field *field, Buffer *out)
+static void add_parts(const Ranking *ranking, Buffer *out)
 {
     buffer_printf(out, "<section>\n<h2>Scores and their parts</h2>\n<table>\n");
-    for (size_t i = 0; i < field->entrants.count; i++) {
-        const Standing *standing = &field->standings[i];
+    for (size_t i = 0; i < ranking->entrants.count; i++) {
+        const Standing *standing = &ranking->standings[i];
         buffer_printf(out, "<tr>");
         page_element(out, "td class=\"r dim\"", "%s",
                      decimal(standing->rank ? (double)standing->rank : NAN, 0).text);
         page_element(out, "td class=\"l bold\" style=\"min-width:6em\"", "%s",
-                     entrant_of(field, standing)->label);
+                     entrant_of(ranking, standing)->label);
         buffer_printf(out, "<td style=\"width:70%%;padding-top:10px\">");
-        add_bar(out, standing, &field->yardstick);
+        add_bar(out, standing, &ranking->yardstick);
         if (!standing->rank)
             page_element(out, "p class=\"note bad\"", "Flagged: %s",
                          FLAG_WORDS[standing->figures.flag]);
@@ -241,19 +242,19 @@ static void add_parts(const Field *field, Buffer *out)
     buffer_printf(out, "</table>\n</section>\n");
 }
 
-void board_html(const Field *field, Buffer *out)
+void board_html(const Ranking *ranking, Buffer *out)
 {
-    char *load = describe_load(field), *weights = describe_weights(&field->yardstick);
-    page_begin(out, title_of(field));
+    char *load = describe_load(ranking), *weights = describe_weights(&ranking->yardstick);
+    page_begin(out, title_of(ranking));
     buffer_printf(out, "<header>\n");
-    page_element(out, "h1", "%s", title_of(field));
+    page_element(out, "h1", "%s", title_of(ranking));
     page_element(out, "p class=\"dim\"", "%s. %s", load, weights);
-    for (size_t i = 0; note_at(field, i); i++)
-        page_element(out, "p class=\"warn\"", "%s", note_at(field, i));
+    for (size_t i = 0; note_at(ranking, i); i++)
+        page_element(out, "p class=\"warn\"", "%s", note_at(ranking, i));
     buffer_printf(out, "</header>\n");
-    add_parts(field, out);
+    add_parts(ranking, out);
     buffer_printf(out, "<section style=\"white-space:nowrap\">\n<h2>What was measured</h2>\n");
-    Table table = make_table(field);
+    Table table = make_table(ranking);
     table_html(&table, out);
     buffer_printf(out, "</section>\n");
     page_end(out);

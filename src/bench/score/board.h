@@ -4,10 +4,10 @@
 #include "bench/score/ranking.h"
 #include "report/table.h"
 
-void board_text(const Field *field, bool colour, Buffer *out);
-void board_markdown(const Field *field, Buffer *out);
-void board_json(const Field *field, Buffer *out);
-void board_html(const Field *field, Buffer *out);
+void board_text(const Ranking *ranking, bool colour, Buffer *out);
+void board_markdown(const Ranking *ranking, Buffer *out);
+void board_json(const Ranking *ranking, Buffer *out);
+void board_html(const Ranking *ranking, Buffer *out);
 
 /*
  * The table that a benchmark's runs share. Each row is two cells of the caller's (which `headings`

@@ -6,7 +6,7 @@
 /* Strings are owned and printable, and may be NULL but for the first two. */
 typedef struct {
     char *name, *file;
-    char *label; /* from field_rank: the name, with the file if another entrant shares it */
+    char *label; /* from ranking_make: the name, with the file if another entrant shares it */
     char *profile;
     Figures figures;
     double connections; /* NAN if unknown */

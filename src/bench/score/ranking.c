@@ -21,25 +21,25 @@ static const char *or_none(const char *text)
     return text ? text : "none";
 }
 
-static void add_note(Field *field, char *owned)
+static void add_note(Ranking *ranking, char *owned)
 {
-    json_array_append_new(field->notes, json_of_text(owned));
+    json_array_append_new(ranking->notes, json_of_text(owned));
     free(owned);
 }
 
-static bool has_profile(const Field *field, const char *profile)
+static bool has_profile(const Ranking *ranking, const char *profile)
 {
-    for (size_t i = 0; i < field->entrants.count; i++)
-        if (same_text(field->entrants.items[i].profile, profile))
+    for (size_t i = 0; i < ranking->entrants.count; i++)
+        if (same_text(ranking->entrants.items[i].profile, profile))
             return true;
     return false;
 }
 
-static const Entrant *first_of_tactus(const Field *field)
+static const Entrant *first_of_tactus(const Ranking *ranking)
 {
-    for (size_t i = 0; i < field->entrants.count; i++)
-        if (!field->entrants.items[i].published)
-            return &field->entrants.items[i];
+    for (size_t i = 0; i < ranking->entrants.count; i++)
+        if (!ranking->entrants.items[i].published)
+            return &ranking->entrants.items[i];
     return NULL;
 }
 
@@ -58,12 +58,12 @@ static char *join_keys(json_t *set, const char *separator)
 }
 
 /* Tactus's results decide it; or else HttpArena's rows must be of one profile. */
-static bool infer_profile(Field *field, Error *error)
+static bool infer_profile(Ranking *ranking, Error *error)
 {
-    const Entrant *own = first_of_tactus(field);
+    const Entrant *own = first_of_tactus(ranking);
     json_t *profiles = json_object();
-    for (size_t i = 0; i < field->entrants.count; i++) {
-        const Entrant *entrant = &field->entrants.items[i];
+    for (size_t i = 0; i < ranking->entrants.count; i++) {
+        const Entrant *entrant = &ranking->entrants.items[i];
         if (entrant->profile && !(own && own->profile && entrant->published))
             json_object_set_new(profiles, entrant->profile, json_true());
     }
@@ -73,19 +73,19 @@ static bool infer_profile(Field *field, Error *error)
         error_format(error, "the files hold several profiles (%s): choose one with --profile",
                      names);
     else if (json_object_size(profiles))
-        field->profile = span_copy(span_of(json_object_iter_key(json_object_iter(profiles))));
+        ranking->profile = span_copy(span_of(json_object_iter_key(json_object_iter(profiles))));
     free(names);
     json_decref(profiles);
     return is_clear;
 }
 
-static void keep_profile(Field *field, bool drop_own)
+static void keep_profile(Ranking *ranking, bool drop_own)
 {
-    Entrants *entrants = &field->entrants;
+    Entrants *entrants = &ranking->entrants;
     size_t kept = 0;
     for (size_t i = 0; i < entrants->count; i++) {
         Entrant *entrant = &entrants->items[i];
-        if (!entrant->profile || same_text(entrant->profile, field->profile) ||
+        if (!entrant->profile || same_text(entrant->profile, ranking->profile) ||
             !(entrant->published || drop_own))
             entrants->items[kept++] = *entrant;
         else
@@ -98,28 +98,28 @@ static void keep_profile(Field *field, bool drop_own)
  * A profile picks the entries that carry its name, and weighs them. A profile's file whose name
  * none carries only weighs.
  */
-static bool choose_profile(Field *field, const char *wanted, Weights *weights, Error *error)
+static bool choose_profile(Ranking *ranking, const char *wanted, Weights *weights, Error *error)
 {
     Profile profile;
     bool loaded = profile_load(wanted, &profile, error);
     char *name = loaded ? span_copy(span_of(profile.name)) : arena_profile_of_key(wanted);
-    bool carried = has_profile(field, name), only_weighs = profile.folder && !carried;
+    bool carried = has_profile(ranking, name), only_weighs = profile.folder && !carried;
     *weights = loaded ? profile.weights : WEIGHTS_STANDARD;
     profile_free(&profile);
     if (only_weighs || (!loaded && (!carried || strpbrk(wanted, "./")))) {
         free(name);
-        return loaded && infer_profile(field, error);
+        return loaded && infer_profile(ranking, error);
     }
-    field->profile = name;
-    keep_profile(field, true);
+    ranking->profile = name;
+    keep_profile(ranking, true);
     return true;
 }
 
-static bool choose_saved_weights(const Field *field, Weights *weights, Error *error)
+static bool choose_saved_weights(const Ranking *ranking, Weights *weights, Error *error)
 {
     const Entrant *first = NULL;
-    for (size_t i = 0; i < field->entrants.count; i++) {
-        const Entrant *entrant = &field->entrants.items[i];
+    for (size_t i = 0; i < ranking->entrants.count; i++) {
+        const Entrant *entrant = &ranking->entrants.items[i];
         if (!entrant->has_weights)
             continue;
         first = first ? first : entrant;
@@ -177,32 +177,32 @@ static bool check_same_load(const Entrant *a, const Entrant *b, Error *error)
     return same;
 }
 
-static bool check_entrants(const Field *field, Error *error)
+static bool check_entrants(const Ranking *ranking, Error *error)
 {
-    const Entrants *entrants = &field->entrants;
+    const Entrants *entrants = &ranking->entrants;
     if (!entrants->count)
         return error_set(error, "no file has a result for %s",
-                         field->profile ? field->profile : "a fixed-rate profile");
+                         ranking->profile ? ranking->profile : "a fixed-rate profile");
     for (size_t i = 0; i < entrants->count; i++)
         if (entrants->items[i].fault)
             return error_set(error, "%s", entrants->items[i].fault);
-    const Entrant *own = first_of_tactus(field), *model = own ? own : &entrants->items[0];
+    const Entrant *own = first_of_tactus(ranking), *model = own ? own : &entrants->items[0];
     for (size_t i = 0; i < entrants->count; i++)
         if (!check_same_load(model, &entrants->items[i], error))
             return false;
     return true;
 }
 
-static void note_origins(Field *field)
+static void note_origins(Ranking *ranking)
 {
     json_t *hosts = json_object(), *overrides = json_object(), *files = json_object();
     size_t published = 0, unchecked = 0, doubts = 0;
-    for (size_t i = 0; i < field->entrants.count; i++) {
-        const Entrant *entrant = &field->entrants.items[i];
+    for (size_t i = 0; i < ranking->entrants.count; i++) {
+        const Entrant *entrant = &ranking->entrants.items[i];
         published += entrant->published;
         unchecked += !entrant->published && !entrant->fingerprint;
         if (entrant->doubt && doubts++ < MAX_NAMED)
-            add_note(field, memory_printf("%s", entrant->doubt));
+            add_note(ranking, memory_printf("%s", entrant->doubt));
         json_object_set_new(files, entrant->file, json_true());
         if (entrant->host)
             json_object_set_new(hosts, entrant->host, json_true());
@@ -210,26 +210,27 @@ static void note_origins(Field *field)
             json_object_set_new(overrides, entrant->overrides, json_true());
     }
     if (doubts > MAX_NAMED)
-        add_note(field, memory_printf("Rates disagree in %zu more files.", doubts - MAX_NAMED));
+        add_note(ranking, memory_printf("Rates disagree in %zu more files.", doubts - MAX_NAMED));
     if (unchecked > 1)
-        add_note(field, memory_printf("The results have no fingerprint, so their loads were "
-                                      "checked only as far as they state them."));
+        add_note(ranking, memory_printf("The results have no fingerprint, so their loads were "
+                                        "checked only as far as they state them."));
     char *host_names = join_keys(hosts, "; "), *override_names = join_keys(overrides, "; ");
     if (json_object_size(hosts) > 1)
-        add_note(field, memory_printf("The entries ran on different hosts, which moves every "
-                                      "figure: %s.",
-                                      host_names));
-    if (published && published < field->entrants.count)
-        add_note(field, memory_printf("HttpArena's entries ran on a different host, under another "
-                                      "generator. Only their rate and connections were checked."));
+        add_note(ranking, memory_printf("The entries ran on different hosts, which moves every "
+                                        "figure: %s.",
+                                        host_names));
+    if (published && published < ranking->entrants.count)
+        add_note(ranking,
+                 memory_printf("HttpArena's entries ran on a different host, under another "
+                               "generator. Only their rate and connections were checked."));
     if (*override_names)
-        add_note(field, memory_printf("The profile was overridden: %s.", override_names));
-    if (json_object_size(files) < field->file_count)
-        add_note(field,
+        add_note(ranking, memory_printf("The profile was overridden: %s.", override_names));
+    if (json_object_size(files) < ranking->file_count)
+        add_note(ranking,
                  memory_printf("Left out for having no result for %s: %zu of "
                                "%zu files.",
-                               field->profile ? field->profile : "this load",
-                               field->file_count - json_object_size(files), field->file_count));
+                               ranking->profile ? ranking->profile : "this load",
+                               ranking->file_count - json_object_size(files), ranking->file_count));
     free(host_names);
     free(override_names);
     json_decref(hosts);
@@ -253,38 +254,40 @@ static void label_entrants(Entrants *entrants)
     json_decref(is_shared);
 }
 
-bool field_rank(Field *field, const char *wanted, Error *error)
+bool ranking_make(Ranking *ranking, const char *wanted, Error *error)
 {
     Weights weights = WEIGHTS_STANDARD;
-    if (wanted ? !choose_profile(field, wanted, &weights, error) : !infer_profile(field, error))
+    if (wanted ? !choose_profile(ranking, wanted, &weights, error) : !infer_profile(ranking, error))
         return false;
-    keep_profile(field, false);
-    if (!check_entrants(field, error) || (!wanted && !choose_saved_weights(field, &weights, error)))
+    keep_profile(ranking, false);
+    if (!check_entrants(ranking, error) ||
+        (!wanted && !choose_saved_weights(ranking, &weights, error)))
         return false;
 
-    label_entrants(&field->entrants);
-    size_t count = field->entrants.count;
-    field->standings = memory_new(count, sizeof *field->standings);
+    label_entrants(&ranking->entrants);
+    size_t count = ranking->entrants.count;
+    ranking->standings = memory_new(count, sizeof *ranking->standings);
     for (size_t i = 0; i < count; i++)
-        field->standings[i] = (Standing){.figures = field->entrants.items[i].figures, .index = i};
-    field->yardstick = score_rank(field->standings, count, &weights, COST_UNLESS_ALL_LACK_IT);
+        ranking->standings[i] =
+            (Standing){.figures = ranking->entrants.items[i].figures, .index = i};
+    ranking->yardstick = score_rank(ranking->standings, count, &weights, COST_UNLESS_ALL_LACK_IT);
 
-    field->notes = json_array();
-    note_origins(field);
-    if (field->yardstick.latency_alone)
-        add_note(field, memory_printf("The servers' CPU cost is unknown, so the scores are by "
-                                      "latency alone."));
-    if (field->yardstick.none_held)
-        add_note(field, memory_printf("Every entry is flagged, so none has a rank and the scores "
-                                      "only compare them with each other."));
+    ranking->notes = json_array();
+    note_origins(ranking);
+    if (ranking->yardstick.latency_alone)
+        add_note(ranking, memory_printf("The servers' CPU cost is unknown, so the scores are by "
+                                        "latency alone."));
+    if (ranking->yardstick.none_held)
+        add_note(ranking, memory_printf("Every entry is flagged, so none has a rank and the scores "
+                                        "only compare them with each other."));
     return true;
 }
 
-void field_free(Field *field)
+void ranking_free(Ranking *ranking)
 {
-    entrants_free(&field->entrants);
-    free(field->profile);
-    free(field->standings);
-    json_decref(field->notes);
-    *field = (Field){0};
+    entrants_free(&ranking->entrants);
+    free(ranking->profile);
+    free(ranking->standings);
+    json_decref(ranking->notes);
+    *ranking = (Ranking){0};
 }

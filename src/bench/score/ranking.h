@@ -8,17 +8,17 @@ typedef struct {
     Entrants entrants;
     size_t file_count;
 
-    /* From field_rank. */
+    /* From ranking_make. */
     char *profile;       /* or NULL */
     Standing *standings; /* one for each entrant that is left, best first */
     Yardstick yardstick;
     json_t *notes; /* printable sentences */
-} Field;
+} Ranking;
 
 /*
  * Drops the entrants of other profiles and ranks the rest. `wanted` is a profile's name or file, or
  * NULL. Refuses entrants whose loads differ, and names the difference.
  */
-bool field_rank(Field *field, const char *wanted, Error *error);
+bool ranking_make(Ranking *ranking, const char *wanted, Error *error);
 
-void field_free(Field *field);
+void ranking_free(Ranking *ranking);

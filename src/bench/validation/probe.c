@@ -48,8 +48,8 @@ bool probe_is_connected(const Probe *probe)
 /* Whether the socket turned ready. May give up before `until_ns`, so callers repeat. */
 static bool wait_for(const Probe *probe, int fd, short events, int64_t until_ns)
 {
-    int64_t left_ns = earliest(until_ns, probe->deadline_ns) - clock_now_ns();
-    struct timespec left = clock_to_timespec(latest(earliest(left_ns, LONGEST_WAIT_NS), 0));
+    int64_t left_ns = min_ns(until_ns, probe->deadline_ns) - clock_now_ns();
+    struct timespec left = clock_to_timespec(max_ns(min_ns(left_ns, LONGEST_WAIT_NS), 0));
     return ppoll(&(struct pollfd){fd, events, 0}, 1, &left, NULL) > 0;
 }
 

@@ -111,7 +111,7 @@ void validate_write_text(const Validation *validation, bool only_failures, Buffe
 {
     size_t failed = 0, width = 0;
     for (size_t i = 0; i < validation->count; i++) {
-        width = most(width, strlen(validation->checks[i].name));
+        width = max_u64(width, strlen(validation->checks[i].name));
         failed += !validation->checks[i].passed;
     }
     for (size_t i = 0; i < validation->count; i++) {

@@ -94,7 +94,7 @@ static void rest(int64_t time_ns)
 /* After a lost step a server may still be working off its backlog, which would fail the next. */
 static bool await_recovery(Finder *finder)
 {
-    int64_t rest_ns = earliest(finder->plan.duration_ns / 10, LONGEST_REST_NS);
+    int64_t rest_ns = min_ns(finder->plan.duration_ns / 10, LONGEST_REST_NS);
     rest(rest_ns);
     const FindReport *report = &finder->report;
     SearchAnswer answer = search_answer(&finder->search);
@@ -127,9 +127,9 @@ static uint32_t most_connections(const Plan *plan)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    uint64_t room = most(limit.rlim_max, RESERVED_DESCRIPTORS) - RESERVED_DESCRIPTORS;
-    room = fewest(fewest(room, MOST_CONNECTIONS), PLAN_MAX_IN_FLIGHT / plan->depth);
-    return (uint32_t)most(room, plan->connections);
+    uint64_t room = max_u64(limit.rlim_max, RESERVED_DESCRIPTORS) - RESERVED_DESCRIPTORS;
+    room = min_u64(min_u64(room, MOST_CONNECTIONS), PLAN_MAX_IN_FLIGHT / plan->depth);
+    return (uint32_t)max_u64(room, plan->connections);
 }
 
 /* -R is where the search starts, and as A:B its range. */
@@ -160,7 +160,7 @@ static bool prepare(Invocation *invocation, Finder *finder, Error *error)
     options->source.script_arguments = (Strings){words.items + 1, words.count - 1};
     if (!options->duration_ns)
         options->duration_ns = DEFAULT_STEP_NS;
-    options->interval_ns = latest(options->duration_ns / INTERVALS_IN_STEP, PLAN_MIN_INTERVAL_NS);
+    options->interval_ns = max_ns(options->duration_ns / INTERVALS_IN_STEP, PLAN_MIN_INTERVAL_NS);
     finder->quiet = options->quiet;
     options->quiet = true;
     finder->report.pool_is_fixed = invocation_given(invocation, "connections");

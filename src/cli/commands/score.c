@@ -23,31 +23,31 @@ static const Option ROWS[] = {
 };
 static const OptionGroup GROUP = OPTION_GROUP("Scores", ROWS);
 
-static ExitCode deliver(const Field *field, BoardFormat format, const char *path)
+static ExitCode deliver(const Ranking *ranking, BoardFormat format, const char *path)
 {
     Buffer out = {0};
     if (format == BOARD_TEXT)
-        board_text(field, command_wants_colour(path), &out);
+        board_text(ranking, command_wants_colour(path), &out);
     else if (format == BOARD_JSON)
-        board_json(field, &out);
+        board_json(ranking, &out);
     else if (format == BOARD_MARKDOWN)
-        board_markdown(field, &out);
+        board_markdown(ranking, &out);
     else
-        board_html(field, &out);
+        board_html(ranking, &out);
     ExitCode code = command_deliver(path, buffer_span(&out));
     buffer_free(&out);
     return code;
 }
 
-static bool read_files(Strings paths, Field *field, Error *error)
+static bool read_files(Strings paths, Ranking *ranking, Error *error)
 {
     if (!paths.count)
         return error_set(error, "score needs result files: tactus score results/*.json");
-    field->file_count = paths.count;
+    ranking->file_count = paths.count;
     for (size_t i = 0; i < paths.count; i++) {
         const char *path = paths.items[i];
         json_t *root = saved_parse_file(path, SAVED_SUMMARY, error);
-        bool added = root && entrants_add_file(&field->entrants, path, root, error);
+        bool added = root && entrants_add_file(&ranking->entrants, path, root, error);
         json_decref(root);
         if (!added)
             return false;
@@ -58,20 +58,20 @@ static bool read_files(Strings paths, Field *field, Error *error)
 static ExitCode run(Invocation *invocation)
 {
     const ScoreOptions *options = invocation->own;
-    Field field = {0};
+    Ranking ranking = {0};
     Error error;
     if (!saved_output_check(invocation, options->output, &error) ||
         !saved_output_check(invocation, options->html_path, &error) ||
-        !read_files(invocation->operands, &field, &error) ||
-        !field_rank(&field, options->profile, &error)) {
-        field_free(&field);
+        !read_files(invocation->operands, &ranking, &error) ||
+        !ranking_make(&ranking, options->profile, &error)) {
+        ranking_free(&ranking);
         return command_fail(EXIT_BAD_INPUT, &error);
     }
     BoardFormat format = saved_output_format(invocation, FORMATS, options->format, options->output);
-    ExitCode code = deliver(&field, format, options->output);
-    if (options->html_path && deliver(&field, BOARD_HTML, options->html_path) != EXIT_DONE)
+    ExitCode code = deliver(&ranking, format, options->output);
+    if (options->html_path && deliver(&ranking, BOARD_HTML, options->html_path) != EXIT_DONE)
         code = EXIT_CANNOT_RUN;
-    field_free(&field);
+    ranking_free(&ranking);
     return code;
 }
 

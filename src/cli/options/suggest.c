@@ -21,11 +21,11 @@ static size_t edit_distance(Span a, Span b)
                 cost[i][j] = i + j;
                 continue;
             }
-            cost[i][j] = fewest(fewest(cost[i - 1][j], cost[i][j - 1]) + 1,
-                                cost[i - 1][j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]));
+            cost[i][j] = min_u64(min_u64(cost[i - 1][j], cost[i][j - 1]) + 1,
+                                 cost[i - 1][j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]));
             if (i > 1 && j > 1 && same_letter(a.data[i - 1], b.data[j - 2]) &&
                 same_letter(a.data[i - 2], b.data[j - 1]))
-                cost[i][j] = fewest(cost[i][j], cost[i - 2][j - 2] + 1);
+                cost[i][j] = min_u64(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
     return cost[a.length][b.length];

@@ -13,7 +13,7 @@
 
 enum { FULL_BYTES = 1 << 20 };
 
-struct Outlet {
+struct LineWriter {
     int descriptor;
     pthread_t thread;
     pthread_mutex_t lock; /* over all that follows; never held during a write */
@@ -22,15 +22,15 @@ struct Outlet {
     uint64_t writes; /* how many have returned */
     int failure;
     bool closing, finished;
-    bool abandoned; /* nobody waits for the thread, which frees the outlet if it ever returns */
+    bool abandoned; /* nobody waits for the thread, which frees the writer if it ever returns */
 };
 
-static void release(Outlet *outlet)
+static void release(LineWriter *writer)
 {
-    buffer_free(&outlet->waiting);
-    pthread_cond_destroy(&outlet->changed);
-    pthread_mutex_destroy(&outlet->lock);
-    free(outlet);
+    buffer_free(&writer->waiting);
+    pthread_cond_destroy(&writer->changed);
+    pthread_mutex_destroy(&writer->lock);
+    free(writer);
 }
 
 /* Whole lines in pieces that a pipe takes at once, so that other writers cannot split a line. */
@@ -49,42 +49,42 @@ static int write_some(int descriptor, Span *rest)
 }
 
 /* Called and left with the lock held. */
-static void write_waiting(Outlet *outlet)
+static void write_waiting(LineWriter *writer)
 {
-    Buffer taken = outlet->waiting;
-    outlet->waiting = (Buffer){0};
-    for (Span rest = buffer_span(&taken); rest.length && !outlet->failure && !outlet->abandoned;) {
-        pthread_mutex_unlock(&outlet->lock);
-        int failure = write_some(outlet->descriptor, &rest);
-        pthread_mutex_lock(&outlet->lock);
-        outlet->failure = failure;
-        outlet->writes++;
+    Buffer taken = writer->waiting;
+    writer->waiting = (Buffer){0};
+    for (Span rest = buffer_span(&taken); rest.length && !writer->failure && !writer->abandoned;) {
+        pthread_mutex_unlock(&writer->lock);
+        int failure = write_some(writer->descriptor, &rest);
+        pthread_mutex_lock(&writer->lock);
+        writer->failure = failure;
+        writer->writes++;
     }
     buffer_free(&taken);
 }
 
 static void *keep_writing(void *self)
 {
-    Outlet *outlet = self;
-    pthread_mutex_lock(&outlet->lock);
-    while (outlet->waiting.length || !outlet->closing) {
-        if (outlet->waiting.length)
-            write_waiting(outlet);
+    LineWriter *writer = self;
+    pthread_mutex_lock(&writer->lock);
+    while (writer->waiting.length || !writer->closing) {
+        if (writer->waiting.length)
+            write_waiting(writer);
         else
-            pthread_cond_wait(&outlet->changed, &outlet->lock);
+            pthread_cond_wait(&writer->changed, &writer->lock);
     }
-    if (close(outlet->descriptor) != 0 && !outlet->failure)
-        outlet->failure = errno;
-    bool abandoned = outlet->abandoned;
-    outlet->finished = true;
-    pthread_cond_signal(&outlet->changed);
-    pthread_mutex_unlock(&outlet->lock);
+    if (close(writer->descriptor) != 0 && !writer->failure)
+        writer->failure = errno;
+    bool abandoned = writer->abandoned;
+    writer->finished = true;
+    pthread_cond_signal(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
     if (abandoned)
-        release(outlet);
+        release(writer);
     return NULL;
 }
 
-bool outlet_start_thread(pthread_t *thread, void *(*work)(void *), void *argument)
+bool line_writer_start_thread(pthread_t *thread, void *(*work)(void *), void *argument)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -95,63 +95,63 @@ bool outlet_start_thread(pthread_t *thread, void *(*work)(void *), void *argumen
     return !failure;
 }
 
-Outlet *outlet_open(int descriptor)
+LineWriter *line_writer_open(int descriptor)
 {
-    Outlet *outlet = memory_new(1, sizeof *outlet);
-    outlet->descriptor = descriptor;
-    pthread_mutex_init(&outlet->lock, NULL);
-    pthread_cond_init(&outlet->changed, NULL);
-    if (outlet_start_thread(&outlet->thread, keep_writing, outlet))
-        return outlet;
+    LineWriter *writer = memory_new(1, sizeof *writer);
+    writer->descriptor = descriptor;
+    pthread_mutex_init(&writer->lock, NULL);
+    pthread_cond_init(&writer->changed, NULL);
+    if (line_writer_start_thread(&writer->thread, keep_writing, writer))
+        return writer;
     close(descriptor);
-    release(outlet);
+    release(writer);
     return NULL;
 }
 
-void outlet_send(Outlet *outlet, Span lines)
+void line_writer_send(LineWriter *writer, Span lines)
 {
-    pthread_mutex_lock(&outlet->lock);
-    buffer_append(&outlet->waiting, lines);
-    pthread_mutex_unlock(&outlet->lock);
-    pthread_cond_signal(&outlet->changed);
+    pthread_mutex_lock(&writer->lock);
+    buffer_append(&writer->waiting, lines);
+    pthread_mutex_unlock(&writer->lock);
+    pthread_cond_signal(&writer->changed);
 }
 
-bool outlet_is_full(Outlet *outlet)
+bool line_writer_is_full(LineWriter *writer)
 {
-    pthread_mutex_lock(&outlet->lock);
-    bool full = outlet->waiting.length >= FULL_BYTES;
-    pthread_mutex_unlock(&outlet->lock);
+    pthread_mutex_lock(&writer->lock);
+    bool full = writer->waiting.length >= FULL_BYTES;
+    pthread_mutex_unlock(&writer->lock);
     return full;
 }
 
-bool outlet_is_deserted(Outlet *outlet)
+bool line_writer_is_deserted(LineWriter *writer)
 {
-    pthread_mutex_lock(&outlet->lock);
-    bool deserted = outlet->failure == EPIPE;
-    pthread_mutex_unlock(&outlet->lock);
+    pthread_mutex_lock(&writer->lock);
+    bool deserted = writer->failure == EPIPE;
+    pthread_mutex_unlock(&writer->lock);
     return deserted;
 }
 
-int outlet_close(Outlet *outlet, int64_t patience_ns)
+int line_writer_close(LineWriter *writer, int64_t patience_ns)
 {
-    pthread_mutex_lock(&outlet->lock);
-    outlet->closing = true;
-    pthread_cond_signal(&outlet->changed);
-    while (!outlet->finished) {
-        uint64_t writes = outlet->writes;
+    pthread_mutex_lock(&writer->lock);
+    writer->closing = true;
+    pthread_cond_signal(&writer->changed);
+    while (!writer->finished) {
+        uint64_t writes = writer->writes;
         struct timespec limit = clock_to_timespec(clock_now_ns() + patience_ns);
         int waited =
-            pthread_cond_clockwait(&outlet->changed, &outlet->lock, CLOCK_MONOTONIC, &limit);
-        if (waited == ETIMEDOUT && !outlet->finished && outlet->writes == writes) {
-            outlet->abandoned = true;
-            pthread_detach(outlet->thread);
-            pthread_mutex_unlock(&outlet->lock);
+            pthread_cond_clockwait(&writer->changed, &writer->lock, CLOCK_MONOTONIC, &limit);
+        if (waited == ETIMEDOUT && !writer->finished && writer->writes == writes) {
+            writer->abandoned = true;
+            pthread_detach(writer->thread);
+            pthread_mutex_unlock(&writer->lock);
             return ETIMEDOUT;
         }
     }
-    pthread_mutex_unlock(&outlet->lock);
-    pthread_join(outlet->thread, NULL);
-    int failure = outlet->failure;
-    release(outlet);
+    pthread_mutex_unlock(&writer->lock);
+    pthread_join(writer->thread, NULL);
+    int failure = writer->failure;
+    release(writer);
     return failure;
 }

@@ -5,24 +5,24 @@
 
 #include "base/span.h"
 
-typedef struct Outlet Outlet;
+typedef struct LineWriter LineWriter;
 
 /* Takes over the descriptor. NULL, with errno set and the descriptor closed, without a thread. */
-Outlet *outlet_open(int descriptor);
+LineWriter *line_writer_open(int descriptor);
 
-void outlet_send(Outlet *outlet, Span lines);
+void line_writer_send(LineWriter *writer, Span lines);
 
 /* Whether so much is waiting that the sender should hold back. */
-bool outlet_is_full(Outlet *outlet);
+bool line_writer_is_full(LineWriter *writer);
 
 /* Whether the reader has closed its pipe. */
-bool outlet_is_deserted(Outlet *outlet);
+bool line_writer_is_deserted(LineWriter *writer);
 
 /*
  * Waits for what was sent, for as long as the reader takes some of it every `patience_ns`, and
  * frees. Gives 0 if all was written, ETIMEDOUT if the reader stalled, or the errno of the failure.
  */
-int outlet_close(Outlet *outlet, int64_t patience_ns);
+int line_writer_close(LineWriter *writer, int64_t patience_ns);
 
 /* Starts a thread that takes no signal. False with errno set. */
-bool outlet_start_thread(pthread_t *thread, void *(*work)(void *), void *argument);
+bool line_writer_start_thread(pthread_t *thread, void *(*work)(void *), void *argument);

@@ -20,7 +20,7 @@ struct Live {
     LiveSettings settings;
     TimeSeries *series; /* each of these three may be NULL */
     Screen *screen;
-    Outlet *lines;
+    LineWriter *lines;
     uint64_t lines_skipped;
     Dashboard dashboard;
     double server_cpu_usec; /* the last reading, and when it was taken */
@@ -42,7 +42,7 @@ static void on_started(void *self, const RunStart *start)
     if (live->lines) {
         Buffer line = {0};
         progress_opening(&line, live->settings.title, start, clock_now_ns());
-        outlet_send(live->lines, buffer_span(&line));
+        line_writer_send(live->lines, buffer_span(&line));
         buffer_free(&line);
     }
 }
@@ -63,7 +63,7 @@ static double read_server_cores(Live *live)
 
 static void append_line(Live *live, const RunInterval *interval)
 {
-    if (outlet_is_full(live->lines) && !interval->last) {
+    if (line_writer_is_full(live->lines) && !interval->last) {
         live->lines_skipped++;
         return;
     }
@@ -73,7 +73,7 @@ static void append_line(Live *live, const RunInterval *interval)
                       units_count((double)live->lines_skipped).text);
     live->lines_skipped = 0;
     progress_interval(&line, live->dashboard.start.shape.closed, interval, read_server_cores(live));
-    outlet_send(live->lines, buffer_span(&line));
+    line_writer_send(live->lines, buffer_span(&line));
     buffer_free(&line);
 }
 
@@ -87,7 +87,7 @@ static bool on_interval(void *self, const RunInterval *interval)
     show(live);
     if (live->lines)
         append_line(live, interval);
-    return wanted && !(live->lines && outlet_is_deserted(live->lines));
+    return wanted && !(live->lines && line_writer_is_deserted(live->lines));
 }
 
 static void on_window_closed(void *self)
@@ -112,7 +112,7 @@ Live *live_open(const LiveSettings *settings, Error *error)
     if (settings->style == LIVE_DASHBOARD && !rows_on_terminal)
         live->screen = screen_open(&live->dashboard, settings->refresh_ns);
     if (settings->style != LIVE_QUIET && !live->screen)
-        live->lines = outlet_open(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+        live->lines = line_writer_open(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
     return live;
 }
 
@@ -129,7 +129,7 @@ bool live_close(Live *live, Error *error)
     if (live->screen)
         screen_close(live->screen);
     if (live->lines)
-        outlet_close(live->lines, LINES_PATIENCE_NS);
+        line_writer_close(live->lines, LINES_PATIENCE_NS);
     bool written = !live->series || timeseries_close(live->series, error);
     free(live);
     return written;

@@ -74,7 +74,7 @@ Screen *screen_open(const Dashboard *first, int64_t refresh_ns)
     screen->colour = style_has_colour(STDERR_FILENO);
     screen->latest = *first;
     pthread_mutex_init(&screen->lock, NULL);
-    if (outlet_start_thread(&screen->thread, keep_drawing, screen))
+    if (line_writer_start_thread(&screen->thread, keep_drawing, screen))
         return screen;
     release(screen);
     return NULL;

@@ -13,9 +13,9 @@ enum { PATIENCE_S = 10 };
 
 struct TimeSeries {
     char *name;
-    Outlet *outlet;
+    LineWriter *writer;
     bool with_histograms, closed_loop;
-    TimelineRow held; /* the intervals that came while the outlet was full */
+    TimelineRow held; /* the intervals that came while the writer was full */
 };
 
 TimeSeries *timeseries_open(const char *path, bool with_histograms, Error *error)
@@ -24,14 +24,14 @@ TimeSeries *timeseries_open(const char *path, bool with_histograms, Error *error
     const char *name = standard ? "standard output" : path;
     int descriptor = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                               : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    Outlet *outlet = descriptor < 0 ? NULL : outlet_open(descriptor);
-    if (!outlet) {
+    LineWriter *writer = descriptor < 0 ? NULL : line_writer_open(descriptor);
+    if (!writer) {
         error_format(error, "cannot write the time series to %s: %s", name, strerror(errno));
         return NULL;
     }
     TimeSeries *series = memory_new(1, sizeof *series);
     *series = (TimeSeries){
-        .name = span_copy(span_of(name)), .outlet = outlet, .with_histograms = with_histograms};
+        .name = span_copy(span_of(name)), .writer = writer, .with_histograms = with_histograms};
     return series;
 }
 
@@ -63,7 +63,7 @@ static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram
         json_object_set_new(row, "latency_histogram", json_of_histogram(latency));
     Buffer line = {0};
     json_append_line(&line, row);
-    outlet_send(series->outlet, buffer_span(&line));
+    line_writer_send(series->writer, buffer_span(&line));
     buffer_free(&line);
 }
 
@@ -82,19 +82,19 @@ static void send_held(TimeSeries *series)
 bool timeseries_add(TimeSeries *series, bool closed, const RunInterval *interval)
 {
     series->closed_loop = closed;
-    if (outlet_is_full(series->outlet)) {
+    if (line_writer_is_full(series->writer)) {
         timeline_row_add(&series->held, &interval->stretch, &interval->tally->latency);
     } else {
         send_held(series);
         send_row(series, &interval->stretch, &interval->tally->latency);
     }
-    return !outlet_is_deserted(series->outlet);
+    return !line_writer_is_deserted(series->writer);
 }
 
 bool timeseries_close(TimeSeries *series, Error *error)
 {
     send_held(series);
-    int failure = outlet_close(series->outlet, PATIENCE_S * NS_PER_S);
+    int failure = line_writer_close(series->writer, PATIENCE_S * NS_PER_S);
     if (failure == ETIMEDOUT)
         error_format(error, "the time series in %s is incomplete: nothing read it for %d s",
                      series->name, PATIENCE_S);

@@ -53,7 +53,7 @@ static void check_derived(const Node *object, json_t *again)
 
 static void check_rates(const Node *object, const Result *result)
 {
-    for (const Field *field = RATE_FIELDS; field->key; field++) {
+    for (const Member *field = RATE_MEMBERS; field->key; field++) {
         Node rate = node_member(object, field->key);
         node_require(&rate, rate.value, "");
     }

@@ -1,108 +1,108 @@
 #include "result/json/layout.h"
 
-#define FIELD_OF(Struct, name, kind, member)                                                       \
+#define MEMBER_OF(Struct, name, kind, member)                                                      \
     {                                                                                              \
-        name, FIELD_##kind, offsetof(Struct, member), sizeof(((Struct *)0)->member)                \
+        name, MEMBER_##kind, offsetof(Struct, member), sizeof(((Struct *)0)->member)               \
     }
-#define FIELD(...) FIELD_OF(Result, __VA_ARGS__)
+#define MEMBER(...) MEMBER_OF(Result, __VA_ARGS__)
 
-const Field TARGET_FIELDS[] = {FIELD("url", TEXT, url), FIELD("method", TEXT, method), {0}};
+const Member TARGET_MEMBERS[] = {MEMBER("url", TEXT, url), MEMBER("method", TEXT, method), {0}};
 
-const Field IDENTITY_FIELDS[] = {
-    FIELD("tactus_version", TEXT, version),
-    FIELD("fingerprint", TEXT, fingerprint),
-    FIELD("protocol", TEXT, protocol),
-    FIELD("interrupted", FLAG, interrupted),
-    FIELD("start_unix_ns", I64, start_unix_ns),
-    FIELD("duration_ns", I64, duration_ns),
+const Member IDENTITY_MEMBERS[] = {
+    MEMBER("tactus_version", TEXT, version),
+    MEMBER("fingerprint", TEXT, fingerprint),
+    MEMBER("protocol", TEXT, protocol),
+    MEMBER("interrupted", FLAG, interrupted),
+    MEMBER("start_unix_ns", I64, start_unix_ns),
+    MEMBER("duration_ns", I64, duration_ns),
     {0},
 };
 
-const Field RATE_FIELDS[] = {
-    FIELD("target_rate", FIGURE, target_rate),
-    FIELD("achieved_rate", FIGURE, achieved_rate),
-    FIELD("ok_rate", FIGURE, ok_rate),
-    FIELD("rate_ratio", FIGURE, rate_ratio),
+const Member RATE_MEMBERS[] = {
+    MEMBER("target_rate", FIGURE, target_rate),
+    MEMBER("achieved_rate", FIGURE, achieved_rate),
+    MEMBER("ok_rate", FIGURE, ok_rate),
+    MEMBER("rate_ratio", FIGURE, rate_ratio),
     {0},
 };
 
-const Field SHAPE_FIELDS[] = {
-    FIELD("closed", FLAG, shape.closed),
-    FIELD("rate_start", NUMBER, shape.rate_start),
-    FIELD("rate_end", NUMBER, shape.rate_end),
-    FIELD("connections", U32, shape.connections),
-    FIELD("threads", U32, shape.threads),
-    FIELD("depth", U32, shape.depth),
+const Member SHAPE_MEMBERS[] = {
+    MEMBER("closed", FLAG, shape.closed),
+    MEMBER("rate_start", NUMBER, shape.rate_start),
+    MEMBER("rate_end", NUMBER, shape.rate_end),
+    MEMBER("connections", U32, shape.connections),
+    MEMBER("threads", U32, shape.threads),
+    MEMBER("depth", U32, shape.depth),
     {0},
 };
 
-const Field SHARD_FIELDS[] = {
-    FIELD("index", U32, shard_index),
-    FIELD("count", U32, shard_count),
-    FIELD("start_late_ns", I64, start_late_ns),
+const Member SHARD_MEMBERS[] = {
+    MEMBER("index", U32, shard_index),
+    MEMBER("count", U32, shard_count),
+    MEMBER("start_late_ns", I64, start_late_ns),
     {0},
 };
 
-const Field CONNECTION_FIELDS[] = {
-    FIELD("established", U64, connections.established),
-    FIELD("answered", U64, connections.answered),
-    FIELD("reconnects", U64, connections.reconnects),
-    FIELD("retries", U64, connections.retries),
-    FIELD("address", TEXT, connections.address),
-    FIELD("connect_us", FIGURE, connections.connect_us),
-    FIELD("handshake_us", FIGURE, connections.handshake_us),
+const Member CONNECTION_MEMBERS[] = {
+    MEMBER("established", U64, connections.established),
+    MEMBER("answered", U64, connections.answered),
+    MEMBER("reconnects", U64, connections.reconnects),
+    MEMBER("retries", U64, connections.retries),
+    MEMBER("address", TEXT, connections.address),
+    MEMBER("connect_us", FIGURE, connections.connect_us),
+    MEMBER("handshake_us", FIGURE, connections.handshake_us),
     {0},
 };
 
-const Field TLS_FIELDS[] = {
-    FIELD("version", CHARS, tls.version),
-    FIELD("cipher", CHARS, tls.cipher),
-    FIELD("records", CHARS, tls.records),
-    FIELD("alpn", CHARS, tls.alpn),
-    FIELD("subject", CHARS, tls.subject),
-    FIELD("issuer", CHARS, tls.issuer),
-    FIELD("expires", CHARS, tls.expires),
-    FIELD("resumed", FLAG, tls.resumed),
+const Member TLS_MEMBERS[] = {
+    MEMBER("version", CHARS, tls.version),
+    MEMBER("cipher", CHARS, tls.cipher),
+    MEMBER("records", CHARS, tls.records),
+    MEMBER("alpn", CHARS, tls.alpn),
+    MEMBER("subject", CHARS, tls.subject),
+    MEMBER("issuer", CHARS, tls.issuer),
+    MEMBER("expires", CHARS, tls.expires),
+    MEMBER("resumed", FLAG, tls.resumed),
     {0},
 };
 
-const Field GENERATOR_FIELDS[] = {
-    FIELD("cpu_usec", FIGURE, generator.cpu_usec),
-    FIELD("max_rss_bytes", NUMBER, generator.max_rss_bytes),
-    FIELD("cpu_model", TEXT, generator.cpu_model),
-    FIELD("cpu_count", U32, generator.cpu_count),
-    FIELD("kernel", TEXT, generator.kernel),
-    FIELD("host", TEXT, generator.host),
+const Member GENERATOR_MEMBERS[] = {
+    MEMBER("cpu_usec", FIGURE, generator.cpu_usec),
+    MEMBER("max_rss_bytes", NUMBER, generator.max_rss_bytes),
+    MEMBER("cpu_model", TEXT, generator.cpu_model),
+    MEMBER("cpu_count", U32, generator.cpu_count),
+    MEMBER("kernel", TEXT, generator.kernel),
+    MEMBER("host", TEXT, generator.host),
     {0},
 };
 
-const Field SERVER_FIELDS[] = {
-    FIELD("cpu_usec", FIGURE, server.cpu_usec),
-    FIELD("cpu_per_req_us", FIGURE, server.cpu_per_req_us),
-    FIELD("peak_memory_bytes", NUMBER, server.peak_memory_bytes),
-    FIELD("source", TEXT, server.source),
-    FIELD("reason", TEXT, server.reason),
+const Member SERVER_MEMBERS[] = {
+    MEMBER("cpu_usec", FIGURE, server.cpu_usec),
+    MEMBER("cpu_per_req_us", FIGURE, server.cpu_per_req_us),
+    MEMBER("peak_memory_bytes", NUMBER, server.peak_memory_bytes),
+    MEMBER("source", TEXT, server.source),
+    MEMBER("reason", TEXT, server.reason),
     {0},
 };
 
-const Field EVIDENCE_FIELDS[] = {
-#define X(name, combine) FIELD(#name, FIGURE, evidence.name),
+const Member EVIDENCE_MEMBERS[] = {
+#define X(name, combine) MEMBER(#name, FIGURE, evidence.name),
     EVIDENCE(X)
 #undef X
         {0},
 };
 
-const Field COUNTS_FIELDS[] = {
-    FIELD_OF(Counts, "bytes", U64, bytes),
-    FIELD_OF(Counts, "bytes_sent", U64, bytes_sent),
-    FIELD_OF(Counts, "max_schedule_lag_us", U64, max_schedule_lag_us),
+const Member COUNTS_MEMBERS[] = {
+    MEMBER_OF(Counts, "bytes", U64, bytes),
+    MEMBER_OF(Counts, "bytes_sent", U64, bytes_sent),
+    MEMBER_OF(Counts, "max_schedule_lag_us", U64, max_schedule_lag_us),
     {0},
 };
 
-const Field GATE_FIELDS[] = {
-    FIELD_OF(GateCheck, "name", TEXT, name),     FIELD_OF(GateCheck, "passed", FLAG, passed),
-    FIELD_OF(GateCheck, "limit", FIGURE, limit), FIELD_OF(GateCheck, "value", FIGURE, value),
-    FIELD_OF(GateCheck, "detail", TEXT, detail), {0},
+const Member GATE_MEMBERS[] = {
+    MEMBER_OF(GateCheck, "name", TEXT, name),     MEMBER_OF(GateCheck, "passed", FLAG, passed),
+    MEMBER_OF(GateCheck, "limit", FIGURE, limit), MEMBER_OF(GateCheck, "value", FIGURE, value),
+    MEMBER_OF(GateCheck, "detail", TEXT, detail), {0},
 };
 
 void stretch_columns(Stretch *stretch, Column columns[STRETCH_COLUMNS])

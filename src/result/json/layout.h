@@ -4,28 +4,28 @@
 #include "result/json/json.h"
 
 typedef enum {
-    FIELD_FLAG,
-    FIELD_U32,
-    FIELD_U64,
-    FIELD_I64,
-    FIELD_NUMBER, /* a double, as it is */
-    FIELD_FIGURE, /* a double, rounded */
-    FIELD_TEXT,   /* a char pointer */
-    FIELD_CHARS,  /* a char array */
-} FieldType;
+    MEMBER_FLAG,
+    MEMBER_U32,
+    MEMBER_U64,
+    MEMBER_I64,
+    MEMBER_NUMBER, /* a double, as it is */
+    MEMBER_FIGURE, /* a double, rounded */
+    MEMBER_TEXT,   /* a char pointer */
+    MEMBER_CHARS,  /* a char array */
+} MemberType;
 
 typedef struct {
     const char *key; /* NULL ends a list */
-    FieldType type;
+    MemberType type;
     size_t offset, bytes;
-} Field;
+} Member;
 
 /* Of a Result. */
-extern const Field TARGET_FIELDS[], IDENTITY_FIELDS[], RATE_FIELDS[], SHAPE_FIELDS[],
-    SHARD_FIELDS[], CONNECTION_FIELDS[], TLS_FIELDS[], GENERATOR_FIELDS[], SERVER_FIELDS[],
-    EVIDENCE_FIELDS[];
+extern const Member TARGET_MEMBERS[], IDENTITY_MEMBERS[], RATE_MEMBERS[], SHAPE_MEMBERS[],
+    SHARD_MEMBERS[], CONNECTION_MEMBERS[], TLS_MEMBERS[], GENERATOR_MEMBERS[], SERVER_MEMBERS[],
+    EVIDENCE_MEMBERS[];
 
-extern const Field COUNTS_FIELDS[], GATE_FIELDS[]; /* of a Counts; of a GateCheck */
+extern const Member COUNTS_MEMBERS[], GATE_MEMBERS[]; /* of a Counts; of a GateCheck */
 
 /*
  * A timeline's row is one string, "0 1000000000 50 ... HISTFAAA", because parsing costs by the

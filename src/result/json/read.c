@@ -18,10 +18,10 @@ static uint64_t count_at(const Node *object, const char *key, uint64_t most)
     return node_count(&node, most);
 }
 
-static void fields_at(const Node *object, const char *key, const Field *fields, void *owner)
+static void members_at(const Node *object, const char *key, const Member *fields, void *owner)
 {
     Node node = node_member(object, key);
-    node_fields(&node, fields, owner);
+    node_members(&node, fields, owner);
 }
 
 static char *text_at(const Node *object, const char *key)
@@ -85,7 +85,7 @@ static uint64_t read_tally(const Node *object, Tally *tally)
                  "does not agree with the ledger");
     for (unsigned i = 0; i < ERROR_KIND_COUNT; i++)
         counts->errors[i] = count_at(&errors, ERROR_KIND_KEYS[i], MAX_REQUESTS);
-    node_fields(object, COUNTS_FIELDS, counts);
+    node_members(object, COUNTS_MEMBERS, counts);
     read_statuses(object, scheduled, tally);
 
     Node causes = node_member(object, "error_causes");
@@ -178,11 +178,11 @@ static void read_timeline(const Node *detail, Result *result)
 static void read_evidence(const Node *detail, SavedRun *run)
 {
     Node evidence = node_member(detail, "evidence");
-    for (const Field *field = EVIDENCE_FIELDS; field->key; field++) {
+    for (const Member *field = EVIDENCE_MEMBERS; field->key; field++) {
         Node node = node_member(&evidence, field->key);
         Span key = span_of(field->key);
         if (!node_is_null(&node))
-            node_fields(&evidence, (Field[]){*field, {0}}, run->result);
+            node_members(&evidence, (Member[]){*field, {0}}, run->result);
         else if (span_starts_with(key, SPAN("span_")) || span_starts_with(key, SPAN("window_")))
             run->lacked_count = field->key;
     }
@@ -229,37 +229,37 @@ static void read_gates(const Node *object, GateReport *report)
     report->checks = memory_new(report->count, sizeof(GateCheck));
     for (unsigned i = 0; i < report->count; i++) {
         Node check = node_item(&checks, i);
-        node_fields(&check, GATE_FIELDS, &report->checks[i]);
+        node_members(&check, GATE_MEMBERS, &report->checks[i]);
         node_require(&check, report->checks[i].name && report->checks[i].detail, "lacks its text");
     }
 }
 
 static void read_setting(const Node *object, Result *result)
 {
-    node_fields(object, IDENTITY_FIELDS, result);
+    node_members(object, IDENTITY_MEMBERS, result);
     Node duration = node_member(object, "duration_ns"), config = node_member(object, "config");
     node_count(&duration, MAX_DURATION_NS);
     node_require(&config, json_is_object(config.value), "must be an object");
     json_decref(result->config);
     result->config = node_printable_copy(&config);
-    fields_at(object, "target", TARGET_FIELDS, result);
-    fields_at(object, "connections", CONNECTION_FIELDS, result);
-    fields_at(object, "generator", GENERATOR_FIELDS, result);
+    members_at(object, "target", TARGET_MEMBERS, result);
+    members_at(object, "connections", CONNECTION_MEMBERS, result);
+    members_at(object, "generator", GENERATOR_MEMBERS, result);
 
     Node shape = node_member(object, "shape"), shard = node_member(object, "shard");
-    node_fields(&shape, SHAPE_FIELDS, result);
+    node_members(&shape, SHAPE_MEMBERS, result);
     node_require(&shape, !isnan(result->shape.rate_start + result->shape.rate_end), "lacks a rate");
-    node_fields(&shard, SHARD_FIELDS, result);
+    node_members(&shard, SHARD_MEMBERS, result);
     node_require(&shard,
                  result->shard_index < result->shard_count && result->shard_count <= MAX_SHARDS,
                  "is out of range");
 
     Node tls = node_member(object, "tls"), server = node_member(object, "server");
     if (!node_is_null(&tls))
-        node_fields(&tls, TLS_FIELDS, result);
+        node_members(&tls, TLS_MEMBERS, result);
     result->server.asked = !node_is_null(&server);
     if (result->server.asked)
-        node_fields(&server, SERVER_FIELDS, result);
+        node_members(&server, SERVER_MEMBERS, result);
 }
 
 static void read_run(const Node *object, SavedRun *run)
@@ -267,7 +267,7 @@ static void read_run(const Node *object, SavedRun *run)
     Result *result = run->result = result_new();
     read_setting(object, result);
     result->scheduled = read_tally(object, &result->tally);
-    node_fields(object, RATE_FIELDS, result);
+    node_members(object, RATE_MEMBERS, result);
     Node details = node_member(object, "error_details");
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
         result->cause_details[cause] = text_at(&details, cause_key(cause));

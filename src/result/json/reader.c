@@ -146,32 +146,32 @@ static void read_chars(const Node *node, char *array, size_t bytes)
     free(text);
 }
 
-void node_fields(const Node *object, const Field *fields, void *owner)
+void node_members(const Node *object, const Member *fields, void *owner)
 {
     for (; fields->key; fields++) {
         Node node = node_member(object, fields->key);
         void *member = (char *)owner + fields->offset;
         switch (fields->type) {
-        case FIELD_FLAG:
+        case MEMBER_FLAG:
             *(bool *)member = node_flag(&node);
             break;
-        case FIELD_U32:
+        case MEMBER_U32:
             *(uint32_t *)member = (uint32_t)node_count(&node, UINT32_MAX);
             break;
-        case FIELD_U64:
+        case MEMBER_U64:
             *(uint64_t *)member = node_count(&node, INT64_MAX);
             break;
-        case FIELD_I64:
+        case MEMBER_I64:
             *(int64_t *)member = whole_number(&node);
             break;
-        case FIELD_NUMBER:
-        case FIELD_FIGURE:
+        case MEMBER_NUMBER:
+        case MEMBER_FIGURE:
             *(double *)member = node_number(&node);
             break;
-        case FIELD_TEXT:
+        case MEMBER_TEXT:
             *(char **)member = node_text(&node);
             break;
-        case FIELD_CHARS:
+        case MEMBER_CHARS:
             read_chars(&node, member, fields->bytes);
             break;
         }

@@ -40,7 +40,7 @@ unsigned node_choice(const Node *node, const char *const *words, unsigned count)
 json_t *node_printable_copy(const Node *node);
 
 /* Reads an object's members into the struct at `owner`. */
-void node_fields(const Node *object, const Field *fields, void *owner);
+void node_members(const Node *object, const Member *fields, void *owner);
 
 /* Decodes a histogram, given as `encoded` in this node, of at most `most` samples. */
 void node_histogram(const Node *node, Span encoded, uint64_t most, Histogram *histogram);

@@ -72,39 +72,39 @@ json_t *json_of_errors(const Counts *counts)
     return add_counts(json_object(), ERROR_KIND_KEYS, counts->errors, ERROR_KIND_COUNT);
 }
 
-static json_t *field_value(const Field *field, const void *member)
+static json_t *member_value(const Member *field, const void *member)
 {
     switch (field->type) {
-    case FIELD_FLAG:
+    case MEMBER_FLAG:
         return json_boolean(*(const bool *)member);
-    case FIELD_U32:
+    case MEMBER_U32:
         return json_of_count(*(const uint32_t *)member);
-    case FIELD_U64:
+    case MEMBER_U64:
         return json_of_count(*(const uint64_t *)member);
-    case FIELD_I64:
+    case MEMBER_I64:
         return json_integer(*(const int64_t *)member);
-    case FIELD_NUMBER:
+    case MEMBER_NUMBER:
         return json_of_number(*(const double *)member);
-    case FIELD_FIGURE:
+    case MEMBER_FIGURE:
         return json_of_figure(*(const double *)member);
-    case FIELD_TEXT:
+    case MEMBER_TEXT:
         return json_of_text(*(char *const *)member);
     default:
         return json_of_text(*(const char *)member ? member : NULL);
     }
 }
 
-static json_t *add_fields(json_t *object, const Field *fields, const void *owner)
+static json_t *add_members(json_t *object, const Member *fields, const void *owner)
 {
     for (; fields->key; fields++)
         json_object_set_new(object, fields->key,
-                            field_value(fields, (const char *)owner + fields->offset));
+                            member_value(fields, (const char *)owner + fields->offset));
     return object;
 }
 
-static json_t *object_of(const Field *fields, const void *owner)
+static json_t *object_of(const Member *fields, const void *owner)
 {
-    return add_fields(json_object(), fields, owner);
+    return add_members(json_object(), fields, owner);
 }
 
 static void add_statuses(json_t *object, const Tally *tally)
@@ -135,7 +135,7 @@ static void add_tally(json_t *object, const Tally *tally, uint64_t scheduled)
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
         json_object_set_new(causes, cause_key(cause), json_of_count(tally->causes[cause]));
     json_object_set_new(object, "requests", json_of_count(counts_responses(counts)));
-    add_fields(object, COUNTS_FIELDS, counts);
+    add_members(object, COUNTS_MEMBERS, counts);
     json_object_set_new(object, "ledger",
                         add_counts(ledger, OUTCOME_KEYS, counts->outcomes, OUTCOME_COUNT));
     json_object_set_new(object, "error_rate", json_of_figure(counts_error_rate(counts)));
@@ -164,7 +164,7 @@ static void add_rates(json_t *root, const Result *result)
     double end_window_s =
         isnan(achieved) ? NAN : (double)(last->end_ns - last->start_ns) / NS_PER_S;
     json_object_set_new(root, "duration_s", json_of_figure(duration_s));
-    add_fields(root, RATE_FIELDS, result);
+    add_members(root, RATE_MEMBERS, result);
     json_object_set_new(root, "target_rate_end", json_of_figure(target));
     json_object_set_new(root, "achieved_rate_end", json_of_figure(achieved));
     json_object_set_new(root, "rate_ratio_end", json_of_figure(ratio));
@@ -189,7 +189,7 @@ json_t *json_of_gates(const GateReport *gates)
         return json_null();
     json_t *checks = json_array();
     for (unsigned i = 0; i < gates->count; i++)
-        json_array_append_new(checks, object_of(GATE_FIELDS, &gates->checks[i]));
+        json_array_append_new(checks, object_of(GATE_MEMBERS, &gates->checks[i]));
     return json_pack("{sb so}", "passed", !gate_report_failure(gates), "checks", checks);
 }
 
@@ -261,7 +261,7 @@ static json_t *timeline_of(const Result *result)
 
 static json_t *detail_of(const Result *result)
 {
-    return json_pack("{so so so so so}", "evidence", object_of(EVIDENCE_FIELDS, result),
+    return json_pack("{so so so so so}", "evidence", object_of(EVIDENCE_MEMBERS, result),
                      "queue_histogram", json_of_histogram(&result->queue), "lag_histogram",
                      json_of_histogram(&result->lag), "service_histogram",
                      json_of_histogram(&result->service), "timeline", timeline_of(result));
@@ -270,10 +270,10 @@ static json_t *detail_of(const Result *result)
 json_t *json_of_result(const Result *result, const GateReport *gates)
 {
     json_t *root = memory_checked(json_pack("{si}", "schema", RESULT_SCHEMA));
-    add_fields(root, IDENTITY_FIELDS, result);
+    add_members(root, IDENTITY_MEMBERS, result);
     /* A harness written for zrk looks this key up. */
     json_object_set_new(root, "zrk_version", json_string("tactus " TACTUS_VERSION));
-    json_object_set_new(root, "target", object_of(TARGET_FIELDS, result));
+    json_object_set_new(root, "target", object_of(TARGET_MEMBERS, result));
     json_object_set_new(root, "verdict", verdict_of(&result->verdict));
     json_object_set_new(root, "gates", json_of_gates(gates));
     json_object_set_new(root, "ramp", ramp_of(result));
@@ -283,16 +283,16 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     json_object_set_new(root, "lag_us", json_of_summary(&result->lag));
     json_object_set_new(root, "service_us", json_of_summary(&result->service));
     json_object_set_new(root, "error_details", cause_details_of(result));
-    json_object_set_new(root, "connections", object_of(CONNECTION_FIELDS, result));
+    json_object_set_new(root, "connections", object_of(CONNECTION_MEMBERS, result));
     json_object_set_new(root, "tls",
-                        *result->tls.version ? object_of(TLS_FIELDS, result) : json_null());
-    json_object_set_new(root, "generator", object_of(GENERATOR_FIELDS, result));
+                        *result->tls.version ? object_of(TLS_MEMBERS, result) : json_null());
+    json_object_set_new(root, "generator", object_of(GENERATOR_MEMBERS, result));
     json_object_set_new(root, "server",
-                        result->server.asked ? object_of(SERVER_FIELDS, result) : json_null());
+                        result->server.asked ? object_of(SERVER_MEMBERS, result) : json_null());
     json_object_set_new(root, "config",
                         result->config ? json_deep_copy(result->config) : json_object());
-    json_object_set_new(root, "shape", object_of(SHAPE_FIELDS, result));
-    json_object_set_new(root, "shard", object_of(SHARD_FIELDS, result));
+    json_object_set_new(root, "shape", object_of(SHAPE_MEMBERS, result));
+    json_object_set_new(root, "shard", object_of(SHARD_MEMBERS, result));
     json_object_set_new(root, "entries", entries_of(result));
     json_object_set_new(root, "detail", detail_of(result));
     return root;
