@@ -93,7 +93,7 @@ bool invocation_set(Invocation *invocation, const char *name, const char *text, 
 
 /*
  * Checks `excludes` and `needs`, puts the shard into output names and checks that they can be
- * written. It is called before the command runs, but for `needs`, and again by session_open.
+ * written. It is called before the command runs, but for `needs`, and again by runner_open.
  */
 bool invocation_check(Invocation *invocation, bool complete, Error *error);
 

@@ -5,7 +5,7 @@
 
 /*
  * From now on a first SIGINT, SIGTERM or SIGHUP ends the run, which still reports. A second
- * restores the terminal, kills a started server and exits at once. session_open calls this.
+ * restores the terminal, kills a started server and exits at once. runner_open calls this.
  */
 void signals_catch(void);
 

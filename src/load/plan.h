@@ -49,6 +49,7 @@ typedef struct {
     uint32_t max_threads;  /* caps the engine's choice */
     uint32_t depth;        /* requests in flight on one connection, at least 1 */
     const cpu_set_t *cpus; /* set aside for the generator */
+    bool cpus_are_shared;  /* with a server that tactus started, so spinning would slow it */
 
     int64_t duration_ns; /* this, `requests` or both must be set */
     uint64_t requests;

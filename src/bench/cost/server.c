@@ -4,14 +4,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "bench/cost/keeper.h"
 #include "net/clock.h"
 #include "net/socket.h"
@@ -19,12 +17,11 @@
 enum { PROBE_TIMEOUT_MS = 1000, PROBE_GAP_MS = 20, SHOWN_LINES = 20 };
 
 struct Server {
-    char *name;
+    ServerSpec spec;
+    const char *name;
     pid_t keeper;
     int line; /* to the keeper, which stops the server when this closes */
     KeeperLog *log;
-    Meter *meter;
-    bool output_shown;
 };
 
 static _Atomic pid_t running_keeper;
@@ -67,27 +64,15 @@ static Span last_lines(Span text, unsigned count)
     return text;
 }
 
-void server_show_output(Server *server)
+void server_last_output(const Server *server, Buffer *out)
 {
-    if (server->output_shown)
-        return;
-    server->output_shown = true;
     uint64_t length = server->log->output_length;
     size_t place = length % KEEPER_OUTPUT_BYTES;
     Buffer kept = {0};
     if (length > place)
         buffer_append(&kept, (Span){server->log->output + place, KEEPER_OUTPUT_BYTES - place});
     buffer_append(&kept, (Span){server->log->output, place});
-    Span rest = last_lines(span_trim(buffer_span(&kept)), SHOWN_LINES);
-    if (rest.length)
-        text_complain("the last output of %s:", server->name);
-    while (rest.length) {
-        Span line = span_cut(&rest, '\n');
-        line.length -= line.length && line.data[line.length - 1] == '\r';
-        char *shown = text_printable(line);
-        fprintf(stderr, "  | %s\n", shown);
-        free(shown);
-    }
+    buffer_append(out, last_lines(span_trim(buffer_span(&kept)), SHOWN_LINES));
     buffer_free(&kept);
 }
 
@@ -97,12 +82,11 @@ static bool keeper_has_gone(const Server *server)
     return poll(&line, 1, 0) > 0;
 }
 
-bool server_check(Server *server, Error *error)
+bool server_check(const Server *server, Error *error)
 {
     const KeeperLog *log = server->log;
     if (!keeper_has_gone(server) && !log->ended)
         return true;
-    server_show_output(server);
     int status = log->end_status;
     if (log->start_errno)
         return error_set(error, "cannot run %s: %s", server->name, strerror(log->start_errno));
@@ -115,7 +99,7 @@ bool server_check(Server *server, Error *error)
                      WEXITSTATUS(status));
 }
 
-static bool fork_keeper(Server *server, const ServerSpec *spec, Error *error)
+static bool fork_keeper(Server *server, Error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -127,7 +111,7 @@ static bool fork_keeper(Server *server, const ServerSpec *spec, Error *error)
     pid_t keeper = fork();
     if (keeper == 0) {
         close(ends[1]);
-        keeper_run(spec->command, spec->cpus, ends[0], server->log);
+        keeper_run(server->spec.command, server->spec.cpus, ends[0], server->log);
     }
     if (keeper < 0)
         error_format(error, "cannot start %s: %s", server->name, strerror(errno));
@@ -149,64 +133,59 @@ static bool await_listener(Server *server, const AddressList *addresses, int64_t
                    error_set(error, "%s before it listened on %s", error->text, where.text);
         if (find_listener(addresses))
             return true;
-        if (clock_now_ns() > until_ns) {
-            server_show_output(server);
+        if (clock_now_ns() > until_ns)
             return error_set(error, "the server %s did not listen on %s within %s", server->name,
                              where.text, units_time((double)timeout_ns / NS_PER_US).text);
-        }
         poll(NULL, 0, PROBE_GAP_MS);
     }
     return error_set(error, "interrupted while waiting for the server");
 }
 
-Server *server_start(const ServerSpec *spec, Error *error)
+Server *server_new(const ServerSpec *spec)
 {
-    AddressList addresses;
-    if (!resolve(spec->destination, &addresses, error))
-        return NULL;
-    const Address *taken = find_listener(&addresses);
-    if (taken) {
-        error_format(error, "%s is already in use: stop what listens there, or give another port",
-                     address_text(taken).text);
-        return NULL;
-    }
     void *shared =
         mmap(NULL, sizeof(KeeperLog), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     Server *server = memory_new(1, sizeof *server);
-    *server = (Server){.name = span_copy(span_of(spec->command[0])),
+    *server = (Server){.spec = *spec,
+                       .name = spec->command[0],
                        .line = -1,
                        .log = memory_checked(shared == MAP_FAILED ? NULL : shared)};
-    if (fork_keeper(server, spec, error) &&
-        await_listener(server, &addresses, spec->start_timeout_ns, error))
-        server->meter =
-            meter_open(gauge_open_process(server->keeper, &server->log->reaped_ns, error));
-    if (server->meter)
-        return server;
-    server_stop(server);
-    return NULL;
+    return server;
 }
 
-Meter *server_meter(Server *server)
+bool server_start(Server *server, Error *error)
 {
-    return server->meter;
+    AddressList addresses;
+    if (!resolve(server->spec.destination, &addresses, error))
+        return false;
+    const Address *taken = find_listener(&addresses);
+    if (taken)
+        return error_set(error,
+                         "%s is already in use: stop what listens there, or give another port",
+                         address_text(taken).text);
+    return fork_keeper(server, error) &&
+           await_listener(server, &addresses, server->spec.start_timeout_ns, error);
 }
 
-void server_stop(Server *server)
+Meter *server_open_meter(const Server *server, Error *error)
 {
-    if (!server)
-        return;
-    meter_close(server->meter);
+    return meter_open(gauge_open_process(server->keeper, &server->log->reaped_ns, error));
+}
+
+bool server_stop(Server *server, Error *error)
+{
     if (server->line >= 0)
         close(server->line);
     int status = 0;
     while (server->keeper && waitpid(server->keeper, &status, 0) < 0 && errno == EINTR)
         continue;
     running_keeper = 0;
-    if (status != 0 && !server->log->start_errno)
-        text_complain("some processes of the server %s may still be running", server->name);
+    bool stopped =
+        status == 0 || server->log->start_errno ||
+        error_set(error, "some processes of the server %s may still be running", server->name);
     munmap(server->log, sizeof *server->log);
-    free(server->name);
     free(server);
+    return stopped;
 }
 
 void server_interrupt(void)

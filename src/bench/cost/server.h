@@ -12,21 +12,23 @@ typedef struct {
 
 typedef struct Server Server;
 
-/* Returns once it listens. On failure nothing is left running, and its last output has been shown.
- */
-Server *server_start(const ServerSpec *spec, Error *error);
+/* Starts nothing yet. What the spec points to must outlive the server. */
+Server *server_new(const ServerSpec *spec);
 
-/* Covers every descendant, orphans too. Owned by the server. */
-Meter *server_meter(Server *server);
+/* Returns once it listens. Call server_stop after a failure too. */
+bool server_start(Server *server, Error *error);
 
-/* False if it has died: says how, and shows its last output on standard error. */
-bool server_check(Server *server, Error *error);
+/* A meter of every descendant, orphans too, to be closed before the server is stopped. */
+Meter *server_open_meter(const Server *server, Error *error);
 
-/* Shows its last output on standard error, unless that has been done. */
-void server_show_output(Server *server);
+/* False if it has died. The error says how. */
+bool server_check(const Server *server, Error *error);
 
-/* Stops it and all its descendants, and frees. Harmless on NULL. */
-void server_stop(Server *server);
+/* Appends the last lines of its standard output and error, as it wrote them. */
+void server_last_output(const Server *server, Buffer *out);
+
+/* Stops it and all its descendants, and frees. False if some may still be running. */
+bool server_stop(Server *server, Error *error);
 
 /* Makes server_start give up its wait. Safe in a signal handler, like the next. */
 void server_interrupt(void);

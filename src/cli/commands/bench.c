@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "bench/score/series.h"
 #include "cli/options/profile_options.h"
+#include "cli/runner.h"
 #include "cli/saved_output.h"
-#include "cli/session_validate.h"
 #include "cli/signals.h"
 #include "report/html/html.h"
 #include "report/table.h"
@@ -47,7 +47,7 @@ typedef struct {
     const BenchOptions *options;
     Profile profile;
     const char *url;
-    Session *session;
+    Runner *runner;
     Series series;
 } Bench;
 
@@ -123,14 +123,14 @@ static const char *choose_name(Bench *bench)
                        : run->server_command        ? run->server_command[0]
                                                     : NULL;
     return path ? invocation_keep(bench->invocation, profile_name_of_file(path))
-                : session_url(bench->session)->authority;
+                : runner_url(bench->runner)->authority;
 }
 
 /* Host and port are where the server is. The scheme, path and query are part of the load. */
 static json_t *find_overrides(const Bench *bench)
 {
     json_t *names = profile_options_overridden(&bench->profile, bench->invocation);
-    const Url *used = session_url(bench->session);
+    const Url *used = runner_url(bench->runner);
     Url own;
     if (bench->profile.url && url_parse(bench->profile.url, &own, &(Error){0})) {
         if (own.tls != used->tls || own.websocket != used->websocket ||
@@ -145,7 +145,7 @@ static ExitCode judge_validation(Bench *bench, const Validation *validation)
 {
     bench->series.validation = validate_to_json(validation);
     if (!validation->passed)
-        session_show_server_output(bench->session);
+        runner_show_server_output(bench->runner);
     if (!validation->passed || !bench->invocation->run.quiet) {
         Buffer text = {0};
         validate_write_text(validation, true, &text);
@@ -164,12 +164,12 @@ static ExitCode validate(Bench *bench)
         return EXIT_DONE;
     Validation validation;
     Error error;
-    bool ran = session_validate(bench->session, bench->profile.contract, 0, &validation, &error);
+    bool ran = runner_validate(bench->runner, bench->profile.contract, 0, &validation, &error);
     ExitCode code = signals_exit_code();
-    if (!code && !session_check_server(bench->session))
+    if (!code && !runner_check_server(bench->runner))
         code = EXIT_CANNOT_RUN;
     else if (!code && !ran) {
-        session_show_server_output(bench->session);
+        runner_show_server_output(bench->runner);
         code = command_fail(EXIT_CANNOT_RUN, &error);
     } else if (!code) {
         code = judge_validation(bench, &validation);
@@ -185,16 +185,16 @@ static bool run_once(Bench *bench, const Plan *plan)
     Series *series = &bench->series;
     if (!bench->invocation->run.quiet)
         fprintf(stderr, "Run %zu of %u\n", series->count + 1, (unsigned)bench->options->runs);
-    Result *result = session_run(bench->session, plan, NULL);
+    Result *result = runner_run(bench->runner, plan, NULL);
     if (!result)
         return signals_exit_code() != EXIT_DONE;
-    bool failed = session_has_failed(bench->session);
+    bool failed = runner_has_failed(bench->runner);
     if (!failed && result->tally.counts.outcomes[OUTCOME_OK]) {
         series->runs[series->count++] = result;
         return true;
     }
     if (!failed && !result->interrupted) {
-        session_show_server_output(bench->session);
+        runner_show_server_output(bench->runner);
         text_complain("run %zu got no ok response: %s", series->count + 1, result->verdict.message);
         failed = true;
     }
@@ -204,7 +204,7 @@ static bool run_once(Bench *bench, const Plan *plan)
 
 static bool run_all(Bench *bench)
 {
-    Plan plan = *session_plan(bench->session);
+    Plan plan = *runner_plan(bench->runner);
     plan.max_threads = (uint32_t)bench->options->max_threads;
     for (uint64_t run = 0; run < bench->options->runs; run++) {
         if (run && !signals_exit_code())
@@ -233,7 +233,7 @@ static ExitCode write_result(const Bench *bench)
 {
     const RunOptions *run = &bench->invocation->run;
     const Series *series = &bench->series;
-    GateReport gates = gates_judge(session_gates(bench->session), series->runs[series->kept]);
+    GateReport gates = gates_judge(runner_gates(bench->runner), series->runs[series->kept]);
     bool spares_file = signals_exit_code() && run->output && access(run->output, F_OK) == 0;
     Buffer out = {0};
     ExitCode code = EXIT_DONE;
@@ -259,7 +259,7 @@ static ExitCode write_result(const Bench *bench)
     return code;
 }
 
-/* The session would write a page of the kept run alone. */
+/* The runner would write a page of the kept run alone. */
 static ExitCode write_extras(Bench *bench)
 {
     const Series *series = &bench->series;
@@ -269,7 +269,7 @@ static ExitCode write_extras(Bench *bench)
         HtmlRun runs[SERIES_MAX_RUNS];
         for (size_t i = 0; i < series->count; i++)
             runs[i] = (HtmlRun){series->runs[i], series->runs[i]->verdict.valid};
-        GateReport gates = gates_judge(session_gates(bench->session), series->runs[series->kept]);
+        GateReport gates = gates_judge(runner_gates(bench->runner), series->runs[series->kept]);
         HtmlSubject subject = {.label = series->name,
                                .gates = gates,
                                .result = series->runs[series->kept],
@@ -282,7 +282,7 @@ static ExitCode write_extras(Bench *bench)
         gate_report_free(&gates);
         run->html_path = NULL;
     }
-    ExitCode table = session_write_extras(bench->session, series->runs[series->kept]);
+    ExitCode table = runner_write_extras(bench->runner, series->runs[series->kept]);
     return code ? code : table;
 }
 
@@ -307,7 +307,7 @@ static ExitCode benchmark(Bench *bench)
     ExitCode written = write_result(bench);
     if (!signals_exit_code() && (extras || written))
         return EXIT_CANNOT_RUN;
-    return session_exit_code(bench->session, series->runs[series->kept]);
+    return runner_exit_code(bench->runner, series->runs[series->kept]);
 }
 
 static ExitCode run(Invocation *invocation)
@@ -321,12 +321,12 @@ static ExitCode run(Invocation *invocation)
     Error error;
     ExitCode code = EXIT_DONE;
     if (read_arguments(&bench, &error))
-        bench.session = session_open(invocation, bench.url, &code);
+        bench.runner = runner_open(invocation, bench.url, &code);
     else
         code = command_fail(EXIT_BAD_INPUT, &error);
-    if (bench.session)
+    if (bench.runner)
         code = benchmark(&bench);
-    session_close(bench.session);
+    runner_close(bench.runner);
     series_free(&bench.series);
     profile_free(&bench.profile);
     return code;

@@ -6,8 +6,8 @@
 #include "analysis/search_step.h"
 #include "base/bounds.h"
 #include "base/text.h"
+#include "cli/runner.h"
 #include "cli/saved_output.h"
-#include "cli/session.h"
 #include "cli/signals.h"
 #include "net/clock.h"
 #include "report/find.h"
@@ -24,7 +24,7 @@ enum {
 #define LONGEST_RECOVERY_NS (30 * NS_PER_S)
 
 typedef struct {
-    Session *session;
+    Runner *runner;
     Plan plan;
     bool quiet;
     Search search;
@@ -51,10 +51,10 @@ static bool run_step(Finder *finder, SearchStep step)
     Plan plan = finder->plan;
     plan.rate_start = plan.rate_end = step.rate;
     plan.connections = step.connections;
-    const Gates *gates = session_gates(finder->session);
+    const Gates *gates = runner_gates(finder->runner);
     StepWatch watch = {.gates = gates, .rate = step.rate, .duration_ns = plan.duration_ns};
-    Result *result = session_run(finder->session, &plan,
-                                 &(RunObserver){.self = &watch, .interval = watch_interval});
+    Result *result = runner_run(finder->runner, &plan,
+                                &(RunObserver){.self = &watch, .interval = watch_interval});
     if (!result)
         return stop(finder, "the generator could not run");
 
@@ -76,7 +76,7 @@ static bool run_step(Finder *finder, SearchStep step)
         fprintf(stderr, "step %u: %s\n", report->step_count, line);
         free(line);
     }
-    if (session_has_failed(finder->session))
+    if (runner_has_failed(finder->runner))
         return stop(finder, "the server or a script failed");
     if (!result->scheduled && report->step_count == 1)
         return stop(finder, "the server could not be reached");
@@ -108,11 +108,11 @@ static bool await_recovery(Finder *finder)
     probe.connections = probe.depth = 1;
     probe.requests = PROBE_REQUESTS;
     for (int64_t until_ns = clock_now_ns() + LONGEST_RECOVERY_NS;; rest(LONGEST_REST_NS / 4)) {
-        Result *result = session_run(finder->session, &probe, NULL);
+        Result *result = runner_run(finder->runner, &probe, NULL);
         bool recovered =
             result && step_shows_recovery(result, report->steps[answer.max_step].result);
         result_free(result);
-        if (!result || signals_exit_code() || session_has_failed(finder->session))
+        if (!result || signals_exit_code() || runner_has_failed(finder->runner))
             return stop(finder, "the server or a script failed");
         if (recovered) {
             rest(rest_ns); /* the probe has used a little of any quota */
@@ -212,15 +212,15 @@ static ExitCode run(Invocation *invocation)
     Error error;
     ExitCode code = EXIT_CANNOT_RUN;
     if (prepare(invocation, finder, &error))
-        finder->session = session_open(invocation, invocation->operands.items[0], &code);
+        finder->runner = runner_open(invocation, invocation->operands.items[0], &code);
     else
         code = command_fail(EXIT_BAD_INPUT, &error);
-    if (finder->session) {
-        finder->plan = *session_plan(finder->session);
+    if (finder->runner) {
+        finder->plan = *runner_plan(finder->runner);
         search(finder);
         code = finder->report.step_count ? deliver(finder, &invocation->run) : EXIT_CANNOT_RUN;
     }
-    session_close(finder->session);
+    runner_close(finder->runner);
     for (unsigned i = 0; i < finder->report.step_count; i++) {
         result_free(finder->report.steps[i].result);
         gate_report_free(&finder->report.steps[i].gates);

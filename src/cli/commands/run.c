@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "cli/options/other_tools.h"
+#include "cli/runner.h"
 #include "cli/saved_output.h"
-#include "cli/session.h"
 
 static const Option ROWS[] = {
     {"debug", OPTION_FLAG(RunOptions, debug),
@@ -56,10 +56,10 @@ static ExitCode run(Invocation *invocation)
     invocation->run.format = saved_output_format(invocation, "text|json", invocation->run.format,
                                                  invocation->run.output);
     ExitCode code = EXIT_DONE;
-    Session *session = session_open(invocation, url, &code);
-    if (session)
-        code = session_run_and_report(session);
-    session_close(session);
+    Runner *runner = runner_open(invocation, url, &code);
+    if (runner)
+        code = runner_run_and_report(runner);
+    runner_close(runner);
     return code;
 }
 

@@ -3,7 +3,7 @@
 
 #include "cli/options/profile_options.h"
 #include "cli/options/run_values.h"
-#include "cli/session_validate.h"
+#include "cli/runner.h"
 #include "cli/signals.h"
 #include "result/json/json.h"
 
@@ -67,13 +67,13 @@ static ExitCode report(const RunOptions *options, const Validation *validation)
     return code == EXIT_DONE && !validation->passed ? EXIT_GATE_FAILED : code;
 }
 
-static ExitCode validate(const RunOptions *options, Session *session, const char *contract)
+static ExitCode validate(const RunOptions *options, Runner *runner, const char *contract)
 {
-    if (session_url(session)->websocket)
+    if (runner_url(runner)->websocket)
         return command_fail(EXIT_BAD_INPUT, &(Error){"validate needs an http:// or https:// URL"});
     Validation validation;
     Error error;
-    if (!session_validate(session, contract, options->timeout_ns, &validation, &error))
+    if (!runner_validate(runner, contract, options->timeout_ns, &validation, &error))
         return command_fail(signals_exit_code() ? signals_exit_code() : EXIT_CANNOT_RUN, &error);
     ExitCode code = report(options, &validation);
     validate_free(&validation);
@@ -92,10 +92,10 @@ static ExitCode run(Invocation *invocation)
         return command_fail(EXIT_BAD_INPUT, &error);
     const char *url = read_profile(invocation, &profile, &error);
     ExitCode code = url ? EXIT_DONE : command_fail(EXIT_BAD_INPUT, &error);
-    Session *session = url ? session_open(invocation, url, &code) : NULL;
-    if (session)
-        code = validate(&invocation->run, session, profile.contract);
-    session_close(session);
+    Runner *runner = url ? runner_open(invocation, url, &code) : NULL;
+    if (runner)
+        code = validate(&invocation->run, runner, profile.contract);
+    runner_close(runner);
     profile_free(&profile);
     return code;
 }

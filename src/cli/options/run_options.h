@@ -20,13 +20,13 @@ typedef struct {
     uint64_t value;
 } SeedOption;
 
-/* Zero or NULL is "not given" unless noted. A command may change these before session_open. */
+/* Zero or NULL is "not given" unless noted. A command may change these before runner_open. */
 typedef struct {
     /* LOAD_OPTIONS */
     RateOption rate;
     bool closed;
     uint64_t connections, threads, requests; /* the first has a preset */
-    int64_t duration_ns;                     /* without it or `requests`, a session takes 10 s */
+    int64_t duration_ns;                     /* without it or `requests`, a runner takes 10 s */
     int64_t warmup_ns;
     unsigned poisson;
     int64_t timeout_ns, deadline_ns;
@@ -34,7 +34,7 @@ typedef struct {
     SeedOption seed;
     const char *cpus;
 
-    /* REQUEST_OPTIONS and EXPECT_OPTIONS. The session fills in the rest of `source`. */
+    /* REQUEST_OPTIONS and EXPECT_OPTIONS. The runner fills in the rest of `source`. */
     SourceSpec source;
 
     /* CONNECTION_OPTIONS */
@@ -42,7 +42,7 @@ typedef struct {
     uint64_t requests_per_connection, pipeline, streams, address_span;
     const char *ws_message, *connect_to, *unix_socket, *bind;
 
-    /* TLS_OPTIONS. The session fills in the host and the protocol. */
+    /* TLS_OPTIONS. The runner fills in the host and the protocol. */
     TlsClientSettings tls;
 
     /* SERVER_OPTIONS */

@@ -1,9 +1,9 @@
-/* A session's result, written out and turned into an exit code. */
+/* A runner's result, written out and turned into an exit code. */
 #include <stdio.h>
 
 #include "base/text.h"
 #include "cli/run_plan.h"
-#include "cli/session_state.h"
+#include "cli/runner_state.h"
 #include "cli/signals.h"
 #include "report/html/html.h"
 #include "report/text/debug.h"
@@ -20,9 +20,9 @@ static ExitCode deliver(const char *path, Buffer *content)
     return code;
 }
 
-ExitCode session_write_extras(Session *session, const Result *result)
+ExitCode runner_write_extras(Runner *runner, const Result *result)
 {
-    const RunOptions *options = session->options;
+    const RunOptions *options = runner->options;
     Buffer content = {0};
     ExitCode table = EXIT_DONE, page = EXIT_DONE;
     if (options->hdr_path) {
@@ -30,7 +30,7 @@ ExitCode session_write_extras(Session *session, const Result *result)
         table = deliver(options->hdr_path, &content);
     }
     if (options->html_path) {
-        HtmlSubject subject = {.result = result, .gates = gates_judge(&session->gates, result)};
+        HtmlSubject subject = {.result = result, .gates = gates_judge(&runner->gates, result)};
         html_report(&content, &subject, 1);
         gate_report_free(&subject.gates);
         page = deliver(options->html_path, &content);
@@ -38,37 +38,36 @@ ExitCode session_write_extras(Session *session, const Result *result)
     return table ? table : page;
 }
 
-ExitCode session_exit_code(const Session *session, const Result *result)
+ExitCode runner_exit_code(const Runner *runner, const Result *result)
 {
     if (signals_exit_code())
         return signals_exit_code();
-    if (session->failed || !counts_responses(&result->tally.counts))
+    if (runner->failed || !counts_responses(&result->tally.counts))
         return EXIT_CANNOT_RUN;
-    GateReport gates = gates_judge(&session->gates, result);
+    GateReport gates = gates_judge(&runner->gates, result);
     bool passed = !gate_report_failure(&gates);
     gate_report_free(&gates);
     return passed ? EXIT_DONE : EXIT_GATE_FAILED;
 }
 
-static void render(Buffer *out, const Session *session, const Result *result,
-                   const TextStyle *style)
+static void render(Buffer *out, const Runner *runner, const Result *result, const TextStyle *style)
 {
-    const RunOptions *options = session->options;
+    const RunOptions *options = runner->options;
     if (options->format == FORMAT_JSON)
         json_append_document(out, json_of_result(result, style->gates));
     else if (options->debug)
-        debug_report(out, result, source_transcript(session->plan.source), style->colour);
+        debug_report(out, result, source_transcript(runner_plan(runner)->source), style->colour);
     else if (options->format == FORMAT_WRK)
-        wrk_report(out, result, session->plan.duration_ns, style);
+        wrk_report(out, result, runner_plan(runner)->duration_ns, style);
     else
         text_report(out, result, style);
 }
 
 /* Under --format json, standard output is the result's. */
-static void debug_to_stderr(const Session *session, const Result *result)
+static void debug_to_stderr(const Runner *runner, const Result *result)
 {
     Buffer exchange = {0};
-    debug_report(&exchange, result, source_transcript(session->plan.source), false);
+    debug_report(&exchange, result, source_transcript(runner_plan(runner)->source), false);
     fputs(buffer_text(&exchange), stderr);
     buffer_free(&exchange);
 }
@@ -84,17 +83,17 @@ static void tell_failures(const Result *result, const GateReport *gates)
     }
 }
 
-static ExitCode write_report(const Session *session, const Result *result)
+static ExitCode write_report(const Runner *runner, const Result *result)
 {
-    const RunOptions *options = session->options;
+    const RunOptions *options = runner->options;
     bool to_stderr = !options->output && run_plan_streams_to_stdout(options);
-    GateReport gates = gates_judge(&session->gates, result);
+    GateReport gates = gates_judge(&runner->gates, result);
     TextStyle style = {.colour = !to_stderr && command_wants_colour(options->output),
                        .spectrum = options->spectrum,
                        .uncorrected = options->uncorrected,
                        .gates = &gates};
     Buffer report = {0};
-    render(&report, session, result, &style);
+    render(&report, runner, result, &style);
     ExitCode code = EXIT_DONE;
     if (to_stderr)
         fputs(buffer_text(&report), stderr);
@@ -107,31 +106,31 @@ static ExitCode write_report(const Session *session, const Result *result)
     return code;
 }
 
-static void write_everything(Session *session, const Result *result)
+static void write_everything(Runner *runner, const Result *result)
 {
-    if (session->options->debug && session->options->format == FORMAT_JSON)
-        debug_to_stderr(session, result);
+    if (runner->options->debug && runner->options->format == FORMAT_JSON)
+        debug_to_stderr(runner, result);
     /* The files go first: standard output may be a pipe that is slow to take the report. */
-    session->failed |= session_write_extras(session, result) != EXIT_DONE;
-    session->failed |= write_report(session, result) != EXIT_DONE;
+    runner->failed |= runner_write_extras(runner, result) != EXIT_DONE;
+    runner->failed |= write_report(runner, result) != EXIT_DONE;
 }
 
-ExitCode session_report(Session *session, const Result *result)
+ExitCode runner_report(Runner *runner, const Result *result)
 {
-    write_everything(session, result);
-    return session_exit_code(session, result);
+    write_everything(runner, result);
+    return runner_exit_code(runner, result);
 }
 
-ExitCode session_run_and_report(Session *session)
+ExitCode runner_run_and_report(Runner *runner)
 {
-    Result *result = session_execute(session, &session->plan, NULL);
+    Result *result = runner_execute(runner, runner_plan(runner), NULL);
     if (!result)
         return signals_exit_code() ? signals_exit_code() : EXIT_CANNOT_RUN;
-    write_everything(session, result);
-    session_finish_source(session, result);
+    write_everything(runner, result);
+    runner_finish_source(runner, result);
     if (!counts_responses(&result->tally.counts) && !result->interrupted)
-        session_show_server_output(session);
-    ExitCode code = session_exit_code(session, result);
+        runner_show_server_output(runner);
+    ExitCode code = runner_exit_code(runner, result);
     result_free(result);
     return code;
 }

@@ -1,0 +1,250 @@
+#include "cli/runner_state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/options/run_values.h"
+#include "cli/run_plan.h"
+#include "cli/script_output.h"
+#include "cli/signals.h"
+#include "report/live/live.h"
+#include "report/style.h"
+
+static bool read_server_command(Invocation *invocation, Error *error)
+{
+    RunOptions *options = &invocation->run;
+    if (options->server_command && (options->serve || options->server_pid))
+        return error_set(error, "--%s cannot be used with a server's command after --",
+                         options->serve ? "serve" : "server-pid");
+    if (options->serve) {
+        char **words = run_value_words(options->serve, error);
+        if (!words)
+            return error_set(error, "--serve: %s", error->text);
+        options->server_command = invocation_keep(invocation, words);
+    }
+    return !options->server_cpus || options->server_command ||
+           error_set(error, "--server-cpus needs a server that tactus starts (--serve)");
+}
+
+static bool read_url(Runner *runner, const char *text, Error *error)
+{
+    if (text)
+        return url_parse(text, &runner->url, error);
+    const SourceSpec *spec = &runner->options->source;
+    if (!spec->urls_file && !spec->mix_file && !spec->raw_files)
+        return error_set(error, "a URL is needed, such as http://localhost:8080/; see --help");
+    char *first = source_first_url(spec, error);
+    bool valid = first && url_parse(first, &runner->url, error);
+    free(first);
+    return valid;
+}
+
+static json_t *describe(const void *options, const Plan *plan)
+{
+    return run_config(options, plan);
+}
+
+static bool open_testbed(Runner *runner, const Plan *load, Error *error)
+{
+    RunOptions *options = runner->options;
+    run_plan_source(options, &runner->url, load);
+    TestbedSpec spec = {.load = *load,
+                        .source = &options->source,
+                        .tls = options->tls,
+                        .server_command = options->server_command,
+                        .server_start_ns = options->server_start_ns,
+                        .server_pid = (pid_t)options->server_pid,
+                        .server_cgroup = options->server_cgroup,
+                        .server_cpus = options->server_cpus,
+                        .generator_cpus = options->cpus,
+                        .describe = describe,
+                        .self = options};
+    int diverted = script_output_divert(options);
+    runner->testbed = testbed_open(&spec, error);
+    script_output_restore(diverted);
+    if (!runner->testbed)
+        return false;
+    const SourceTraits *traits = source_traits(runner_plan(runner)->source);
+    return gates_check_entries(&runner->gates, traits->entry_names, traits->entry_count, error);
+}
+
+/* Nothing here sends a byte or starts a process, so a failure is the input's. */
+static bool read_inputs(Runner *runner, Invocation *invocation, const char *url, Error *error)
+{
+    Plan load;
+    return invocation_check(invocation, true, error) && read_url(runner, url, error) &&
+           run_plan_load(invocation, &runner->url, &load, error) &&
+           run_plan_destination(invocation, &runner->url, &load.destination, error) &&
+           run_plan_gates(runner->options, &runner->gates, error) &&
+           read_server_command(invocation, error) && open_testbed(runner, &load, error);
+}
+
+Runner *runner_open(Invocation *invocation, const char *url, ExitCode *failure)
+{
+    Runner *runner = memory_new(1, sizeof *runner);
+    runner->options = &invocation->run;
+    Error error;
+    if (read_inputs(runner, invocation, url, &error)) {
+        signals_catch(); /* only now, so that Ctrl-C still ends a wait for standard input */
+        if (testbed_start(runner->testbed, &error))
+            return runner;
+        if (!signals_exit_code())
+            runner_show_server_output(runner);
+        *failure = signals_exit_code() ? signals_exit_code() : EXIT_CANNOT_RUN;
+    } else {
+        *failure = EXIT_BAD_INPUT;
+    }
+    command_fail(*failure, &error);
+    runner_close(runner);
+    return NULL;
+}
+
+void runner_close(Runner *runner)
+{
+    if (!runner)
+        return;
+    Error error;
+    if (runner->testbed && !testbed_close(runner->testbed, &error))
+        text_complain("%s", error.text);
+    gates_free(&runner->gates);
+    url_free(&runner->url);
+    free(runner);
+}
+
+const Plan *runner_plan(const Runner *runner)
+{
+    return testbed_plan(runner->testbed);
+}
+
+const Url *runner_url(const Runner *runner)
+{
+    return &runner->url;
+}
+
+const Gates *runner_gates(const Runner *runner)
+{
+    return &runner->gates;
+}
+
+bool runner_has_failed(const Runner *runner)
+{
+    return runner->failed;
+}
+
+void runner_show_server_output(Runner *runner)
+{
+    if (runner->server_output_shown)
+        return;
+    runner->server_output_shown = true;
+    Buffer output = {0};
+    testbed_server_output(runner->testbed, &output);
+    if (output.length)
+        text_complain("the last output of %s:", runner->options->server_command[0]);
+    for (Span rest = buffer_span(&output); rest.length;) {
+        Span line = span_cut(&rest, '\n');
+        line.length -= line.length && line.data[line.length - 1] == '\r';
+        char *shown = text_printable(line);
+        fprintf(stderr, "  | %s\n", shown);
+        free(shown);
+    }
+    buffer_free(&output);
+}
+
+static void fail(Runner *runner, const Error *error)
+{
+    text_complain("%s", error->text);
+    runner->failed = true;
+}
+
+bool runner_check_server(Runner *runner)
+{
+    Error error;
+    if (testbed_check_server(runner->testbed, &error))
+        return true;
+    runner_show_server_output(runner);
+    fail(runner, &error);
+    return false;
+}
+
+static bool is_interrupted(void)
+{
+    return signals_exit_code() != EXIT_DONE;
+}
+
+bool runner_validate(Runner *runner, const char *contract, int64_t timeout_ns,
+                     Validation *validation, Error *error)
+{
+    return testbed_validate(runner->testbed, contract, timeout_ns, is_interrupted, validation,
+                            error);
+}
+
+static LiveStyle choose_live_style(const RunOptions *options)
+{
+    if (options->quiet || options->debug)
+        return LIVE_QUIET;
+    /* The dashboard would paint over whatever else reaches the terminal. */
+    bool others_print = options->source.script_file ||
+                        (run_plan_streams_to_stdout(options) && isatty(STDOUT_FILENO));
+    bool wanted = options->dashboard || !(options->plain || others_print);
+    return wanted && style_is_terminal(STDERR_FILENO) ? LIVE_DASHBOARD : LIVE_LINES;
+}
+
+static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *extra, Error *error)
+{
+    const RunOptions *options = runner->options;
+    char *method = text_printable(span_of(source_traits(plan->source)->method));
+    char *title = memory_printf("%s %s", method, runner->url.shown);
+    LiveSettings settings = {.style = choose_live_style(options),
+                             .refresh_ns = options->refresh_ns,
+                             .warmup_ns = plan->warmup_ns,
+                             .title = title,
+                             .timeseries_path = options->timeseries_path,
+                             .timeseries_histogram = options->timeseries_histogram,
+                             .server_cpu_usec = testbed_server_cpu_usec,
+                             .server = runner->testbed};
+    Live *live = live_open(&settings, error);
+    Result *result = NULL;
+    if (live) {
+        RunObserver observers[] = {live_observer(live), extra ? *extra : (RunObserver){0}};
+        int diverted = script_output_divert(options);
+        result = testbed_run(runner->testbed, plan, observers, COUNT_OF(observers), error);
+        script_output_restore(diverted);
+        Error late;
+        if (!live_close(live, &late))
+            fail(runner, &late);
+    }
+    free(title);
+    free(method);
+    return result;
+}
+
+void runner_finish_source(Runner *runner, const Result *result)
+{
+    Error error;
+    int diverted = script_output_divert(runner->options);
+    bool finished = source_finish(runner_plan(runner)->source, result, &error);
+    script_output_restore(diverted);
+    if (!finished)
+        fail(runner, &error);
+}
+
+Result *runner_execute(Runner *runner, const Plan *plan, const RunObserver *extra)
+{
+    Error error;
+    Result *result = run_watched(runner, plan, extra, &error);
+    if (result)
+        runner_check_server(runner);
+    else
+        fail(runner, &error);
+    return result;
+}
+
+Result *runner_run(Runner *runner, const Plan *plan, const RunObserver *extra)
+{
+    Result *result = runner_execute(runner, plan, extra);
+    if (result)
+        runner_finish_source(runner, result);
+    return result;
+}

@@ -1,0 +1,179 @@
+#include "run/testbed.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "bench/cost/server.h"
+#include "result/settings.h"
+
+struct Testbed {
+    TestbedSpec spec;
+    Plan plan; /* owns its source and TLS context */
+    cpu_set_t generator_cpus, server_cpus;
+    Server *server;
+    Meter *meter;
+};
+
+static bool divide_cpus(Testbed *testbed, Error *error)
+{
+    const TestbedSpec *spec = &testbed->spec;
+    if (!spec->server_command && !spec->generator_cpus)
+        return true;
+    if (!server_divide_cpus(spec->server_cpus, spec->generator_cpus, &testbed->server_cpus,
+                            &testbed->generator_cpus, error))
+        return false;
+    cpu_set_t shared;
+    CPU_AND(&shared, &testbed->server_cpus, &testbed->generator_cpus);
+    testbed->plan.cpus = &testbed->generator_cpus;
+    testbed->plan.cpus_are_shared = spec->server_command && CPU_COUNT(&shared) > 0;
+    return true;
+}
+
+static bool open_source(Testbed *testbed, Error *error)
+{
+    testbed->plan.source = source_open(testbed->spec.source, error);
+    return testbed->plan.source != NULL;
+}
+
+/* Leaves the destination without a context if the target is in plain text. */
+static bool open_tls(const Testbed *testbed, const char *alpn, Destination *destination,
+                     Error *error)
+{
+    const Url *url = testbed->spec.source->url;
+    TlsClientSettings settings = testbed->spec.tls;
+    settings.host = url->host;
+    settings.alpn = alpn;
+    destination->tls = url->tls ? tls_client_new(&settings, error) : NULL;
+    return !url->tls || destination->tls;
+}
+
+static bool open_meter(Testbed *testbed, Error *error)
+{
+    const TestbedSpec *spec = &testbed->spec;
+    if (spec->server_cgroup)
+        testbed->meter = meter_open_cgroup(spec->server_cgroup, error);
+    else if (spec->server_pid)
+        testbed->meter = meter_open_process(spec->server_pid, error);
+    else if (testbed->server)
+        testbed->meter = server_open_meter(testbed->server, error);
+    else
+        return true;
+    return testbed->meter != NULL;
+}
+
+Testbed *testbed_open(const TestbedSpec *spec, Error *error)
+{
+    assert(!spec->load.source && !spec->load.destination.tls && !spec->load.cpus);
+    Testbed *testbed = memory_new(1, sizeof *testbed);
+    *testbed = (Testbed){.spec = *spec, .plan = spec->load};
+    /* A started server's meter waits for it, since a container's cgroup appears with it. */
+    if (divide_cpus(testbed, error) && open_source(testbed, error) &&
+        open_tls(testbed, spec->load.protocol->alpn, &testbed->plan.destination, error) &&
+        (spec->server_command || open_meter(testbed, error)))
+        return testbed;
+    testbed_close(testbed, error);
+    return NULL;
+}
+
+bool testbed_start(Testbed *testbed, Error *error)
+{
+    assert(!testbed->server);
+    if (!testbed->spec.server_command)
+        return true;
+    ServerSpec spec = {.command = testbed->spec.server_command,
+                       .destination = &testbed->plan.destination,
+                       .cpus = &testbed->server_cpus,
+                       .start_timeout_ns = testbed->spec.server_start_ns};
+    testbed->server = server_new(&spec);
+    return server_start(testbed->server, error) && open_meter(testbed, error);
+}
+
+bool testbed_close(Testbed *testbed, Error *error)
+{
+    meter_close(testbed->meter);
+    bool stopped = !testbed->server || server_stop(testbed->server, error);
+    if (testbed->plan.destination.tls)
+        tls_free(testbed->plan.destination.tls);
+    if (testbed->plan.source)
+        source_close(testbed->plan.source);
+    free(testbed);
+    return stopped;
+}
+
+const Plan *testbed_plan(const Testbed *testbed)
+{
+    return &testbed->plan;
+}
+
+static bool execute_metered(Meter *meter, const Plan *plan, const RunObserver *observers,
+                            size_t observer_count, Result *result, Error *error)
+{
+    RunObserver *all = memory_new(observer_count + 1, sizeof *all);
+    /* The meter goes first, so that its readings are nearest to the window's edges. */
+    if (meter)
+        all[0] = meter_observer(meter);
+    for (size_t i = 0; i < observer_count; i++)
+        all[i + 1] = observers[i];
+    bool ran = run_execute(plan, all, observer_count + 1, result, error);
+    free(all);
+    if (ran && meter)
+        meter_report(meter, result);
+    return ran;
+}
+
+Result *testbed_run(Testbed *testbed, const Plan *plan, const RunObserver *observers,
+                    size_t observer_count, Error *error)
+{
+    assert(plan->source == testbed->plan.source);
+    Result *result = result_new();
+    result->version = span_copy(SPAN(TACTUS_VERSION));
+    result->url = span_copy(span_of(testbed->spec.source->url->shown));
+    if (!execute_metered(testbed->meter, plan, observers, observer_count, result, error)) {
+        source_finish(plan->source, NULL, &(Error){0});
+        result_free(result);
+        return NULL;
+    }
+    /* These are read after the run, because a script may choose what is sent as it starts. */
+    result->method = text_printable(span_of(source_traits(plan->source)->method));
+    result->config = testbed->spec.describe(testbed->spec.self, plan);
+    result->fingerprint = settings_fingerprint(result->config);
+    return result;
+}
+
+double testbed_server_cpu_usec(void *testbed)
+{
+    Meter *meter = ((Testbed *)testbed)->meter;
+    return meter ? meter_cpu_usec(meter) : NAN;
+}
+
+bool testbed_validate(Testbed *testbed, const char *contract, int64_t timeout_ns,
+                      bool (*interrupted)(void), Validation *validation, Error *error)
+{
+    Destination destination = testbed->plan.destination;
+    if (!open_tls(testbed, "http/1.1", &destination, error))
+        return false;
+    ValidationSpec spec = {.contract = contract,
+                           .url = testbed->spec.source->url,
+                           .destination = &destination,
+                           .fields = source_traits(testbed->plan.source)->fields,
+                           .timeout_ns = timeout_ns,
+                           .interrupted = interrupted};
+    bool ran = validate_run(&spec, validation, error);
+    if (destination.tls)
+        tls_free(destination.tls);
+    return ran;
+}
+
+bool testbed_check_server(const Testbed *testbed, Error *error)
+{
+    return !testbed->server || server_check(testbed->server, error);
+}
+
+void testbed_server_output(const Testbed *testbed, Buffer *out)
+{
+    if (testbed->server)
+        server_last_output(testbed->server, out);
+}
