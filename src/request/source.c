@@ -206,9 +206,22 @@ void source_describe(const Source *source, json_t *config)
     catalog_describe(&source->catalog, source->script_input.code, config);
 }
 
+/* The feeds are listed newest first, so the failure that stays is that of the first thread. */
+static bool check_feeds(const Source *source, Error *error)
+{
+    bool ok = true;
+    for (const Feed *feed = source->feeds; feed; feed = feed->older)
+        if (feed_failure(feed))
+            ok = error_set(error, "%s", feed_failure(feed));
+    return ok;
+}
+
 bool source_finish(Source *source, const Result *result, Error *error)
 {
     bool ok = !result || !source->script || script_done(source->script, result, error);
+    /* A thread's failure replaces an error in done(), which may well follow from it. */
+    if (result && !check_feeds(source, error))
+        ok = false;
     script_free(source->script); /* it may hold this run's threads */
     source->script = NULL;
     while (source->feeds) {

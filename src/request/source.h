@@ -87,8 +87,9 @@ const SourceTraits *source_traits(const Source *source);
 void source_describe(const Source *source, json_t *config);
 
 /*
- * Ends a run: calls the script's done() and frees the run's feeds. With a NULL result it only
- * frees. A source serves one run after another, and its sequence numbers go on.
+ * Ends a run: calls the script's done() and frees the run's feeds. False if a feed failed during
+ * the run, so that the result is partial, or if done() failed. With a NULL result it only frees.
+ * A source serves one run after another, and its sequence numbers go on.
  */
 bool source_finish(Source *source, const Result *result, Error *error);
 

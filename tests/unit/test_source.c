@@ -12,7 +12,7 @@
 typedef struct {
     Url url;
     SourceSpec spec;
-    char paths[2][32];
+    char paths[3][32];
     Source *source;
     Feed *feed;
     Buffer storage;
@@ -28,7 +28,7 @@ static const char *file_of(char *path, const char *text)
     return path;
 }
 
-/* The spec's `mix_file` and `data_file` are the files' text. */
+/* The spec's `mix_file`, `data_file` and `script_file` are the files' text. */
 static Rig *rig_open(const char *url, SourceSpec spec)
 {
     Rig *rig = memory_new(1, sizeof *rig);
@@ -38,6 +38,7 @@ static Rig *rig_open(const char *url, SourceSpec spec)
     rig->spec.url = &rig->url;
     rig->spec.mix_file = file_of(rig->paths[0], spec.mix_file);
     rig->spec.data_file = file_of(rig->paths[1], spec.data_file);
+    rig->spec.script_file = file_of(rig->paths[2], spec.script_file);
     rig->source = source_open(&rig->spec, &error);
     if (!rig->source)
         fail_msg("%s", error.text);
@@ -158,6 +159,22 @@ TEST(a_sequence_goes_on_from_one_run_to_the_next)
     rig_close(rig);
 }
 
+TEST(the_end_of_a_run_gives_the_error_of_a_feed_that_failed)
+{
+    Rig *rig = rig_open("http://h/", (SourceSpec){.script_file = "function response()\n"
+                                                                 "  error('too late') end"});
+    Request request = next(rig);
+    Reply reply = {0};
+    reply_end(rig->feed, &reply, &request, 200, false);
+    reply_free(&reply);
+    Result *result = result_new();
+    Error error;
+    assert_false(source_finish(rig->source, result, &error));
+    assert_non_null(strstr(error.text, ":2: too late"));
+    result_free(result);
+    rig_close(rig);
+}
+
 static json_t *describe(const char *url, SourceSpec spec)
 {
     Rig *rig = rig_open(url, spec);
@@ -215,6 +232,7 @@ int main(void)
         cmocka_unit_test(every_row_meets_every_entry_equally_often),
         cmocka_unit_test(random_numbers_cover_their_range_and_follow_the_seed),
         cmocka_unit_test(a_sequence_goes_on_from_one_run_to_the_next),
+        cmocka_unit_test(the_end_of_a_run_gives_the_error_of_a_feed_that_failed),
         cmocka_unit_test(only_what_shapes_the_load_changes_its_description),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
