@@ -18,9 +18,25 @@ void gates_add_p99(Gates *gates, int64_t limit_ns)
     add(gates, (Gate){GATE_LATENCY, {STATISTIC_PERCENTILE, 99}, .limit = (double)limit_ns / 1e3});
 }
 
-void gates_add_max_error_rate(Gates *gates, double share)
+/* A result's names are printable, so a gate's must be to match. */
+static char *entry_of(Span name)
 {
-    add(gates, (Gate){GATE_ERROR_RATE, .limit = share});
+    return name.length ? text_printable(name) : NULL;
+}
+
+bool gates_add_max_error_rate(Gates *gates, const char *text, Error *error)
+{
+    const char *colon = strrchr(text, ':');
+    Span entry = span_trim((Span){text, colon ? (size_t)(colon - text) : 0});
+    char *value = span_copy(span_trim(span_of(colon ? colon + 1 : text)));
+    double share;
+    bool is_share = units_parse_share(value, &share) && share <= 1;
+    free(value);
+    if (!is_share || (colon && !entry.length))
+        return error_set(error, "'%s' is not a share from 0 to 1, such as 0.01, 1%% or ENTRY:1%%",
+                         text);
+    add(gates, (Gate){GATE_ERROR_RATE, .entry = entry_of(entry), .limit = share});
+    return true;
 }
 
 void gates_add_min_rate_ratio(Gates *gates, double ratio)
@@ -44,10 +60,17 @@ bool gates_add_slo(Gates *gates, const char *text, Error *error)
     if (!is_time)
         return error_set(error, "'%.*s' is not a time above 0, such as 20ms",
                          SPAN_ARGS(clause.value));
-    /* A result's names are printable, so this one must be to match. */
-    char *entry = clause.entry.length ? text_printable(clause.entry) : NULL;
-    add(gates, (Gate){GATE_LATENCY, statistic, entry, (double)limit_ns / 1e3});
+    add(gates, (Gate){GATE_LATENCY, statistic, entry_of(clause.entry), (double)limit_ns / 1e3});
     return true;
+}
+
+int64_t gates_longest_limit_ns(const Gates *gates)
+{
+    double longest_us = 0;
+    for (unsigned i = 0; i < gates->count; i++)
+        if (gates->items[i].kind == GATE_LATENCY)
+            longest_us = fmax(longest_us, gates->items[i].limit);
+    return llround(longest_us * NS_PER_US);
 }
 
 bool gates_check_entries(const Gates *gates, const char *const *names, size_t count, Error *error)
@@ -59,7 +82,8 @@ bool gates_check_entries(const Gates *gates, const char *const *names, size_t co
             known = strcmp(names[i], gate->entry) == 0;
         if (known)
             continue;
-        error_format(error, "--slo names the entry '%s', but %s", gate->entry,
+        error_format(error, "%s names the entry '%s', but %s",
+                     gate->kind == GATE_LATENCY ? "--slo" : "--max-error-rate", gate->entry,
                      count ? "the entries are" : "this run has no entries");
         for (size_t i = 0; i < count; i++)
             error_format(error, "%s%s '%s'", error->text, i ? "," : "", names[i]);
@@ -76,13 +100,6 @@ void gates_free(Gates *gates)
     *gates = (Gates){0};
 }
 
-uint64_t gate_allowance(const Gate *gate, uint64_t total)
-{
-    if (!total || gate->statistic.kind != STATISTIC_PERCENTILE)
-        return 0;
-    return total - histogram_rank(total, gate->statistic.percent);
-}
-
 const Tally *gate_tally(const Result *result, const char *entry)
 {
     static const Tally NOTHING;
@@ -97,45 +114,41 @@ static GateCheck unmeasured(char *name, double limit)
     return (GateCheck){name, false, limit, NAN, memory_printf("%s has no data", name)};
 }
 
-/* Requests that were not ok rank above every ok one, however quickly they failed. */
 static GateCheck check_latency(const Gate *gate, const Result *result)
 {
     const Tally *tally = gate_tally(result, gate->entry);
-    uint64_t total = counts_total(&tally->counts), allowance = gate_allowance(gate, total);
-    uint64_t not_ok = total - tally->counts.outcomes[OUTCOME_OK];
-    GateCheck check = {statistic_name(gate->statistic, gate->entry), false, gate->limit, NAN, NULL};
-    if (!total)
-        return unmeasured(check.name, gate->limit);
-    if (not_ok > allowance) {
+    char *name = statistic_name(gate->statistic, gate->entry);
+    double value_us = statistic_judged_us(gate->statistic, tally);
+    if (isnan(value_us))
+        return unmeasured(name, gate->limit);
+    GateCheck check = {.name = name, .passed = value_us <= gate->limit, .limit = gate->limit};
+    check.value = isinf(value_us) ? NAN : value_us;
+    if (isinf(value_us))
         check.detail = memory_printf(
-            "%s is over %s: %s of requests were not ok, which counts as too slow", check.name,
+            "%s is over %s: %s of requests were not ok, which counts as too slow", name,
             units_time(gate->limit).text, units_share(counts_error_rate(&tally->counts)).text);
-        return check;
-    }
-    check.value = gate->statistic.kind == STATISTIC_MEAN
-                      ? statistic_us(gate->statistic, &tally->ok_latency)
-                      : histogram_at_rank_us(&tally->ok_latency, total - allowance);
-    check.passed = check.value <= gate->limit;
-    check.detail = memory_printf("%s is %s, %s %s", check.name, units_time(check.value).text,
-                                 check.passed ? "within" : "over", units_time(gate->limit).text);
+    else
+        check.detail =
+            memory_printf("%s is %s, %s %s", name, units_time(value_us).text,
+                          check.passed ? "within" : "over", units_time(gate->limit).text);
     return check;
 }
 
 static GateCheck check_share(const Gate *gate, const Result *result)
 {
-    /* 1 failure in 100 is within 1%, whichever way the two doubles were rounded. */
-    const double slack = 1e-15;
     bool is_ceiling = gate->kind == GATE_ERROR_RATE;
-    double value = is_ceiling ? counts_error_rate(&result->tally.counts) : result->rate_ratio;
-    char *name = span_copy(is_ceiling ? SPAN("error_rate") : SPAN("rate_ratio"));
+    double value = is_ceiling ? counts_error_rate(&gate_tally(result, gate->entry)->counts)
+                              : result->rate_ratio;
+    const char *entry = gate->entry ? gate->entry : "", *colon = gate->entry ? ":" : "";
+    char *name = memory_printf("%s%s%s", entry, colon, is_ceiling ? "error_rate" : "rate_ratio");
     if (isnan(value) || !result->scheduled)
         return unmeasured(name, gate->limit);
-    bool passed = is_ceiling ? value <= gate->limit + slack : value >= gate->limit - slack;
+    bool passed = (is_ceiling ? value - gate->limit : gate->limit - value) <= GATE_ROUNDING;
     const char *relation = is_ceiling ? passed ? "within" : "over" : passed ? "at least" : "below";
-    return (GateCheck){name, passed, gate->limit, value,
-                       memory_printf("%s is %s, %s %s", is_ceiling ? "error rate" : "rate ratio",
-                                     units_share(value).text, relation,
-                                     units_share(gate->limit).text)};
+    char *detail =
+        memory_printf("%s%s%s is %s, %s %s", entry, colon, is_ceiling ? "error rate" : "rate ratio",
+                      units_share(value).text, relation, units_share(gate->limit).text);
+    return (GateCheck){name, passed, gate->limit, value, detail};
 }
 
 GateReport gates_judge(const Gates *gates, const Result *result)

@@ -7,12 +7,15 @@
 #include "result/result.h"
 #include "result/statistic.h"
 
+/* 1 failure in 100 is within 1%, whichever way the two doubles were rounded. */
+#define GATE_ROUNDING 1e-14
+
 typedef enum { GATE_LATENCY, GATE_ERROR_RATE, GATE_RATE_RATIO } GateKind;
 
 typedef struct {
     GateKind kind;
     Statistic statistic; /* of a latency gate */
-    char *entry;         /* of a latency gate; NULL for the whole run */
+    char *entry;         /* NULL for the whole run */
     double limit;        /* microseconds or a share */
 } Gate;
 
@@ -23,11 +26,17 @@ typedef struct Gates {
 } Gates;
 
 void gates_add_p99(Gates *gates, int64_t limit_ns);
-void gates_add_max_error_rate(Gates *gates, double share);
 void gates_add_min_rate_ratio(Gates *gates, double ratio);
 
 /* Reads "[ENTRY:]p50=2ms"; also max and mean. The error does not name the option. */
 bool gates_add_slo(Gates *gates, const char *text, Error *error);
+
+/* Reads "[ENTRY:]1%" or "[ENTRY:]0.01". The error does not name the option. */
+bool gates_add_max_error_rate(Gates *gates, const char *text, Error *error);
+
+/* The longest limit of any latency gate, or 0. A shorter timeout would fail what the gate allows.
+ */
+int64_t gates_longest_limit_ns(const Gates *gates);
 
 /* Refuses a gate on an entry that is not among these. Call it before the run. */
 bool gates_check_entries(const Gates *gates, const char *const *names, size_t count, Error *error);
@@ -54,9 +63,6 @@ GateReport gates_judge(const Gates *gates, const Result *result);
 const GateCheck *gate_report_failure(const GateReport *report);
 
 void gate_report_free(GateReport *report);
-
-/* How many of `total` requests may be slow or not ok before a latency gate must fail. */
-uint64_t gate_allowance(const Gate *gate, uint64_t total);
 
 /* An entry's tally, empty if there is no such entry; or for NULL the run's. */
 const Tally *gate_tally(const Result *result, const char *entry);

@@ -28,13 +28,13 @@ static bool cannot_pass(const StepWatch *watch, const Tally *so_far)
     bool lost = (double)not_ok > (1 - VERDICT_VALID_SHARE) * planned;
     for (unsigned i = 0; i < watch->gates->count && !lost; i++) {
         const Gate *gate = &watch->gates->items[i];
-        if (gate->kind == GATE_ERROR_RATE) {
+        if (gate->kind == GATE_ERROR_RATE && !gate->entry) {
             lost = (double)not_ok > gate->limit * planned;
         } else if (gate->kind == GATE_LATENCY && !gate->entry &&
                    gate->statistic.kind != STATISTIC_MEAN) {
             uint32_t bucket = histogram_bucket((uint64_t)fmin(gate->limit, HISTOGRAM_MAX_US));
             uint64_t slow = ok->total - histogram_count_below(ok, bucket + 1);
-            lost = slow + not_ok > gate_allowance(gate, (uint64_t)planned);
+            lost = slow + not_ok > statistic_allowance(gate->statistic, (uint64_t)planned);
         }
     }
     return lost;

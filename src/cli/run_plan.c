@@ -232,8 +232,10 @@ bool run_plan_gates(const RunOptions *options, Gates *gates, Error *error)
         if (!gates_add_slo(gates, options->slos.items[i], error))
             return error_set(error, "--slo: %s", error->text);
     }
-    if (!isnan(options->max_error_rate))
-        gates_add_max_error_rate(gates, options->max_error_rate);
+    for (size_t i = 0; i < options->max_error_rates.count; i++) {
+        if (!gates_add_max_error_rate(gates, options->max_error_rates.items[i], error))
+            return error_set(error, "--max-error-rate: %s", error->text);
+    }
     if (!isnan(options->min_rate_ratio))
         gates_add_min_rate_ratio(gates, options->min_rate_ratio);
     return true;

@@ -1,5 +1,6 @@
 #include "result/statistic.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -47,6 +48,32 @@ double statistic_us(Statistic statistic, const Histogram *histogram)
     if (statistic.kind == STATISTIC_MEAN)
         return histogram_summary(histogram).mean;
     return histogram_percentile_us(histogram, statistic.percent);
+}
+
+uint64_t statistic_allowance(Statistic statistic, uint64_t total)
+{
+    if (!total || statistic.kind != STATISTIC_PERCENTILE)
+        return 0;
+    return total - histogram_rank(total, statistic.percent);
+}
+
+double statistic_judged_in_us(Statistic statistic, const Counts *counts, const Histogram *histogram)
+{
+    uint64_t total = counts_total(counts), not_ok = total - counts->outcomes[OUTCOME_OK];
+    uint64_t allowance = statistic_allowance(statistic, total);
+    if (not_ok > allowance)
+        return INFINITY;
+    if (statistic.kind == STATISTIC_MEAN)
+        return statistic_us(statistic, histogram);
+    /* The requests that were not ok use up part of the allowance, and the slowest use the rest. */
+    uint64_t above = allowance - not_ok;
+    return above < histogram->total ? histogram_at_rank_us(histogram, histogram->total - above)
+                                    : NAN;
+}
+
+double statistic_judged_us(Statistic statistic, const Tally *tally)
+{
+    return statistic_judged_in_us(statistic, &tally->counts, &tally->ok_latency);
 }
 
 bool statistic_split_clause(const char *text, Clause *clause)

@@ -1,7 +1,7 @@
 /* A figure of a latency distribution, as gates and comparisons name it: p99, max or mean. */
 #pragma once
 
-#include "result/histogram.h"
+#include "result/tally.h"
 
 typedef enum { STATISTIC_PERCENTILE, STATISTIC_MAX, STATISTIC_MEAN } StatisticKind;
 
@@ -16,8 +16,27 @@ bool statistic_parse(Span name, Statistic *statistic);
 /* Its name, after "ENTRY:" if `entry` is not NULL. A new printable string, for free(). */
 char *statistic_name(Statistic statistic, const char *entry);
 
-/* NAN for an empty histogram. */
+/* The figure as it was measured, for showing. NAN for an empty histogram. */
 double statistic_us(Statistic statistic, const Histogram *histogram);
+
+/*
+ * The figure by which a server is judged, in every gate, comparison and score. A request that was
+ * not ok counts as slower than any that was, however quickly it failed. So the figure is INFINITY
+ * when it falls on such a request: p99 once over 1% were not ok, and max and mean after one.
+ * NAN without requests.
+ */
+double statistic_judged_us(Statistic statistic, const Tally *tally);
+
+/*
+ * The same from the outcomes and any histogram of their requests. Where the histogram also holds
+ * requests that were not ok, they are taken to be its quickest, so that the figure never flatters.
+ * With an empty histogram it is INFINITY if the outcomes alone decide that, and else NAN.
+ */
+double statistic_judged_in_us(Statistic statistic, const Counts *counts,
+                              const Histogram *histogram);
+
+/* How many of `total` requests lie above the figure, and so may be slow or not ok at no cost. */
+uint64_t statistic_allowance(Statistic statistic, uint64_t total);
 
 /* The parts of "[ENTRY:]NAME=VALUE". An entry's name may itself hold colons and equals signs. */
 typedef struct {

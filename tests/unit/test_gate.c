@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include <stdio.h>
+
 #include "analysis/gate.h"
 #include "modelled_run.h"
 
@@ -63,17 +65,65 @@ TEST(a_request_that_was_not_ok_is_too_slow)
     result_free(two);
 }
 
+TEST(failures_among_a_histograms_samples_are_taken_to_be_its_quickest)
+{
+    Result *result = result_with(98, 2);
+    const Tally *tally = &result->tally;
+    const Statistic p50 = {STATISTIC_PERCENTILE, 50}, p99 = {STATISTIC_PERCENTILE, 99};
+    assert_near(statistic_judged_us(p50, tally), 50000, 1e-3);
+    assert_near(statistic_judged_in_us(p50, &tally->counts, &tally->latency), 50000, 1e-3);
+    assert_true(isnan(statistic_judged_in_us(p50, &tally->counts, &(Histogram){0})));
+    assert_true(isinf(statistic_judged_in_us(p99, &tally->counts, &(Histogram){0})));
+    result_free(result);
+}
+
+static bool errs_within(const char *text, const Result *result)
+{
+    Gates gates = {0};
+    Error error;
+    assert_true(gates_add_max_error_rate(&gates, text, &error));
+    return passes(&gates, result);
+}
+
 TEST(an_error_rate_may_equal_its_limit)
 {
-    for (uint64_t failed = 0; failed < 100; failed++) {
+    for (unsigned failed = 1; failed < 100; failed++) {
         Result *result = result_with(100 - failed, failed);
-        Gates gates = {0};
-        gates_add_max_error_rate(&gates, (double)failed * 0.01);
-        assert_true(passes(&gates, result));
-        gates_add_max_error_rate(&gates, (double)failed * 0.01 - 1e-9);
-        assert_false(passes(&gates, result));
+        char text[20];
+        snprintf(text, sizeof text, "%u%%", failed);
+        assert_true(errs_within(text, result));
+        snprintf(text, sizeof text, "%.9f", failed * 0.01 - 1e-9);
+        assert_false(errs_within(text, result));
         result_free(result);
     }
+}
+
+TEST(an_entry_has_an_error_rate_of_its_own)
+{
+    Result *result = result_with(99, 1);
+    model_add_entry(result, "read", result_with(90, 0));
+    model_add_entry(result, "POST /a:b", result_with(9, 1));
+    assert_true(errs_within("read:0", result));
+    assert_true(errs_within("POST /a:b: 10%", result));
+    assert_false(errs_within("POST /a:b:5%", result));
+    assert_false(errs_within("other:1", result));
+    result_free(result);
+
+    const char *malformed[] = {"", "2", "101%", "-1%", ":1%", "read:", "read", "read=1%"};
+    for (size_t i = 0; i < COUNT_OF(malformed); i++)
+        assert_false(gates_add_max_error_rate(&(Gates){0}, malformed[i], &(Error){0}));
+}
+
+TEST(the_longest_limit_is_of_the_latency_gates)
+{
+    Gates gates = {0};
+    Error error;
+    assert_true(gates_add_max_error_rate(&gates, "1", &error));
+    assert_int_equal(gates_longest_limit_ns(&gates), 0);
+    assert_true(gates_add_slo(&gates, "report:max=45s", &error));
+    gates_add_p99(&gates, NS_PER_S);
+    assert_int_equal(gates_longest_limit_ns(&gates), 45 * NS_PER_S);
+    gates_free(&gates);
 }
 
 TEST(no_data_fails_every_gate)
@@ -81,8 +131,7 @@ TEST(no_data_fails_every_gate)
     Result *result = result_with(0, 0);
     Gates gates = {0};
     assert_false(meets("p50=1h", result));
-    gates_add_max_error_rate(&gates, 1);
-    assert_false(passes(&gates, result));
+    assert_false(errs_within("1", result));
     gates_add_min_rate_ratio(&gates, 0);
     assert_false(passes(&gates, result));
     result_free(result);
@@ -139,7 +188,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_statistic_is_held_to_its_limit),
         cmocka_unit_test(a_request_that_was_not_ok_is_too_slow),
+        cmocka_unit_test(failures_among_a_histograms_samples_are_taken_to_be_its_quickest),
         cmocka_unit_test(an_error_rate_may_equal_its_limit),
+        cmocka_unit_test(an_entry_has_an_error_rate_of_its_own),
+        cmocka_unit_test(the_longest_limit_is_of_the_latency_gates),
         cmocka_unit_test(no_data_fails_every_gate),
         cmocka_unit_test(any_gate_needs_a_valid_run),
         cmocka_unit_test(an_entry_has_gates_of_its_own),

@@ -90,7 +90,7 @@ TEST(limits_hold_at_their_edges)
     assert_refused("-t 0", "1 to 1,024");
     assert_refused("-d 721h", "1ms to 30d");
     assert_refused("-c 1.5", "whole number");
-    assert_refused("--max-error-rate 5", "0 to 1");
+    assert_refused("--min-rate-ratio 5", "0 to 1");
     assert_refused("-c", "--connections: a value is needed");
 }
 

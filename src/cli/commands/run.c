@@ -39,8 +39,8 @@ static void drop_outputs_and_gates(RunOptions *options)
 {
     options->output = options->hdr_path = options->html_path = options->timeseries_path = NULL;
     options->slo_p99_ns = 0;
-    options->slos.count = 0;
-    options->max_error_rate = options->min_rate_ratio = NAN;
+    options->slos.count = options->max_error_rates.count = 0;
+    options->min_rate_ratio = NAN;
 }
 
 static ExitCode run(Invocation *invocation)

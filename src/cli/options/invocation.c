@@ -69,7 +69,7 @@ static bool begin(Invocation *invocation, const Command *command, Error *error)
     static const char *const NONE[] = {NULL};
     *invocation = (Invocation){
         .command = command,
-        .run = {.max_error_rate = NAN, .min_rate_ratio = NAN},
+        .run = {.min_rate_ratio = NAN},
         .operands = {NONE, 0},
         .rest = {NONE, 0},
     };

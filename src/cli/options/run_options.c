@@ -162,8 +162,8 @@ static const Option GATE_ROWS[] = {
      .help = "Fail if p99 is longer. A request that was not ok counts as too slow"},
     {"slo", .value = "[ENTRY:]pN=T", OPTION_LIST(R, slos), .key_end = '=',
      .help = "The same for any percentile, of the run or of one entry: p50=2ms, login:p99.9=1s"},
-    {"max-error-rate", .value = "SHARE", OPTION_SHARE(R, max_error_rate), .most = 1,
-     .help = "Fail if a larger share of the requests was not ok, such as 0.01 or 1%"},
+    {"max-error-rate", .value = "[ENTRY:]SHARE", OPTION_LIST(R, max_error_rates),
+     .help = "Fail if a larger share of the requests was not ok: 0.01, 1%, login:0"},
     {"min-rate-ratio", .value = "SHARE", OPTION_SHARE(R, min_rate_ratio), .most = 1,
      .help = "Fail if a smaller share of the rate was achieved"},
 };

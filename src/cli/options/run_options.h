@@ -53,8 +53,8 @@ typedef struct {
 
     /* GATE_OPTIONS */
     int64_t slo_p99_ns;
-    Strings slos;
-    double max_error_rate, min_rate_ratio; /* NAN when not given */
+    Strings slos, max_error_rates;
+    double min_rate_ratio; /* NAN when not given */
 
     /* OUTPUT_OPTIONS */
     ReportFormat format; /* --json sets it too */
