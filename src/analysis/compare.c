@@ -9,23 +9,24 @@
 
 #define PERCENTILE(percent)                                                                        \
     {                                                                                              \
-        METRIC_LATENCY, {STATISTIC_PERCENTILE, percent}, NULL                                      \
+        MEASURE_LATENCY, {STATISTIC_PERCENTILE, percent}, NULL                                     \
     }
 
-static const Metric RUN_METRICS[] = {
-    {.kind = METRIC_RATE},
+static const Measure RUN_MEASURES[] = {
+    {.kind = MEASURE_RATE},
     PERCENTILE(50),
     PERCENTILE(90),
     PERCENTILE(99),
     PERCENTILE(99.9),
-    {METRIC_LATENCY, {STATISTIC_MEAN, 100}, NULL},
-    {.kind = METRIC_ERROR_RATE},
-    {.kind = METRIC_SERVER_CPU},
-    {.kind = METRIC_SERVER_MEMORY},
+    {MEASURE_LATENCY, {STATISTIC_MEAN, 100}, NULL},
+    {.kind = MEASURE_ERROR_RATE},
+    {.kind = MEASURE_SERVER_CPU},
+    {.kind = MEASURE_SERVER_MEMORY},
 };
-static const Metric ENTRY_METRICS[] = {PERCENTILE(50), PERCENTILE(99), {.kind = METRIC_ERROR_RATE}};
+static const Measure ENTRY_MEASURES[] = {
+    PERCENTILE(50), PERCENTILE(99), {.kind = MEASURE_ERROR_RATE}};
 
-static bool is_same_metric(const Metric *a, const Metric *b)
+static bool is_same_measure(const Measure *a, const Measure *b)
 {
     return a->kind == b->kind && a->statistic.kind == b->statistic.kind &&
            a->statistic.percent == b->statistic.percent &&
@@ -33,12 +34,12 @@ static bool is_same_metric(const Metric *a, const Metric *b)
 }
 
 /* Shows it, once, if either side has it. */
-static Change include(Comparison *comparison, const Metric *metric)
+static Change include(Comparison *comparison, const Measure *measure)
 {
     for (size_t i = 0; i < comparison->change_count; i++)
-        if (is_same_metric(&comparison->changes[i].metric, metric))
+        if (is_same_measure(&comparison->changes[i].measure, measure))
             return comparison->changes[i];
-    Change change = compare_metric(metric, comparison->before, comparison->after);
+    Change change = compare_measure(measure, comparison->before, comparison->after);
     if (isnan(change.before) && isnan(change.after))
         return change;
     comparison->changes =
@@ -49,10 +50,10 @@ static Change include(Comparison *comparison, const Metric *metric)
 static void include_entries(Comparison *comparison, const Result *result)
 {
     for (unsigned entry = 0; entry < result->entry_count; entry++) {
-        for (size_t i = 0; i < COUNT_OF(ENTRY_METRICS); i++) {
-            Metric metric = ENTRY_METRICS[i];
-            metric.entry = result->entries[entry].name;
-            include(comparison, &metric);
+        for (size_t i = 0; i < COUNT_OF(ENTRY_MEASURES); i++) {
+            Measure measure = ENTRY_MEASURES[i];
+            measure.entry = result->entries[entry].name;
+            include(comparison, &measure);
         }
     }
 }
@@ -133,8 +134,8 @@ Comparison compare_sides(Side before, Side after, const RegressionLimit *limits,
 {
     Comparison comparison = {before, after, .notes = json_array(),
                              .differences = differences_of(before.runs[0], after.runs[0])};
-    for (size_t i = 0; i < COUNT_OF(RUN_METRICS); i++)
-        include(&comparison, &RUN_METRICS[i]);
+    for (size_t i = 0; i < COUNT_OF(RUN_MEASURES); i++)
+        include(&comparison, &RUN_MEASURES[i]);
     include_entries(&comparison, before.runs[0]);
     include_entries(&comparison, after.runs[0]);
     note_basis(comparison.notes, before, after);
@@ -144,7 +145,7 @@ Comparison compare_sides(Side before, Side after, const RegressionLimit *limits,
         return comparison;
     comparison.gates = (GateReport){memory_new(count + 1, sizeof(GateCheck)), (unsigned)count + 1};
     for (size_t i = 0; i < count; i++) {
-        Change change = include(&comparison, &limits[i].metric);
+        Change change = include(&comparison, &limits[i].measure);
         comparison.gates.checks[i] = regression_limit_check(&limits[i], &change);
     }
     comparison.gates.checks[count] = check_validity(after);

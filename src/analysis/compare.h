@@ -1,7 +1,7 @@
 /* What changed from one set of runs to another, and whether noise could explain it. */
 #pragma once
 
-#include "analysis/compare_metric.h"
+#include "analysis/compare_measure.h"
 #include "analysis/gate.h"
 #include "base/units.h"
 
@@ -22,21 +22,21 @@ typedef enum {
 extern const char *const FINDING_KEYS[FINDING_COUNT];
 
 typedef struct {
-    Metric metric;
-    double before, after; /* the mean over each side's runs, on the metric's scale; or NAN */
+    Measure measure;
+    double before, after; /* the mean over each side's runs, on the measure's scale; or NAN */
 
     /* after / before - 1, or for the error rate after - before; then its interval. Or NAN. */
     double change, low, high;
     Finding finding;
 } Change;
 
-Change compare_metric(const Metric *metric, Side before, Side after);
+Change compare_measure(const Measure *measure, Side before, Side after);
 
-/* One --max-regression. Its metric's entry is owned. */
+/* One --max-regression. Its measure's entry is owned. */
 typedef struct {
-    Metric metric;
+    Measure measure;
     double share;
-    double floor; /* a smaller difference, in the metric's unit, never fails */
+    double floor; /* a smaller difference, in the measure's unit, never fails */
 } RegressionLimit;
 
 /* Reads "[ENTRY:]p50=10%[,1ms]". The error does not name the option. */
@@ -46,9 +46,9 @@ void regression_limit_free(RegressionLimit *limit);
 /* It fails when the change is past the limit and the floor, and is not noise. No data fails. */
 GateCheck regression_limit_check(const RegressionLimit *limit, const Change *change);
 
-/* A value or a change of this metric, for a person: "1.25 ms", "+12.5%". */
-Figure compare_value_figure(const Metric *metric, double value);
-Figure compare_change_figure(const Metric *metric, double change);
+/* A value or a change of this measure, for a person: "1.25 ms", "+12.5%". */
+Figure compare_value_figure(const Measure *measure, double value);
+Figure compare_change_figure(const Measure *measure, double change);
 
 typedef struct {
     Side before, after;

@@ -1,4 +1,4 @@
-/* One metric's change and its interval: Welch's t, on the metric's scale. */
+/* One measure's change and its interval: Welch's t, on the measure's scale. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -28,19 +28,19 @@ static double student_factor(double freedom)
 }
 
 typedef struct {
-    double mean; /* NAN if any run lacks the metric */
+    double mean; /* NAN if any run lacks the measure */
     double count;
     Spread between, chance; /* of one run's value */
 } Estimate;
 
-static Estimate estimate(const Metric *metric, Side side)
+static Estimate estimate(const Measure *measure, Side side)
 {
     Estimate sum = {.count = (double)side.count, .chance = {0, INFINITY}};
     double *values = memory_new(side.count, sizeof *values);
     for (size_t i = 0; i < side.count; i++) {
-        values[i] = metric_to_scale(metric, metric_value(metric, side.runs[i]));
+        values[i] = measure_to_scale(measure, measure_value(measure, side.runs[i]));
         sum.mean += values[i];
-        sum.chance.variance += metric_chance_spread(metric, side.runs[i]).variance / sum.count;
+        sum.chance.variance += measure_chance_spread(measure, side.runs[i]).variance / sum.count;
     }
     sum.mean /= sum.count;
     sum.between = spread_of(values, side.count);
@@ -54,15 +54,15 @@ static Spread spread_of_mean(Spread between, const Estimate *side)
     return (Spread){fmax(between.variance, side->chance.variance) / side->count, between.freedom};
 }
 
-static Spread lone_run_spread(const Metric *metric, const Result *result, Spread chance)
+static Spread lone_run_spread(const Measure *measure, const Result *result, Spread chance)
 {
     /* The timeline covers the whole run, not its entries. */
-    bool has_windows = !metric->entry || (metric->statistic.kind != STATISTIC_MEAN &&
-                                          metric->statistic.percent >= TAIL_PERCENT);
+    bool has_windows = !measure->entry || (measure->statistic.kind != STATISTIC_MEAN &&
+                                           measure->statistic.percent >= TAIL_PERCENT);
     Spread spread = chance;
     if (has_windows)
-        spread = spread_larger(chance, metric_window_spread(metric, result));
-    if (isnan(spread.variance) || !metric_is_ratio(metric))
+        spread = spread_larger(chance, measure_window_spread(measure, result));
+    if (isnan(spread.variance) || !measure_is_ratio(measure))
         return spread;
     return spread_larger(spread, (Spread){pow(LONE_RUN_DEVIATION, 2), INFINITY});
 }
@@ -75,33 +75,38 @@ static double half_width(Spread a, Spread b, double most_freedom)
     return sqrt(variance) * student_factor(fmin(freedom, most_freedom));
 }
 
-static double margin_of(const Metric *metric, Side before, Side after, const Estimate *a,
+static double margin_of(const Measure *measure, Side before, Side after, const Estimate *a,
                         const Estimate *b)
 {
     if (before.count == 1 && after.count == 1)
-        return half_width(lone_run_spread(metric, before.runs[0], a->chance),
-                          lone_run_spread(metric, after.runs[0], b->chance), INFINITY);
+        return half_width(lone_run_spread(measure, before.runs[0], a->chance),
+                          lone_run_spread(measure, after.runs[0], b->chance), INFINITY);
     /* A lone run is taken to vary as the other side's runs do. */
     return half_width(spread_of_mean(before.count > 1 ? a->between : b->between, a),
                       spread_of_mean(after.count > 1 ? b->between : a->between, b),
                       a->count + b->count - 2);
 }
 
-static double value_of(const Metric *metric, double scaled)
+static double value_of(const Measure *measure, double scaled)
 {
-    if (!metric_is_ratio(metric))
+    if (!measure_is_ratio(measure))
         return scaled;
-    return scaled < metric_to_scale(metric, 0) + 1e-9 ? 0 : exp(scaled);
+    return scaled < measure_to_scale(measure, 0) + 1e-9 ? 0 : exp(scaled);
 }
 
-Change compare_metric(const Metric *metric, Side before, Side after)
+Change compare_measure(const Measure *measure, Side before, Side after)
 {
-    Estimate a = estimate(metric, before), b = estimate(metric, after);
+    Estimate a = estimate(measure, before), b = estimate(measure, after);
     double shift = b.mean - a.mean;
-    double margin = isnan(shift) ? NAN : margin_of(metric, before, after, &a, &b);
-    Change change = {*metric,        value_of(metric, a.mean), value_of(metric, b.mean), shift,
-                     shift - margin, shift + margin,           FINDING_UNKNOWN};
-    if (metric_is_ratio(metric)) {
+    double margin = isnan(shift) ? NAN : margin_of(measure, before, after, &a, &b);
+    Change change = {*measure,
+                     value_of(measure, a.mean),
+                     value_of(measure, b.mean),
+                     shift,
+                     shift - margin,
+                     shift + margin,
+                     FINDING_UNKNOWN};
+    if (measure_is_ratio(measure)) {
         change.change = expm1(change.change);
         change.low = expm1(change.low);
         change.high = expm1(change.high);
@@ -110,6 +115,6 @@ Change compare_metric(const Metric *metric, Side before, Side after)
         change.finding = FINDING_NOISE;
     else if (!isnan(margin))
         change.finding =
-            (shift > 0) == (metric->kind == METRIC_RATE) ? FINDING_BETTER : FINDING_WORSE;
+            (shift > 0) == (measure->kind == MEASURE_RATE) ? FINDING_BETTER : FINDING_WORSE;
     return change;
 }

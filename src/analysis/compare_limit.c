@@ -7,15 +7,15 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static bool parse_floor(MetricKind kind, const char *text, double *floor)
+static bool parse_floor(MeasureKind kind, const char *text, double *floor)
 {
-    if (kind == METRIC_RATE)
+    if (kind == MEASURE_RATE)
         return units_parse_count(text, floor);
-    if (kind == METRIC_ERROR_RATE)
+    if (kind == MEASURE_ERROR_RATE)
         return units_parse_share(text, floor);
     uint64_t bytes = 0;
     int64_t time_ns = 0;
-    bool is_size = kind == METRIC_SERVER_MEMORY;
+    bool is_size = kind == MEASURE_SERVER_MEMORY;
     bool parsed = is_size ? units_parse_size(text, &bytes) : units_parse_time(text, &time_ns);
     *floor = is_size ? (double)bytes : (double)time_ns / NS_PER_US;
     return parsed;
@@ -30,7 +30,7 @@ static bool parse_value(Span value, RegressionLimit *limit, Error *error)
     if (!units_parse_share(share, &limit->share) || (limit->share >= 1 && !strchr(share, '%')))
         parsed =
             error_set(error, "'%s' is not a share such as 10%% or, with a floor, 10%%,1ms", share);
-    else if (has_floor && !parse_floor(limit->metric.kind, floor, &limit->floor))
+    else if (has_floor && !parse_floor(limit->measure.kind, floor, &limit->floor))
         parsed = error_set(error, "the floor '%s' is not in the figure's unit", floor);
     free(share);
     free(floor);
@@ -43,58 +43,58 @@ bool regression_limit_parse(const char *text, RegressionLimit *limit, Error *err
     Clause clause;
     if (!statistic_split_clause(text, &clause))
         return error_set(error, "'%s' is not like p50=10%% or ENTRY:p99=10%%,1ms", text);
-    if (!metric_parse(clause.name, &limit->metric))
+    if (!measure_parse(clause.name, &limit->measure))
         return error_set(error,
                          "'%.*s' is not a percentile such as p99, or mean, max, rate, error_rate, "
                          "cpu or memory",
                          SPAN_ARGS(clause.name));
-    MetricKind kind = limit->metric.kind;
-    if (clause.entry.length && kind != METRIC_LATENCY && kind != METRIC_ERROR_RATE)
+    MeasureKind kind = limit->measure.kind;
+    if (clause.entry.length && kind != MEASURE_LATENCY && kind != MEASURE_ERROR_RATE)
         return error_set(error, "an entry has no '%.*s' of its own", SPAN_ARGS(clause.name));
     if (!parse_value(clause.value, limit, error))
         return false;
-    limit->metric.entry = clause.entry.length ? text_printable(clause.entry) : NULL;
+    limit->measure.entry = clause.entry.length ? text_printable(clause.entry) : NULL;
     return true;
 }
 
 void regression_limit_free(RegressionLimit *limit)
 {
-    free((char *)limit->metric.entry);
+    free((char *)limit->measure.entry);
 }
 
-Figure compare_value_figure(const Metric *metric, double value)
+Figure compare_value_figure(const Measure *measure, double value)
 {
     if (isnan(value))
         return (Figure){"-"};
-    if (metric->kind == METRIC_ERROR_RATE)
+    if (measure->kind == MEASURE_ERROR_RATE)
         return units_share(value);
-    if (metric->kind == METRIC_SERVER_MEMORY)
+    if (measure->kind == MEASURE_SERVER_MEMORY)
         return units_size(value);
-    if (metric->kind != METRIC_RATE)
+    if (measure->kind != MEASURE_RATE)
         return units_time(value);
     Figure figure;
     snprintf(figure.text, sizeof figure.text, "%.30s req/s", units_count(value).text);
     return figure;
 }
 
-Figure compare_change_figure(const Metric *metric, double change)
+Figure compare_change_figure(const Measure *measure, double change)
 {
     Figure figure = {"-"};
-    if (fabs(change) < (metric_is_ratio(metric) ? 5e-4 : 5e-5))
+    if (fabs(change) < (measure_is_ratio(measure) ? 5e-4 : 5e-5))
         change = 0; /* rather than -0.0% */
     if (change > 99)
         snprintf(figure.text, sizeof figure.text, "over 100x");
     else if (!isnan(change))
-        snprintf(figure.text, sizeof figure.text, metric_is_ratio(metric) ? "%+.1f%%" : "%+.2f pt",
-                 100 * change);
+        snprintf(figure.text, sizeof figure.text,
+                 measure_is_ratio(measure) ? "%+.1f%%" : "%+.2f pt", 100 * change);
     return figure;
 }
 
 GateCheck regression_limit_check(const RegressionLimit *limit, const Change *change)
 {
-    const Metric *metric = &limit->metric;
-    double regression = metric->kind == METRIC_RATE ? -change->change : change->change;
-    GateCheck check = {metric_name(metric), true, limit->share, regression, NULL};
+    const Measure *measure = &limit->measure;
+    double regression = measure->kind == MEASURE_RATE ? -change->change : change->change;
+    GateCheck check = {measure_name(measure), true, limit->share, regression, NULL};
     if (isnan(regression)) {
         check.passed = false;
         check.detail = memory_printf("%s has no data in some of the runs", check.name);
@@ -110,7 +110,7 @@ GateCheck regression_limit_check(const RegressionLimit *limit, const Change *cha
     else
         check.passed = false;
     check.detail = memory_printf("%s changed by %s, %s the limit of %s%s", check.name,
-                                 compare_change_figure(metric, change->change).text, relation,
+                                 compare_change_figure(measure, change->change).text, relation,
                                  units_share(limit->share).text, excuse);
     return check;
 }

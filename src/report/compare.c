@@ -17,18 +17,18 @@ static Table table_of(const Comparison *comparison)
     table_headings(&table, "figure|A|B|change|95% interval|finding");
     for (size_t i = 0; i < comparison->change_count; i++) {
         const Change *change = &comparison->changes[i];
-        const Metric *metric = &change->metric;
-        char *name = metric_name(metric);
+        const Measure *measure = &change->measure;
+        char *name = measure_name(measure);
         table_cell(&table, "%s", name);
         free(name);
-        table_cell(&table, "%s", compare_value_figure(metric, change->before).text);
-        table_cell(&table, "%s", compare_value_figure(metric, change->after).text);
-        table_cell(&table, "%s", compare_change_figure(metric, change->change).text);
+        table_cell(&table, "%s", compare_value_figure(measure, change->before).text);
+        table_cell(&table, "%s", compare_value_figure(measure, change->after).text);
+        table_cell(&table, "%s", compare_change_figure(measure, change->change).text);
         if (change->finding == FINDING_UNKNOWN)
             table_cell(&table, "-");
         else
-            table_cell(&table, "%s to %s", compare_change_figure(metric, change->low).text,
-                       compare_change_figure(metric, change->high).text);
+            table_cell(&table, "%s to %s", compare_change_figure(measure, change->low).text,
+                       compare_change_figure(measure, change->high).text);
         table_styled(&table, STYLES[change->finding], "%s", FINDING_KEYS[change->finding]);
     }
     return table;
@@ -42,7 +42,7 @@ static void list_findings(Buffer *out, const Comparison *comparison, Finding fin
             continue;
         if (!listed++)
             buffer_printf(out, "%sB is %s in ", out->length ? " " : "", FINDING_KEYS[finding]);
-        char *name = metric_name(&comparison->changes[i].metric);
+        char *name = measure_name(&comparison->changes[i].measure);
         buffer_printf(out, "%s%s", listed > 1 ? ", " : "", name);
         free(name);
     }
@@ -129,10 +129,10 @@ void compare_markdown(Buffer *out, const CompareReport *report)
 
 static json_t *change_json(const Change *change)
 {
-    char *name = metric_name(&change->metric);
+    char *name = measure_name(&change->measure);
     json_t *object =
         json_pack("{so so so so so so so ss}", "name", json_of_text(name), "entry",
-                  json_of_text(change->metric.entry), "a", json_of_figure(change->before), "b",
+                  json_of_text(change->measure.entry), "a", json_of_figure(change->before), "b",
                   json_of_figure(change->after), "change", json_of_figure(change->change), "low",
                   json_of_figure(change->low), "high", json_of_figure(change->high), "finding",
                   FINDING_KEYS[change->finding]);

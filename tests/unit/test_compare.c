@@ -5,10 +5,10 @@
 
 enum { MOST_RUNS = 5 };
 
-static const Metric P50 = {METRIC_LATENCY, {STATISTIC_PERCENTILE, 50}, NULL};
-static const Metric P99 = {METRIC_LATENCY, {STATISTIC_PERCENTILE, 99}, NULL};
-static const Metric MEAN = {METRIC_LATENCY, {STATISTIC_MEAN, 100}, NULL};
-static const Metric CPU = {.kind = METRIC_SERVER_CPU}, ERROR_RATE = {.kind = METRIC_ERROR_RATE};
+static const Measure P50 = {MEASURE_LATENCY, {STATISTIC_PERCENTILE, 50}, NULL};
+static const Measure P99 = {MEASURE_LATENCY, {STATISTIC_PERCENTILE, 99}, NULL};
+static const Measure MEAN = {MEASURE_LATENCY, {STATISTIC_MEAN, 100}, NULL};
+static const Measure CPU = {.kind = MEASURE_SERVER_CPU}, ERROR_RATE = {.kind = MEASURE_ERROR_RATE};
 
 /* Compares runs that have nothing but a CPU cost. */
 static Change compare_costs(const double *costs, size_t before, size_t after)
@@ -19,7 +19,7 @@ static Change compare_costs(const double *costs, size_t before, size_t after)
         results[i].server.cpu_per_req_us = costs[i];
         runs[i] = &results[i];
     }
-    return compare_metric(&CPU, (Side){runs, before}, (Side){runs + before, after});
+    return compare_measure(&CPU, (Side){runs, before}, (Side){runs + before, after});
 }
 
 TEST(the_interval_is_welchs)
@@ -60,16 +60,16 @@ TEST(several_runs_find_a_slowdown)
     assert_in_range(count_findings(3, 3, 0.03, 1.2), 1950, 2000);
 }
 
-static Finding compare_lone(const Metric *metric, const Result *before, const Result *after)
+static Finding compare_lone(const Measure *measure, const Result *before, const Result *after)
 {
-    return compare_metric(metric, (Side){&before, 1}, (Side){&after, 1}).finding;
+    return compare_measure(measure, (Side){&before, 1}, (Side){&after, 1}).finding;
 }
 
 TEST(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown)
 {
     enum { TRIALS = 150 };
-    const Metric metrics[] = {P50, P99, MEAN, ERROR_RATE};
-    unsigned alarms[COUNT_OF(metrics)] = {0}, found = 0;
+    const Measure measures[] = {P50, P99, MEAN, ERROR_RATE};
+    unsigned alarms[COUNT_OF(measures)] = {0}, found = 0;
     for (uint64_t trial = 0; trial < TRIALS; trial++) {
         Model model = {
             200, 200, 5, .delay_s = 0.0005, .jitter = 0.5, .bad_share = 0.02, .seed = 3 * trial};
@@ -79,14 +79,14 @@ TEST(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown)
         model.seed++;
         model.delay_s *= 1.2;
         Result *slower = model_run(model);
-        for (size_t i = 0; i < COUNT_OF(metrics); i++)
-            alarms[i] += compare_lone(&metrics[i], before, same) != FINDING_NOISE;
+        for (size_t i = 0; i < COUNT_OF(measures); i++)
+            alarms[i] += compare_lone(&measures[i], before, same) != FINDING_NOISE;
         found += compare_lone(&P50, before, slower) == FINDING_WORSE;
         result_free(before);
         result_free(same);
         result_free(slower);
     }
-    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+    for (size_t i = 0; i < COUNT_OF(measures); i++)
         assert_in_range(alarms[i], 0, TRIALS / 15);
     assert_in_range(found, TRIALS * 9 / 10, TRIALS);
 }
@@ -97,7 +97,7 @@ TEST(a_tail_that_one_hiccup_made_is_noise)
     Result *calm = model_run(model);
     model.stall_s = 0.3;
     Result *hit = model_run(model);
-    assert_true(metric_value(&P99, hit) > 100 * metric_value(&P99, calm));
+    assert_true(measure_value(&P99, hit) > 100 * measure_value(&P99, calm));
     assert_int_equal(compare_lone(&P99, calm, hit), FINDING_NOISE);
     result_free(calm);
     result_free(hit);
@@ -139,7 +139,7 @@ TEST(failing_quickly_is_no_improvement)
 {
     Result *before = model_run((Model){100, 100, 5, .delay_s = 0.01});
     Result *after = model_run((Model){100, 100, 5, .delay_s = 0.001, .bad_share = 1});
-    assert_int_equal(compare_lone(&(Metric){.kind = METRIC_RATE}, before, after), FINDING_WORSE);
+    assert_int_equal(compare_lone(&(Measure){.kind = MEASURE_RATE}, before, after), FINDING_WORSE);
     assert_int_equal(compare_lone(&ERROR_RATE, before, after), FINDING_WORSE);
     assert_false(allows("p50=10%", before, after));
     result_free(before);

@@ -156,7 +156,7 @@ static bool check_entries(const RegressionLimit *limits, size_t count, const Res
                           const Result *after, Error *error)
 {
     for (size_t i = 0; i < count; i++) {
-        const char *entry = limits[i].metric.entry;
+        const char *entry = limits[i].measure.entry;
         if (entry && !counts_total(&gate_tally(before, entry)->counts) &&
             !counts_total(&gate_tally(after, entry)->counts))
             return error_set(error, "--max-regression: neither side has an entry '%s'", entry);

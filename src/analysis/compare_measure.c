@@ -1,4 +1,4 @@
-#include "analysis/compare_metric.h"
+#include "analysis/compare_measure.h"
 
 #include <math.h>
 
@@ -12,51 +12,51 @@ enum { MAX_WINDOWS = 10 };
 /* Stands for 0 on the logarithmic scale. */
 #define LEAST_VALUE 1e-3
 
-static const char *const KIND_NAMES[METRIC_KIND_COUNT] = {NULL, "rate", "error_rate", "cpu",
-                                                          "memory"};
+static const char *const KIND_NAMES[MEASURE_KIND_COUNT] = {NULL, "rate", "error_rate", "cpu",
+                                                           "memory"};
 static const Spread NO_SPREAD = {NAN, NAN};
 
-bool metric_parse(Span name, Metric *metric)
+bool measure_parse(Span name, Measure *measure)
 {
-    for (metric->kind = METRIC_KIND_COUNT - 1; metric->kind > METRIC_LATENCY; metric->kind--)
-        if (span_equal_nocase(name, span_of(KIND_NAMES[metric->kind])))
+    for (measure->kind = MEASURE_KIND_COUNT - 1; measure->kind > MEASURE_LATENCY; measure->kind--)
+        if (span_equal_nocase(name, span_of(KIND_NAMES[measure->kind])))
             return true;
-    return statistic_parse(name, &metric->statistic);
+    return statistic_parse(name, &measure->statistic);
 }
 
-char *metric_name(const Metric *metric)
+char *measure_name(const Measure *measure)
 {
-    if (metric->kind == METRIC_LATENCY)
-        return statistic_name(metric->statistic, metric->entry);
-    return memory_printf("%s%s%s", metric->entry ? metric->entry : "", metric->entry ? ":" : "",
-                         KIND_NAMES[metric->kind]);
+    if (measure->kind == MEASURE_LATENCY)
+        return statistic_name(measure->statistic, measure->entry);
+    return memory_printf("%s%s%s", measure->entry ? measure->entry : "", measure->entry ? ":" : "",
+                         KIND_NAMES[measure->kind]);
 }
 
-double metric_value(const Metric *metric, const Result *result)
+double measure_value(const Measure *measure, const Result *result)
 {
-    const Tally *tally = gate_tally(result, metric->entry);
-    switch (metric->kind) {
-    case METRIC_LATENCY:
-        return statistic_us(metric->statistic, &tally->latency);
-    case METRIC_RATE:
+    const Tally *tally = gate_tally(result, measure->entry);
+    switch (measure->kind) {
+    case MEASURE_LATENCY:
+        return statistic_us(measure->statistic, &tally->latency);
+    case MEASURE_RATE:
         return result->ok_rate;
-    case METRIC_ERROR_RATE:
+    case MEASURE_ERROR_RATE:
         return counts_error_rate(&tally->counts);
-    case METRIC_SERVER_CPU:
+    case MEASURE_SERVER_CPU:
         return result->server.cpu_per_req_us;
     default:
         return result->server.peak_memory_bytes;
     }
 }
 
-bool metric_is_ratio(const Metric *metric)
+bool measure_is_ratio(const Measure *measure)
 {
-    return metric->kind != METRIC_ERROR_RATE;
+    return measure->kind != MEASURE_ERROR_RATE;
 }
 
-double metric_to_scale(const Metric *metric, double value)
+double measure_to_scale(const Measure *measure, double value)
 {
-    return metric_is_ratio(metric) && !isnan(value) ? log(fmax(value, LEAST_VALUE)) : value;
+    return measure_is_ratio(measure) && !isnan(value) ? log(fmax(value, LEAST_VALUE)) : value;
 }
 
 Spread spread_of(const double *values, size_t count)
@@ -94,21 +94,21 @@ static double latency_deviation(Statistic statistic, const Histogram *latency)
     return log(ratio) / (2 * (high - low) / reach);
 }
 
-Spread metric_chance_spread(const Metric *metric, const Result *result)
+Spread measure_chance_spread(const Measure *measure, const Result *result)
 {
-    const Tally *tally = gate_tally(result, metric->entry);
-    if (metric->kind == METRIC_ERROR_RATE) {
+    const Tally *tally = gate_tally(result, measure->entry);
+    if (measure->kind == MEASURE_ERROR_RATE) {
         /* Agresti and Caffo's: one more of each outcome, so that no errors is not certainty. */
         double total = (double)counts_total(&tally->counts) + 2;
         double ok = ((double)tally->counts.outcomes[OUTCOME_OK] + 1) / total;
         return (Spread){ok * (1 - ok) / total, INFINITY};
     }
-    if (metric->kind == METRIC_RATE)
+    if (measure->kind == MEASURE_RATE)
         return (Spread){pow((double)tally->counts.outcomes[OUTCOME_OK] + 1, -2), INFINITY};
-    if (metric->kind != METRIC_LATENCY || !tally->latency.total)
+    if (measure->kind != MEASURE_LATENCY || !tally->latency.total)
         return NO_SPREAD;
-    double rounding = fmax(0.001, 1 / fmax(1, metric_value(metric, result)));
-    return (Spread){pow(fmax(rounding, latency_deviation(metric->statistic, &tally->latency)), 2),
+    double rounding = fmax(0.001, 1 / fmax(1, measure_value(measure, result)));
+    return (Spread){pow(fmax(rounding, latency_deviation(measure->statistic, &tally->latency)), 2),
                     INFINITY};
 }
 
@@ -126,23 +126,23 @@ static void window_add(Window *sum, const Window *part)
     sum->seconds += part->seconds;
 }
 
-static double window_value(const Metric *metric, const Window *window)
+static double window_value(const Measure *measure, const Window *window)
 {
     double value = counts_error_rate(&window->counts);
-    if (metric->kind == METRIC_LATENCY)
-        value = statistic_us(metric->statistic, &window->latency);
-    else if (metric->kind == METRIC_RATE)
+    if (measure->kind == MEASURE_LATENCY)
+        value = statistic_us(measure->statistic, &window->latency);
+    else if (measure->kind == MEASURE_RATE)
         value = window->arrived_ok / window->seconds;
-    return metric_to_scale(metric, value);
+    return measure_to_scale(measure, value);
 }
 
 /* A window without a value, or a last row that is a stub, joins its neighbour. */
-static size_t cut_windows(const Metric *metric, const Timeline *timeline, Window *windows)
+static size_t cut_windows(const Measure *measure, const Timeline *timeline, Window *windows)
 {
     size_t count = 0, rows = timeline->count;
     size_t rows_each = (rows + MAX_WINDOWS - 1) / MAX_WINDOWS;
     /* The first row lacks the answers that are still on their way, which is not variation. */
-    for (size_t i = metric->kind == METRIC_RATE && rows > 2; i < rows; i++) {
+    for (size_t i = measure->kind == MEASURE_RATE && rows > 2; i < rows; i++) {
         const TimelineRow *row = &timeline->rows[i];
         Window *window = &windows[count];
         timeline_row_latency(row, &window->latency);
@@ -150,7 +150,7 @@ static size_t cut_windows(const Metric *metric, const Timeline *timeline, Window
         window->arrived_ok += (double)row->stretch.arrived_ok;
         window->seconds += (double)(row->stretch.end_ns - row->stretch.start_ns) / NS_PER_S;
         bool is_full = (i + 1) % rows_each == 0 || i + 1 == rows;
-        if (is_full && !isnan(window_value(metric, window)) &&
+        if (is_full && !isnan(window_value(measure, window)) &&
             window->seconds > windows[0].seconds / 2)
             count++;
     }
@@ -163,21 +163,21 @@ static size_t cut_windows(const Metric *metric, const Timeline *timeline, Window
  * The larger of two estimates. The spread between windows misses a tail that one bad window made,
  * and leaving each window out in turn (the jackknife) misses one that several made.
  */
-Spread metric_window_spread(const Metric *metric, const Result *result)
+Spread measure_window_spread(const Measure *measure, const Result *result)
 {
     /* On a ramp the windows differ by design. */
-    if (metric->kind > METRIC_ERROR_RATE || result->shape.rate_start != result->shape.rate_end)
+    if (measure->kind > MEASURE_ERROR_RATE || result->shape.rate_start != result->shape.rate_end)
         return NO_SPREAD;
     Window windows[MAX_WINDOWS + 1] = {0};
     double own[MAX_WINDOWS], without[MAX_WINDOWS];
-    size_t count = cut_windows(metric, &result->timeline, windows);
+    size_t count = cut_windows(measure, &result->timeline, windows);
     for (size_t i = 0; i < count; i++) {
         Window rest = {0};
         for (size_t other = 0; other < count; other++)
             if (other != i)
                 window_add(&rest, &windows[other]);
-        own[i] = window_value(metric, &windows[i]);
-        without[i] = window_value(metric, &rest);
+        own[i] = window_value(measure, &windows[i]);
+        without[i] = window_value(measure, &rest);
         histogram_free(&rest.latency);
     }
     for (size_t i = 0; i < COUNT_OF(windows); i++)

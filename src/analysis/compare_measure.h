@@ -5,35 +5,35 @@
 #include "result/statistic.h"
 
 typedef enum {
-    METRIC_LATENCY,
-    METRIC_RATE, /* ok responses a second */
-    METRIC_ERROR_RATE,
-    METRIC_SERVER_CPU, /* for each ok response */
-    METRIC_SERVER_MEMORY,
-    METRIC_KIND_COUNT
-} MetricKind;
+    MEASURE_LATENCY,
+    MEASURE_RATE, /* ok responses a second */
+    MEASURE_ERROR_RATE,
+    MEASURE_SERVER_CPU, /* for each ok response */
+    MEASURE_SERVER_MEMORY,
+    MEASURE_KIND_COUNT
+} MeasureKind;
 
 typedef struct {
-    MetricKind kind;
+    MeasureKind kind;
     Statistic statistic; /* of latency */
     const char *entry;   /* NULL for the whole run; not owned */
-} Metric;
+} Measure;
 
 /* Reads a statistic's name, or rate, error_rate, cpu or memory. It leaves `entry` alone. */
-bool metric_parse(Span name, Metric *metric);
+bool measure_parse(Span name, Measure *measure);
 
 /* "p99" or "login:error_rate". A new string, for free(). */
-char *metric_name(const Metric *metric);
+char *measure_name(const Measure *measure);
 
 /* In microseconds, requests a second, a share or bytes. NAN where the run has none. */
-double metric_value(const Metric *metric, const Result *result);
+double measure_value(const Measure *measure, const Result *result);
 
 /*
- * Changes are judged as ratios, on a logarithmic scale, where latencies are near to symmetric. The
+ * Changes are judged as ratios, on a logarithmic scale, where latencies are near to symmeasure. The
  * error rate, which is often 0, is judged by its difference.
  */
-bool metric_is_ratio(const Metric *metric);
-double metric_to_scale(const Metric *metric, double value);
+bool measure_is_ratio(const Measure *measure);
+double measure_to_scale(const Measure *measure, double value);
 
 /* A variance on that scale, and the degrees of freedom behind it. NAN where there is none. */
 typedef struct {
@@ -45,7 +45,7 @@ Spread spread_of(const double *values, size_t count);
 Spread spread_larger(Spread a, Spread b);
 
 /* What chance alone leaves open in a run's figure: its count of requests, and rounding. */
-Spread metric_chance_spread(const Metric *metric, const Result *result);
+Spread measure_chance_spread(const Measure *measure, const Result *result);
 
 /* What the run's windows say of its figure. */
-Spread metric_window_spread(const Metric *metric, const Result *result);
+Spread measure_window_spread(const Measure *measure, const Result *result);
