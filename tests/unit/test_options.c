@@ -50,7 +50,7 @@ TEST(presets_apply)
     assert_int_equal(run->connections, 10);
     assert_int_equal(run->timeout_ns, 2 * NS_PER_S);
     assert_false(run->rate.set || run->tls.resume);
-    assert_true(isnan(run->max_error_rate));
+    assert_true(isnan(run->min_rate_ratio));
 }
 
 TEST(every_spelling_of_a_value_works)
@@ -85,7 +85,7 @@ TEST(rates_and_ramps)
 
 TEST(limits_hold_at_their_edges)
 {
-    parse("-c 10M -t 1024 -p 4096 -d 30d --interval 10ms --body-random 1GiB --max-error-rate 100%");
+    parse("-c 10M -t 1024 -p 4096 -d 30d --interval 10ms --body-random 1GiB --min-rate-ratio 100%");
     assert_refused("-c 10000001", "1 to 10,000,000");
     assert_refused("-t 0", "1 to 1,024");
     assert_refused("-d 721h", "1ms to 30d");
