@@ -86,7 +86,7 @@ static bool prepare_workers(Run *run, Worker *workers, Error *error)
     if (!socket_reserve_descriptors(descriptors + SPARE_DESCRIPTORS, error))
         return false;
     for (uint32_t i = 0; i < run->shape.threads; i++)
-        if (!(workers[i].feed = feed_new(plan->source, run->addresses.items, error)))
+        if (!(workers[i].feed = feed_new(plan->source, &run->addresses, error)))
             return false;
     /* Only now has a script shown how long its pipelines are. */
     uint64_t batch = source_traits(plan->source)->batch;

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "request/state.h"
 
-Feed *feed_new(Source *source, const Address *address, Error *error)
+Feed *feed_new(Source *source, const AddressList *addresses, Error *error)
 {
     Feed *feed = memory_new(1, sizeof *feed);
     *feed = (Feed){.source = source, .older = source->feeds};
@@ -12,7 +12,7 @@ Feed *feed_new(Source *source, const Address *address, Error *error)
         feed->fixed = &source->catalog.patterns[0].request;
     if (source->catalog.spec->keep_transcript && !feed->older && !source->transcript.answered)
         feed->transcript = &source->transcript;
-    return !source->script_input.spec || feed_start_script(feed, address, error) ? feed : NULL;
+    return !source->script_input.spec || feed_start_script(feed, addresses, error) ? feed : NULL;
 }
 
 void feed_free(Feed *feed)

@@ -10,9 +10,9 @@ typedef struct Feed Feed;
 
 /*
  * Call for each thread in turn, before any runs: it calls a script's setup() and init().
- * `address` is where the thread would connect. The source owns the feed.
+ * `addresses` is where the run would connect. The source owns the feed.
  */
-Feed *feed_new(Source *source, const Address *address, Error *error);
+Feed *feed_new(Source *source, const AddressList *addresses, Error *error);
 
 /*
  * Makes the next request. Bytes that differ from one request to the next go in `storage`, which is

@@ -48,7 +48,7 @@ void source_set_method(Source *source, Span head);
 void feed_free(Feed *feed);
 
 /* The parts of feed_new and feed_next that are for a script. */
-bool feed_start_script(Feed *feed, const Address *address, Error *error);
+bool feed_start_script(Feed *feed, const AddressList *addresses, Error *error);
 bool feed_next_from_script(Feed *feed, Request *request, Buffer *storage);
 
 /* Refuses a delay() in a paced run. */

@@ -58,10 +58,8 @@ def test_auth(example):
 
 def test_counter(example):
     _, server = example("counter.lua")
-    first = int(server.requests[0].target[1:])  # wrk throws its first request away
-    assert first in (0, 1)
     assert [(r.target, r.headers["x-counter"]) for r in server.requests] == [
-        (f"/{n}", str(n)) for n in range(first, first + len(server.requests))]
+        (f"/{n}", str(n)) for n in range(1, 1 + len(server.requests))]
 
 
 def test_delay(example):

@@ -125,17 +125,12 @@ static int format(lua_State *lua)
     return 1;
 }
 
-void script_default_host(lua_State *lua)
+Script *script_of(lua_State *lua)
 {
-    static const char CODE[] =
-        "for name in pairs(wrk.headers) do\n"
-        "  if tostring(name):lower() == 'host' then return end\n"
-        "end\n"
-        "local host = wrk.host:find(':') and '[' .. wrk.host .. ']' or wrk.host\n"
-        "wrk.headers.Host = wrk.port and host .. ':' .. wrk.port or host\n";
-    if (luaL_loadbuffer(lua, CODE, sizeof CODE - 1, "=wrk.headers") != 0)
-        lua_error(lua);
-    lua_call(lua, 0, 0);
+    lua_getfield(lua, LUA_REGISTRYINDEX, SCRIPT_KEY);
+    Script *script = lua_touserdata(lua, -1);
+    lua_pop(lua, 1);
+    return script;
 }
 
 static int time_us(lua_State *lua)
@@ -153,8 +148,12 @@ static void set_text(lua_State *lua, const char *key, Span text)
     }
 }
 
-/* As in wrk, a string, and nil unless the URL has one. */
-static Span typed_port(const Url *url)
+Span script_scheme(const Url *url)
+{
+    return url->tls ? SPAN("https") : SPAN("http");
+}
+
+Span script_typed_port(const Url *url)
 {
     const char *colon = strrchr(url->authority, ':');
     return colon && colon[1] && !strchr(colon, ']') ? span_of(colon + 1) : (Span){0};
@@ -169,9 +168,9 @@ void script_open_api(Script *script)
     const Url *url = input->spec->url;
     lua_newtable(lua);
     luaL_register(lua, NULL, FUNCTIONS);
-    set_text(lua, "scheme", url->tls ? SPAN("https") : SPAN("http"));
+    set_text(lua, "scheme", script_scheme(url));
     set_text(lua, "host", span_of(url->host));
-    set_text(lua, "port", typed_port(url));
+    set_text(lua, "port", script_typed_port(url));
     set_text(lua, "method", input->method);
     set_text(lua, "path", span_of(url->target));
     set_text(lua, "body", input->body);
@@ -192,6 +191,7 @@ void script_open_api(Script *script)
     lua_pushliteral(lua, "body");
     lua_pushcclosure(lua, format, UP_COUNT);
     lua_setfield(lua, -2, "format");
+    script_add_hooks(lua);
 
     lua_getfield(lua, LUA_REGISTRYINDEX, "_LOADED"); /* for scripts that say require "wrk" */
     lua_pushvalue(lua, -2);

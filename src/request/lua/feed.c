@@ -36,7 +36,9 @@ static bool refill(Feed *feed, Error *error)
     feed->batch_next = 0;
     if (!script_request(feed->script, &text, &is_new, error))
         return false;
-    if (!is_new || split(feed, text, error))
+    if (!text.data)
+        feed->batch_next = feed->batch_count; /* the script has stopped, with nothing to send */
+    if (!text.data || !is_new || split(feed, text, error))
         return true;
     Buffer line = {0};
     credentials_mask_text(&line, input_take_until(&text, "\r\n"));
@@ -57,21 +59,40 @@ bool feed_check_delay(const Source *source, Script *script, Error *error)
 }
 
 /*
- * The first request of the first thread is made now, to learn the depth of its pipeline and to
- * refuse a bad one before the run. It is kept, so that the script sees no call that is not sent.
+ * As wrk does, calls the first thread's request() once before the run and does not send what it
+ * gives. That shows the depth of the pipeline and refuses a bad request early, and scripts written
+ * for wrk count on it. A thread:stop() in that call belongs to the request that is thrown away.
  */
-bool feed_start_script(Feed *feed, const Address *address, Error *error)
+static bool try_first_request(Feed *feed, Error *error)
+{
+    bool had_stopped = script_has_stopped(feed->script);
+    if (!refill(feed, error))
+        return false;
+    if (!had_stopped)
+        script_resume(feed->script);
+    if (feed->batch_count) {
+        SourceTraits *traits = &feed->source->traits;
+        traits->batch = feed->batch_count;
+        traits->typical_bytes = feed->batch->head.length + feed->batch->body.length;
+        source_set_method(feed->source, feed->batch->head);
+    }
+    return true;
+}
+
+bool feed_start_script(Feed *feed, const AddressList *addresses, Error *error)
 {
     Source *source = feed->source;
     if (!source->script && !(source->script = script_load(&source->script_input, error)))
         return false;
     feed->script = script_load(&source->script_input, error);
-    if (!feed->script || !script_start(source->script, feed->script, address, error) ||
+    if (!feed->script || !script_start(source->script, feed->script, addresses, error) ||
+        (!feed->older && !try_first_request(feed, error)) ||
         !feed_check_delay(source, feed->script, error))
         return false;
     bool makes_requests = script_defines(feed->script, "request");
-    if ((!feed->older || !makes_requests) && !refill(feed, error))
+    if (!makes_requests && !refill(feed, error))
         return false;
+    feed->batch_next = feed->batch_count;
     feed->fixed = NULL;
     if (!makes_requests && feed->batch_count == 1) {
         feed->batch->head_is_constant = true;
@@ -85,21 +106,16 @@ bool feed_start_script(Feed *feed, const Address *address, Error *error)
     traits->reads_body |= feed->calls_response;
     traits->delays |= feed->calls_delay;
     traits->scripted |= makes_requests || feed->calls_response || feed->calls_delay;
-    if (!feed->older) {
-        traits->batch = feed->batch_count;
-        traits->typical_bytes = feed->batch->head.length + feed->batch->body.length;
-        source_set_method(source, feed->batch->head);
-    }
     return true;
 }
 
 /* The script's string may be collected while the request is in flight, hence the copy. */
 bool feed_next_from_script(Feed *feed, Request *request, Buffer *storage)
 {
-    if (feed->batch_next == feed->batch_count && !refill(feed, &feed->failure)) {
-        feed->has_failed = true;
+    if (feed->batch_next == feed->batch_count)
+        feed->has_failed = !refill(feed, &feed->failure);
+    if (feed_has_halted(feed))
         return false;
-    }
     *request = feed->batch[feed->batch_next++];
     storage->length = 0;
     buffer_append(storage, (Span){request->head.data, request->head.length + request->body.length});
@@ -116,9 +132,11 @@ int64_t feed_delay_ns(Feed *feed)
     return delay_ns;
 }
 
+/* What request() has already given is sent whole, even if that call stopped the thread. */
 bool feed_has_halted(const Feed *feed)
 {
-    return feed->script && (feed->has_failed || script_has_stopped(feed->script));
+    return feed->script && (feed->has_failed || (script_has_stopped(feed->script) &&
+                                                 feed->batch_next == feed->batch_count));
 }
 
 const char *feed_failure(const Feed *feed)

@@ -131,53 +131,6 @@ bool script_defines(Script *script, const char *name)
     return defined;
 }
 
-static int give_upvalue(lua_State *lua)
-{
-    lua_pushvalue(lua, lua_upvalueindex(1));
-    return 1;
-}
-
-/* This and the next run protected, since a script may have changed whatever they touch. */
-static int set_up(lua_State *lua)
-{
-    Script *thread = lua_touserdata(lua, 1);
-    push_global(lua, "wrk");
-    lua_createtable(lua, 1, 0);
-    script_push_address(lua, &thread->address);
-    lua_rawseti(lua, -2, 1);
-    lua_setfield(lua, -2, "addrs");
-    push_global(lua, "setup");
-    if (lua_isfunction(lua, -1)) {
-        script_push_thread(lua, thread);
-        lua_call(lua, 1, 0);
-    }
-    return 0;
-}
-
-static int initialise(lua_State *lua)
-{
-    Script *thread = lua_touserdata(lua, 1);
-    const SourceSpec *spec = thread->input->spec;
-    push_global(lua, "wrk");
-    script_push_thread(lua, thread);
-    lua_setfield(lua, 2, "thread");
-    script_default_host(lua);
-    push_global(lua, "init");
-    if (lua_isfunction(lua, -1)) {
-        lua_newtable(lua);
-        for (size_t i = 0; i <= spec->script_arguments.count; i++) {
-            lua_pushstring(lua, i ? spec->script_arguments.items[i - 1] : spec->url->shown);
-            lua_rawseti(lua, -2, (int)i);
-        }
-        lua_call(lua, 1, 0);
-    }
-    lua_getfield(lua, 2, "format");
-    lua_call(lua, 0, 1);
-    lua_pushcclosure(lua, give_upvalue, 1);
-    lua_setfield(lua, 2, "request");
-    return 0;
-}
-
 static bool call_protected(Script *script, lua_CFunction function, void *argument, Error *error)
 {
     lua_pushcfunction(script->lua, function);
@@ -185,17 +138,18 @@ static bool call_protected(Script *script, lua_CFunction function, void *argumen
     return call(script, 1, 0, error);
 }
 
-bool script_start(Script *main, Script *thread, const Address *address, Error *error)
+bool script_start(Script *main, Script *thread, const AddressList *addresses, Error *error)
 {
-    thread->address = *address;
-    return call_protected(main, set_up, thread, error) &&
-           call_protected(thread, initialise, thread, error);
+    bool is_first = !main->run_addresses.count;
+    main->run_addresses = thread->run_addresses = *addresses;
+    return (!is_first || call_protected(main, script_call_resolve, NULL, error)) &&
+           call_protected(main, script_call_setup, thread, error) &&
+           call_protected(thread, script_call_init, thread, error);
 }
 
 static int default_request(lua_State *lua)
 {
-    push_global(lua, "wrk");
-    lua_getfield(lua, -1, "request");
+    script_push_hook(lua, "request");
     lua_call(lua, 0, 1);
     return 1;
 }
@@ -231,6 +185,11 @@ bool script_request(Script *script, Span *text, bool *is_new, Error *error)
         lua_pushcfunction(lua, default_request);
     if (!call_timed(script, 0, 1, error))
         return false;
+    if (script->has_stopped && !script_to_span(lua, -1).length) {
+        lua_pop(lua, 1);
+        *text = (Span){0};
+        return true;
+    }
     if (lua_type(lua, -1) != LUA_TSTRING)
         return complain_of_result(script, "request", "a string", error);
     *text = script_to_span(lua, -1);
@@ -295,6 +254,11 @@ bool script_done(Script *main, const Result *result, Error *error)
 bool script_has_stopped(const Script *thread)
 {
     return thread->has_stopped;
+}
+
+void script_resume(Script *thread)
+{
+    thread->has_stopped = false;
 }
 
 const Address *script_address(const Script *thread)

@@ -19,15 +19,19 @@ typedef struct {
 Script *script_load(const ScriptInput *input, Error *error);
 void script_free(Script *script);
 
-/* Calls the main state's setup() for this thread, then the thread's init(). */
-bool script_start(Script *main, Script *thread, const Address *address, Error *error);
+/*
+ * Calls the main state's wrk.resolve() if this is its first thread, then its wrk.setup(), then the
+ * thread's wrk.init(). `addresses` is where the run would connect, and is not empty.
+ */
+bool script_start(Script *main, Script *thread, const AddressList *addresses, Error *error);
 
 /* Whether the script has a global function of this name. */
 bool script_defines(Script *script, const char *name);
 
 /*
  * Calls request(), or wrk.request() without one. The text is valid until the next call, and
- * `*is_new` is false if it is the one given last time.
+ * `*is_new` is false if it is the one given last time. The text's `data` is NULL if the function
+ * stopped the thread and gave no request.
  */
 bool script_request(Script *script, Span *text, bool *is_new, Error *error);
 
@@ -40,6 +44,9 @@ bool script_done(Script *main, const Result *result, Error *error);
 
 /* Whether thread:stop() was called. */
 bool script_has_stopped(const Script *thread);
+
+/* Undoes thread:stop(). */
+void script_resume(Script *thread);
 
 /* What thread.addr was set to, or NULL. */
 const Address *script_address(const Script *thread);

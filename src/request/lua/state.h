@@ -8,10 +8,12 @@
 
 /* Where each state has its Script in the registry. */
 #define SCRIPT_KEY "tactus.script"
+#define SCRIPT_ADDRESS_TYPE "wrk.addr"
 
 struct Script {
     lua_State *lua;
     const ScriptInput *input;
+    AddressList run_addresses; /* what the URL's host stands for; empty until the run starts */
     Address address;
     bool is_redirected, has_stopped;
     Buffer formatted; /* wrk.format's scratch */
@@ -23,8 +25,26 @@ struct Script {
 /* Sets the global `wrk`. */
 void script_open_api(Script *script);
 
-/* Gives wrk.headers its Host, unless it has one. */
-void script_default_host(lua_State *lua);
+/* The Script that a state, or one of its coroutines, belongs to. */
+Script *script_of(lua_State *lua);
+
+/* As wrk.scheme and wrk.port have them. The port's `data` is NULL unless the URL has one. */
+Span script_scheme(const Url *url);
+Span script_typed_port(const Url *url);
+
+/* Adds resolve, setup and init to the `wrk` table, which is on top of the stack. */
+void script_add_hooks(lua_State *lua);
+
+/* Pushes the function that the `wrk` table now has under this name, or raises an error. */
+void script_push_hook(lua_State *lua, const char *name);
+
+/*
+ * Each calls that hook with wrk's arguments, and must run protected, since a script may have
+ * changed whatever it touches. The last two take the thread's Script as light userdata.
+ */
+int script_call_resolve(lua_State *lua);
+int script_call_setup(lua_State *lua);
+int script_call_init(lua_State *lua);
 
 /* Each pushes the object that scripts see. */
 void script_push_address(lua_State *lua, const Address *address);

@@ -6,14 +6,13 @@
 #include "net/socket.h"
 #include "request/lua/state.h"
 
-#define ADDRESS_TYPE "wrk.addr"
 #define THREAD_TYPE "wrk.thread"
 
 enum { CONNECT_TIMEOUT_MS = 2000, MAX_TABLE_DEPTH = 64 };
 
 static int address_to_string(lua_State *lua)
 {
-    AddressText text = address_text(luaL_checkudata(lua, 1, ADDRESS_TYPE));
+    AddressText text = address_text(luaL_checkudata(lua, 1, SCRIPT_ADDRESS_TYPE));
     lua_pushstring(lua, text.text);
     return 1;
 }
@@ -21,13 +20,16 @@ static int address_to_string(lua_State *lua)
 void script_push_address(lua_State *lua, const Address *address)
 {
     static const luaL_Reg FUNCTIONS[] = {{"__tostring", address_to_string}, {NULL, NULL}};
-    *(Address *)script_push_object(lua, sizeof *address, ADDRESS_TYPE, FUNCTIONS) = *address;
+    *(Address *)script_push_object(lua, sizeof *address, SCRIPT_ADDRESS_TYPE, FUNCTIONS) = *address;
 }
 
 static uint16_t check_port(lua_State *lua, int index)
 {
     const char *service = luaL_checkstring(lua, index);
     uint64_t port = 0;
+    /* These two are known even where there is no /etc/services, as in most containers. */
+    if (strcmp(service, "http") == 0 || strcmp(service, "https") == 0)
+        return service[4] ? 443 : 80;
     if (span_to_u64(span_of(service), &port) && port <= UINT16_MAX)
         return (uint16_t)port;
     struct servent entry, *found = NULL;
@@ -37,11 +39,17 @@ static uint16_t check_port(lua_State *lua, int index)
                  : (uint16_t)luaL_error(lua, "unknown service '%s'", service);
 }
 
+/* The URL's own host gives the run's addresses, so that --connect-to and --unix-socket hold. */
 int script_lookup(lua_State *lua)
 {
-    AddressList list;
+    const Script *script = script_of(lua);
+    const Url *url = script->input->spec->url;
+    const char *host = luaL_checkstring(lua, 1);
+    uint16_t port = check_port(lua, 2);
+    AddressList list = script->run_addresses;
+    bool is_known = list.count && port == url->port && strcmp(host, url->host) == 0;
     Error error;
-    if (!address_resolve(luaL_checkstring(lua, 1), check_port(lua, 2), &list, &error))
+    if (!is_known && !address_resolve(host, port, &list, &error))
         return luaL_error(lua, "%s", error.text);
     lua_newtable(lua);
     for (unsigned i = 0; i < list.count; i++) {
@@ -53,8 +61,8 @@ int script_lookup(lua_State *lua)
 
 int script_connect(lua_State *lua)
 {
-    struct pollfd attempt = {socket_connect(luaL_checkudata(lua, 1, ADDRESS_TYPE), NULL), POLLOUT,
-                             0};
+    struct pollfd attempt = {socket_connect(luaL_checkudata(lua, 1, SCRIPT_ADDRESS_TYPE), NULL),
+                             POLLOUT, 0};
     bool connected =
         attempt.fd >= 0 && poll(&attempt, 1, CONNECT_TIMEOUT_MS) == 1 && !socket_error(attempt.fd);
     if (attempt.fd >= 0)
@@ -108,10 +116,7 @@ static Script *check_thread(lua_State *lua)
 /* The state that holds the thread's globals: the caller's own, if the caller is that thread. */
 static lua_State *state_of(lua_State *lua, const Script *thread)
 {
-    lua_getfield(lua, LUA_REGISTRYINDEX, SCRIPT_KEY);
-    bool is_caller = lua_touserdata(lua, -1) == thread;
-    lua_pop(lua, 1);
-    return is_caller ? lua : thread->lua;
+    return script_of(lua) == thread ? lua : thread->lua;
 }
 
 static int cannot_transfer(lua_State *lua, const char *name)
@@ -182,7 +187,7 @@ static int thread_new_index(lua_State *lua)
     if (strcmp(luaL_checkstring(lua, 2), "addr") != 0)
         return luaL_error(lua, "a thread's '%s' cannot be set; only its addr can",
                           lua_tostring(lua, 2));
-    thread->address = *(Address *)luaL_checkudata(lua, 3, ADDRESS_TYPE);
+    thread->address = *(Address *)luaL_checkudata(lua, 3, SCRIPT_ADDRESS_TYPE);
     thread->is_redirected = true;
     return 0;
 }
