@@ -64,9 +64,6 @@ static void add(Result *sum, const Result *part)
     sum->interrupted |= part->interrupted;
     sum->scheduled += part->scheduled;
     tally_add(&sum->tally, &part->tally);
-    histogram_add(&sum->queue, &part->queue);
-    histogram_add(&sum->lag, &part->lag);
-    histogram_add(&sum->service, &part->service);
     evidence_add(&sum->evidence, &part->evidence);
     for (unsigned i = 0; i < part->entry_count; i++)
         tally_add(entry_named(sum, part->entries[i].name, i), &part->entries[i].tally);

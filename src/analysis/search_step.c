@@ -58,11 +58,11 @@ static Limit limit_of_latency(const Result *result, Statistic statistic)
 {
     const Evidence *evidence = &result->evidence;
     double latency_us = statistic_us(statistic, &result->tally.latency);
-    if (statistic_us(statistic, &result->lag) > latency_us / 2)
+    if (statistic_us(statistic, &result->tally.lag) > latency_us / 2)
         return LIMIT_GENERATOR;
     double first_us = evidence->first_service_sum_us / evidence->first_count;
     double full_us = evidence->full_service_sum_us / evidence->full_count;
-    bool queued = statistic_us(statistic, &result->queue) > latency_us / 10;
+    bool queued = statistic_us(statistic, &result->tally.queue) > latency_us / 10;
     return queued && full_us < 1.5 * first_us ? LIMIT_CONNECTIONS : LIMIT_SERVER;
 }
 
@@ -81,7 +81,7 @@ static Limit limit_of(const Result *result, const Gates *gates, const GateReport
         bool is_latency = gate->kind == GATE_LATENCY;
         /* No pool makes up for requests that take too long once they are sent. */
         if (is_latency && !gate->entry && (limit == LIMIT_NONE || limit == LIMIT_CONNECTIONS) &&
-            statistic_us(gate->statistic, &result->service) > gate->limit)
+            statistic_us(gate->statistic, &result->tally.service) > gate->limit)
             return LIMIT_SERVER;
         if (limit != LIMIT_NONE)
             continue;
@@ -120,12 +120,12 @@ StepOutcome step_outcome(const Result *result, const Gates *gates, const GateRep
     bool passed = result->verdict.valid && !result->interrupted && !gate_report_failure(report) &&
                   !backlog_grew(&result->timeline);
     return (StepOutcome){passed, passed ? LIMIT_NONE : limit_of(result, gates, report),
-                         histogram_summary(&result->service).mean};
+                         histogram_summary(&result->tally.service).mean};
 }
 
 bool step_shows_recovery(const Result *probe, const Result *passed)
 {
     return counts_error_rate(&probe->tally.counts) < 0.5 &&
-           histogram_percentile_us(&probe->service, 50) <=
-               2 * histogram_percentile_us(&passed->service, 99) + RECOVERY_SLACK_US;
+           histogram_percentile_us(&probe->tally.service, 50) <=
+               2 * histogram_percentile_us(&passed->tally.service, 99) + RECOVERY_SLACK_US;
 }

@@ -172,8 +172,8 @@ static void blame_full_pool(Result *result)
     double full_us = divide(result->evidence.full_service_sum_us, result->evidence.full_count);
     double first_us = first_service_us(result);
     /* The first requests are few, so where service times vary, theirs may differ by chance. */
-    double spread_us = histogram_percentile_us(&result->service, 90) -
-                       histogram_percentile_us(&result->service, 10);
+    double spread_us = histogram_percentile_us(&result->tally.service, 90) -
+                       histogram_percentile_us(&result->tally.service, 10);
     if (full_us > GROWTH_FACTOR * first_us &&
         full_us - first_us > spread_us / sqrt(result->evidence.first_count) / 2) {
         blame_server(result, full_us);
@@ -206,9 +206,9 @@ static void blame_full_pool(Result *result)
 static void blame_waiting(Result *result)
 {
     const Evidence *evidence = &result->evidence;
-    double sent = (double)result->service.total;
+    double sent = (double)result->tally.service.total;
     double service_us =
-        histogram_summary(&result->service).mean - divide(evidence->doubt_sum_us, sent);
+        histogram_summary(&result->tally.service).mean - divide(evidence->doubt_sum_us, sent);
     double growth_sum_us = fmax(0, service_us - first_service_us(result)) * sent;
     double server_sum_us = growth_sum_us + evidence->cut_off_service_sum_us;
     double others_sum_us = evidence->queue_sum_us + server_sum_us;
@@ -246,7 +246,7 @@ static bool is_overrun(const Result *result)
     const Histogram *ok = &result->tally.ok_latency;
     double late_us = histogram_percentile_us(ok, 75);
     return main_error(result) == CAUSE_TIMEOUT && late_us > OVERRUN_FACTOR * (double)ok->min_us &&
-           late_us > (double)result->service.max_us / OVERRUN_FACTOR;
+           late_us > (double)result->tally.service.max_us / OVERRUN_FACTOR;
 }
 
 static bool errors_explain_it(const Result *result)

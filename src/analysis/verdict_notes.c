@@ -22,7 +22,7 @@ void verdict_add_notes(Result *result)
     Verdict *verdict = &result->verdict;
     const Evidence *evidence = &result->evidence;
     note_missing_connections(result);
-    double lag_us = histogram_percentile_us(&result->lag, 99);
+    double lag_us = histogram_percentile_us(&result->tally.lag, 99);
     if (verdict->limit != LIMIT_GENERATOR && lag_us >= NOTABLE_LAG_US &&
         lag_us > histogram_percentile_us(&result->tally.latency, 99) / 2)
         verdict_note(verdict,

@@ -88,6 +88,8 @@ static inline void finish(Worker *worker, Flight *flight, Ending ending, int64_t
                                              .due_ns = flight->due_ns,
                                              .sent_ns = flight->sent_ns,
                                              .finish_ns = finish_ns,
+                                             .first_byte_ns = max_ns(
+                                                 flight->sent_ns, flight->exchange.first_byte_ns),
                                              .queue_ns = flight->queue_ns,
                                              .doubt_ns = flight->doubt_ns,
                                              .bytes = flight->exchange.received_bytes,
@@ -162,8 +164,7 @@ on_done(ClientContext *context, __attribute__((unused)) Client *client, Exchange
         finish(worker, flight, (Ending){.outcome = OUTCOME_OK}, finish_ns);
         return;
     }
-    if (cause == CAUSE_MISMATCH)
-        flight_note_cause(worker, cause, feed_first_mismatch(worker->feed));
+    flight_note_cause(worker, cause, feed_reply_detail(worker->feed));
     flight_finish(worker, flight, (Ending){.outcome = OUTCOME_BAD_RESPONSE, .cause = cause},
                   finish_ns);
 }
@@ -196,6 +197,7 @@ static void on_refused(ClientContext *context, Client *client, Exchange *exchang
 }
 
 const ClientEvents FLIGHT_EVENTS = {.field = on_field,
+                                    .trailer = on_field,
                                     .body = on_body,
                                     .done = on_done,
                                     .failed = on_failed,

@@ -66,6 +66,7 @@ static inline void count_sample(const Ledger *ledger, Tally *tally, const Sample
         max_u64(counts->max_schedule_lag_us, ledger_to_us(sample->sent_ns - sample->due_ns));
     if (!has_response(sample->ending))
         return;
+    histogram_record(&tally->first_byte, ledger_to_us(sample->first_byte_ns - sample->due_ns), 1);
     tally->statuses[sample->status]++;
     counts->errors[ERROR_NON_2XX_3XX] += sample->status >= 400 || sample->status == 101;
     counts->bytes += sample->bytes;
@@ -192,12 +193,12 @@ void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum)
 
 void ledger_report(const Ledger *ledger, Result *result)
 {
-    histogram_add(&result->service, &ledger->service);
-    histogram_add(&result->queue, &ledger->queue);
-    histogram_add(&result->lag, &ledger->lag);
+    histogram_add(&result->tally.service, &ledger->service);
+    histogram_add(&result->tally.queue, &ledger->queue);
+    histogram_add(&result->tally.lag, &ledger->lag);
     if (!ledger->paced) {
-        histogram_record(&result->queue, 0, ledger->service.total);
-        histogram_record(&result->lag, 0, ledger->service.total);
+        histogram_record(&result->tally.queue, 0, ledger->service.total);
+        histogram_record(&result->tally.lag, 0, ledger->service.total);
     }
     for (size_t i = 0; i < ledger->entry_count; i++)
         add_tally(&result->entries[i].tally, &ledger->entries[i]);

@@ -46,7 +46,7 @@ typedef struct {
 /* A request that was sent. */
 typedef struct {
     Ending ending;
-    int64_t due_ns, sent_ns, finish_ns;
+    int64_t due_ns, sent_ns, first_byte_ns, finish_ns;
     int64_t queue_ns; /* the part of the wait that a punctual generator would also have had */
     int64_t doubt_ns; /* the part of the service that may be our delay in looking */
     uint64_t bytes;

@@ -62,6 +62,8 @@ static Loss take_bytes(Worker *worker, Connection *connection, LinkRead *read)
     for (Span bytes;;) {
         bool has_bytes = link_next(&client->link, worker->context.io, read, &bytes);
         Loss loss = connection->state == CONNECTION_UP ? NO_LOSS : advance(worker, connection);
+        if (has_bytes && worker->plan->protocol != &HTTP2_CLIENT)
+            reply_wire(worker->feed, bytes);
         if (!loss.cause && has_bytes)
             loss = protocol_loss(worker,
                                  worker->plan->protocol->receive(&worker->context, client, bytes));
@@ -93,6 +95,7 @@ static Loss receive(Worker *worker, Connection *connection, bool to_the_end)
         worker->stamp_ns =
             read.stamp_unix_ns ? read.stamp_unix_ns - worker->unix_origin_ns : NEVER_NS;
         worker_read_clock(worker);
+        worker->context.now_ns = min_ns(worker->stamp_ns, worker->now_ns);
         worker->stamp_is_shared = to_the_end || reads;
         Loss loss = take_bytes(worker, connection, &read);
         if (loss.cause)

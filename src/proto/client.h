@@ -2,7 +2,7 @@
  * The client side of a connection, whatever it speaks: requests in, outcomes out. The engine sees
  * only this seam, so pipelining, streams and messages are all a connection with some capacity.
  *
- * A protocol puts bytes on the link but never flushes, reads or closes it, and keeps no time.
+ * A protocol puts bytes on the link but never flushes, reads or closes it, and reads no clock.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ typedef struct {
     ListNode node; /* in Client.exchanges */
     Request request;
     uint64_t received_bytes; /* of the response as framed, after decryption; 0 until one begins */
+    int64_t first_byte_ns;   /* when it began */
     size_t body_put_bytes;   /* the protocol's own, like stream_id */
     int32_t stream_id;
     uint16_t status; /* the final one, set before any body; 0 for a WebSocket message */
@@ -38,23 +39,32 @@ typedef struct {
 typedef struct ClientContext ClientContext;
 
 /*
+ * A response is its head's fields, its body, its trailers and its end. The time of each event is
+ * the context's `now_ns`.
+ *
+ * Fields and trailers are all raised with `want_fields`. Without it, only those that can decide a
+ * response's outcome are: Location, a Content-Type of application/grpc, grpc-status, grpc-message.
+ *
  * `done`, `failed` and `refused` remove the exchange from its client, and the protocol must not
  * touch it, or its request's bytes, again. No event sends, closes or calls back into the protocol.
  */
 typedef struct {
-    void (*field)(ClientContext *, Exchange *, Span name, Span value); /* only with want_fields */
-    void (*body)(ClientContext *, Exchange *, Span bytes);             /* only with want_body */
+    void (*field)(ClientContext *, Exchange *, Span name, Span value);
+    void (*body)(ClientContext *, Exchange *, Span bytes); /* only with want_body */
     void (*done)(ClientContext *, Client *, Exchange *);
     void (*failed)(ClientContext *, Client *, Exchange *, Cause); /* it alone; the rest go on */
     void (*refused)(ClientContext *, Client *, Exchange *); /* not processed: send it elsewhere */
+    void (*trailer)(ClientContext *, Exchange *, Span name, Span value);
 } ClientEvents;
 
 /* What one thread's clients share. */
 struct ClientContext {
     LinkIo *io;
     ClientEvents events;
-    uint32_t depth;   /* the most requests in flight on one connection */
-    bool want_fields; /* of the final response, without pseudo-fields */
+    int64_t now_ns; /* during `receive`, when its bytes arrived; in any other call, the present */
+    int64_t timeout_ns; /* of a request */
+    uint32_t depth;     /* the most requests in flight on one connection */
+    bool want_fields;   /* of the final response, without pseudo-fields */
     bool want_body;
     Span upgrade_head;       /* WebSocket: the GET that opens it, with the user's fields only */
     bool binary;             /* WebSocket: messages are binary, not text */
@@ -95,6 +105,13 @@ typedef struct {
      */
     void (*cancel)(ClientContext *, Client *, Exchange *);
 
+    /*
+     * Optional, as a pair: the protocol's own timer. The engine asks `wake_ns` after each flush
+     * (INT64_MAX for never), and at that time calls `wake` and flushes again.
+     */
+    int64_t (*wake_ns)(const Client *);
+    Cause (*wake)(ClientContext *, Client *);
+
     /* Frees the state, with no event, and may put a farewell. Called once after each open. */
     void (*close)(ClientContext *, Client *);
 } Protocol;
@@ -102,6 +119,15 @@ typedef struct {
 extern const Protocol HTTP1_CLIENT;
 extern const Protocol HTTP2_CLIENT;
 extern const Protocol WEBSOCKET_CLIENT;
+
+/* Counts bytes of a response. Call it for a response's first byte, however few have come. */
+static inline void exchange_count_received(const ClientContext *context, Exchange *exchange,
+                                           size_t bytes)
+{
+    if (!exchange->received_bytes)
+        exchange->first_byte_ns = context->now_ns;
+    exchange->received_bytes += bytes;
+}
 
 /* The oldest exchange in flight, or NULL. */
 static inline Exchange *client_oldest(const Client *client)

@@ -137,7 +137,7 @@ static Cause receive_response(ClientContext *context, Client *client, Exchange *
             if (context->want_body)
                 context->events.body(context, exchange, event.value);
         } else if (kind == HTTP1_END || kind == HTTP1_NEED_MORE) {
-            exchange->received_bytes += taken;
+            exchange_count_received(context, exchange, taken);
             if (kind == HTTP1_END)
                 complete(context, client, exchange);
             return CAUSE_NONE;
@@ -148,7 +148,7 @@ static Cause receive_response(ClientContext *context, Client *client, Exchange *
             if (starts_here)
                 remember_field(context->shared, event);
         } else if (kind == HTTP1_MALFORMED || kind == HTTP1_TOO_LARGE) {
-            exchange->received_bytes += taken;
+            exchange_count_received(context, exchange, taken);
             error_format(&context->detail, "%.*s", SPAN_ARGS(event.value));
             return kind == HTTP1_MALFORMED ? CAUSE_MALFORMED : CAUSE_HEADERS_TOO_LARGE;
         }

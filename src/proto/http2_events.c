@@ -57,7 +57,7 @@ static int on_block_begin(nghttp2_session *library, const nghttp2_frame *frame, 
     session->block_is_final = false;
     Exchange *exchange = http2_exchange_of(session, frame->hd.stream_id);
     if (exchange)
-        exchange->received_bytes += HTTP2_FRAME_HEADER_BYTES;
+        exchange_count_received(session->context, exchange, HTTP2_FRAME_HEADER_BYTES);
     return 0;
 }
 
@@ -128,8 +128,9 @@ static void take_response_frame(Http2Session *session, const nghttp2_frame_hd *h
     Exchange *exchange = http2_exchange_of(session, header->stream_id);
     if (!exchange)
         return;
-    exchange->received_bytes +=
-        header->length + (header->type == NGHTTP2_DATA ? HTTP2_FRAME_HEADER_BYTES : 0);
+    exchange_count_received(session->context, exchange,
+                            header->length +
+                                (header->type == NGHTTP2_DATA ? HTTP2_FRAME_HEADER_BYTES : 0));
     if (!(header->flags & NGHTTP2_FLAG_END_STREAM))
         return;
     http2_detach(session, exchange);

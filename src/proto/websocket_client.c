@@ -147,9 +147,9 @@ static Cause take_data(ClientContext *context, Client *client, const WebsocketEv
     }
     if (!state->is_reply)
         return CAUSE_NONE;
-    oldest->received_bytes += event->bytes.length;
+    exchange_count_received(context, oldest, event->bytes.length);
     if (event->begins_frame)
-        oldest->received_bytes += websocket_header_length(&state->scanner.frame);
+        exchange_count_received(context, oldest, websocket_header_length(&state->scanner.frame));
     if (context->want_body && event->bytes.length)
         context->events.body(context, oldest, event->bytes);
     if (!event->ends_message)

@@ -54,6 +54,7 @@ typedef struct {
 /* Forgets any earlier response. Call before each send. */
 void reply_begin(Reply *reply);
 void reply_field(Feed *feed, Reply *reply, Span name, Span value);
+void reply_wire(Feed *feed, Span bytes); /* all that the server sends, as it comes */
 void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes);
 
 /*
@@ -64,5 +65,6 @@ Cause reply_end(Feed *feed, Reply *reply, const Request *request, unsigned statu
 
 void reply_free(Reply *reply);
 
-/* Words on this feed's first mismatch, with its offset; or NULL. */
-const char *feed_first_mismatch(const Feed *feed);
+/* Words on the reply for which reply_end has just given a cause, if it is that cause's first; or
+ * NULL. */
+const char *feed_reply_detail(const Feed *feed);

@@ -43,9 +43,6 @@ void result_free(Result *result)
     free(result->entries);
     json_decref(result->config);
     tally_free(&result->tally);
-    histogram_free(&result->queue);
-    histogram_free(&result->lag);
-    histogram_free(&result->service);
     timeline_free(&result->timeline);
     verdict_free(&result->verdict);
     free(result);

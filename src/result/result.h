@@ -96,7 +96,6 @@ typedef struct {
     bool interrupted;
     uint64_t scheduled; /* from the schedule, not from the outcomes, which must add up to it */
     Tally tally;
-    Histogram queue, lag, service;    /* of the requests that were sent */
     char *cause_details[CAUSE_COUNT]; /* printable words on the first of each cause */
     ConnectionFacts connections;
     char *protocol;

@@ -51,8 +51,8 @@ void tally_add(Tally *sum, const Tally *part)
     counts_add(&sum->counts, &part->counts);
     add_each(sum->causes, part->causes, CAUSE_COUNT);
     add_each(sum->statuses, part->statuses, STATUS_LIMIT);
-    histogram_add(&sum->latency, &part->latency);
-    histogram_add(&sum->ok_latency, &part->ok_latency);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        histogram_add(&sum->metrics[metric], &part->metrics[metric]);
 }
 
 uint64_t tally_status_class(const Tally *tally, unsigned digit)
@@ -74,13 +74,13 @@ void tally_clear(Tally *tally)
     tally->counts = (Counts){0};
     memset(tally->causes, 0, sizeof tally->causes);
     memset(tally->statuses, 0, sizeof tally->statuses);
-    histogram_clear(&tally->latency);
-    histogram_clear(&tally->ok_latency);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        histogram_clear(&tally->metrics[metric]);
 }
 
 void tally_free(Tally *tally)
 {
     tally_clear(tally);
-    histogram_free(&tally->latency);
-    histogram_free(&tally->ok_latency);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        histogram_free(&tally->metrics[metric]);
 }

@@ -3,6 +3,7 @@
 
 #include "net/cause.h"
 #include "result/histogram.h"
+#include "result/metric.h"
 
 /* Every scheduled request has exactly one. */
 typedef enum {
@@ -44,8 +45,14 @@ typedef struct {
     Counts counts;
     uint64_t causes[CAUSE_COUNT];    /* of requests that were bad, failed or shed */
     uint64_t statuses[STATUS_LIMIT]; /* of final responses; [0] counts WebSocket replies */
-    Histogram latency;               /* every request but those shed */
-    Histogram ok_latency;
+    union {
+        Histogram metrics[METRIC_COUNT];
+        struct {
+#define X(constant, name, label, is_part) Histogram name;
+            METRICS(X)
+#undef X
+        };
+    };
 } Tally;
 
 void counts_add(Counts *sum, const Counts *part);

@@ -71,7 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     Span rest = {(const char *)data + 1, size - 1}, head = span_cut(&rest, '\0');
     ClientContext context = {.io = link_io_new(),
-                             .events = {on_field, on_body, on_done, on_failed, settle},
+                             .events = {on_field, on_body, on_done, on_failed, settle, on_field},
                              .depth = DEPTH,
                              .want_fields = true,
                              .want_body = true};

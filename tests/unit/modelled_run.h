@@ -62,9 +62,9 @@ static inline void model_book(const Model *model, ModelledRequest request, Resul
     histogram_record(&tally->latency, latency_us, 1);
     if (request.ok)
         histogram_record(&tally->ok_latency, latency_us, 1);
-    histogram_record(&result->lag, lag_us, 1);
-    histogram_record(&result->queue, 0, 1);
-    histogram_record(&result->service, latency_us - lag_us, 1);
+    histogram_record(&result->tally.lag, lag_us, 1);
+    histogram_record(&result->tally.queue, 0, 1);
+    histogram_record(&result->tally.service, latency_us - lag_us, 1);
     evidence->lag_sum_us += (double)lag_us;
     evidence->span_due += request.due_s < model->seconds - model->delay_s;
     if (arrival_s >= model->seconds)

@@ -67,7 +67,7 @@ TEST(a_result_reads_back_whole)
         assert_memory_equal(&back->tally, &results[i]->tally, offsetof(Tally, latency));
         assert_memory_equal(&back->last_interval, &results[i]->last_interval, sizeof(Stretch));
         assert_same_histogram(&back->tally.latency, &results[i]->tally.latency);
-        assert_same_histogram(&back->service, &results[i]->service);
+        assert_same_histogram(&back->tally.service, &results[i]->tally.service);
         buffer_free(&first);
         buffer_free(&second);
         saved_free(&saved);

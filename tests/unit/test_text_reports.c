@@ -21,7 +21,7 @@ static Result *steady_run(bool closed)
     for (uint64_t time_us = 1; time_us <= 1000; time_us++)
         histogram_record(&result->tally.latency, time_us, 1);
     histogram_add(&result->tally.ok_latency, &result->tally.latency);
-    histogram_add(&result->service, &result->tally.latency);
+    histogram_add(&result->tally.service, &result->tally.latency);
     for (int64_t i = 0; i < 2; i++) {
         Stretch half = {5 * i * NS_PER_S, 5 * (i + 1) * NS_PER_S, .arrived = i ? 600 : 400};
         timeline_append(&result->timeline, &half, &result->tally.latency);

@@ -69,7 +69,7 @@ TEST(a_page_of_eight_day_long_runs_is_small)
     result->shape = (LoadShape){.rate_start = 1, .rate_end = 1000, .connections = 1};
     for (uint64_t value_us = 1; value_us < 2000000; value_us += value_us / 8 + 1)
         histogram_record(&result->tally.latency, value_us, 1000000000 / value_us);
-    histogram_add(&result->service, &result->tally.latency);
+    histogram_add(&result->tally.service, &result->tally.latency);
     int64_t row_ns = 86400 * NS_PER_S / TIMELINE_MAX_ROWS;
     for (int64_t i = 0; i < TIMELINE_MAX_ROWS; i++)
         timeline_append(&result->timeline,

@@ -15,7 +15,7 @@ static Result *run_of(uint64_t served, uint64_t first_service_us, uint64_t servi
     result->scheduled = 1000;
     result->tally.counts.outcomes[OUTCOME_OK] = served;
     result->tally.counts.outcomes[OUTCOME_UNSENT] = 1000 - served;
-    histogram_record(&result->service, service_us, served);
+    histogram_record(&result->tally.service, service_us, served);
     result->evidence = (Evidence){.span_due = 1000,
                                   .span_arrived = (double)served,
                                   .span_arrived_ok = (double)served,

@@ -69,9 +69,9 @@ static void parts_chart(const HtmlPage *page, const HtmlSubject *subject)
                    .across = AXIS_PERCENTILE,
                    .up = AXIS_LATENCY,
                    .across_name = "percentile of each part"};
-    add_spectrum(chart_series(&chart, 0, NULL, "service"), &subject->result->service);
-    add_spectrum(chart_series(&chart, 1, NULL, "queue"), &subject->result->queue);
-    add_spectrum(chart_series(&chart, 3, NULL, "lag"), &subject->result->lag);
+    add_spectrum(chart_series(&chart, 0, NULL, "service"), &subject->result->tally.service);
+    add_spectrum(chart_series(&chart, 1, NULL, "queue"), &subject->result->tally.queue);
+    add_spectrum(chart_series(&chart, 3, NULL, "lag"), &subject->result->tally.lag);
     chart_finish(&chart, page->out);
     free(note);
 }

@@ -94,9 +94,9 @@ static void entries_card(const HtmlPage *page, const HtmlSubject *subject)
 static void latency_card(const HtmlPage *page, const HtmlSubject *subject)
 {
     const Result *result = subject->result;
-    const Summary columns[] = {histogram_summary(&result->tally.latency),
-                               histogram_summary(&result->service),
-                               histogram_summary(&result->queue), histogram_summary(&result->lag)};
+    const Summary columns[] = {
+        histogram_summary(&result->tally.latency), histogram_summary(&result->tally.service),
+        histogram_summary(&result->tally.queue), histogram_summary(&result->tally.lag)};
     static const struct {
         const char *name;
         size_t offset;

@@ -98,6 +98,6 @@ void debug_report(Buffer *out, const Result *result, const Transcript *transcrip
     timing(&sheet, "Connect", result->connections.connect_us);
     timing(&sheet, "Handshake", tls->version[0] ? result->connections.handshake_us : NAN);
     timing(&sheet, transcript->answered ? "Response" : "Waited",
-           histogram_percentile_us(&result->service, 100));
+           histogram_percentile_us(&result->tally.service, 100));
     outcome(&sheet, result);
 }

@@ -51,7 +51,8 @@ static void bar(Sheet *sheet, Style style, double length)
 
 static void time_spent(Sheet *sheet, const Result *result)
 {
-    double service_us = histogram_summary(&result->service).mean * (double)result->service.total;
+    double service_us =
+        histogram_summary(&result->tally.service).mean * (double)result->tally.service.total;
     const struct {
         const char *words;
         double sum_us;
@@ -89,11 +90,11 @@ void text_latency_table(Sheet *sheet, const Result *result)
     if (tally->ok_latency.total && tally->ok_latency.total != tally->latency.total)
         latency_row(sheet, "ok only", &tally->ok_latency, false);
     /* In a closed loop nothing is due before it can be sent, so all of the latency is service. */
-    if (result->shape.closed || !result->service.total)
+    if (result->shape.closed || !result->tally.service.total)
         return;
-    latency_row(sheet, "service", &result->service, true);
-    latency_row(sheet, "queue", &result->queue, true);
-    latency_row(sheet, "lag", &result->lag, true);
+    latency_row(sheet, "service", &result->tally.service, true);
+    latency_row(sheet, "queue", &result->tally.queue, true);
+    latency_row(sheet, "lag", &result->tally.lag, true);
     sheet_end_line(sheet);
     time_spent(sheet, result);
 }

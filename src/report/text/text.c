@@ -273,7 +273,7 @@ void text_report(Buffer *out, const Result *result, const TextStyle *style)
     if (style->spectrum || style->uncorrected)
         text_spectrum(&sheet, "from the due time", &result->tally.latency);
     if (style->uncorrected)
-        text_spectrum(&sheet, "from the send, uncorrected", &result->service);
+        text_spectrum(&sheet, "from the send, uncorrected", &result->tally.service);
     gates(&sheet, style->gates);
     notes(&sheet, &result->verdict);
 }

@@ -116,7 +116,7 @@ static void distributions(Buffer *out, const Result *result, const TextStyle *st
         buffer_printf(out, "\n");
         wrk2_distribution(
             out, "Uncorrected Latency (measured without taking delayed starts into account)",
-            &result->service);
+            &result->tally.service);
     }
 }
 

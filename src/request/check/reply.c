@@ -44,6 +44,11 @@ void reply_field(Feed *feed, Reply *reply, Span name, Span value)
         transcript_add_field(feed->transcript, name, value);
 }
 
+void reply_wire(Feed *feed, Span bytes)
+{
+    (void)feed, (void)bytes;
+}
+
 void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes)
 {
     expect_take(body_expectation(feed, request), reply, request->body, bytes);
@@ -112,7 +117,7 @@ void reply_free(Reply *reply)
     *reply = (Reply){0};
 }
 
-const char *feed_first_mismatch(const Feed *feed)
+const char *feed_reply_detail(const Feed *feed)
 {
     return feed->mismatched ? feed->first_mismatch.text : NULL;
 }

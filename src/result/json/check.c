@@ -32,13 +32,12 @@ static void check_numbers(const Node *stated, json_t *actual, const char *compla
 
 static void check_derived(const Node *object, json_t *again)
 {
-    static const char HISTOGRAM[] = "does not agree with its histogram";
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        Node stated = node_member(object, METRIC_ROWS[metric].summary_key);
+        check_numbers(&stated, json_object_get(again, stated.key),
+                      "does not agree with its histogram");
+    }
     static const char *const DERIVED[][2] = {
-        {"latency_us", HISTOGRAM},
-        {"ok_latency_us", HISTOGRAM},
-        {"queue_us", HISTOGRAM},
-        {"lag_us", HISTOGRAM},
-        {"service_us", HISTOGRAM},
         {"error_rate", "does not agree with the ledger"},
         {"status_codes", "does not agree with statuses"},
         {"duration_s", "does not agree with duration_ns"},

@@ -27,6 +27,12 @@ extern const Member TARGET_MEMBERS[], IDENTITY_MEMBERS[], RATE_MEMBERS[], SHAPE_
 
 extern const Member COUNTS_MEMBERS[], GATE_MEMBERS[]; /* of a Counts; of a GateCheck */
 
+/* Whether a metric's histogram is under `detail`, rather than beside its summary. */
+static inline bool histogram_is_detail(Metric metric)
+{
+    return metric != METRIC_LATENCY && metric != METRIC_OK_LATENCY;
+}
+
 /*
  * A timeline's row is one string, "0 1000000000 50 ... HISTFAAA", because parsing costs by the
  * node. These are the numbers in it, which the saved timeline names so that more can be added.

@@ -49,11 +49,18 @@ static void read_distribution(const Node *summary, const Node *encoded, uint64_t
     histogram->max_us = max_us;
 }
 
-static void distribution_at(const Node *object, const char *summary_key, const Node *encoded,
-                            uint64_t most, Histogram *histogram)
+/* A result from before a metric existed lacks its summary, and so has no samples of it. */
+static void read_metrics(const Node *object, uint64_t most, Tally *tally)
 {
-    Node summary = node_member(object, summary_key);
-    read_distribution(&summary, encoded, most, histogram);
+    Node detail = node_member(object, "detail");
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        Node summary = node_member(object, METRIC_ROWS[metric].summary_key);
+        if (histogram_is_detail(metric) && !summary.value)
+            continue;
+        Node encoded = node_member(histogram_is_detail(metric) ? &detail : object,
+                                   METRIC_ROWS[metric].histogram_key);
+        read_distribution(&summary, &encoded, most, &tally->metrics[metric]);
+    }
 }
 
 static void read_statuses(const Node *object, uint64_t most, Tally *tally)
@@ -96,8 +103,7 @@ static uint64_t read_tally(const Node *object, Tally *tally)
 
     Node all = node_member(object, "latency_histogram");
     Node ok = node_member(object, "ok_latency_histogram");
-    distribution_at(object, "latency_us", &all, scheduled, &tally->latency);
-    distribution_at(object, "ok_latency_us", &ok, scheduled, &tally->ok_latency);
+    read_metrics(object, scheduled, tally);
     node_require(&ok, tally->ok_latency.total == counts->outcomes[OUTCOME_OK],
                  "does not agree with the ledger");
     node_require(&all, tally->latency.total >= tally->ok_latency.total, "lacks samples");
@@ -193,12 +199,6 @@ static void read_detail(const Node *object, SavedRun *run)
     Result *result = run->result;
     Node detail = node_member(object, "detail");
     read_evidence(&detail, run);
-    Node queue = node_member(&detail, "queue_histogram");
-    Node lag = node_member(&detail, "lag_histogram");
-    Node service = node_member(&detail, "service_histogram");
-    distribution_at(object, "queue_us", &queue, result->scheduled, &result->queue);
-    distribution_at(object, "lag_us", &lag, result->scheduled, &result->lag);
-    distribution_at(object, "service_us", &service, result->scheduled, &result->service);
     read_timeline(&detail, result);
 }
 

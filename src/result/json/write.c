@@ -142,10 +142,14 @@ static void add_tally(json_t *object, const Tally *tally, uint64_t scheduled)
     add_statuses(object, tally);
     json_object_set_new(object, "errors", json_of_errors(counts));
     json_object_set_new(object, "error_causes", causes);
-    json_object_set_new(object, "latency_us", json_of_summary(&tally->latency));
-    json_object_set_new(object, "latency_histogram", json_of_histogram(&tally->latency));
-    json_object_set_new(object, "ok_latency_us", json_of_summary(&tally->ok_latency));
-    json_object_set_new(object, "ok_latency_histogram", json_of_histogram(&tally->ok_latency));
+    json_t *detail = json_object();
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const MetricRow *row = &METRIC_ROWS[metric];
+        json_object_set_new(object, row->summary_key, json_of_summary(&tally->metrics[metric]));
+        json_object_set_new(histogram_is_detail(metric) ? detail : object, row->histogram_key,
+                            json_of_histogram(&tally->metrics[metric]));
+    }
+    json_object_set_new(object, "detail", detail);
 }
 
 static void add_rates(json_t *root, const Result *result)
@@ -259,12 +263,14 @@ static json_t *timeline_of(const Result *result)
     return object;
 }
 
-static json_t *detail_of(const Result *result)
+/* The detail is long and only for programs, so it moves to the end of the document. */
+static void finish_detail(json_t *root, const Result *result)
 {
-    return json_pack("{so so so so so}", "evidence", object_of(EVIDENCE_MEMBERS, result),
-                     "queue_histogram", json_of_histogram(&result->queue), "lag_histogram",
-                     json_of_histogram(&result->lag), "service_histogram",
-                     json_of_histogram(&result->service), "timeline", timeline_of(result));
+    json_t *detail = json_incref(json_object_get(root, "detail"));
+    json_object_del(root, "detail");
+    json_object_set_new(root, "detail", detail);
+    json_object_set_new(detail, "evidence", object_of(EVIDENCE_MEMBERS, result));
+    json_object_set_new(detail, "timeline", timeline_of(result));
 }
 
 json_t *json_of_result(const Result *result, const GateReport *gates)
@@ -279,9 +285,6 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     json_object_set_new(root, "ramp", ramp_of(result));
     add_rates(root, result);
     add_tally(root, &result->tally, result->scheduled);
-    json_object_set_new(root, "queue_us", json_of_summary(&result->queue));
-    json_object_set_new(root, "lag_us", json_of_summary(&result->lag));
-    json_object_set_new(root, "service_us", json_of_summary(&result->service));
     json_object_set_new(root, "error_details", cause_details_of(result));
     json_object_set_new(root, "connections", object_of(CONNECTION_MEMBERS, result));
     json_object_set_new(root, "tls",
@@ -294,7 +297,7 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     json_object_set_new(root, "shape", object_of(SHAPE_MEMBERS, result));
     json_object_set_new(root, "shard", object_of(SHARD_MEMBERS, result));
     json_object_set_new(root, "entries", entries_of(result));
-    json_object_set_new(root, "detail", detail_of(result));
+    finish_detail(root, result);
     return root;
 }
 
