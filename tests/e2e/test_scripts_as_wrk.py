@@ -79,7 +79,7 @@ def test_the_hooks_may_be_wrapped(mock, tool):
     server = mock()
     output = tool(STOP_AT_ONCE + """
         local resolve, set_up, initialise = wrk.resolve, wrk.setup, wrk.init
-        function wrk.resolve(host, service) print("resolve", host, service) resolve(host, service) end
+        function wrk.resolve(...) print("resolve", ...) resolve(...) end
         function wrk.setup(thread) thread:set("path", "/outer") set_up(thread) end
         function setup(thread) thread:set("path", thread:get("path") .. "/inner") end
         function wrk.init(args) wrk.path = path initialise(args) print("init", args[0]) end

@@ -54,7 +54,7 @@ static inline void exercise(SourceSpec spec)
         json_t *config = json_object();
         source_describe(source, config);
         json_decref(config);
-        Feed *feed = feed_new(source, &(AddressList){0}, &error);
+        Feed *feed = feed_new(source, &(AddressList){.count = 1}, &error);
         Buffer storage = {0};
         Request request;
         for (int i = 0; i < 12 && feed_next(feed, &request, &storage); i++)

@@ -42,7 +42,7 @@ static Rig *rig_open(const char *url, SourceSpec spec)
     rig->source = source_open(&rig->spec, &error);
     if (!rig->source)
         fail_msg("%s", error.text);
-    rig->feed = feed_new(rig->source, &(AddressList){0}, &error);
+    rig->feed = feed_new(rig->source, &(AddressList){.count = 1}, &error);
     return rig;
 }
 
@@ -154,7 +154,7 @@ TEST(a_sequence_goes_on_from_one_run_to_the_next)
     Error error;
     assert_int_equal(number_in(next(rig)), INT64_MAX);
     assert_true(source_finish(rig->source, NULL, &error));
-    rig->feed = feed_new(rig->source, &(AddressList){0}, &error);
+    rig->feed = feed_new(rig->source, &(AddressList){.count = 1}, &error);
     assert_int_equal(number_in(next(rig)), (uint64_t)INT64_MAX + 1);
     rig_close(rig);
 }

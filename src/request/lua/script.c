@@ -1,4 +1,5 @@
 /* A script's life, and the calls into it. */
+#include <assert.h>
 #include <lualib.h>
 #include <stdlib.h>
 
@@ -140,6 +141,7 @@ static bool call_protected(Script *script, lua_CFunction function, void *argumen
 
 bool script_start(Script *main, Script *thread, const AddressList *addresses, Error *error)
 {
+    assert(addresses->count);
     bool is_first = !main->run_addresses.count;
     main->run_addresses = thread->run_addresses = *addresses;
     return (!is_first || call_protected(main, script_call_resolve, NULL, error)) &&
