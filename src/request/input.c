@@ -77,6 +77,11 @@ bool input_is_utf8(Span text)
     return valid;
 }
 
+bool input_check_utf8(Span text, Error *error)
+{
+    return input_is_utf8(text) || error_set(error, "the text is not UTF-8: save the file as UTF-8");
+}
+
 Span input_take_until(Span *rest, const char *stops)
 {
     size_t length = 0;

@@ -38,9 +38,17 @@ const char *input_argument_path(const char *argument);
 
 bool input_is_utf8(Span text);
 
+/* Refuses text in another encoding, whose letters would be sent as the wrong bytes. */
+bool input_check_utf8(Span text, Error *error);
+
 static inline bool input_is_one_of(char byte, const char *characters)
 {
     return byte && strchr(characters, byte);
+}
+
+static inline bool input_starts_with_nocase(Span text, const char *prefix)
+{
+    return span_equal_nocase(span_take(&text, strlen(prefix)), span_of(prefix));
 }
 
 static inline bool input_holds(Span text, char byte)

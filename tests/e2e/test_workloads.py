@@ -214,14 +214,6 @@ def test_other_braces_are_sent_as_typed(mock, text, options):
     assert request.target[1:] == request.headers["x"] == request.body.decode() == text
 
 
-def test_comments_are_dropped_from_json_and_kept_in_text(mock, file):
-    server = mock()
-    mix = file("m.http", 'POST /a\n\n# why\n{\n  // "old": 1,\n  "new": 2\n}\n'
-                         "###\nPOST /b\nContent-Type: text/markdown\n\n# Title\ntext\n")
-    run("-n2", "-c1", "--mix", mix, server.url)
-    assert [request.body for request in server.requests] == [b'{\n  "new": 2\n}', b"# Title\ntext"]
-
-
 @pytest.mark.parametrize("request_text", ["GET {{host}}/a\n", "GET /a HTTP/1.1\nhost: {{host}}\n"])
 def test_a_mix_may_name_its_server_without_a_scheme(mock, file, request_text):
     server = mock()

@@ -89,8 +89,12 @@ static void on_row(__attribute__((unused)) int terminator, void *self)
     reader->row.count = reader->row.bytes.length = 0;
 }
 
-/* What Excel's "sep=" line names, else the commonest candidate outside quotes in the first row. */
-static unsigned char take_delimiter(Lines *lines)
+/*
+ * The delimiters that the file may have, likeliest first: the one that Excel's "sep=" line names,
+ * or those outside quotes in the first row. The comma comes last because it is the one that also
+ * occurs in ordinary text and in numbers, as in "name;Betrag, netto".
+ */
+static void take_delimiters(Lines *lines, Buffer *delimiters)
 {
     Lines ahead = *lines;
     Span line = {0};
@@ -98,18 +102,19 @@ static unsigned char take_delimiter(Lines *lines)
         continue;
     if (line.length == 5 && span_starts_with(line, SPAN("sep="))) {
         *lines = ahead;
-        return (unsigned char)line.data[4];
+        buffer_append(delimiters, (Span){line.data + 4, 1});
+        return;
     }
-    size_t counts[256] = {0};
-    bool quoted = false;
+    bool occurs[256] = {0}, quoted = false;
     for (size_t i = 0; i < line.length; i++) {
         quoted ^= line.data[i] == '"';
-        counts[(unsigned char)line.data[i]] += !quoted;
+        occurs[(unsigned char)line.data[i]] |= !quoted;
     }
-    unsigned char best = ',';
-    for (const unsigned char *other = (const unsigned char *)";\t|"; *other; other++)
-        best = counts[*other] > counts[best] ? *other : best;
-    return best;
+    for (const char *candidate = "\t;|,"; *candidate; candidate++)
+        if (occurs[(unsigned char)*candidate])
+            buffer_append(delimiters, (Span){candidate, 1});
+    if (!delimiters->length)
+        buffer_append(delimiters, SPAN(","));
 }
 
 static int is_space(unsigned char byte)
@@ -117,11 +122,11 @@ static int is_space(unsigned char byte)
     return byte == ' ';
 }
 
-static bool read_rows(Reader *reader)
+static bool read_rows(Reader *reader, char delimiter)
 {
     struct csv_parser parser;
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
-    csv_set_delim(&parser, take_delimiter(&reader->lines));
+    csv_set_delim(&parser, (unsigned char)delimiter);
     csv_set_space_func(&parser, is_space);
     csv_set_blk_size(&parser,
                      reader->lines.rest.length + 1); /* it grows by steps, not by doubling */
@@ -138,14 +143,34 @@ static bool read_rows(Reader *reader)
     return !reader->failed;
 }
 
+/* Takes the first delimiter that fits every row. If none does, the one that fits longest errs. */
+static bool read_table(Data *data, Lines lines, Error *error)
+{
+    Buffer delimiters = {0};
+    take_delimiters(&lines, &delimiters);
+    bool ok = false;
+    for (size_t i = 0, furthest_line = 0; !ok && i < delimiters.length; i++) {
+        data_free(data);
+        *data = (Data){.path = lines.path};
+        Error problem;
+        Reader reader = {.data = data, .lines = lines, .error = &problem};
+        ok = read_rows(&reader, delimiters.data[i]);
+        cells_free(&reader.row);
+        if (!ok && reader.lines.number > furthest_line) {
+            furthest_line = reader.lines.number;
+            *error = problem;
+            input_blame(lines.path, furthest_line, error);
+        }
+    }
+    buffer_free(&delimiters);
+    return ok;
+}
+
 bool data_read(Data *data, const char *path, Error *error)
 {
-    data->path = path;
-    Reader reader = {.data = data, .error = error};
-    bool ok = lines_open(&reader.lines, path, error) &&
-              (read_rows(&reader) || input_blame(path, reader.lines.number, error));
-    lines_close(&reader.lines);
-    cells_free(&reader.row);
+    Lines lines;
+    bool ok = lines_open(&lines, path, error) && read_table(data, lines, error);
+    lines_close(&lines);
     return ok && (data->row_count ||
                   error_set(error, "%s needs a row of column names and a row of values", path));
 }
@@ -202,7 +227,7 @@ static void append_json(Buffer *out, Span value)
     json_decref(string);
 }
 
-static void append_escaped(Buffer *out, Span value, Escape escape)
+void data_append_escaped(Buffer *out, Span value, Escape escape)
 {
     if (escape == ESCAPE_JSON) {
         append_json(out, value);
@@ -234,7 +259,7 @@ const Cells *data_escaped(const Data *data, Column *column, Escape escape, Error
             input_blame(data->path, data->row_lines[row], error);
             return NULL;
         }
-        append_escaped(&cells->bytes, value, escape);
+        data_append_escaped(&cells->bytes, value, escape);
         cells_end(cells);
     }
     return cells;

@@ -47,6 +47,9 @@ Column *data_column(const Data *data, Span name, Error *error);
 /* A column's values for one kind of place; or NULL if one cannot go there. */
 const Cells *data_escaped(const Data *data, Column *column, Escape escape, Error *error);
 
+/* Appends one value as that kind of place needs it. */
+void data_append_escaped(Buffer *out, Span value, Escape escape);
+
 static inline Span cells_at(const Cells *cells, size_t row)
 {
     uint32_t start = row ? cells->ends[row - 1] : 0;

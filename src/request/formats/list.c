@@ -1,9 +1,10 @@
-/* --urls: one URL or path a line. */
+/* --urls: one URL or path a line, alone or as a request line. */
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "request/catalog.h"
 #include "request/credentials.h"
+#include "request/formats/request_line.h"
 #include "request/input.h"
 
 static bool compile_target(Catalog *catalog, Span target, Item *item, Error *error)
@@ -21,11 +22,38 @@ static bool compile_target(Catalog *catalog, Span target, Item *item, Error *err
     return ok;
 }
 
+/* A line may be copied from an access log. Its version tells of that day, and is passed over. */
+static bool check_line(const Catalog *catalog, RequestLine parts, Error *error)
+{
+    Span head = buffer_span(&catalog->patterns[0].head.text), method = span_cut(&head, ' ');
+    Span after_version = parts.version;
+    input_take_until(&after_version, " \t");
+    if (after_version.length)
+        return error_set(error, "nothing may follow the HTTP version");
+    if (parts.method.length && !span_equal_nocase(parts.method, method))
+        return error_set(error,
+                         "the line's method is not the list's, which is %.*s: set that with -m, or "
+                         "use --mix for several",
+                         SPAN_ARGS(method));
+    return input_check_utf8(parts.target, error) && request_line_check_target(parts.target, error);
+}
+
+static bool append_target(Buffer *targets, Span typed, const Url *run, Error *error)
+{
+    Buffer url = {0};
+    request_line_append_target(&url, typed, run);
+    bool ok = url_append_target(targets, buffer_span(&url), run, error);
+    buffer_free(&url);
+    return ok;
+}
+
 static bool add_line(Catalog *catalog, Span line, Buffer *name, Error *error)
 {
+    RequestLine parts = request_line_split(line);
     Buffer *targets = &catalog->targets;
     Item item = {.weight = 1, .target_at = (uint32_t)targets->length};
-    if (!url_append_target(targets, line, catalog->spec->url, error))
+    if (!append_target(targets, parts.target, catalog->spec->url, error) ||
+        !check_line(catalog, parts, error))
         return false;
     item.target_bytes = (uint32_t)targets->length - item.target_at;
     Span target = {targets->data + item.target_at, item.target_bytes};
@@ -52,9 +80,11 @@ bool list_first_url(const char *path, Buffer *url, Error *error)
 {
     Lines lines;
     bool ok = lines_open(&lines, path, error);
-    for (Span line; ok && !url->length && lines_next_filled(&lines, &line);)
-        if (url_is_absolute(line))
-            buffer_append(url, line);
+    for (Span line; ok && !url->length && lines_next_filled(&lines, &line);) {
+        request_line_append_target(url, request_line_split(line).target, NULL);
+        if (!url_is_absolute(buffer_span(url)))
+            url->length = 0;
+    }
     lines_close(&lines);
     return ok;
 }

@@ -5,6 +5,7 @@
 #include "request/credentials.h"
 #include "request/fields.h"
 #include "request/formats/mix_reader.h"
+#include "request/formats/request_line.h"
 
 bool mix_next_line(MixReader *reader, Span *line)
 {
@@ -15,163 +16,170 @@ bool mix_expand(MixReader *reader, Span *text)
 {
     size_t lines = 0;
     reader->expanded.length = 0;
-    bool ok = variables_expand(&reader->variables, *text, &reader->expanded, reader->error);
+    bool ok = input_check_utf8(*text, reader->error) &&
+              variables_expand(&reader->variables, *text, &reader->expanded, reader->error);
     *text = (Span){buffer_text(&reader->expanded), reader->expanded.length};
     return ok && (!reader->catalog ||
                   template_check(*text, &reader->catalog->scope, &lines, reader->error));
 }
 
-/* The words after ### name the request, unless a @name does. */
-static void read_title(MixReader *reader, MixBlock *block)
+/* "<> file" is an editor's link to a response that it saved. */
+static bool belongs_to_request(Span line)
 {
-    Span line;
-    if (!span_starts_with(reader->lines.rest, SPAN("###")) || !lines_next(&reader->lines, &line))
-        return;
+    return line.length && !mix_is_comment(line) && !variables_is_definition(line) &&
+           !span_starts_with(line, SPAN("<> "));
+}
+
+static size_t find_last_line(MixReader reader)
+{
+    size_t last = 0;
+    for (Span line; mix_next_line(&reader, &line);)
+        last = belongs_to_request(span_trim(line)) ? reader.lines.number : last;
+    return last;
+}
+
+/* The words after ### name the request, unless a @name does or they are a directive. */
+static bool read_title(MixReader *reader, MixBlock *block)
+{
+    Span line = {0};
+    if (span_starts_with(reader->lines.rest, SPAN("###")))
+        lines_next(&reader->lines, &line);
+    block->last_line = find_last_line(*reader);
     while (span_starts_with(line, SPAN("#")))
         span_take(&line, 1);
     for (line = span_trim(line); line.length && line.data[line.length - 1] == '#';)
         line.length--;
-    buffer_append(&block->name, span_trim(line));
+    line = span_trim(line);
+    if (span_starts_with(line, SPAN("@")))
+        return mix_read_comment(reader, block, line);
+    buffer_append(&block->name, line);
+    return true;
 }
 
-/* Adds a part of the URL, without the "HTTP/1.1" that may follow it. */
-static bool add_to_target(MixReader *reader, MixBlock *block, Span text)
+static bool check_version(const MixReader *reader, Span version)
 {
-    const char *version = text.length ? memmem(text.data, text.length, " HTTP/", 6) : NULL;
-    buffer_append(&block->target, span_trim(span_take(&text, version ? (size_t)(version - text.data)
-                                                                     : text.length)));
-    if (!version || !reader->catalog || span_equal(text, SPAN(" HTTP/1.1")))
+    Span rest = version, number = input_take_until(&rest, " \t");
+    rest = span_trim(rest);
+    if (!version.length || !reader->catalog)
         return true;
-    if (span_starts_with(text, SPAN(" HTTP/2")))
+    if (mix_is_comment(rest))
+        return error_set(reader->error, "a comment needs a line of its own");
+    if (input_starts_with_nocase(number, "HTTP/2"))
         return reader->catalog->spec->http2 || error_set(reader->error, "HTTP/2 needs --http2");
-    return error_set(reader->error, "only HTTP/1.1 and HTTP/2 can be sent; --raw sends any bytes");
-}
-
-/* JetBrains' client takes localhost:8080/items, without a scheme. */
-static bool begins_with_host(Span target)
-{
-    Span rest = target, host = input_take_until(&rest, "/? ");
-    return !url_is_absolute(target) &&
-           (span_equal(host, SPAN("localhost")) || input_holds(host, ':') ||
-            (input_holds(host, '.') && span_starts_with(rest, SPAN("/"))));
+    return span_equal_nocase(version, SPAN("HTTP/1.1")) ||
+           error_set(reader->error, "only HTTP/1.1 and HTTP/2 can be sent; --raw sends any bytes");
 }
 
 static bool read_request_line(MixReader *reader, MixBlock *block, Span line)
 {
-    static const char *const OTHER_KINDS[] = {"GRAPHQL", "WEBSOCKET", "GRPC", "CURL",
-                                              "RUN",     "IMPORT",    "<"};
+    static const char *const OTHER_KINDS[] = {"GRAPHQL", "WEBSOCKET", "WS",  "WSS",
+                                              "GRPC",    "CURL",      "RUN", "IMPORT"};
     block->request_line = reader->lines.number;
+    if (span_starts_with(line, SPAN("<")))
+        return error_set(reader->error, "pre-request scripts are not run: use --script");
     if (!mix_expand(reader, &line))
         return false;
-    Span rest = line, word = input_take_until(&rest, " \t");
-    bool has_method = rest.length && !input_holds(word, '/');
-    Span method = has_method ? span_take(&line, word.length) : SPAN("GET");
+    RequestLine parts = request_line_split(line);
+    Span method = parts.method.length ? parts.method : SPAN("GET");
     for (size_t i = 0; i < COUNT_OF(OTHER_KINDS); i++)
         if (span_equal_nocase(method, span_of(OTHER_KINDS[i])))
             return error_set(reader->error, "'%.*s' is not supported: only plain HTTP requests are",
                              SPAN_ARGS(method));
     for (size_t i = 0; i < method.length; i++)
         buffer_printf(&block->method, "%c", toupper((unsigned char)method.data[i]));
-    line = span_trim(line);
-    if (begins_with_host(line)) {
-        bool tls = reader->catalog && reader->catalog->spec->url->tls;
-        buffer_append(&block->target, tls ? SPAN("https://") : SPAN("http://"));
-    }
-    return add_to_target(reader, block, line);
+    request_line_append_target(&block->target, parts.target,
+                               reader->catalog ? reader->catalog->spec->url : NULL);
+    return request_line_check_target(parts.target, reader->error) &&
+           check_version(reader, parts.version);
 }
 
-/* Reads up to the request line, and the lines that continue its URL. */
+/* Acts on a trimmed line that is not sent. */
+static bool read_aside(MixReader *reader, MixBlock *block, Span line)
+{
+    variables_define(&reader->variables, line);
+    return !mix_is_comment(line) || mix_read_comment(reader, block, line);
+}
+
+/* Reads up to the request line. A block may have none, or one that is left out by its weight. */
 static bool read_start(MixReader *reader, MixBlock *block)
 {
-    read_title(reader, block);
-    Span line;
-    while (!block->request_line && mix_next_line(reader, &line)) {
+    for (Span line; mix_next_line(reader, &line);) {
         line = span_trim(line);
-        if (line.length && !variables_define(&reader->variables, line) &&
-            !(mix_is_comment(line) ? mix_read_comment(reader, block, line)
-                                   : read_request_line(reader, block, line)))
-            return false;
-    }
-    for (Lines ahead = reader->lines; lines_next(&ahead, &line); reader->lines = ahead) {
-        bool indented = line.length && isblank((unsigned char)*line.data);
-        line = span_trim(line);
-        if (!line.length || mix_is_comment(line) ||
-            !input_is_one_of(*line.data, indented ? "?&/" : "?&"))
-            break;
-        reader->lines = ahead;
-        if (!mix_expand(reader, &line) || !add_to_target(reader, block, line))
+        /* As in VS Code, a block that begins with a status line is a pasted response. */
+        if (belongs_to_request(line))
+            return !block->weight || span_starts_with(line, SPAN("HTTP/")) ||
+                   read_request_line(reader, block, line);
+        if (!read_aside(reader, block, line))
             return false;
     }
     return true;
 }
 
-/* The editors encode "Basic user:password" and "Basic user password" themselves. */
-static bool add_authorization(Buffer *fields, Field field, Error *error)
+/* VS Code continues a URL at a ? or an &. JetBrains' client does so on any indented line. */
+static bool continues_target(Span target, Span line)
 {
-    Span rest = field.value, scheme = span_cut(&rest, ' ');
-    rest = span_trim(rest);
-    bool has_colon = input_holds(rest, ':'), has_space = input_holds(rest, ' ');
-    if (has_space && !input_holds(rest, '=') &&
-        (span_equal_nocase(scheme, SPAN("Digest")) || span_equal_nocase(scheme, SPAN("AWS"))))
-        return error_set(error, "%.*s authentication is not supported", SPAN_ARGS(scheme));
-    if (!span_equal_nocase(scheme, SPAN("Basic")) || !(has_colon || has_space) ||
-        template_is_one_placeholder(rest)) {
-        fields_add(fields, field.name, field.value);
-        return true;
-    }
-    if (template_has_placeholder(rest))
-        return error_set(error,
-                         "Basic credentials that vary must be one column of --data, in base64");
-    Buffer pair = {0};
-    Span user = span_cut(&rest, has_space && !has_colon ? ' ' : ':');
-    buffer_printf(&pair, "%.*s:%.*s", SPAN_ARGS(user), SPAN_ARGS(span_trim(rest)));
-    fields_add_basic(fields, buffer_span(&pair));
-    buffer_free(&pair);
-    return true;
+    bool indented = isblank((unsigned char)*line.data);
+    line = span_trim(line);
+    bool is_open = target.length && input_is_one_of(target.data[target.length - 1], "?&");
+    return input_is_one_of(*line.data, "?&") ||
+           (indented && (*line.data == '/' || span_starts_with(line, SPAN("HTTP/")) ||
+                         (is_open && !mix_looks_like_field(line))));
 }
 
-static bool read_field(MixReader *reader, Buffer *fields, Span line)
+static bool add_to_target(MixReader *reader, Buffer *target, Span text)
 {
-    Field field;
-    if (url_is_absolute(line) || span_starts_with(line, SPAN("GET ")) ||
-        span_starts_with(line, SPAN("POST ")))
-        return error_set(reader->error, "a line of ### must come between two requests");
-    if (!mix_expand(reader, &line) || !fields_parse(line, &field, reader->error))
+    if (!mix_expand(reader, &text))
         return false;
-    if (fields->length > CATALOG_MAX_HEAD_BYTES)
-        return error_set(reader->error, "the headers are larger than the limit of 1 MiB");
-    if (field_is(field, "X-Request-Type"))
-        return error_set(reader->error, "X-Request-Type is not supported: write the body as JSON");
-    if (field_is(field, "Authorization"))
-        return add_authorization(fields, field, reader->error);
-    if (!field_is(field, "Content-Length")) /* as in the editors, it follows the body */
-        fields_add(fields, field.name, field.value);
-    return true;
+    Span version = request_line_take_version(&text);
+    /* With the first parameter commented out, the next one begins the query. */
+    if (span_starts_with(text, SPAN("&")) && !input_holds(buffer_span(target), '?')) {
+        span_take(&text, 1);
+        buffer_append(target, SPAN("?"));
+    }
+    buffer_append(target, text);
+    return request_line_check_target(text, reader->error) && check_version(reader, version);
 }
 
-static bool read_fields(MixReader *reader, MixBlock *block)
+static bool read_rest_of_target(MixReader *reader, MixBlock *block)
 {
-    for (Span line; mix_next_line(reader, &line) && (line = span_trim(line)).length;)
-        if (!(mix_is_comment(line) ? mix_read_comment(reader, block, line)
-                                   : read_field(reader, &block->draft.fields, line)))
+    Span line;
+    for (MixReader ahead = *reader; mix_next_line(&ahead, &line);) {
+        Span trimmed = span_trim(line);
+        bool is_comment = mix_is_comment(trimmed);
+        if (!trimmed.length || !(is_comment || continues_target(buffer_span(&block->target), line)))
+            break;
+        reader->lines = ahead.lines;
+        if (!(is_comment ? mix_read_comment(reader, block, trimmed)
+                         : add_to_target(reader, &block->target, trimmed)))
             return false;
-    return true;
-}
-
-/* Without a ### between them, the next request would be sent as this one's body. */
-static bool check_separation(const MixBlock *block, Error *error)
-{
-    Span rest = buffer_span(&block->draft.body);
-    bool has_type = fields_find(buffer_span(&block->draft.fields), "Content-Type").data != NULL;
-    while (rest.length) {
-        Span line = span_cut(&rest, '\n'), word = span_cut(&line, ' ');
-        bool is_method = span_equal(word, SPAN("GET")) || span_equal(word, SPAN("POST")) ||
-                         span_equal(word, SPAN("PUT")) || span_equal(word, SPAN("DELETE"));
-        if (!has_type && is_method && (span_starts_with(line, SPAN("/")) || url_is_absolute(line)))
-            return error_set(error,
-                             "another request follows this one with no line of ### between them");
     }
     return true;
+}
+
+/*
+ * Reads to the end of the block. A directive there was probably meant for the next request, but
+ * lies on the wrong side of the ###, so it is applied to neither.
+ */
+static bool read_end(MixReader *reader, MixBlock *block)
+{
+    for (Span line; mix_next_line(reader, &line);)
+        if (!read_aside(reader, block, span_trim(line)))
+            return false;
+    if (!block->stray_line)
+        return true;
+    reader->lines.number = block->stray_line;
+    return error_set(reader->error, "no request follows this directive: put it below the ### and "
+                                    "above the line of its request");
+}
+
+static bool check_encoding(const MixBlock *block, Span sent_target, Error *error)
+{
+    Span typed = buffer_span(&block->target), path = sent_target;
+    span_take(&path, 1); /* the first slash may have been left out */
+    return !block->forbids_encoding || !path.length ||
+           memmem(typed.data, typed.length, path.data, path.length) ||
+           error_set(error, "this URL must be encoded, which @no-auto-encoding forbids; --raw "
+                            "sends any bytes");
 }
 
 static bool add_block(MixReader *reader, MixBlock *block)
@@ -179,9 +187,9 @@ static bool add_block(MixReader *reader, MixBlock *block)
     Catalog *catalog = reader->catalog;
     Buffer target = {0};
     Pattern *pattern = NULL;
-    bool ok = check_separation(block, reader->error) &&
-              url_append_target(&target, buffer_span(&block->target), catalog->spec->url,
+    bool ok = url_append_target(&target, buffer_span(&block->target), catalog->spec->url,
                                 reader->error) &&
+              check_encoding(block, buffer_span(&target), reader->error) &&
               (pattern = catalog_add_pattern(catalog, reader->error)) != NULL;
     if (ok) {
         pattern->expectation = block->expectation;
@@ -202,34 +210,60 @@ static bool add_block(MixReader *reader, MixBlock *block)
     return ok;
 }
 
-/* A request names its server in its URL or, as the editors also allow, in a Host header. */
-static bool find_url(MixReader *reader, const MixBlock *block, Buffer *url)
+/* Like VS Code, this takes the ports 443 and 8443 for TLS. */
+static void append_url_of_host(Buffer *url, Span host, bool tls)
 {
-    if (url_is_absolute(buffer_span(&block->target)))
-        buffer_append(url, buffer_span(&block->target));
-    bool in_head = true;
-    for (Span line; !url->length && mix_next_line(reader, &line);) {
-        line = span_trim(line);
-        in_head &= line.length > 0;
-        variables_define(&reader->variables, line);
-        Span host = in_head ? fields_find(line, "Host") : (Span){0};
-        if (!host.length)
-            continue;
-        if (!mix_expand(reader, &host))
-            return false;
-        buffer_printf(url, "http://%.*s/", SPAN_ARGS(host));
+    const char *colon = memrchr(host.data, ':', host.length);
+    Span port = {colon, colon ? (size_t)(host.data + host.length - colon) : 0};
+    tls |= span_equal(port, SPAN(":443")) || span_equal(port, SPAN(":8443"));
+    buffer_printf(url, "%s://%.*s/", tls ? "https" : "http", SPAN_ARGS(host));
+}
+
+/* An editor would send the request to that host, so its credentials must not go to the first. */
+static bool check_same_server(Buffer *first_url, Span host, Error *error)
+{
+    Url first;
+    if (!url_parse(buffer_text(first_url), &first, error))
+        return true; /* the caller reports that, when it parses this URL */
+    Buffer url = {0}, unused = {0};
+    append_url_of_host(&url, host, first.tls);
+    bool ok = url_append_target(&unused, buffer_span(&url), &first, error);
+    buffer_free(&url);
+    buffer_free(&unused);
+    url_free(&first);
+    return ok;
+}
+
+/* A request names its server in its URL or, as the editors also allow, in a Host header. */
+static bool note_server(MixReader *reader, const MixBlock *block, Buffer *first_url)
+{
+    Span target = buffer_span(&block->target);
+    Span host = fields_find(buffer_span(&block->draft.fields), "Host");
+    if (url_is_absolute(target)) {
+        buffer_append(first_url, first_url->length ? SPAN("") : target);
+    } else if (host.length && !first_url->length) {
+        append_url_of_host(first_url, host, false);
+    } else if (host.length && !check_same_server(first_url, host, reader->error)) {
+        reader->lines.number = block->request_line;
+        return false;
     }
     return true;
 }
 
-static bool read_block(MixReader *reader, MixBlock *block, Buffer *first_url)
+static bool read_request(MixReader *reader, MixBlock *block, Buffer *first_url)
 {
-    if (!read_start(reader, block))
+    if (!read_rest_of_target(reader, block) || !mix_read_fields(reader, block))
         return false;
     if (first_url)
-        return find_url(reader, block, first_url);
-    return !block->request_line || (read_fields(reader, block) && mix_read_body(reader, block) &&
-                                    (!block->weight || add_block(reader, block)));
+        return !block->weight || note_server(reader, block, first_url);
+    return mix_read_body(reader, block) && (!block->weight || add_block(reader, block));
+}
+
+static bool read_block(MixReader *reader, MixBlock *block, Buffer *first_url)
+{
+    return read_title(reader, block) && read_start(reader, block) &&
+           (!block->request_line || read_request(reader, block, first_url)) &&
+           read_end(reader, block);
 }
 
 static void free_block(MixBlock *block)
@@ -242,13 +276,13 @@ static void free_block(MixBlock *block)
     expect_free(&block->expectation);
 }
 
-/* Reads into a catalog or, without one, as far as the first URL. */
+/* Reads into a catalog or, without one, only for the server that the file names. */
 static bool read_blocks(const char *path, Catalog *catalog, Buffer *first_url, Error *error)
 {
     MixReader reader = {.catalog = catalog, .error = error};
     bool ok = lines_open(&reader.lines, path, error);
     variables_open(&reader.variables, reader.lines);
-    while (ok && reader.lines.rest.length && !(first_url && first_url->length)) {
+    while (ok && reader.lines.rest.length) {
         MixBlock block = {.weight = 1000};
         ok =
             read_block(&reader, &block, first_url) || input_blame(path, reader.lines.number, error);

@@ -1,127 +1,240 @@
 /* The body of a request in a .http file: inline, from files, or both. */
-#include <libgen.h>
-#include <stdlib.h>
-
-#include "base/file.h"
 #include "base/memory.h"
 #include "request/fields.h"
+#include "request/formats/form.h"
 #include "request/formats/mix_reader.h"
+#include "request/formats/request_line.h"
 
-static char *beside(const char *file, Span path)
+typedef enum {
+    BODY_UNTYPED,
+    BODY_FORM,
+    BODY_FORM_DATA,
+    BODY_MULTIPART, /* any other kind, such as a batch of requests */
+    BODY_JSON_LINES,
+    BODY_JSON_OR_XML,
+    BODY_OTHER /* a line of it may look like anything */
+} BodyKind;
+
+/* Where the last line left a multipart body. Any other body is always OUTSIDE_PARTS. */
+typedef enum { OUTSIDE_PARTS, IN_PART_HEAD, BEFORE_PART_CONTENT, IN_PART_CONTENT } PartState;
+
+typedef struct {
+    MixReader *reader;
+    MixBlock *block;
+    BodyKind kind;
+    Span boundary, charset;
+    PartState part;
+    Buffer blank_lines; /* read but not yet added, each with the line end before it */
+    bool ends_with_file;
+} Body;
+
+static bool holds(Span text, const char *word)
 {
-    if (span_starts_with(path, SPAN("/")))
-        return span_copy(path);
-    char *copy = span_copy(span_of(file));
-    char *joined = memory_printf("%s/%.*s", dirname(copy), SPAN_ARGS(path));
-    free(copy);
-    return joined;
+    for (; text.length; span_take(&text, 1))
+        if (input_starts_with_nocase(text, word))
+            return true;
+    return false;
 }
 
-/* "< file" is the file's bytes; "<@ file" is its text with variables replaced. */
-static bool include(MixReader *reader, Span line, Buffer *body)
+static BodyKind kind_of(Span content_type)
 {
-    bool expands = span_equal(span_cut(&line, ' '), SPAN("<@"));
-    if (!mix_expand(reader, &line))
+    static const struct {
+        const char *word;
+        BodyKind kind;
+    } KINDS[] = {{"/x-www-form-urlencoded", BODY_FORM},
+                 {"multipart/form-data", BODY_FORM_DATA},
+                 {"multipart/", BODY_MULTIPART},
+                 {"ndjson", BODY_JSON_LINES},
+                 {"json", BODY_JSON_OR_XML},
+                 {"xml", BODY_JSON_OR_XML}};
+    Span essence = span_cut(&content_type, ';');
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
+        if (holds(essence, KINDS[i].word))
+            return KINDS[i].kind;
+    return essence.length ? BODY_OTHER : BODY_UNTYPED;
+}
+
+static Span parameter_of(Span content_type, const char *name)
+{
+    while (content_type.length) {
+        Span value = span_cut(&content_type, ';');
+        if (!span_equal_nocase(span_trim(span_cut(&value, '=')), span_of(name)))
+            continue;
+        value = span_trim(value);
+        span_take(&value, span_starts_with(value, SPAN("\"")));
+        return span_cut(&value, '"');
+    }
+    return (Span){0};
+}
+
+static bool is_multipart(const Body *body)
+{
+    return body->kind == BODY_FORM_DATA || body->kind == BODY_MULTIPART;
+}
+
+/* It does not depend on how the file was saved. */
+static Span line_end(const Body *body)
+{
+    return is_multipart(body) ? SPAN("\r\n") : body->kind == BODY_FORM ? SPAN("") : SPAN("\n");
+}
+
+bool mix_check_no_handler(Span line, Error *error)
+{
+    Span mark = input_take_until(&line, " \t{");
+    line = span_trim(line);
+    if (line.length && (span_equal(mark, SPAN(">>")) || span_equal(mark, SPAN(">>!"))))
+        return error_set(error, "responses are not saved to files: remove this line");
+    bool names_script = span_starts_with(line, SPAN("./")) ||
+                        (line.length > 3 && memcmp(line.data + line.length - 3, ".js", 3) == 0);
+    return !span_equal(mark, SPAN(">")) || !(names_script || span_starts_with(line, SPAN("{%"))) ||
+           error_set(error, "response handlers are not run: use '# @expect', or --script");
+}
+
+/* One blank line too many turns the rest of a request's head into its body. */
+static bool check_first_line(const Body *body, Span line, Error *error)
+{
+    Span method = buffer_span(&body->block->method);
+    bool only_reads = span_equal(method, SPAN("GET")) || span_equal(method, SPAN("HEAD"));
+    bool is_form_field = body->kind == BODY_FORM && !holds(line, ": ");
+    if (mix_looks_like_field(line) && !url_is_absolute(line) && !is_form_field &&
+        (only_reads || body->kind != BODY_OTHER))
+        return error_set(error, "this looks like a header, but the blank line above makes it the "
+                                "body: remove that line, or give such a body a Content-Type");
+    return !only_reads || body->kind != BODY_UNTYPED || input_is_one_of(*line.data, "{[<") ||
+           error_set(error,
+                     "this would be sent as the body of a %.*s: put ### or # before it, or give "
+                     "the request a Content-Type",
+                     SPAN_ARGS(method));
+}
+
+static bool is_next_request(const Body *body, Span line)
+{
+    bool may_be_content =
+        body->kind == BODY_OTHER
+            ? !body->blank_lines.length
+            : body->part != OUTSIDE_PARTS || (is_multipart(body) && !body->boundary.length);
+    return !may_be_content && request_line_is_unmistakable(line);
+}
+
+/* Refuses a trimmed line that its author cannot have meant as a part of the body. */
+static bool check_line(const Body *body, Span line)
+{
+    MixReader *reader = body->reader;
+    if (is_next_request(body, line)) {
+        error_format(reader->error,
+                     "another request follows this one, in line %zu, with no ### between them",
+                     reader->lines.number);
+        reader->lines.number = body->block->request_line;
         return false;
-    char *path = beside(reader->lines.path, span_trim(line));
-    size_t before = body->length, number = 1;
-    Buffer content = {0};
-    Span text;
-    bool ok = expands
-                  ? file_read_text(path, INPUT_MAX_FILE_BYTES, &content, &text, reader->error) &&
-                        variables_expand(&reader->variables, text, body, reader->error)
-                  : file_read(path, SOURCE_MAX_BODY_BYTES, body, reader->error);
-    text = (Span){buffer_text(body) + before, body->length - before};
-    ok = ok && (template_check(text, &reader->catalog->scope, &number, reader->error) ||
-                input_blame(path, number, reader->error));
-    buffer_free(&content);
-    free(path);
-    reader->included_bytes += text.length;
-    return ok && (reader->included_bytes <= SOURCE_MAX_BODY_BYTES ||
-                  error_set(reader->error, "the bodies are larger than the limit of 1 GiB in all"));
+    }
+    return mix_check_no_handler(line, reader->error) &&
+           (body->block->draft.has_body || check_first_line(body, line, reader->error));
 }
 
-static bool is_handler(Span line)
+/* VS Code sends UTF-8 whatever the header says, and JetBrains' client converts. */
+static bool check_charset(Span charset, Span text, Error *error)
 {
-    bool names_script =
-        line.length > 3 && span_equal((Span){line.data + line.length - 3, 3}, SPAN(".js"));
-    return span_starts_with(line, SPAN("> {%")) || span_starts_with(line, SPAN(">> ")) ||
-           span_starts_with(line, SPAN(">>! ")) ||
-           (span_starts_with(line, SPAN("> ")) && names_script);
-}
-
-static bool add_line(MixReader *reader, Span line, Buffer *body)
-{
-    if (is_handler(span_trim(line)))
-        return error_set(reader->error,
-                         "response handlers are not run: use '# @expect', or --script");
-    if (span_starts_with(line, SPAN("< ")) || span_starts_with(line, SPAN("<@ ")))
-        return include(reader, line, body);
-    if (!mix_expand(reader, &line))
-        return false;
-    buffer_append(body, line);
+    if (!charset.length || span_equal_nocase(charset, SPAN("utf-8")) ||
+        span_equal_nocase(charset, SPAN("utf8")))
+        return true;
+    for (size_t i = 0; i < text.length; i++)
+        if ((unsigned char)text.data[i] >= 0x80)
+            return error_set(error,
+                             "this text is UTF-8, but the Content-Type says %.*s: send it from a "
+                             "file in that encoding, with '< ./file'",
+                             SPAN_ARGS(charset));
     return true;
 }
 
-/* "<> file" is an editor's link to a response that it saved. */
-static bool is_content(Span line)
+static bool add_text(const Body *body, Span line)
 {
-    line = span_trim(line);
-    bool defines = span_starts_with(line, SPAN("@")) && memchr(line.data, '=', line.length);
-    return line.length && !mix_is_comment(line) && !defines && !span_starts_with(line, SPAN("<> "));
+    MixReader *reader = body->reader;
+    Buffer *out = &body->block->draft.body;
+    Span trimmed = span_trim(line);
+    if (span_starts_with(trimmed, SPAN("<./")) || span_starts_with(trimmed, SPAN("<../")) ||
+        span_starts_with(trimmed, SPAN("< .")))
+        return error_set(reader->error, "to send a file, begin the line with '<' and a space");
+    if (!mix_expand(reader, &line) || !check_charset(body->charset, line, reader->error))
+        return false;
+    if (body->kind == BODY_FORM && !body->block->forbids_encoding)
+        return form_append_line(out, span_trim(line), reader->catalog->scope.literal,
+                                reader->error);
+    buffer_append(out, body->kind == BODY_FORM ? span_trim(line) : line);
+    return true;
 }
 
-/* The number of the body's last line, or 0: blank lines and comments after it are not sent. */
-static size_t last_line(MixReader reader)
+static void add_blank_line(Body *body, Span line)
 {
-    size_t last = 0;
-    for (Span line; mix_next_line(&reader, &line);)
-        last = is_content(line) ? reader.lines.number : last;
-    return last;
+    if (body->kind == BODY_FORM || !body->block->draft.has_body)
+        return;
+    if (body->part == IN_PART_HEAD) {
+        buffer_append(&body->block->draft.body, line_end(body));
+        body->part = BEFORE_PART_CONTENT;
+    } else {
+        buffer_append(&body->blank_lines, line_end(body));
+        buffer_append(&body->blank_lines, line);
+    }
 }
 
-static bool type_begins(const MixReader *reader, const Draft *draft, Span prefix)
+/*
+ * Moves on to a trimmed line that is not blank. Blank lines around the content of a form's part are
+ * layout, as in JetBrains' client; VS Code's would add them to the value or the uploaded file.
+ */
+static void follow_parts(Body *body, Span line)
 {
-    Span type = fields_find(buffer_span(&draft->fields), "Content-Type");
-    if (!type.data)
-        type = fields_find(buffer_span(&reader->catalog->fields), "Content-Type");
-    return span_equal_nocase(span_take(&type, prefix.length), prefix);
+    bool is_delimiter = body->boundary.length && span_equal(span_take(&line, 2), SPAN("--")) &&
+                        span_equal(span_take(&line, body->boundary.length), body->boundary) &&
+                        (!line.length || span_equal(line, SPAN("--")));
+    bool is_first = body->part == BEFORE_PART_CONTENT;
+    if (body->kind == BODY_FORM_DATA && (is_first || is_delimiter)) {
+        /* A part with no content still needs the empty line that stands for it. */
+        body->blank_lines.length = 0;
+        buffer_append(&body->blank_lines, is_first && is_delimiter ? line_end(body) : SPAN(""));
+    }
+    if (is_delimiter)
+        body->part = line.length ? OUTSIDE_PARTS : IN_PART_HEAD;
+    else if (is_first)
+        body->part = IN_PART_CONTENT;
 }
 
-/* A comment is content in most bodies, but cannot be in JSON. */
-static bool is_json(MixReader reader, const Draft *draft)
+static bool add_line(Body *body, Span line)
 {
-    Span line = {0};
-    while (mix_next_line(&reader, &line) && !is_content(line))
-        continue;
-    line = span_trim(line);
-    return type_begins(&reader, draft, SPAN("application/json")) ||
-           (!type_begins(&reader, draft, SPAN("text/")) && span_starts_with(line, SPAN("{")));
+    Draft *draft = &body->block->draft;
+    if (!check_line(body, span_trim(line)))
+        return false;
+    follow_parts(body, span_trim(line));
+    buffer_append(&draft->body, buffer_span(&body->blank_lines));
+    buffer_append(&draft->body, draft->has_body ? line_end(body) : SPAN(""));
+    body->blank_lines.length = 0;
+    draft->has_body = true;
+    body->ends_with_file = mix_is_include(line);
+    return body->ends_with_file ? mix_include(body->reader, line, &draft->body)
+                                : add_text(body, line);
 }
 
-/* Line ends do not depend on how the file was saved: CRLF in multipart, none in a form, else LF. */
 bool mix_read_body(MixReader *reader, MixBlock *block)
 {
-    Draft *draft = &block->draft;
-    bool is_multipart = type_begins(reader, draft, SPAN("multipart/"));
-    bool is_form = type_begins(reader, draft, SPAN("application/x-www-form-urlencoded"));
-    Span line_end = is_multipart ? SPAN("\r\n") : is_form ? SPAN("") : SPAN("\n");
-    bool has_comments = is_form || is_json(*reader, draft);
-    size_t last = last_line(*reader);
-    for (Span line; mix_next_line(reader, &line);) {
+    Span type = fields_find(buffer_span(&block->draft.fields), "Content-Type");
+    if (!type.data)
+        type = fields_find(buffer_span(&reader->catalog->fields), "Content-Type");
+    Body body = {reader, block, kind_of(type), .charset = parameter_of(type, "charset")};
+    if (is_multipart(&body))
+        body.boundary = parameter_of(type, "boundary");
+    bool ok = true;
+    for (Span line;
+         ok && reader->lines.number < block->last_line && mix_next_line(reader, &line);) {
         Span trimmed = span_trim(line);
-        if (reader->lines.number > last || (has_comments && mix_is_comment(trimmed))) {
-            variables_define(&reader->variables, trimmed);
-            if (mix_is_comment(trimmed) && !mix_read_comment(reader, block, trimmed))
-                return false;
-        } else if (draft->has_body || trimmed.length) {
-            buffer_append(&draft->body, draft->has_body ? line_end : SPAN(""));
-            draft->has_body = true;
-            if (!add_line(reader, is_form ? trimmed : line, &draft->body))
-                return false;
-        }
+        if (mix_is_comment(trimmed))
+            ok = mix_read_comment(reader, block, trimmed);
+        else if (trimmed.length)
+            ok = add_line(&body, line);
+        else
+            add_blank_line(&body, line);
     }
-    if (is_multipart && draft->has_body)
-        buffer_append(&draft->body, line_end);
-    return true;
+    /* These two formats end their last line too. A file brings its own line ends. */
+    if ((is_multipart(&body) || body.kind == BODY_JSON_LINES) && block->draft.has_body &&
+        !body.ends_with_file)
+        buffer_append(&block->draft.body, line_end(&body));
+    buffer_free(&body.blank_lines);
+    return ok;
 }

@@ -1,10 +1,12 @@
 /* The directives in a .http file's comments. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/units.h"
 #include "request/formats/mix_reader.h"
+#include "request/formats/request_line.h"
 
 enum { MAX_WEIGHT = 1000 * 1000 };
 
@@ -58,31 +60,76 @@ static bool read_expect(Span value, Expectation *expectation, Error *error)
     return true;
 }
 
+static bool read_name(MixReader *reader, MixBlock *block, Span value)
+{
+    block->name.length = 0;
+    buffer_append(&block->name, value);
+    return value.length || error_set(reader->error, "@name needs a name");
+}
+
+static bool is_tag(Span tag, const char *name)
+{
+    return span_equal_nocase(tag, span_of(name));
+}
+
+static uint32_t letters_of(Span word)
+{
+    uint32_t letters = 0;
+    for (size_t i = 0; i < word.length; i++)
+        if (isalpha((unsigned char)word.data[i]))
+            letters |= 1U << (tolower((unsigned char)word.data[i]) - 'a');
+    return letters;
+}
+
+/* Whether a tag has the first letter of a directive and, but for two, the same set of letters. */
+static bool resembles(Span tag, const char *directive)
+{
+    return tag.length > 5 && tolower((unsigned char)tag.data[1]) == directive[1] &&
+           __builtin_popcount(letters_of(tag) ^ letters_of(span_of(directive))) <= 2;
+}
+
+/*
+ * The editors pass over a tag that they do not know, such as @author, and so does this. A tag is
+ * refused where that would change the load: it is a misspelt directive, or some client obeys it.
+ */
+static bool check_other_tag(Span tag, Error *error)
+{
+    static const char *const OBEYED_ELSEWHERE[] = {"@prompt",   "@timeout", "@connection-timeout",
+                                                   "@disabled", "@import",  "@ref",
+                                                   "@forceRef", "@loop",    "@sleep",
+                                                   "@capture",  "@think",   "@repeat",
+                                                   "@chance",   "@once"};
+    bool matters = resembles(tag, "@weight") || resembles(tag, "@expect");
+    for (size_t i = 0; i < COUNT_OF(OBEYED_ELSEWHERE); i++)
+        matters |= is_tag(tag, OBEYED_ELSEWHERE[i]);
+    return !matters ||
+           error_set(error, "%.*s is not supported; there are @name, @weight and @expect",
+                     SPAN_ARGS(tag));
+}
+
 bool mix_read_comment(MixReader *reader, MixBlock *block, Span comment)
 {
-    /* These ask an editor for what tactus does anyway. */
-    static const char *const HARMLESS[] = {"@no-redirect", "@no-cookie-jar", "@no-log",
-                                           "@no-auto-encoding", "@note"};
-    skip(&comment, "#/ \t");
+    skip(&comment, span_starts_with(comment, SPAN("#")) ? "#" : "/");
+    comment = span_trim(comment);
+    bool is_stray = reader->lines.number > block->last_line;
+    if (request_line_is_unmistakable(comment))
+        block->stray_line = 0; /* those directives were for this request, now commented out */
     if (!span_starts_with(comment, SPAN("@")))
         return true;
-    Span after_name = comment, directive = take_word(&comment);
-    span_take(&after_name, directive.length);
-    if (span_equal_nocase(directive, SPAN("@name"))) {
-        block->name.length = 0;
-        buffer_append(&block->name, comment);
-        return comment.length || error_set(reader->error, "@name needs a name");
+    Span value = comment, tag = take_word(&value);
+    if (!is_tag(tag, "@name") && !is_tag(tag, "@weight") && !is_tag(tag, "@expect")) {
+        span_take(&comment, tag.length);
+        bool is_disabled_variable = span_starts_with(span_trim(comment), SPAN("="));
+        block->forbids_encoding |= !is_stray && is_tag(tag, "@no-auto-encoding");
+        return is_stray || is_disabled_variable || check_other_tag(tag, reader->error);
     }
-    if (span_equal_nocase(directive, SPAN("@weight")))
-        return mix_expand(reader, &comment) && read_weight(comment, &block->weight, reader->error);
-    if (span_equal_nocase(directive, SPAN("@expect")))
-        return mix_expand(reader, &comment) &&
-               read_expect(comment, &block->expectation, reader->error);
-    for (size_t i = 0; i < COUNT_OF(HARMLESS); i++)
-        if (span_equal_nocase(directive, span_of(HARMLESS[i])))
-            return true;
-    bool is_disabled_variable = span_starts_with(span_trim(after_name), SPAN("="));
-    return is_disabled_variable ||
-           error_set(reader->error, "%.*s is not supported; there are @name, @weight and @expect",
-                     SPAN_ARGS(directive));
+    if (is_stray) {
+        block->stray_line = block->stray_line ? block->stray_line : reader->lines.number;
+        return true;
+    }
+    if (is_tag(tag, "@name"))
+        return read_name(reader, block, value);
+    return mix_expand(reader, &value) &&
+           (is_tag(tag, "@weight") ? read_weight(value, &block->weight, reader->error)
+                                   : read_expect(value, &block->expectation, reader->error));
 }

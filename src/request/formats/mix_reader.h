@@ -5,8 +5,8 @@
 #include "request/formats/variables.h"
 
 typedef struct {
-    Catalog *catalog;
-    Lines lines; /* after a failure, its number is the line to blame */
+    Catalog *catalog; /* NULL while the file is only searched for its server */
+    Lines lines;      /* after a failure, its number is the line to blame */
     Variables variables;
     Buffer expanded; /* the line last given by mix_expand */
     size_t included_bytes;
@@ -19,7 +19,12 @@ typedef struct {
     uint32_t weight; /* in thousandths */
     Expectation expectation;
     Draft draft;
-    size_t request_line; /* 0 until there is one */
+    bool forbids_encoding; /* it has "# @no-auto-encoding" */
+
+    /* Numbers of lines, each 0 if there is none. */
+    size_t request_line;
+    size_t last_line;  /* of the request: only comments, variables and blank lines follow */
+    size_t stray_line; /* of the first directive after that, which belongs to no request */
 } MixBlock;
 
 /* Takes the next line, unless the block ends there. */
@@ -34,5 +39,20 @@ bool mix_is_comment(Span line);
 /* Acts on a comment if it is a directive, such as "# @name". */
 bool mix_read_comment(MixReader *reader, MixBlock *block, Span comment);
 
-/* Reads from the blank line after the headers to the end of the block. */
+/* Whether a trimmed line begins as "Name:" does. */
+bool mix_looks_like_field(Span line);
+
+/* Refuses a trimmed line that asks the editor to do something with the response. */
+bool mix_check_no_handler(Span line, Error *error);
+
+/* Reads the headers, and the blank line after them. */
+bool mix_read_fields(MixReader *reader, MixBlock *block);
+
+/* Reads from there to the request's last line. */
 bool mix_read_body(MixReader *reader, MixBlock *block);
+
+/* Whether a line of a body names a file, as "< ./file" does. */
+bool mix_is_include(Span line);
+
+/* Appends the file that such a line names. */
+bool mix_include(MixReader *reader, Span line, Buffer *body);

@@ -3,19 +3,26 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "request/template/template.h"
 
 enum { MAX_DEPTH = 16, COST_OF_A_USE_BYTES = 256 };
 
-static bool define(Variables *variables, Span line, bool replace)
+bool variables_is_definition(Span line)
 {
-    if (!span_equal(span_take(&line, 1), SPAN("@")) || !input_holds(line, '='))
-        return false;
+    Span name = input_take_until(&line, "= \t");
+    return name.length > 1 && *name.data == '@' && span_starts_with(span_trim(line), SPAN("="));
+}
+
+static void define(Variables *variables, Span line, bool replace)
+{
+    if (!variables_is_definition(line))
+        return;
+    span_take(&line, 1);
     char *name = span_copy(span_trim(span_cut(&line, '='))), *value = span_copy(span_trim(line));
     if (replace || !json_object_get(variables->values, name))
         json_object_set_new_nocheck(variables->values, name, json_string_nocheck(value));
     free(name);
     free(value);
-    return true;
 }
 
 void variables_open(Variables *variables, Lines file)
@@ -30,54 +37,134 @@ void variables_close(Variables *variables)
     json_decref(variables->values);
 }
 
-bool variables_define(Variables *variables, Span line)
+void variables_define(Variables *variables, Span line)
 {
-    return define(variables, line, true);
+    define(variables, line, true);
 }
 
-static const char *look_up(const Variables *variables, Span typed, Error *error)
+/*
+ * Takes the text before the next {{name}}, and then that use. `name->data` is NULL if there is
+ * none. Braces that belong to JSON, as in {{"a": 1}} or {"a": {{{name}}}}, begin no use.
+ */
+static Span take_use(Span *text, Span *name)
 {
-    Span argument = typed;
-    bool from_environment = span_equal(span_cut(&argument, ' '), SPAN("$processEnv"));
-    char *name = span_copy(from_environment ? span_trim(argument) : typed);
-    const char *value = from_environment
-                            ? getenv(name)
-                            : json_string_value(json_object_get(variables->values, name));
-    if (!value && from_environment)
+    *name = (Span){0};
+    Span rest = *text;
+    for (const char *open; rest.length && (open = memmem(rest.data, rest.length, "{{", 2));) {
+        span_take(&rest, (size_t)(open - rest.data) + 1);
+        Span after = {rest.data + 1, rest.length - 1};
+        Span inside = span_trim(input_take_until(&after, "{}\n"));
+        /* The arguments of a {{$function}} may hold braces. It is refused by its name. */
+        if (span_starts_with(inside, SPAN("$")) ||
+            (span_starts_with(after, SPAN("}}")) && !span_starts_with(inside, SPAN("\"")))) {
+            Span before = {text->data, (size_t)(open - text->data)};
+            span_take(&after, 2);
+            *text = after;
+            *name = inside;
+            return before;
+        }
+    }
+    return span_take(text, text->length);
+}
+
+static const char *value_of(const Variables *variables, Span name)
+{
+    return name.length
+               ? json_string_value(json_object_getn(variables->values, name.data, name.length))
+               : NULL;
+}
+
+Span variables_first_known(const Variables *variables, Span text)
+{
+    while (text.length) {
+        Span name;
+        take_use(&text, &name);
+        if (value_of(variables, name) || span_starts_with(name, SPAN("$")))
+            return name;
+    }
+    return (Span){0};
+}
+
+/* The value is data: braces in it are not searched for variables. */
+static bool append_from_environment(Span typed_name, Buffer *out, Error *error)
+{
+    char *name = span_copy(typed_name);
+    const char *value = getenv(name);
+    if (value)
+        buffer_append(out, span_of(value));
+    else
         error_format(error, "the environment has no variable %s", name);
-    else if (!value && name[0] == '$')
-        error_format(error,
-                     "{{%s}} is not supported: use {RAND:min:max}, {SEQ:start} or {CSV:column}",
-                     name);
-    else if (!value)
-        error_format(error, "{{%s}} is not defined: add a line '@%s = value'", name, name);
     free(name);
-    return value;
+    return value != NULL;
+}
+
+static bool complain_of_unknown(Span name, Error *error)
+{
+    Span rest = name;
+    span_cut(&rest, '.');
+    if (span_starts_with(name, SPAN("$")))
+        return error_set(
+            error, "{{%.*s}} is not supported: use {RAND:min:max}, {SEQ:start} or {CSV:column}",
+            SPAN_ARGS(name));
+    if (span_starts_with(rest, SPAN("response.")) || span_starts_with(rest, SPAN("request.")))
+        return error_set(error, "{{%.*s}} refers to another request, which a mix cannot do",
+                         SPAN_ARGS(name));
+    return error_set(error, "{{%.*s}} is not defined: add a line '@%.*s = value'", SPAN_ARGS(name),
+                     SPAN_ARGS(name));
+}
+
+static bool spend(Variables *variables, size_t bytes, Error *error)
+{
+    variables->spent_bytes += bytes;
+    return variables->spent_bytes <= INPUT_MAX_FILE_BYTES ||
+           error_set(error, "the variables expand past the limit of 256 MiB");
+}
+
+static bool expand(Variables *variables, Span text, unsigned depth, Buffer *out, Error *error);
+
+/* {{%name}} is the value percent-encoded. */
+static bool append_value(Variables *variables, Span name, unsigned depth, Buffer *out, Error *error)
+{
+    Span argument = name;
+    if (span_equal(input_take_until(&argument, " \t"), SPAN("$processEnv")))
+        return append_from_environment(span_trim(argument), out, error);
+    bool encodes = span_starts_with(name, SPAN("%"));
+    span_take(&name, encodes);
+    const char *value = value_of(variables, name);
+    if (!value)
+        return complain_of_unknown(name, error);
+    if (strchr(value, '\\'))
+        return error_set(error,
+                         "the value of {{%.*s}} has a backslash, which is an escape only in some "
+                         "editors: write the text in place of the variable",
+                         SPAN_ARGS(name));
+    if (!encodes)
+        return expand(variables, span_of(value), depth + 1, out, error);
+    Buffer plain = {0};
+    bool ok = expand(variables, span_of(value), depth + 1, &plain, error) &&
+              (!template_has_placeholder(buffer_span(&plain)) ||
+               error_set(error, "{{%%%.*s}} cannot hold a placeholder: leave out the %%",
+                         SPAN_ARGS(name)));
+    ok = ok && spend(variables, 3 * plain.length, error);
+    if (ok)
+        data_append_escaped(out, buffer_span(&plain), ESCAPE_URL);
+    buffer_free(&plain);
+    return ok;
 }
 
 static bool expand(Variables *variables, Span text, unsigned depth, Buffer *out, Error *error)
 {
-    variables->spent_bytes += depth ? text.length + COST_OF_A_USE_BYTES : 0;
     if (depth > MAX_DEPTH)
         return error_set(error, "a variable refers to itself, or they nest more than %d deep",
                          MAX_DEPTH);
-    if (variables->spent_bytes > INPUT_MAX_FILE_BYTES)
-        return error_set(error, "the variables expand past the limit of 256 MiB");
-    for (const char *open; text.length && (open = memmem(text.data, text.length, "{{", 2));) {
-        buffer_append(out, span_take(&text, (size_t)(open - text.data)));
-        size_t end = 2;
-        while (end < text.length && !input_is_one_of(text.data[end], "{}\"\n"))
-            end++;
-        if (!span_starts_with((Span){text.data + end, text.length - end}, SPAN("}}"))) {
-            buffer_append(out, span_take(&text, 1));
-            continue;
-        }
-        const char *value = look_up(variables, span_trim((Span){text.data + 2, end - 2}), error);
-        if (!value || !expand(variables, span_of(value), depth + 1, out, error))
+    if (depth && !spend(variables, text.length + COST_OF_A_USE_BYTES, error))
+        return false;
+    while (text.length) {
+        Span name;
+        buffer_append(out, take_use(&text, &name));
+        if (name.data && !append_value(variables, name, depth, out, error))
             return false;
-        span_take(&text, end + 2);
     }
-    buffer_append(out, text);
     return true;
 }
 

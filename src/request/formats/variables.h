@@ -14,8 +14,14 @@ typedef struct {
 void variables_open(Variables *variables, Lines file);
 void variables_close(Variables *variables);
 
-/* Takes a trimmed line if it is a definition. */
-bool variables_define(Variables *variables, Span line);
+/* Whether a trimmed line is a definition. */
+bool variables_is_definition(Span line);
+
+/* Takes a trimmed line if it is one. */
+void variables_define(Variables *variables, Span line);
+
+/* The name in the first {{name}} that is defined or begins with $; or an empty span. */
+Span variables_first_known(const Variables *variables, Span text);
 
 /* Appends the text with its variables replaced. */
 bool variables_expand(Variables *variables, Span text, Buffer *out, Error *error);
