@@ -20,7 +20,7 @@ typedef struct {
     int64_t first_byte_ns;   /* when it began */
     size_t body_put_bytes;   /* the protocol's own, like stream_id */
     int32_t stream_id;
-    uint16_t status; /* the final one, set before any body; 0 for a WebSocket message */
+    uint16_t status; /* the final one, as soon as it is known; 0 for a WebSocket message */
     bool encoded;    /* the body is compressed, or otherwise coded */
 } Exchange;
 
@@ -44,6 +44,7 @@ typedef struct ClientContext ClientContext;
  *
  * Fields and trailers are all raised with `want_fields`. Without it, only those that can decide a
  * response's outcome are: Location, a Content-Type of application/grpc, grpc-status, grpc-message.
+ * HTTP/1.1 then passes over even these if they are longer than HTTP1_LINE_MAX_BYTES.
  *
  * `done`, `failed` and `refused` remove the exchange from its client, and the protocol must not
  * touch it, or its request's bytes, again. No event sends, closes or calls back into the protocol.
@@ -128,6 +129,9 @@ static inline void exchange_count_received(const ClientContext *context, Exchang
         exchange->first_byte_ns = context->now_ns;
     exchange->received_bytes += bytes;
 }
+
+/* Whether this field or trailer is one to raise. */
+bool client_wants_field(const ClientContext *context, Span name, Span value);
 
 /* The oldest exchange in flight, or NULL. */
 static inline Exchange *client_oldest(const Client *client)

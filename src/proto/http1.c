@@ -171,6 +171,11 @@ static bool may_start_a_message(const Http1Scanner *scanner, Line line)
            (!is_whole && span_starts_with(SPAN("HTTP/1."), text));
 }
 
+static bool gives_fields(const Http1Scanner *scanner)
+{
+    return scanner->want_fields || scanner->want_short_fields;
+}
+
 static Http1Kind scan_start_line(Http1Scanner *scanner, Span *input, Http1Event *event)
 {
     Line line = take_line(scanner, input, HTTP1_LINE_MAX_BYTES);
@@ -187,7 +192,7 @@ static Http1Kind scan_start_line(Http1Scanner *scanner, Span *input, Http1Event 
     if (!scanner->scans_requests && !read_status_line(line.text, &scanner->head, event))
         return malformed(scanner, event, "bad status line");
     scanner->state = FIELDS;
-    return scanner->want_fields ? HTTP1_START : NO_EVENT;
+    return gives_fields(scanner) ? HTTP1_START : NO_EVENT;
 }
 
 /* Each reader of a framing field gives NULL, or why its value is wrong. */
@@ -280,7 +285,7 @@ void http1_skip_head(Http1Scanner *scanner, Http1Head head)
 static Http1Kind end_head(Http1Scanner *scanner, Http1Event *event)
 {
     Http1Head head = scanner->head;
-    if (!scanner->scans_requests && head.status < 200 && head.status != 101) {
+    if (http1_is_interim(&head)) {
         scanner->state = AFTER_INTERIM;
         return NO_EVENT;
     }
@@ -297,8 +302,8 @@ static Http1Kind end_head(Http1Scanner *scanner, Http1Event *event)
 
 static Http1Kind scan_field(Http1Scanner *scanner, Span *input, Http1Event *event)
 {
-    bool is_trailer = scanner->state == TRAILERS, is_wanted = scanner->want_fields && !is_trailer;
-    Line line = take_line(scanner, input, is_wanted ? SIZE_MAX : HTTP1_LINE_MAX_BYTES);
+    bool is_trailer = scanner->state == TRAILERS;
+    Line line = take_line(scanner, input, scanner->want_fields ? SIZE_MAX : HTTP1_LINE_MAX_BYTES);
     if (line.kind == LINE_UNFINISHED)
         return HTTP1_NEED_MORE;
     if (line.kind == LINE_LONG && !head_room_bytes(scanner))
@@ -326,10 +331,10 @@ static Http1Kind scan_field(Http1Scanner *scanner, Span *input, Http1Event *even
     const char *why = reader ? reader(&scanner->head, value) : NULL;
     if (why)
         return malformed(scanner, event, why);
-    if (!is_wanted || is_fold)
+    if (!gives_fields(scanner) || is_fold)
         return NO_EVENT;
     *event = (Http1Event){name, span_trim(value)};
-    return HTTP1_FIELD;
+    return is_trailer ? HTTP1_TRAILER : HTTP1_FIELD;
 }
 
 static Http1Kind skip_long_field(Http1Scanner *scanner, Span *input, Http1Event *event)

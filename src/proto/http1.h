@@ -17,16 +17,20 @@ enum {
 
 typedef enum {
     HTTP1_NEED_MORE, /* the input is used up */
-    HTTP1_START, /* a start line, only with `want_fields`; interim (1xx) responses have one too */
-    HTTP1_FIELD, /* a header field, only with `want_fields`; never a trailer */
-    HTTP1_HEAD_END, /* the scanner's `head` is complete; not given for an interim response */
-    HTTP1_BODY,     /* some of the body, without its framing */
-    HTTP1_END,      /* the message is complete and the next may follow; `head` still describes it */
+    HTTP1_START,     /* a start line, if fields are wanted; interim (1xx) responses have one too */
+    HTTP1_FIELD,     /* a header field, if it is wanted */
+    HTTP1_HEAD_END,  /* the scanner's `head` is complete; not given for an interim response */
+    HTTP1_BODY,      /* some of the body, without its framing */
+    HTTP1_TRAILER,   /* a field after a chunked body, if it is wanted */
+    HTTP1_END, /* the message is complete and the next may follow; `head` still describes it */
     HTTP1_MALFORMED, /* this and the next are final */
     HTTP1_TOO_LARGE,
 } Http1Kind;
 
-/* Spans are valid until the next call, and those of HTTP1_BODY point into the input. */
+/*
+ * Spans are valid until the next call, and those of HTTP1_BODY point into the input. A TRAILER is
+ * given like a FIELD.
+ */
 typedef struct {
     Span name;  /* FIELD: its name. START: a request's method, or a response's whole line */
     Span value; /* FIELD: its value. START: a request's target. BODY: the bytes. A failure: why */
@@ -47,7 +51,8 @@ typedef struct {
 typedef struct {
     bool scans_requests; /* settings, which may change between messages */
     bool want_fields;
-    bool answers_head; /* this response is to a HEAD request */
+    bool want_short_fields; /* those within HTTP1_LINE_MAX_BYTES, so that little memory is held */
+    bool answers_head;      /* this response is to a HEAD request */
 
     uint8_t state;
     uint32_t head_bytes;
@@ -58,6 +63,12 @@ typedef struct {
 
 /* Takes bytes from the front of `*input` up to the next event. Call until HTTP1_NEED_MORE. */
 Http1Kind http1_scan(Http1Scanner *scanner, Span *input, Http1Event *event);
+
+/* Whether this is the head of an interim response, so that another is to follow. */
+static inline bool http1_is_interim(const Http1Head *head)
+{
+    return head->status >= 100 && head->status < 200 && head->status != 101;
+}
 
 /* Whether no byte of the next message has come. */
 bool http1_is_between_messages(const Http1Scanner *scanner);

@@ -15,7 +15,7 @@ typedef struct {
     size_t length; /* 0 while there is none */
     Http1Head head;
     bool answers_head;
-    size_t field_count; /* of the head being scanned or remembered, so perhaps more than fit */
+    size_t field_count; /* raised for the latest head; may be more than fit in `fields` */
     Http1Event fields[MEMO_MAX_FIELDS];
     char bytes[MEMO_MAX_BYTES];
 } HeadMemo;
@@ -32,7 +32,8 @@ static void thread_stop(ClientContext *context)
 
 static Cause open_client(ClientContext *context, Client *client)
 {
-    client->scanner = (Http1Scanner){.want_fields = context->want_fields};
+    client->scanner =
+        (Http1Scanner){.want_fields = context->want_fields, .want_short_fields = true};
     client->capacity = context->depth;
     return CAUSE_NONE;
 }
@@ -69,7 +70,6 @@ static void complete(ClientContext *context, Client *client, Exchange *exchange)
 {
     const Http1Head *head = &client->scanner.head;
     bool is_last = head->closes || head->status == 101;
-    exchange->status = head->status;
     exchange->encoded = head->encoded;
     context->events.done(context, client, exchange);
 
@@ -92,6 +92,7 @@ static void recall_head(ClientContext *context, Http1Scanner *scanner, Exchange 
     }
     span_take(bytes, memo->length);
     http1_skip_head(scanner, memo->head);
+    exchange->status = memo->head.status;
     for (size_t i = 0; i < memo->field_count; i++)
         context->events.field(context, exchange, memo->fields[i].name, memo->fields[i].value);
 }
@@ -133,26 +134,47 @@ static Cause receive_response(ClientContext *context, Client *client, Exchange *
         Http1Kind kind = http1_scan(scanner, bytes, &event);
         size_t taken = all.length - bytes->length;
         if (kind == HTTP1_BODY) {
-            exchange->status = scanner->head.status;
             if (context->want_body)
                 context->events.body(context, exchange, event.value);
-        } else if (kind == HTTP1_END || kind == HTTP1_NEED_MORE) {
+        } else if (kind == HTTP1_END) {
             exchange_count_received(context, exchange, taken);
-            if (kind == HTTP1_END)
-                complete(context, client, exchange);
+            complete(context, client, exchange);
             return CAUSE_NONE;
-        } else if (kind == HTTP1_HEAD_END && starts_here) {
-            remember_head(context->shared, scanner, (Span){all.data, taken});
-        } else if (kind == HTTP1_FIELD && scanner->head.status >= 200) {
+        } else if (kind == HTTP1_NEED_MORE) {
+            /* A spare line end after the previous response is not this one's first byte. */
+            if (!http1_is_between_messages(scanner))
+                exchange_count_received(context, exchange, taken);
+            return CAUSE_NONE;
+        } else if (kind == HTTP1_START && !http1_is_interim(&scanner->head)) {
+            exchange->status = scanner->head.status;
+        } else if (kind == HTTP1_FIELD && exchange->status &&
+                   client_wants_field(context, event.name, event.value)) {
             context->events.field(context, exchange, event.name, event.value);
             if (starts_here)
                 remember_field(context->shared, event);
+        } else if (kind == HTTP1_HEAD_END && starts_here) {
+            remember_head(context->shared, scanner, (Span){all.data, taken});
+        } else if (kind == HTTP1_TRAILER && client_wants_field(context, event.name, event.value)) {
+            context->events.trailer(context, exchange, event.name, event.value);
         } else if (kind == HTTP1_MALFORMED || kind == HTTP1_TOO_LARGE) {
             exchange_count_received(context, exchange, taken);
             error_format(&context->detail, "%.*s", SPAN_ARGS(event.value));
             return kind == HTTP1_MALFORMED ? CAUSE_MALFORMED : CAUSE_HEADERS_TOO_LARGE;
         }
     }
+}
+
+/*
+ * Whether bytes that came with no request in flight are a response too many. That puts the whole
+ * run in doubt: had the next request left a moment earlier, they would have passed for its answer.
+ * A server may say 408 as it closes an idle connection, or turn a new one away before any request.
+ */
+static bool is_stray_response(const Client *client, Span bytes)
+{
+    bool has_answered_before = client->scanner.head.status != 0;
+    Span version = span_cut(&bytes, ' ');
+    return has_answered_before && span_starts_with(version, SPAN("HTTP/")) &&
+           !span_starts_with(bytes, SPAN("408"));
 }
 
 static Cause receive(ClientContext *context, Client *client, Span bytes)
@@ -162,8 +184,10 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
         if (cause)
             return cause;
     }
-    if (!span_trim(bytes).length)
+    bytes = span_trim(bytes);
+    if (!bytes.length)
         return CAUSE_NONE;
+    context->stray_messages += is_stray_response(client, bytes);
     error_format(&context->detail, "bytes came that no request asked for");
     return CAUSE_MALFORMED;
 }

@@ -98,7 +98,8 @@ static Cause open_client(ClientContext *context, Client *client)
     }
     Shared *shared = context->shared;
     Http2Session *session = client->state = memory_new(1, sizeof *session);
-    *session = (Http2Session){.context = context, .client = client};
+    *session = (Http2Session){
+        .context = context, .client = client, .silent_since_ns = INT64_MAX, .wake_ns = INT64_MAX};
     nghttp2_mem allocator = http2_memory_allocator(&shared->memory);
     nghttp2_session_client_new3(&session->library, shared->callbacks, session, shared->options,
                                 &allocator);
@@ -144,10 +145,46 @@ static void close_client(ClientContext *context, Client *client)
     client->state = NULL;
 }
 
+/* When the present silence calls for a PING. That leaves half of the timeout for its answer. */
+static int64_t ping_due_ns(const Http2Session *session)
+{
+    return session->silent_since_ns == INT64_MAX
+               ? INT64_MAX
+               : session->silent_since_ns + session->context->timeout_ns / 2;
+}
+
+static int64_t wake_ns(const Client *client)
+{
+    const Http2Session *session = client->state;
+    return session->wake_ns;
+}
+
+/*
+ * The engine replaces a connection if nothing at all arrives on it between a request's send and its
+ * timeout. A live server with one slow stream would look like that, so we give it a PING to answer.
+ *
+ * Only a later send can lead to another PING, so they are at least half a timeout apart. The timer
+ * is not moved when bytes arrive: a busy connection just wakes now and then, to find nothing to do.
+ */
+static Cause wake(ClientContext *context, Client *client)
+{
+    Http2Session *session = client->state;
+    if (ping_due_ns(session) <= context->now_ns) {
+        session->silent_since_ns = INT64_MAX;
+        if (client_oldest(client))
+            nghttp2_submit_ping(session->library, 0, NULL);
+    }
+    session->wake_ns = ping_due_ns(session);
+    return CAUSE_NONE;
+}
+
 static void send_request(ClientContext *context, Client *client, Exchange *exchange)
 {
-    (void)context, (void)exchange;
+    (void)exchange;
     Http2Session *session = client->state;
+    session->last_send_ns = context->now_ns;
+    session->silent_since_ns = min_ns(session->silent_since_ns, context->now_ns);
+    session->wake_ns = min_ns(session->wake_ns, ping_due_ns(session));
     session->waiting_count++;
     if (session->going_away)
         http2_go_away(session);
@@ -203,8 +240,9 @@ static Cause produce(ClientContext *context, Client *client)
 
 static Cause receive(ClientContext *context, Client *client, Span bytes)
 {
-    (void)context;
     Http2Session *session = client->state;
+    if (context->now_ns >= session->last_send_ns) /* bytes may be read long after they arrived */
+        session->silent_since_ns = INT64_MAX;
     ssize_t result =
         nghttp2_session_mem_recv(session->library, (const uint8_t *)bytes.data, bytes.length);
     if (result < 0) {
@@ -265,5 +303,7 @@ const Protocol HTTP2_CLIENT = {
     .produce = produce,
     .end = end,
     .cancel = cancel,
+    .wake_ns = wake_ns,
+    .wake = wake,
     .close = close_client,
 };

@@ -54,27 +54,38 @@ static int on_block_begin(nghttp2_session *library, const nghttp2_frame *frame, 
     (void)library;
     Http2Session *session = owner;
     session->block_bytes = 0;
-    session->block_is_final = false;
     Exchange *exchange = http2_exchange_of(session, frame->hd.stream_id);
+    session->block = exchange && exchange->status ? HTTP2_BLOCK_TRAILERS : HTTP2_BLOCK_INTERIM;
     if (exchange)
         exchange_count_received(session->context, exchange, HTTP2_FRAME_HEADER_BYTES);
     return 0;
 }
 
-/* nghttp2 has checked the field: the only pseudo-field is :status, with three digits. */
+/* nghttp2 lets through no other pseudo-field than :status, but any three digits in it. */
+static int take_status(Http2Session *session, Exchange *exchange, Span digits)
+{
+    uint64_t status;
+    if (!span_to_u64(digits, &status) || status < 100) {
+        nghttp2_submit_rst_stream(session->library, 0, exchange->stream_id, NGHTTP2_PROTOCOL_ERROR);
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
+    if (status >= 200) {
+        session->block = HTTP2_BLOCK_HEAD;
+        exchange->status = (uint16_t)status;
+    }
+    return 0;
+}
+
 static void take_field(Http2Session *session, Exchange *exchange, Span name, Span value)
 {
     ClientContext *context = session->context;
-    if (name.data[0] == ':') {
-        int status = (value.data[0] - '0') * 100 + (value.data[1] - '0') * 10 + value.data[2] - '0';
-        session->block_is_final = status >= 200;
-        if (session->block_is_final)
-            exchange->status = (uint16_t)status;
-    } else if (session->block_is_final) {
+    if (session->block == HTTP2_BLOCK_HEAD) {
         if (span_equal(name, SPAN("content-encoding")))
             exchange->encoded |= value.length && !span_equal_nocase(value, SPAN("identity"));
-        if (context->want_fields)
+        if (client_wants_field(context, name, value))
             context->events.field(context, exchange, name, value);
+    } else if (session->block == HTTP2_BLOCK_TRAILERS && client_wants_field(context, name, value)) {
+        context->events.trailer(context, exchange, name, value);
     }
 }
 
@@ -91,9 +102,12 @@ static int on_field(nghttp2_session *library, const nghttp2_frame *frame, const 
         return NGHTTP2_ERR_CALLBACK_FAILURE;
     }
     Exchange *exchange = http2_exchange_of(session, frame->hd.stream_id);
-    if (exchange)
-        take_field(session, exchange, (Span){(const char *)name, name_length},
-                   (Span){(const char *)value, value_length});
+    if (!exchange)
+        return 0;
+    Span text = {(const char *)value, value_length};
+    if (name[0] == ':')
+        return take_status(session, exchange, text);
+    take_field(session, exchange, (Span){(const char *)name, name_length}, text);
     return 0;
 }
 
@@ -117,20 +131,26 @@ static int on_data(nghttp2_session *library, uint8_t flags, int32_t stream_id, c
     (void)library, (void)flags;
     Http2Session *session = owner;
     ClientContext *context = session->context;
-    Exchange *exchange = context->want_body ? http2_exchange_of(session, stream_id) : NULL;
-    if (exchange)
+    Exchange *exchange = http2_exchange_of(session, stream_id);
+    if (!exchange)
+        return 0;
+    exchange_count_received(context, exchange, length);
+    if (context->want_body)
         context->events.body(context, exchange, (Span){(const char *)data, length});
     return 0;
 }
 
-static void take_response_frame(Http2Session *session, const nghttp2_frame_hd *header)
+static void take_response_frame(Http2Session *session, const nghttp2_frame *frame)
 {
+    const nghttp2_frame_hd *header = &frame->hd;
     Exchange *exchange = http2_exchange_of(session, header->stream_id);
     if (!exchange)
         return;
+    /* The rest was counted as it came: a DATA frame's data, and a HEADERS frame's header. */
     exchange_count_received(session->context, exchange,
-                            header->length +
-                                (header->type == NGHTTP2_DATA ? HTTP2_FRAME_HEADER_BYTES : 0));
+                            header->type == NGHTTP2_DATA
+                                ? HTTP2_FRAME_HEADER_BYTES + frame->data.padlen
+                                : header->length);
     if (!(header->flags & NGHTTP2_FLAG_END_STREAM))
         return;
     http2_detach(session, exchange);
@@ -139,7 +159,7 @@ static void take_response_frame(Http2Session *session, const nghttp2_frame_hd *h
     session->context->events.done(session->context, session->client, exchange);
 }
 
-/* Settles an exchange whose stream ended without a whole response, if it is not settled yet. */
+/* A stream ended without a whole response: fails or refuses its exchange, if it still has one. */
 static void abandon(Http2Session *session, int32_t stream_id, uint32_t code, Cause cause)
 {
     ClientContext *context = session->context;
@@ -182,7 +202,7 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
     Http2Session *session = owner;
     uint8_t type = frame->hd.type;
     if (type == NGHTTP2_HEADERS || type == NGHTTP2_DATA)
-        take_response_frame(session, &frame->hd);
+        take_response_frame(session, frame);
     else if (type == NGHTTP2_RST_STREAM)
         abandon(session, frame->hd.stream_id, frame->rst_stream.error_code, CAUSE_STREAM_RESET);
     else if (type == NGHTTP2_SETTINGS && !(frame->hd.flags & NGHTTP2_FLAG_ACK))

@@ -7,6 +7,8 @@
 
 enum { HTTP2_FRAME_HEADER_BYTES = 9 };
 
+typedef enum { HTTP2_BLOCK_INTERIM, HTTP2_BLOCK_HEAD, HTTP2_BLOCK_TRAILERS } Http2Block;
+
 typedef struct {
     nghttp2_session *library;
     ClientContext *context;
@@ -19,11 +21,16 @@ typedef struct {
     int32_t latest_id; /* a stream's frames come in runs, so this saves most look-ups */
     Exchange *latest;
 
+    /* For the PING that shows a silent server to be alive; see `wake` in http2_client.c. */
+    int64_t last_send_ns;
+    int64_t silent_since_ns; /* the first send that nothing has followed, or INT64_MAX */
+    int64_t wake_ns;
+
     size_t block_bytes;     /* of the header block being read, decoded */
     size_t blocked_answers; /* frames put since the link was last seen with room */
     Cause failure;
     uint32_t goaway_code; /* the server's reason to leave */
-    bool block_is_final;  /* the block is a final response's head */
+    Http2Block block;     /* the one being read, which counts as interim until its :status */
     bool greeted;         /* the server's SETTINGS have come */
     bool going_away;      /* no new stream may start */
 } Http2Session;

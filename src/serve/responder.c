@@ -264,6 +264,8 @@ static void take_request(Responder *responder, Outlet *outlet, Span *input)
         case HTTP1_BODY:
             take_body(responder, outlet, event.value);
             break;
+        case HTTP1_TRAILER:
+            break;
         case HTTP1_END:
             end_request(responder, outlet);
             return;

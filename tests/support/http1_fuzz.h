@@ -9,6 +9,7 @@ static inline void http1_fuzz(bool scans_requests, uint8_t choice, Span input)
 {
     Http1Scanner scanner = {.scans_requests = scans_requests,
                             .want_fields = choice & 1,
+                            .want_short_fields = choice & 2,
                             .answers_head = (choice & 6) == 6};
     size_t step_bytes = 1 + (size_t)(choice >> 3);
     Buffer whole = http1_trace(scanner, input, SIZE_MAX, SIZE_MAX);

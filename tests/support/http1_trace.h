@@ -12,7 +12,7 @@ static inline bool trace_event(Buffer *trace, const Http1Scanner *scanner, Http1
                                Http1Event event)
 {
     const Http1Head *head = &scanner->head;
-    if (kind == HTTP1_START || kind == HTTP1_FIELD)
+    if (kind == HTTP1_START || kind == HTTP1_FIELD || kind == HTTP1_TRAILER)
         buffer_printf(trace, "<%.*s|%.*s>", SPAN_ARGS(event.name), SPAN_ARGS(event.value));
     else if (kind == HTTP1_HEAD_END)
         buffer_printf(trace, "[%u%s%s]", head->status, head->closes ? " closes" : "",
