@@ -7,44 +7,65 @@
 #include "base/memory.h"
 #include "result/settings.h"
 
-#define PERCENTILE(percent)                                                                        \
-    {                                                                                              \
-        MEASURE_LATENCY, {STATISTIC_PERCENTILE, percent}, NULL                                     \
-    }
-
-static const Measure RUN_MEASURES[] = {
-    {.kind = MEASURE_RATE},
-    PERCENTILE(50),
-    PERCENTILE(90),
-    PERCENTILE(99),
-    PERCENTILE(99.9),
-    {MEASURE_LATENCY, {STATISTIC_MEAN, 100}, NULL},
-    {.kind = MEASURE_ERROR_RATE},
-    {.kind = MEASURE_SERVER_CPU},
-    {.kind = MEASURE_SERVER_MEMORY},
+/* A measure with only a statistic is a latency. */
+static const Measure LEADING_MEASURES[] = {
+    {.kind = MEASURE_RATE},           {.statistic = {.percent = 50}},
+    {.statistic = {.percent = 90}},   {.statistic = {.percent = 99}},
+    {.statistic = {.percent = 99.9}}, {.statistic = {.kind = STATISTIC_MEAN, .percent = 100}},
 };
 static const Measure ENTRY_MEASURES[] = {
-    PERCENTILE(50), PERCENTILE(99), {.kind = MEASURE_ERROR_RATE}};
+    {.statistic = {.percent = 50}},
+    {.statistic = {.percent = 99}},
+    {.kind = MEASURE_ERROR_RATE},
+};
 
 static bool is_same_measure(const Measure *a, const Measure *b)
 {
     return a->kind == b->kind && a->statistic.kind == b->statistic.kind &&
            a->statistic.percent == b->statistic.percent &&
+           a->statistic.metric == b->statistic.metric &&
            (a->entry && b->entry ? strcmp(a->entry, b->entry) == 0 : a->entry == b->entry);
 }
 
-/* Shows it, once, if either side has it. */
-static Change include(Comparison *comparison, const Measure *measure)
+/* Its row, which is added unless it is there. The pointer lasts until the next call. */
+static Change *include(Comparison *comparison, const Measure *measure)
 {
     for (size_t i = 0; i < comparison->change_count; i++)
         if (is_same_measure(&comparison->changes[i].measure, measure))
-            return comparison->changes[i];
+            return &comparison->changes[i];
     Change change = compare_measure(measure, comparison->before, comparison->after);
-    if (isnan(change.before) && isnan(change.after))
-        return change;
+    /* A lighter or shorter job would explain it as well. */
+    if (comparison->objection && change.finding == FINDING_BETTER)
+        change.finding = FINDING_INCONCLUSIVE;
     comparison->changes =
         memory_resize(comparison->changes, comparison->change_count + 1, sizeof change);
-    return comparison->changes[comparison->change_count++] = change;
+    comparison->changes[comparison->change_count] = change;
+    return &comparison->changes[comparison->change_count++];
+}
+
+static void drop_empty_rows(Comparison *comparison)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < comparison->change_count; i++)
+        if (!isnan(comparison->changes[i].before) || !isnan(comparison->changes[i].after))
+            comparison->changes[kept++] = comparison->changes[i];
+    comparison->change_count = kept;
+}
+
+static void include_run(Comparison *comparison)
+{
+    for (size_t i = 0; i < COUNT_OF(LEADING_MEASURES); i++)
+        include(comparison, &LEADING_MEASURES[i]);
+    /* When judged, ok_latency is latency. The parts of latency have a row only if they are gated.
+     */
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (metric == METRIC_OK_LATENCY || METRIC_ROWS[metric].is_part)
+            continue;
+        include(comparison, &(Measure){.statistic = {.percent = 50, .metric = metric}});
+        include(comparison, &(Measure){.statistic = {.percent = 99, .metric = metric}});
+    }
+    for (MeasureKind kind = MEASURE_ERROR_RATE; kind < MEASURE_KIND_COUNT; kind++)
+        include(comparison, &(Measure){.kind = kind});
 }
 
 static void include_entries(Comparison *comparison, const Result *result)
@@ -83,7 +104,7 @@ static size_t count_invalid(Side side)
 
 static void note_side(json_t *notes, Side side, const char *name)
 {
-    bool has_differed = false, was_invalid = false, was_interrupted = false;
+    bool has_differed = false, was_invalid = false;
     for (size_t i = 0; i < side.count; i++) {
         const Result *run = side.runs[i];
         json_t *differences = differences_of(side.runs[0], run);
@@ -95,66 +116,86 @@ static void note_side(json_t *notes, Side side, const char *name)
             json_array_append_new(notes, json_sprintf("%zu of %zu runs of %s were not valid. %s",
                                                       count_invalid(side), side.count, name,
                                                       run->verdict.message));
-        if (run->interrupted && !was_interrupted)
-            json_array_append_new(notes, json_sprintf("A run of %s was interrupted.", name));
         has_differed |= first != NULL;
         was_invalid |= !run->verdict.valid;
-        was_interrupted |= run->interrupted;
         json_decref(differences);
     }
 }
 
-static void note_basis(json_t *notes, Side before, Side after)
+static void note_basis(json_t *notes, Side before)
 {
     const char *note = NULL;
-    if (before.count == 1 && after.count == 1)
-        note = "With one run a side, the intervals come from the variation inside each run: its "
-               "windows and its count of requests. They cannot show how much a server differs from "
-               "one start or one minute to the next, which is often more. Give three or more runs "
-               "a side.";
-    else if (before.count == 1 || after.count == 1)
-        note = "One side has a single run, which is taken to vary as the other side's runs do.";
-    else if (before.count == 2 || after.count == 2)
-        note = "Two runs say little about their spread, so the intervals are wide. Give three or "
-               "more a side.";
+    if (before.count == 1)
+        note = "With one run of A, the intervals come from the variation inside it: its windows "
+               "and its count of requests. They cannot show how much a server differs from one "
+               "start or one minute to the next, which is often more. Give three or more runs a "
+               "side.";
+    else if (before.count == 2)
+        note = "Two runs of A say little about their spread, so the intervals are wide. Give three "
+               "or more a side.";
     if (note)
         json_array_append_new(notes, json_string(note));
 }
 
-/* A server that fails quickly would pass every limit on latency. */
-static GateCheck check_validity(Side after)
+static GateCheck check_limit(Comparison *comparison, const RegressionLimit *limit)
 {
-    size_t invalid = count_invalid(after);
-    return (GateCheck){
-        span_copy(SPAN("valid")), !invalid, NAN, NAN,
-        memory_printf("%zu of %zu runs of B are valid", after.count - invalid, after.count)};
+    Change *change = include(comparison, &limit->measure);
+    GateCheck check = regression_limit_check(limit, change);
+    if (check.passed && comparison->objection) {
+        char *detail =
+            memory_printf("%s, but the runs are not comparable: inconclusive", check.detail);
+        free(check.detail);
+        check.detail = detail;
+        check.passed = false;
+        check.inconclusive = true;
+    }
+    if (check.inconclusive && change->finding == FINDING_NOISE)
+        change->finding = FINDING_INCONCLUSIVE;
+    return check;
+}
+
+static GateCheck check_sides(const char *name, const char *objection, const char *otherwise)
+{
+    return (GateCheck){.name = span_copy(span_of(name)),
+                       .passed = !objection,
+                       .inconclusive = objection,
+                       .limit = NAN,
+                       .value = NAN,
+                       .detail = objection ? memory_printf("not comparable: %s", objection)
+                                           : span_copy(span_of(otherwise))};
 }
 
 Comparison compare_sides(Side before, Side after, const RegressionLimit *limits, size_t count)
 {
     Comparison comparison = {before, after, .notes = json_array(),
                              .differences = differences_of(before.runs[0], after.runs[0])};
-    for (size_t i = 0; i < COUNT_OF(RUN_MEASURES); i++)
-        include(&comparison, &RUN_MEASURES[i]);
+    char *unsound = sides_unsound_run(before, after);
+    char *other_load = sides_load_difference(before, after);
+    comparison.objection = unsound ? unsound : other_load;
+    include_run(&comparison);
     include_entries(&comparison, before.runs[0]);
     include_entries(&comparison, after.runs[0]);
-    note_basis(comparison.notes, before, after);
+    note_basis(comparison.notes, before);
     note_side(comparison.notes, before, "A");
     note_side(comparison.notes, after, "B");
-    if (!count)
-        return comparison;
-    comparison.gates = (GateReport){memory_new(count + 1, sizeof(GateCheck)), (unsigned)count + 1};
-    for (size_t i = 0; i < count; i++) {
-        Change change = include(&comparison, &limits[i].measure);
-        comparison.gates.checks[i] = regression_limit_check(&limits[i], &change);
+    if (count) {
+        GateCheck *checks = memory_new(count + 2, sizeof *checks);
+        for (size_t i = 0; i < count; i++)
+            checks[i] = check_limit(&comparison, &limits[i]);
+        checks[count] = check_sides("valid", unsound, "every run is whole and valid");
+        checks[count + 1] = check_sides("comparable", other_load, "every run had the same load");
+        comparison.gates = (GateReport){checks, (unsigned)count + 2};
     }
-    comparison.gates.checks[count] = check_validity(after);
+    drop_empty_rows(&comparison);
+    if (unsound)
+        free(other_load);
     return comparison;
 }
 
 void comparison_free(Comparison *comparison)
 {
     free(comparison->changes);
+    free(comparison->objection);
     json_decref(comparison->differences);
     json_decref(comparison->notes);
     gate_report_free(&comparison->gates);

@@ -1,29 +1,33 @@
-/* What changed from one set of runs to another, and whether noise could explain it. */
+/*
+ * What changed from one set of runs (A, before) to another (B, after), and whether noise could
+ * explain it. Noise is measured in A alone, and B brings only its figures. So nothing that makes B
+ * worse or less steady can soften a finding or open a gate.
+ */
 #pragma once
 
 #include "analysis/compare_measure.h"
+#include "analysis/compare_sides.h"
 #include "analysis/gate.h"
 #include "base/units.h"
 
 #define COMPARE_CONFIDENCE 0.95
-
-typedef struct {
-    const Result *const *runs;
-    size_t count; /* at least 1 */
-} Side;
 
 typedef enum {
     FINDING_UNKNOWN, /* no interval */
     FINDING_NOISE,
     FINDING_BETTER,
     FINDING_WORSE,
+    FINDING_INCONCLUSIVE,
     FINDING_COUNT
 } Finding;
 extern const char *const FINDING_KEYS[FINDING_COUNT];
 
 typedef struct {
     Measure measure;
-    double before, after; /* the mean over each side's runs, on the measure's scale; or NAN */
+
+    /* The mean over each side's runs of measure_value, which may be NAN or INFINITY. */
+    double before, after;
+    double before_least; /* how low A's true figure may be, given its count of requests */
 
     /* after / before - 1, or for the error rate after - before; then its interval. Or NAN. */
     double change, low, high;
@@ -43,7 +47,10 @@ typedef struct {
 bool regression_limit_parse(const char *text, RegressionLimit *limit, Error *error);
 void regression_limit_free(RegressionLimit *limit);
 
-/* It fails when the change is past the limit and the floor, and is not noise. No data fails. */
+/*
+ * It passes when B is within the limit of A, and within twice the limit of the least that A's true
+ * figure may be. The second condition keeps runs that are too short to tell from passing by luck.
+ */
 GateCheck regression_limit_check(const RegressionLimit *limit, const Change *change);
 
 /* A value or a change of this measure, for a person: "1.25 ms", "+12.5%". */
@@ -54,9 +61,10 @@ typedef struct {
     Side before, after;
     Change *changes;
     size_t change_count;
+    char *objection;     /* why the sides are not comparable, or NULL */
     json_t *differences; /* printable lines, on settings that differ */
     json_t *notes;       /* printable sentences, on what the figures cannot show */
-    GateReport gates;    /* one for each limit, then one on the later side's validity */
+    GateReport gates;    /* one for each limit, then "valid" and "comparable" */
 } Comparison;
 
 /* The runs and limits must outlive it. */

@@ -1,17 +1,18 @@
-/* One measure's change and its interval: Welch's t, on the measure's scale. */
+/* One measure's change, and how much of it the noise in A could explain. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "analysis/compare.h"
 #include "base/memory.h"
 
-const char *const FINDING_KEYS[FINDING_COUNT] = {"unknown", "noise", "better", "worse"};
+const char *const FINDING_KEYS[FINDING_COUNT] = {"unknown", "noise", "better", "worse",
+                                                 "inconclusive"};
 
 /* A lone run cannot see how it differs from the next, so it is never taken as surer than this. */
 #define LONE_RUN_DEVIATION 0.01
 
-/* From this percentile up, stalls that hit every entry of a mix matter more than chance. */
-#define TAIL_PERCENT 90
+/* A change by a larger factor is too much to dismiss as noise, however noisy A was. */
+#define LARGEST_NOISE_FACTOR 1.2
 
 /* With t = sqrt(freedom) tan(angle), Student's density is cos(angle) ^ (freedom - 1). */
 static double student_factor(double freedom)
@@ -27,94 +28,76 @@ static double student_factor(double freedom)
     }
 }
 
-typedef struct {
-    double mean; /* NAN if any run lacks the measure */
-    double count;
-    Spread between, chance; /* of one run's value */
-} Estimate;
-
-static Estimate estimate(const Measure *measure, Side side)
+/* The mean over the runs, on the measure's scale, of measure_value_less. NAN if a run lacks it. */
+static double scaled_mean(const Measure *measure, Side side, double deviations)
 {
-    Estimate sum = {.count = (double)side.count, .chance = {0, INFINITY}};
+    double sum = 0;
+    for (size_t i = 0; i < side.count; i++)
+        sum += measure_to_scale(measure, measure_value_less(measure, side.runs[i], deviations));
+    return sum / (double)side.count;
+}
+
+/* How the figure of one run of this server varies. */
+static Spread run_spread(const Measure *measure, Side side)
+{
+    Spread chance = {0, INFINITY};
     double *values = memory_new(side.count, sizeof *values);
     for (size_t i = 0; i < side.count; i++) {
         values[i] = measure_to_scale(measure, measure_value(measure, side.runs[i]));
-        sum.mean += values[i];
-        sum.chance.variance += measure_chance_spread(measure, side.runs[i]).variance / sum.count;
+        chance.variance += measure_chance_variance(measure, side.runs[i]) / (double)side.count;
     }
-    sum.mean /= sum.count;
-    sum.between = spread_of(values, side.count);
+    Spread between = spread_of(values, side.count);
     free(values);
-    return sum;
-}
-
-/* A few runs can agree more closely than chance allows, and that is luck. */
-static Spread spread_of_mean(Spread between, const Estimate *side)
-{
-    return (Spread){fmax(between.variance, side->chance.variance) / side->count, between.freedom};
-}
-
-static Spread lone_run_spread(const Measure *measure, const Result *result, Spread chance)
-{
-    /* The timeline covers the whole run, not its entries. */
-    bool has_windows = !measure->entry || (measure->statistic.kind != STATISTIC_MEAN &&
-                                           measure->statistic.percent >= TAIL_PERCENT);
-    Spread spread = chance;
-    if (has_windows)
-        spread = spread_larger(chance, measure_window_spread(measure, result));
+    /* A few runs can agree more closely than chance allows, and that is luck. */
+    if (side.count > 1)
+        return (Spread){fmax(between.variance, chance.variance), between.freedom};
+    Spread spread = spread_larger(chance, measure_window_spread(measure, side.runs[0]));
     if (isnan(spread.variance) || !measure_is_ratio(measure))
         return spread;
     return spread_larger(spread, (Spread){pow(LONE_RUN_DEVIATION, 2), INFINITY});
 }
 
-static double half_width(Spread a, Spread b, double most_freedom)
-{
-    double variance = a.variance + b.variance;
-    double freedom =
-        pow(variance, 2) / (pow(a.variance, 2) / a.freedom + pow(b.variance, 2) / b.freedom);
-    return sqrt(variance) * student_factor(fmin(freedom, most_freedom));
-}
-
-static double margin_of(const Measure *measure, Side before, Side after, const Estimate *a,
-                        const Estimate *b)
-{
-    if (before.count == 1 && after.count == 1)
-        return half_width(lone_run_spread(measure, before.runs[0], a->chance),
-                          lone_run_spread(measure, after.runs[0], b->chance), INFINITY);
-    /* A lone run is taken to vary as the other side's runs do. */
-    return half_width(spread_of_mean(before.count > 1 ? a->between : b->between, a),
-                      spread_of_mean(after.count > 1 ? b->between : a->between, b),
-                      a->count + b->count - 2);
-}
-
-static double value_of(const Measure *measure, double scaled)
+static double from_scale(const Measure *measure, double scaled)
 {
     if (!measure_is_ratio(measure))
         return scaled;
     return scaled < measure_to_scale(measure, 0) + 1e-9 ? 0 : exp(scaled);
 }
 
+static double change_of(const Measure *measure, double shift)
+{
+    return measure_is_ratio(measure) ? expm1(shift) : shift;
+}
+
+static Finding finding_of(const Measure *measure, double shift, double margin)
+{
+    if (isnan(shift) || isnan(margin))
+        return FINDING_UNKNOWN;
+    if (fabs(shift) > margin)
+        return (shift > 0) == (measure->kind == MEASURE_RATE) ? FINDING_BETTER : FINDING_WORSE;
+    return fabs(shift) > log(LARGEST_NOISE_FACTOR) ? FINDING_INCONCLUSIVE : FINDING_NOISE;
+}
+
 Change compare_measure(const Measure *measure, Side before, Side after)
 {
-    Estimate a = estimate(measure, before), b = estimate(measure, after);
-    double shift = b.mean - a.mean;
-    double margin = isnan(shift) ? NAN : margin_of(measure, before, after, &a, &b);
-    Change change = {*measure,
-                     value_of(measure, a.mean),
-                     value_of(measure, b.mean),
-                     shift,
-                     shift - margin,
-                     shift + margin,
-                     FINDING_UNKNOWN};
-    if (measure_is_ratio(measure)) {
-        change.change = expm1(change.change);
-        change.low = expm1(change.low);
-        change.high = expm1(change.high);
+    double a = scaled_mean(measure, before, 0), b = scaled_mean(measure, after, 0);
+    Change change = {*measure, from_scale(measure, a), from_scale(measure, b), NAN, NAN, NAN,
+                     NAN,      FINDING_UNKNOWN};
+    if (isnan(a) || isnan(b))
+        return change;
+    if (isinf(a)) {
+        change.finding = FINDING_INCONCLUSIVE;
+        return change;
     }
-    if (fabs(shift) <= margin)
-        change.finding = FINDING_NOISE;
-    else if (!isnan(margin))
-        change.finding =
-            (shift > 0) == (measure->kind == MEASURE_RATE) ? FINDING_BETTER : FINDING_WORSE;
+
+    /* If B is the same server, the difference of the means varies by this many times one run. */
+    double times_one_run = sqrt(1 / (double)before.count + 1 / (double)after.count);
+    Spread spread = run_spread(measure, before);
+    double margin = student_factor(spread.freedom) * sqrt(spread.variance) * times_one_run;
+    change.change = change_of(measure, b - a);
+    change.low = change_of(measure, b - a - margin);
+    change.high = change_of(measure, b - a + margin);
+    change.before_least = from_scale(measure, scaled_mean(measure, before, 2 * times_one_run));
+    change.finding = finding_of(measure, b - a, margin);
     return change;
 }

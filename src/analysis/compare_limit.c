@@ -43,11 +43,8 @@ bool regression_limit_parse(const char *text, RegressionLimit *limit, Error *err
     Clause clause;
     if (!statistic_split_clause(text, &clause))
         return error_set(error, "'%s' is not like p50=10%% or ENTRY:p99=10%%,1ms", text);
-    if (!measure_parse(clause.name, &limit->measure))
-        return error_set(error,
-                         "'%.*s' is not a percentile such as p99, or mean, max, rate, error_rate, "
-                         "cpu or memory",
-                         SPAN_ARGS(clause.name));
+    if (!measure_parse(clause.name, &limit->measure, error))
+        return false;
     MeasureKind kind = limit->measure.kind;
     if (clause.entry.length && kind != MEASURE_LATENCY && kind != MEASURE_ERROR_RATE)
         return error_set(error, "an entry has no '%.*s' of its own", SPAN_ARGS(clause.name));
@@ -66,6 +63,8 @@ Figure compare_value_figure(const Measure *measure, double value)
 {
     if (isnan(value))
         return (Figure){"-"};
+    if (isinf(value))
+        return (Figure){"not ok"};
     if (measure->kind == MEASURE_ERROR_RATE)
         return units_share(value);
     if (measure->kind == MEASURE_SERVER_MEMORY)
@@ -82,6 +81,8 @@ Figure compare_change_figure(const Measure *measure, double change)
     Figure figure = {"-"};
     if (fabs(change) < (measure_is_ratio(measure) ? 5e-4 : 5e-5))
         change = 0; /* rather than -0.0% */
+    if (isinf(change))
+        return figure;
     if (change > 99)
         snprintf(figure.text, sizeof figure.text, "over 100x");
     else if (!isnan(change))
@@ -90,27 +91,51 @@ Figure compare_change_figure(const Measure *measure, double change)
     return figure;
 }
 
+/* Whether B is worse than this figure of A's by no more than `times` the limit, or the floor. */
+static bool is_within(const RegressionLimit *limit, double times, double before, double after)
+{
+    const Measure *measure = &limit->measure;
+    double excess = measure->kind == MEASURE_RATE ? before - after : after - before;
+    double allowed = limit->share * (measure_is_ratio(measure) ? before : 1);
+    return excess <= times * fmax(allowed, limit->floor) + GATE_ROUNDING * fmax(1, before);
+}
+
+static char *describe_change(const RegressionLimit *limit, const Change *change,
+                             const GateCheck *check)
+{
+    const char *relation = check->value <= limit->share + GATE_ROUNDING ? "within" : "past";
+    const char *remark = "";
+    if (check->inconclusive)
+        remark = is_within(limit, 1, change->before, change->after)
+                     ? ", but the runs have too few requests to rule out twice that: inconclusive"
+                     : ", but A varies as much: inconclusive, and more runs would tell";
+    else if (check->passed && check->value > limit->share + GATE_ROUNDING)
+        remark = " but under its floor";
+    return memory_printf("%s changed by %s, %s the limit of %s%s", check->name,
+                         compare_change_figure(&limit->measure, change->change).text, relation,
+                         units_share(limit->share).text, remark);
+}
+
 GateCheck regression_limit_check(const RegressionLimit *limit, const Change *change)
 {
     const Measure *measure = &limit->measure;
-    double regression = measure->kind == MEASURE_RATE ? -change->change : change->change;
-    GateCheck check = {measure_name(measure), true, limit->share, regression, NULL};
-    if (isnan(regression)) {
-        check.passed = false;
+    GateCheck check = {.name = measure_name(measure), .limit = limit->share, .value = NAN};
+    if (isnan(change->before) || isnan(change->after)) {
         check.detail = memory_printf("%s has no data in some of the runs", check.name);
-        return check;
+    } else if (isinf(change->before)) {
+        check.inconclusive = true;
+        check.detail = memory_printf("%s of A falls on requests that were not ok, so B has nothing "
+                                     "to be held to: inconclusive",
+                                     check.name);
+    } else if (isinf(change->after)) {
+        check.detail = memory_printf(
+            "%s of B falls on requests that were not ok, which counts as too slow", check.name);
+    } else {
+        bool is_near = is_within(limit, 1, change->before, change->after);
+        check.value = measure->kind == MEASURE_RATE ? -change->change : change->change;
+        check.passed = is_near && is_within(limit, 2, change->before_least, change->after);
+        check.inconclusive = !check.passed && (is_near || (change->low <= 0 && change->high >= 0));
+        check.detail = describe_change(limit, change, &check);
     }
-    const char *relation = "past", *excuse = "";
-    if (regression <= limit->share)
-        relation = "within";
-    else if (fabs(change->after - change->before) <= limit->floor)
-        excuse = " but under its floor";
-    else if (change->finding == FINDING_NOISE)
-        excuse = " but within noise: more runs would tell";
-    else
-        check.passed = false;
-    check.detail = memory_printf("%s changed by %s, %s the limit of %s%s", check.name,
-                                 compare_change_figure(measure, change->change).text, relation,
-                                 units_share(limit->share).text, excuse);
     return check;
 }

@@ -9,6 +9,9 @@
 /* Few and long, so that neighbours are near to independent. */
 enum { MAX_WINDOWS = 10 };
 
+/* From this percentile up, stalls that hit every entry of a mix matter more than chance. */
+#define TAIL_PERCENT 90
+
 /* Stands for 0 on the logarithmic scale. */
 #define LEAST_VALUE 1e-3
 
@@ -16,12 +19,13 @@ static const char *const KIND_NAMES[MEASURE_KIND_COUNT] = {NULL, "rate", "error_
                                                            "memory"};
 static const Spread NO_SPREAD = {NAN, NAN};
 
-bool measure_parse(Span name, Measure *measure)
+bool measure_parse(Span name, Measure *measure, Error *error)
 {
     for (measure->kind = MEASURE_KIND_COUNT - 1; measure->kind > MEASURE_LATENCY; measure->kind--)
         if (span_equal_nocase(name, span_of(KIND_NAMES[measure->kind])))
             return true;
-    return statistic_parse(name, &measure->statistic);
+    return statistic_parse(name, &measure->statistic, error) ||
+           error_set(error, "%s, nor is it rate, error_rate, cpu or memory", error->text);
 }
 
 char *measure_name(const Measure *measure)
@@ -32,21 +36,52 @@ char *measure_name(const Measure *measure)
                          KIND_NAMES[measure->kind]);
 }
 
-double measure_value(const Measure *measure, const Result *result)
+static double share_deviation(double share, double count)
+{
+    return sqrt(share * (1 - share) / count);
+}
+
+/* A percentile's rank is binomial, and the histogram turns that into time. */
+static double latency_less_us(Statistic statistic, const Tally *tally, double deviations)
+{
+    double total = (double)counts_total(&tally->counts);
+    if (total == 0)
+        return NAN;
+    if (statistic.kind == STATISTIC_MEAN) {
+        double deviation_us =
+            histogram_summary(&tally->metrics[statistic.metric]).stdev / sqrt(total);
+        return statistic_judged_us(statistic, tally) - deviations * fmax(0, deviation_us);
+    }
+    double moved =
+        statistic.percent - 100 * deviations * share_deviation(statistic.percent / 100, total);
+    statistic.percent = fmax(0, fmin(moved, 100));
+    return statistic_judged_us(statistic, tally);
+}
+
+double measure_value_less(const Measure *measure, const Result *result, double deviations)
 {
     const Tally *tally = gate_tally(result, measure->entry);
     switch (measure->kind) {
     case MEASURE_LATENCY:
-        return statistic_us(measure->statistic, &tally->latency);
+        return latency_less_us(measure->statistic, tally, deviations);
     case MEASURE_RATE:
         return result->ok_rate;
-    case MEASURE_ERROR_RATE:
-        return counts_error_rate(&tally->counts);
+    case MEASURE_ERROR_RATE: {
+        double share = counts_error_rate(&tally->counts);
+        double less =
+            share - deviations * share_deviation(share, (double)counts_total(&tally->counts));
+        return less < 0 ? 0 : less;
+    }
     case MEASURE_SERVER_CPU:
         return result->server.cpu_per_req_us;
     default:
         return result->server.peak_memory_bytes;
     }
+}
+
+double measure_value(const Measure *measure, const Result *result)
+{
+    return measure_value_less(measure, result, 0);
 }
 
 bool measure_is_ratio(const Measure *measure)
@@ -76,114 +111,84 @@ Spread spread_larger(Spread a, Spread b)
     return isnan(a.variance) || b.variance > a.variance ? b : a;
 }
 
-/* A percentile's rank is binomial, and the histogram turns that into time. */
-static double latency_deviation(Statistic statistic, const Histogram *latency)
+/* On the logarithmic scale: the wider of the two sides, each of which spans two deviations. */
+static double latency_deviation(const Measure *measure, const Result *result)
 {
-    double total = (double)latency->total;
-    if (statistic.kind == STATISTIC_MEAN) {
-        Summary summary = histogram_summary(latency);
-        return summary.stdev / sqrt(total) / summary.mean;
-    }
-    double share = statistic.percent / 100;
-    double rank = (double)histogram_rank(latency->total, statistic.percent);
-    double reach = ceil(2 * sqrt(total * share * (1 - share))) + 1;
-    double low = fmax(1, rank - reach), high = fmin(total, rank + reach);
-    double ratio = fmax(1, histogram_at_rank_us(latency, (uint64_t)high)) /
-                   fmax(1, histogram_at_rank_us(latency, (uint64_t)low));
-    /* Two deviations each way, or fewer where the samples end. */
-    return log(ratio) / (2 * (high - low) / reach);
+    double value_us = fmax(1, measure_value(measure, result));
+    double low_us = fmax(1, measure_value_less(measure, result, 2));
+    double high_us = measure_value_less(measure, result, -2);
+    double ratio = fmax(value_us / low_us, isinf(high_us) ? 1 : high_us / value_us);
+    double rounding = fmax(0.001, 1 / value_us);
+    return fmax(rounding, log(ratio) / 2);
 }
 
-Spread measure_chance_spread(const Measure *measure, const Result *result)
+double measure_chance_variance(const Measure *measure, const Result *result)
 {
-    const Tally *tally = gate_tally(result, measure->entry);
-    if (measure->kind == MEASURE_ERROR_RATE) {
+    const Counts *counts = &gate_tally(result, measure->entry)->counts;
+    double ok = (double)counts->outcomes[OUTCOME_OK], total = (double)counts_total(counts);
+    switch (measure->kind) {
+    case MEASURE_LATENCY:
+        return pow(latency_deviation(measure, result), 2);
+    case MEASURE_RATE:
+        return pow(ok + 1, -2);
+    case MEASURE_ERROR_RATE:
         /* Agresti and Caffo's: one more of each outcome, so that no errors is not certainty. */
-        double total = (double)counts_total(&tally->counts) + 2;
-        double ok = ((double)tally->counts.outcomes[OUTCOME_OK] + 1) / total;
-        return (Spread){ok * (1 - ok) / total, INFINITY};
+        return pow(share_deviation((ok + 1) / (total + 2), total + 2), 2);
+    default:
+        return NAN;
     }
-    if (measure->kind == MEASURE_RATE)
-        return (Spread){pow((double)tally->counts.outcomes[OUTCOME_OK] + 1, -2), INFINITY};
-    if (measure->kind != MEASURE_LATENCY || !tally->latency.total)
-        return NO_SPREAD;
-    double rounding = fmax(0.001, 1 / fmax(1, measure_value(measure, result)));
-    return (Spread){pow(fmax(rounding, latency_deviation(measure->statistic, &tally->latency)), 2),
-                    INFINITY};
 }
 
-typedef struct {
-    Histogram latency;
-    Counts counts;
-    double arrived_ok, seconds;
-} Window;
-
-static void window_add(Window *sum, const Window *part)
+/* On the measure's scale, over the timeline's rows from `first` up to `end`. */
+static double window_value(const Measure *measure, const Timeline *timeline, size_t first,
+                           size_t end)
 {
-    histogram_add(&sum->latency, &part->latency);
-    counts_add(&sum->counts, &part->counts);
-    sum->arrived_ok += part->arrived_ok;
-    sum->seconds += part->seconds;
-}
-
-static double window_value(const Measure *measure, const Window *window)
-{
-    double value = counts_error_rate(&window->counts);
+    Histogram latency = {0};
+    Stretch window = {.start_ns = timeline->rows[first].stretch.start_ns,
+                      .end_ns = timeline->rows[end - 1].stretch.end_ns};
+    for (size_t i = first; i < end; i++) {
+        timeline_row_latency(&timeline->rows[i], &latency);
+        counts_add(&window.counts, &timeline->rows[i].stretch.counts);
+        window.arrived_ok += timeline->rows[i].stretch.arrived_ok;
+    }
+    double value = counts_error_rate(&window.counts);
     if (measure->kind == MEASURE_LATENCY)
-        value = statistic_us(measure->statistic, &window->latency);
+        value = statistic_judged_in_us(measure->statistic, &window.counts, &latency);
     else if (measure->kind == MEASURE_RATE)
-        value = window->arrived_ok / window->seconds;
+        value = stretch_rate(&window, window.arrived_ok);
+    histogram_free(&latency);
     return measure_to_scale(measure, value);
 }
 
-/* A window without a value, or a last row that is a stub, joins its neighbour. */
-static size_t cut_windows(const Measure *measure, const Timeline *timeline, Window *windows)
+/*
+ * The timeline has only the latency of the whole run. Other metrics are taken to vary as that does,
+ * and so is the tail of each entry, since a stall hits them all.
+ */
+static bool has_windows(const Measure *measure, const Result *result)
 {
-    size_t count = 0, rows = timeline->count;
-    size_t rows_each = (rows + MAX_WINDOWS - 1) / MAX_WINDOWS;
-    /* The first row lacks the answers that are still on their way, which is not variation. */
-    for (size_t i = measure->kind == MEASURE_RATE && rows > 2; i < rows; i++) {
-        const TimelineRow *row = &timeline->rows[i];
-        Window *window = &windows[count];
-        timeline_row_latency(row, &window->latency);
-        counts_add(&window->counts, &row->stretch.counts);
-        window->arrived_ok += (double)row->stretch.arrived_ok;
-        window->seconds += (double)(row->stretch.end_ns - row->stretch.start_ns) / NS_PER_S;
-        bool is_full = (i + 1) % rows_each == 0 || i + 1 == rows;
-        if (is_full && !isnan(window_value(measure, window)) &&
-            window->seconds > windows[0].seconds / 2)
-            count++;
-    }
-    if (count)
-        window_add(&windows[count - 1], &windows[count]);
-    return count;
+    bool is_tail = measure->kind == MEASURE_LATENCY && measure->statistic.kind != STATISTIC_MEAN &&
+                   measure->statistic.percent >= TAIL_PERCENT;
+    /* On a ramp the windows differ by design. */
+    return measure->kind <= MEASURE_ERROR_RATE && (!measure->entry || is_tail) &&
+           result->shape.rate_start == result->shape.rate_end;
 }
 
-/*
- * The larger of two estimates. The spread between windows misses a tail that one bad window made,
- * and leaving each window out in turn (the jackknife) misses one that several made.
- */
 Spread measure_window_spread(const Measure *measure, const Result *result)
 {
-    /* On a ramp the windows differ by design. */
-    if (measure->kind > MEASURE_ERROR_RATE || result->shape.rate_start != result->shape.rate_end)
+    if (!has_windows(measure, result))
         return NO_SPREAD;
-    Window windows[MAX_WINDOWS + 1] = {0};
-    double own[MAX_WINDOWS], without[MAX_WINDOWS];
-    size_t count = cut_windows(measure, &result->timeline, windows);
-    for (size_t i = 0; i < count; i++) {
-        Window rest = {0};
-        for (size_t other = 0; other < count; other++)
-            if (other != i)
-                window_add(&rest, &windows[other]);
-        own[i] = window_value(measure, &windows[i]);
-        without[i] = window_value(measure, &rest);
-        histogram_free(&rest.latency);
+    const Timeline *timeline = &result->timeline;
+    /* The first row lacks the answers that are still on their way, which is not variation. */
+    size_t first = measure->kind == MEASURE_RATE && timeline->count > 2;
+    size_t rows = timeline->count - first, windows = rows < MAX_WINDOWS ? rows : MAX_WINDOWS;
+    double values[MAX_WINDOWS];
+    size_t count = 0;
+    for (size_t i = 0; i < windows; i++) {
+        values[count] = window_value(measure, timeline, first + rows * i / windows,
+                                     first + rows * (i + 1) / windows);
+        count += isfinite(values[count]) ? 1 : 0;
     }
-    for (size_t i = 0; i < COUNT_OF(windows); i++)
-        histogram_free(&windows[i].latency);
-    Spread between = spread_of(own, count), jackknife = spread_of(without, count);
-    between.variance /= (double)count;
-    jackknife.variance *= pow((double)count - 1, 2) / (double)count;
-    return spread_larger(between, jackknife);
+    Spread spread = spread_of(values, count);
+    spread.variance /= (double)count;
+    return spread;
 }

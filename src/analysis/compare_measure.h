@@ -15,18 +15,27 @@ typedef enum {
 
 typedef struct {
     MeasureKind kind;
-    Statistic statistic; /* of latency */
+    Statistic statistic; /* of a latency, which may be any metric */
     const char *entry;   /* NULL for the whole run; not owned */
 } Measure;
 
 /* Reads a statistic's name, or rate, error_rate, cpu or memory. It leaves `entry` alone. */
-bool measure_parse(Span name, Measure *measure);
+bool measure_parse(Span name, Measure *measure, Error *error);
 
 /* "p99" or "login:error_rate". A new string, for free(). */
 char *measure_name(const Measure *measure);
 
-/* In microseconds, requests a second, a share or bytes. NAN where the run has none. */
+/*
+ * In microseconds, requests a second, a share or bytes. NAN where the run has none, and INFINITY
+ * for a latency that falls on a request that was not ok.
+ */
 double measure_value(const Measure *measure, const Result *result);
+
+/*
+ * The same, less this many standard deviations of the chance in the run's sample of requests. Only
+ * latencies and the error rate are samples; the other figures come back as they are.
+ */
+double measure_value_less(const Measure *measure, const Result *result, double deviations);
 
 /*
  * Changes are judged as ratios, on a logarithmic scale, where latencies are near to symmeasure. The
@@ -45,7 +54,7 @@ Spread spread_of(const double *values, size_t count);
 Spread spread_larger(Spread a, Spread b);
 
 /* What chance alone leaves open in a run's figure: its count of requests, and rounding. */
-Spread measure_chance_spread(const Measure *measure, const Result *result);
+double measure_chance_variance(const Measure *measure, const Result *result);
 
 /* What the run's windows say of its figure. */
 Spread measure_window_spread(const Measure *measure, const Result *result);

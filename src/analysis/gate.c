@@ -15,7 +15,7 @@ static void add(Gates *gates, Gate gate)
 
 void gates_add_p99(Gates *gates, int64_t limit_ns)
 {
-    add(gates, (Gate){GATE_LATENCY, {STATISTIC_PERCENTILE, 99}, .limit = (double)limit_ns / 1e3});
+    add(gates, (Gate){GATE_LATENCY, STATISTIC_AT(99), .limit = (double)limit_ns / 1e3});
 }
 
 /* A result's names are printable, so a gate's must be to match. */
@@ -50,9 +50,8 @@ bool gates_add_slo(Gates *gates, const char *text, Error *error)
     Statistic statistic;
     if (!statistic_split_clause(text, &clause))
         return error_set(error, "'%s' is not like p50=2ms or ENTRY:p99=20ms", text);
-    if (!statistic_parse(clause.name, &statistic))
-        return error_set(error, "'%.*s' is not max, mean or a percentile such as p50 or p99.9",
-                         SPAN_ARGS(clause.name));
+    if (!statistic_parse(clause.name, &statistic, error))
+        return false;
     int64_t limit_ns;
     char *value = span_copy(clause.value);
     bool is_time = units_parse_time(value, &limit_ns) && limit_ns > 0;
@@ -111,7 +110,7 @@ const Tally *gate_tally(const Result *result, const char *entry)
 
 static GateCheck unmeasured(char *name, double limit)
 {
-    return (GateCheck){name, false, limit, NAN, memory_printf("%s has no data", name)};
+    return (GateCheck){name, false, limit, NAN, .detail = memory_printf("%s has no data", name)};
 }
 
 static GateCheck check_latency(const Gate *gate, const Result *result)
@@ -148,7 +147,7 @@ static GateCheck check_share(const Gate *gate, const Result *result)
     char *detail =
         memory_printf("%s%s%s is %s, %s %s", entry, colon, is_ceiling ? "error rate" : "rate ratio",
                       units_share(value).text, relation, units_share(gate->limit).text);
-    return (GateCheck){name, passed, gate->limit, value, detail};
+    return (GateCheck){name, passed, gate->limit, value, .detail = detail};
 }
 
 GateReport gates_judge(const Gates *gates, const Result *result)
@@ -164,7 +163,7 @@ GateReport gates_judge(const Gates *gates, const Result *result)
     bool valid = result->verdict.valid;
     report.checks[gates->count] =
         (GateCheck){span_copy(SPAN("valid")), valid, NAN, NAN,
-                    memory_printf("the run is %svalid", valid ? "" : "not ")};
+                    .detail = memory_printf("the run is %svalid", valid ? "" : "not ")};
     return report;
 }
 

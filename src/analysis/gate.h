@@ -28,7 +28,7 @@ typedef struct Gates {
 void gates_add_p99(Gates *gates, int64_t limit_ns);
 void gates_add_min_rate_ratio(Gates *gates, double ratio);
 
-/* Reads "[ENTRY:]p50=2ms"; also max and mean. The error does not name the option. */
+/* Reads "[ENTRY:][METRIC.]p50=2ms"; also max and mean. The error does not name the option. */
 bool gates_add_slo(Gates *gates, const char *text, Error *error);
 
 /* Reads "[ENTRY:]1%" or "[ENTRY:]0.01". The error does not name the option. */
@@ -49,6 +49,7 @@ typedef struct {
     bool passed;
     double limit, value; /* microseconds or a share; NAN where there is none */
     char *detail;        /* "p99 is 1.20 ms, within 20.0 ms" */
+    bool inconclusive;   /* it did not pass because the evidence cannot decide */
 } GateCheck;
 
 /* A check for each gate and then one of validity; none without gates. */

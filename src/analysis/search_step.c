@@ -31,6 +31,7 @@ static bool cannot_pass(const StepWatch *watch, const Tally *so_far)
         if (gate->kind == GATE_ERROR_RATE && !gate->entry) {
             lost = (double)not_ok > gate->limit * planned;
         } else if (gate->kind == GATE_LATENCY && !gate->entry &&
+                   gate->statistic.metric == METRIC_LATENCY &&
                    gate->statistic.kind != STATISTIC_MEAN) {
             uint32_t bucket = histogram_bucket((uint64_t)fmin(gate->limit, HISTOGRAM_MAX_US));
             uint64_t slow = ok->total - histogram_count_below(ok, bucket + 1);
@@ -91,8 +92,7 @@ static Limit limit_of(const Result *result, const Gates *gates, const GateReport
             limit = limit_of_latency(result, gate->statistic);
     }
     /* What is left is a backlog, which shows in the median, where no brief stall does. */
-    return limit != LIMIT_NONE ? limit
-                               : limit_of_latency(result, (Statistic){STATISTIC_PERCENTILE, 50});
+    return limit != LIMIT_NONE ? limit : limit_of_latency(result, STATISTIC_AT(50));
 }
 
 static bool backlog_grew(const Timeline *timeline)

@@ -12,7 +12,8 @@ enum { TEXT_WIDTH = 80, TEXT_MARGIN = 9 };
 
 static Table table_of(const Comparison *comparison)
 {
-    static const Style STYLES[FINDING_COUNT] = {STYLE_DIM, STYLE_DIM, STYLE_GOOD, STYLE_BAD};
+    static const Style STYLES[FINDING_COUNT] = {STYLE_DIM, STYLE_DIM, STYLE_GOOD, STYLE_BAD,
+                                                STYLE_WARN};
     Table table = {.align = "lrrrrl"};
     table_headings(&table, "figure|A|B|change|95% interval|finding");
     for (size_t i = 0; i < comparison->change_count; i++) {
@@ -24,7 +25,7 @@ static Table table_of(const Comparison *comparison)
         table_cell(&table, "%s", compare_value_figure(measure, change->before).text);
         table_cell(&table, "%s", compare_value_figure(measure, change->after).text);
         table_cell(&table, "%s", compare_change_figure(measure, change->change).text);
-        if (change->finding == FINDING_UNKNOWN)
+        if (!isfinite(change->low))
             table_cell(&table, "-");
         else
             table_cell(&table, "%s to %s", compare_change_figure(measure, change->low).text,
@@ -34,14 +35,15 @@ static Table table_of(const Comparison *comparison)
     return table;
 }
 
-static void list_findings(Buffer *out, const Comparison *comparison, Finding finding)
+static void list_findings(Buffer *out, const Comparison *comparison, Finding finding,
+                          const char *opening)
 {
     size_t listed = 0;
     for (size_t i = 0; i < comparison->change_count; i++) {
         if (comparison->changes[i].finding != finding)
             continue;
         if (!listed++)
-            buffer_printf(out, "%sB is %s in ", out->length ? " " : "", FINDING_KEYS[finding]);
+            buffer_printf(out, "%s%s ", out->length ? " " : "", opening);
         char *name = measure_name(&comparison->changes[i].measure);
         buffer_printf(out, "%s%s", listed > 1 ? ", " : "", name);
         free(name);
@@ -53,10 +55,14 @@ static void list_findings(Buffer *out, const Comparison *comparison, Finding fin
 static char *conclusion(const Comparison *comparison)
 {
     Buffer out = {0};
-    list_findings(&out, comparison, FINDING_WORSE);
-    list_findings(&out, comparison, FINDING_BETTER);
-    if (!out.length)
-        buffer_printf(&out, "No change stands out from the noise.");
+    if (comparison->objection)
+        buffer_printf(&out, "Not comparable: %s.", comparison->objection);
+    size_t opening_length = out.length;
+    list_findings(&out, comparison, FINDING_WORSE, "B is worse in");
+    list_findings(&out, comparison, FINDING_BETTER, "B is better in");
+    if (out.length == opening_length)
+        buffer_printf(&out, "%sNo change is established.", out.length ? " " : "");
+    list_findings(&out, comparison, FINDING_INCONCLUSIVE, "The runs are inconclusive on");
     return out.data;
 }
 
@@ -145,6 +151,28 @@ static json_t *side_json(const char *label, Side side)
     return json_pack("{so so}", "label", json_of_text(label), "runs", json_of_count(side.count));
 }
 
+static json_t *status_json(bool passed, bool failed)
+{
+    return json_string(passed ? "passed" : failed ? "failed" : "inconclusive");
+}
+
+/* As a result's gates, with a `status` beside each `passed`. */
+static json_t *gates_json(const GateReport *gates)
+{
+    json_t *object = json_of_gates(gates), *checks = json_object_get(object, "checks");
+    bool any_failed = false;
+    for (unsigned i = 0; i < gates->count; i++) {
+        const GateCheck *check = &gates->checks[i];
+        bool failed = !check->passed && !check->inconclusive;
+        json_object_set_new(json_array_get(checks, i), "status",
+                            status_json(check->passed, failed));
+        any_failed |= failed;
+    }
+    if (gates->count)
+        json_object_set_new(object, "status", status_json(!gate_report_failure(gates), any_failed));
+    return object;
+}
+
 void compare_json(Buffer *out, const CompareReport *report)
 {
     const Comparison *comparison = report->comparison;
@@ -152,14 +180,14 @@ void compare_json(Buffer *out, const CompareReport *report)
     for (size_t i = 0; i < comparison->change_count; i++)
         json_array_append_new(changes, change_json(&comparison->changes[i]));
     char *message = conclusion(comparison);
-    bool has_runs = comparison->before.count > 1 || comparison->after.count > 1;
-    json_append_document(out,
-                         json_pack("{so so ss sf so so so sO sO}", "a",
-                                   side_json(report->before_label, comparison->before), "b",
-                                   side_json(report->after_label, comparison->after), "basis",
-                                   has_runs ? "runs" : "windows", "confidence", COMPARE_CONFIDENCE,
-                                   "message", json_of_text(message), "changes", changes, "gates",
-                                   json_of_gates(&comparison->gates), "differences",
-                                   comparison->differences, "notes", comparison->notes));
+    bool has_runs = comparison->before.count > 1;
+    json_append_document(out, json_pack("{so so ss sf sb so so so sO sO}", "a",
+                                        side_json(report->before_label, comparison->before), "b",
+                                        side_json(report->after_label, comparison->after), "basis",
+                                        has_runs ? "runs" : "windows", "confidence",
+                                        COMPARE_CONFIDENCE, "comparable", !comparison->objection,
+                                        "message", json_of_text(message), "changes", changes,
+                                        "gates", gates_json(&comparison->gates), "differences",
+                                        comparison->differences, "notes", comparison->notes));
     free(message);
 }

@@ -16,16 +16,40 @@ static bool parse_percent(Span digits, double *percent)
     return is_number && *percent > 0 && *percent <= 100;
 }
 
-bool statistic_parse(Span name, Statistic *statistic)
+/* Takes "METRIC." off the front of the name, if it is there. */
+static Metric take_metric(Span *name)
 {
-    *statistic = (Statistic){STATISTIC_PERCENTILE, 100};
-    if (span_equal_nocase(name, SPAN("max")))
+    Span rest = *name, prefix = span_cut(&rest, '.');
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (span_equal_nocase(prefix, span_of(METRIC_ROWS[metric].name))) {
+            *name = rest;
+            return metric;
+        }
+    }
+    return METRIC_LATENCY;
+}
+
+static bool refuse_name(Span name, Error *error)
+{
+    error_format(error,
+                 "'%.*s' is not max, mean or a percentile such as p99.9, alone or after one of",
+                 SPAN_ARGS(name));
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        error_format(error, "%s '%s.'", error->text, METRIC_ROWS[metric].name);
+    return false;
+}
+
+bool statistic_parse(Span name, Statistic *statistic, Error *error)
+{
+    Span rest = name;
+    *statistic = (Statistic){STATISTIC_PERCENTILE, 100, take_metric(&rest)};
+    if (span_equal_nocase(rest, SPAN("max")))
         statistic->kind = STATISTIC_MAX;
-    else if (span_equal_nocase(name, SPAN("mean")))
+    else if (span_equal_nocase(rest, SPAN("mean")))
         statistic->kind = STATISTIC_MEAN;
-    else
-        return span_equal_nocase(span_take(&name, 1), SPAN("p")) &&
-               parse_percent(name, &statistic->percent);
+    else if (!span_equal_nocase(span_take(&rest, 1), SPAN("p")) ||
+             !parse_percent(rest, &statistic->percent))
+        return refuse_name(name, error);
     return true;
 }
 
@@ -36,6 +60,8 @@ char *statistic_name(Statistic statistic, const char *entry)
         text_append_printable(&name, span_of(entry));
         buffer_printf(&name, ":");
     }
+    if (statistic.metric != METRIC_LATENCY)
+        buffer_printf(&name, "%s.", METRIC_ROWS[statistic.metric].name);
     if (statistic.kind == STATISTIC_PERCENTILE)
         buffer_printf(&name, "p%.10g", statistic.percent);
     else
@@ -73,7 +99,12 @@ double statistic_judged_in_us(Statistic statistic, const Counts *counts, const H
 
 double statistic_judged_us(Statistic statistic, const Tally *tally)
 {
-    return statistic_judged_in_us(statistic, &tally->counts, &tally->ok_latency);
+    /* Latency alone has a histogram without the requests that were not ok, and that is exact. */
+    Metric metric = statistic.metric == METRIC_LATENCY ? METRIC_OK_LATENCY : statistic.metric;
+    const Histogram *histogram = &tally->metrics[metric];
+    if (!histogram->total && tally->counts.outcomes[OUTCOME_OK])
+        return NAN;
+    return statistic_judged_in_us(statistic, &tally->counts, histogram);
 }
 
 bool statistic_split_clause(const char *text, Clause *clause)

@@ -1,4 +1,4 @@
-/* A figure of a latency distribution, as gates and comparisons name it: p99, max or mean. */
+/* A figure of a latency distribution, as gates and comparisons name it: p99, first_byte.max. */
 #pragma once
 
 #include "result/tally.h"
@@ -8,10 +8,14 @@ typedef enum { STATISTIC_PERCENTILE, STATISTIC_MAX, STATISTIC_MEAN } StatisticKi
 typedef struct {
     StatisticKind kind;
     double percent; /* of a percentile: above 0, at most 100 */
+    Metric metric;  /* latency, unless it is set */
 } Statistic;
 
-/* Reads p50, p99.9, p99_9, max or mean, in any letter case. */
-bool statistic_parse(Span name, Statistic *statistic);
+#define STATISTIC_AT(percentile)                                                                   \
+    ((Statistic){.kind = STATISTIC_PERCENTILE, .percent = (percentile)})
+
+/* Reads p50, p99.9, p99_9, max or mean, after "METRIC." if it is not of latency, in any case. */
+bool statistic_parse(Span name, Statistic *statistic, Error *error);
 
 /* Its name, after "ENTRY:" if `entry` is not NULL. A new printable string, for free(). */
 char *statistic_name(Statistic statistic, const char *entry);
@@ -23,7 +27,7 @@ double statistic_us(Statistic statistic, const Histogram *histogram);
  * The figure by which a server is judged, in every gate, comparison and score. A request that was
  * not ok counts as slower than any that was, however quickly it failed. So the figure is INFINITY
  * when it falls on such a request: p99 once over 1% were not ok, and max and mean after one.
- * NAN without requests.
+ * NAN without requests, or in a result that lacks the metric.
  */
 double statistic_judged_us(Statistic statistic, const Tally *tally);
 

@@ -1,10 +1,14 @@
 """Comparing saved runs."""
 
 import concurrent.futures
+import itertools
+import json
 import time
 
 import pytest
-from harness import Mock, response, strict_json, tactus
+from harness import ROOT, Mock, answer, response, strict_json, tactus
+
+SAMPLES = ROOT / "tests/fixtures/schema-1"
 
 
 def delays(read_s, write_s):
@@ -68,3 +72,61 @@ def test_a_slowdown_is_flagged_and_the_same_server_passes(saved):
 @pytest.mark.parametrize("words", [(), ("a",), ("a", "b", "c"), ("--vs", "a"), ("a", "b", "--vs")])
 def test_the_sides_must_be_clear(words):
     assert "--vs" in tactus("compare", *words, code=2).stderr
+
+
+def recorded(path, handler, *options):
+    with Mock(handler) as server:
+        tactus("-R", 100, "-n", 200, "-c", 100, "-T", "30s", *options, "--json", "-o", path,
+               server.url)
+    return path
+
+
+def every_nth(period, handler, otherwise):
+    numbers = itertools.count(1)
+    return lambda *exchange: (otherwise if next(numbers) % period else handler)(*exchange)
+
+
+def statuses(report):
+    return {check["name"]: check["status"] for check in report["gates"]["checks"]}
+
+
+def test_quick_failures_in_place_of_slow_answers_are_worse(tmp_path):
+    old = recorded(tmp_path / "old.json", every_nth(25, answer(delay=0.1), answer()))
+    new = recorded(tmp_path / "new.json", every_nth(25, answer(response(status=503)), answer()))
+    report, changes = compare(old, new, "--max-regression", "p99=10%", code=3)
+    for name in ("p99", "mean", "first_byte.p99"):
+        assert (changes[name]["finding"], changes[name]["b"]) == ("worse", None)
+    assert statuses(report) == {"p99": "failed", "valid": "passed", "comparable": "passed"}
+    assert "not ok" in tactus("compare", old, new).stdout
+
+    report, changes = compare(new, old, "--max-regression", "p99=10%", code=3)
+    assert report["gates"]["status"] == changes["p99"]["finding"] == "inconclusive"
+
+
+def test_another_load_is_not_comparable(tmp_path):
+    old = recorded(tmp_path / "old.json", answer(delay=0.2), "-n", 20)
+    new = recorded(tmp_path / "new.json", answer(), "-n", 20, "-R", 10)
+    report, changes = compare(old, new, "--max-regression", "p50=10%", code=3)
+    assert not report["comparable"] and changes["p50"]["finding"] == "inconclusive"
+    assert statuses(report) == {"p50": "inconclusive", "valid": "passed",
+                                "comparable": "inconclusive"}
+    assert "Not comparable: B ran at another load" in tactus("compare", old, new).stdout
+
+
+@pytest.mark.parametrize("side", ["A", "B"])
+def test_an_interrupted_run_is_not_comparable(tmp_path, side):
+    whole, cut = SAMPLES / "merged.json", tmp_path / "cut.json"
+    cut.write_text(json.dumps({**json.loads(whole.read_text()), "interrupted": True}))
+    gate = ("--max-regression", "error_rate=100%")
+    compare(whole, whole, *gate)
+    pair = (cut, whole) if side == "A" else (whole, cut)
+    assert f"{side} was interrupted" in tactus("compare", *pair, *gate, code=3).stdout
+
+
+def test_allowing_more_statuses_hides_no_failure(tmp_path):
+    wider = ("-n", 20, "--expect-status", "200,503")
+    old = recorded(tmp_path / "old.json", answer(), "-n", 20)
+    same = recorded(tmp_path / "same.json", answer(), *wider)
+    broken = recorded(tmp_path / "broken.json", answer(response(status=503)), *wider)
+    assert compare(old, same)[0]["comparable"]
+    assert "expect" in compare(old, broken, "--max-regression", "error_rate=0", code=3)[0]["message"]

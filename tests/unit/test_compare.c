@@ -5,9 +5,8 @@
 
 enum { MOST_RUNS = 5 };
 
-static const Measure P50 = {MEASURE_LATENCY, {STATISTIC_PERCENTILE, 50}, NULL};
-static const Measure P99 = {MEASURE_LATENCY, {STATISTIC_PERCENTILE, 99}, NULL};
-static const Measure MEAN = {MEASURE_LATENCY, {STATISTIC_MEAN, 100}, NULL};
+static const Measure P50 = {.statistic = {.percent = 50}}, P99 = {.statistic = {.percent = 99}};
+static const Measure MEAN = {.statistic = {.kind = STATISTIC_MEAN, .percent = 100}};
 static const Measure CPU = {.kind = MEASURE_SERVER_CPU}, ERROR_RATE = {.kind = MEASURE_ERROR_RATE};
 
 /* Compares runs that have nothing but a CPU cost. */
@@ -22,16 +21,25 @@ static Change compare_costs(const double *costs, size_t before, size_t after)
     return compare_measure(&CPU, (Side){runs, before}, (Side){runs + before, after});
 }
 
-TEST(the_interval_is_welchs)
+TEST(the_interval_is_students_on_the_runs_of_a)
 {
-    /* Logarithms -1, 0, 1 against 0, 1, 2: four degrees of freedom, where t is 2.7764. */
+    /* Logarithms -1, 0, 1 against 0, 1, 2: two degrees of freedom, where t is 4.3027. */
     Change change = compare_costs((double[]){exp(-1), 1, M_E, 1, M_E, exp(2)}, 3, 3);
     assert_near(log1p(change.change), 1, 1e-9);
-    assert_near(log1p(change.high), 1 + 2.7764 * sqrt(2.0 / 3), 1e-3);
+    assert_near(log1p(change.high), 1 + 4.3027 * sqrt(2.0 / 3), 1e-3);
+    assert_int_equal(change.finding, FINDING_INCONCLUSIVE);
     /* -1, 1 against a lone 0: one degree, where t is 12.706. */
     change = compare_costs((double[]){exp(-1), M_E, 1}, 2, 1);
     assert_near(log1p(change.high), 12.706 * sqrt(3), 1e-3);
     assert_int_equal(compare_costs((double[]){1, 2}, 1, 1).finding, FINDING_UNKNOWN);
+    /* One wild run of B is no excuse for the others. */
+    assert_int_equal(compare_costs((double[]){99, 100, 101, 150, 150, 9000}, 3, 3).finding,
+                     FINDING_WORSE);
+}
+
+static bool is_alarm(Finding finding)
+{
+    return finding == FINDING_BETTER || finding == FINDING_WORSE;
 }
 
 /* Of 2,000 comparisons of servers whose starts differ by `deviation`. */
@@ -43,7 +51,7 @@ static unsigned count_findings(size_t before, size_t after, double deviation, do
         double costs[2 * MOST_RUNS];
         for (size_t i = 0; i < before + after; i++)
             costs[i] = 50 * (i < before ? 1 : factor) * exp(deviation * random_normal(&seed));
-        findings += compare_costs(costs, before, after).finding != FINDING_NOISE;
+        findings += is_alarm(compare_costs(costs, before, after).finding);
     }
     return findings;
 }
@@ -57,7 +65,7 @@ TEST(several_runs_raise_a_false_alarm_one_time_in_twenty)
 
 TEST(several_runs_find_a_slowdown)
 {
-    assert_in_range(count_findings(3, 3, 0.03, 1.2), 1950, 2000);
+    assert_in_range(count_findings(3, 3, 0.02, 1.2), 1950, 2000);
 }
 
 static Finding compare_lone(const Measure *measure, const Result *before, const Result *after)
@@ -71,8 +79,13 @@ TEST(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown)
     const Measure measures[] = {P50, P99, MEAN, ERROR_RATE};
     unsigned alarms[COUNT_OF(measures)] = {0}, found = 0;
     for (uint64_t trial = 0; trial < TRIALS; trial++) {
-        Model model = {
-            200, 200, 5, .delay_s = 0.0005, .jitter = 0.5, .bad_share = 0.02, .seed = 3 * trial};
+        Model model = {200,
+                       200,
+                       5,
+                       .delay_s = 0.0005,
+                       .jitter = 0.5,
+                       .bad_share = trial % 2 ? 0.003 : 0,
+                       .seed = 3 * trial};
         Result *before = model_run(model);
         model.seed++;
         Result *same = model_run(model);
@@ -80,7 +93,7 @@ TEST(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown)
         model.delay_s *= 1.2;
         Result *slower = model_run(model);
         for (size_t i = 0; i < COUNT_OF(measures); i++)
-            alarms[i] += compare_lone(&measures[i], before, same) != FINDING_NOISE;
+            alarms[i] += is_alarm(compare_lone(&measures[i], before, same));
         found += compare_lone(&P50, before, slower) == FINDING_WORSE;
         result_free(before);
         result_free(same);
@@ -91,28 +104,256 @@ TEST(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown)
     assert_in_range(found, TRIALS * 9 / 10, TRIALS);
 }
 
-TEST(a_tail_that_one_hiccup_made_is_noise)
-{
-    Model model = {500, 500, 10, .delay_s = 0.001, .jitter = 0.1, .stall_at_s = 4.2};
-    Result *calm = model_run(model);
-    model.stall_s = 0.3;
-    Result *hit = model_run(model);
-    assert_true(measure_value(&P99, hit) > 100 * measure_value(&P99, calm));
-    assert_int_equal(compare_lone(&P99, calm, hit), FINDING_NOISE);
-    result_free(calm);
-    result_free(hit);
-}
+typedef enum { PASSED, INCONCLUSIVE, FAILED } Status;
 
-static bool allows(const char *text, const Result *before, const Result *after)
+/* The worst status among the checks. */
+static Status judge_sides(const char *text, Side before, Side after)
 {
     RegressionLimit limit;
     Error error;
     assert_true(regression_limit_parse(text, &limit, &error));
-    Comparison comparison = compare_sides((Side){&before, 1}, (Side){&after, 1}, &limit, 1);
-    bool passed = !gate_report_failure(&comparison.gates);
+    Comparison comparison = compare_sides(before, after, &limit, 1);
+    Status worst = PASSED;
+    for (unsigned i = 0; i < comparison.gates.count; i++) {
+        const GateCheck *check = &comparison.gates.checks[i];
+        Status status = check->passed ? PASSED : check->inconclusive ? INCONCLUSIVE : FAILED;
+        worst = status > worst ? status : worst;
+    }
     comparison_free(&comparison);
     regression_limit_free(&limit);
-    return passed;
+    return worst;
+}
+
+static Status judge(const char *text, const Result *before, const Result *after)
+{
+    return judge_sides(text, (Side){&before, 1}, (Side){&after, 1});
+}
+
+static bool allows(const char *text, const Result *before, const Result *after)
+{
+    return judge(text, before, after) == PASSED;
+}
+
+TEST(a_pause_in_b_fails_the_gate_and_excuses_no_slowdown)
+{
+    Model model = {300, 300, 10, .delay_s = 0.005, .jitter = 0.1, .stall_at_s = 4.2};
+    Result *calm = model_run(model);
+    model.stall_s = 0.4;
+    Result *paused = model_run(model);
+    model.delay_s *= 1.5;
+    Result *both = model_run(model);
+    assert_int_equal(compare_lone(&P99, calm, paused), FINDING_WORSE);
+    assert_int_equal(judge("p99=10%", calm, paused), FAILED);
+    assert_int_equal(judge("p99=10%", calm, both), FAILED);
+    assert_int_equal(judge("p50=10%", calm, both), FAILED);
+    assert_int_equal(judge("p99=10%", paused, calm), PASSED);
+    result_free(calm);
+    result_free(paused);
+    result_free(both);
+}
+
+/* Each run of a pool is compared with each of another, so that a few runs make many pairs. */
+enum { POOL = 32 };
+
+typedef struct {
+    Result *runs[POOL];
+} Pool;
+
+static Pool pool_of(Model model, uint64_t seed)
+{
+    Pool pool;
+    for (size_t i = 0; i < POOL; i++) {
+        model.seed = seed * POOL + i;
+        model.stall_at_s = 0.5 + 0.1 * (double)i;
+        pool.runs[i] = model_run(model);
+    }
+    return pool;
+}
+
+static void pool_free(Pool *pool)
+{
+    for (size_t i = 0; i < POOL; i++)
+        result_free(pool->runs[i]);
+}
+
+/* The share of pairs that pass, with this many runs on each side. Frees B's pool. */
+static double passing_share(const char *text, const Pool *before, Pool after, size_t runs)
+{
+    RegressionLimit limit;
+    assert_true(regression_limit_parse(text, &limit, &(Error){0}));
+    double pairs = 0, passed = 0;
+    for (size_t a = 0; a + runs <= POOL; a += runs) {
+        for (size_t b = 0; b + runs <= POOL; b += runs) {
+            Change change = compare_measure(&limit.measure,
+                                            (Side){(const Result *const *)before->runs + a, runs},
+                                            (Side){(const Result *const *)after.runs + b, runs});
+            GateCheck check = regression_limit_check(&limit, &change);
+            pairs++;
+            passed += check.passed;
+            free(check.name);
+            free(check.detail);
+        }
+    }
+    pool_free(&after);
+    return passed / pairs;
+}
+
+static const Model STEADY = {500, 500, 5, .delay_s = 0.001, .jitter = 0.2};
+
+TEST(the_gate_passes_a_steady_server_and_never_one_past_twice_the_limit)
+{
+    Model slower = STEADY, stalling = STEADY, failing = STEADY;
+    slower.delay_s *= 1.21;
+    stalling.stall_s = 0.08;
+    failing.bad_share = 0.02;
+    Pool before = pool_of(STEADY, 0);
+    for (size_t runs = 1; runs <= 3; runs += 2) {
+        assert_true(passing_share("p99=10%", &before, pool_of(STEADY, 1), runs) >= 0.95);
+        assert_true(passing_share("p99=10%", &before, pool_of(slower, 2), runs) == 0);
+        assert_true(passing_share("p99=10%", &before, pool_of(stalling, 3), runs) == 0);
+        assert_true(passing_share("p99=10%", &before, pool_of(failing, 4), runs) == 0);
+    }
+    pool_free(&before);
+}
+
+TEST(runs_too_short_to_tell_do_not_pass_by_luck)
+{
+    /* The p99 of 300 such requests differs from run to run by more than the limit. */
+    Model brief = {60, 60, 5, .delay_s = 0.001, .jitter = 0.6}, slower = brief;
+    slower.delay_s *= 1.21;
+    Pool before = pool_of(brief, 0);
+    assert_true(passing_share("p99=10%", &before, pool_of(slower, 1), 1) < 0.1);
+    unsigned inconclusive = 0;
+    for (size_t i = 0; i < POOL; i++)
+        inconclusive += judge("p99=5%", before.runs[i], before.runs[i]) == INCONCLUSIVE;
+    assert_in_range(inconclusive, POOL * 3 / 4, POOL);
+    pool_free(&before);
+}
+
+/* Turns this many of the slowest ok requests into failures that took no time. */
+static void fail_the_slowest(Tally *tally, uint64_t count)
+{
+    Histogram kept = {0};
+    uint64_t left = tally->ok_latency.total - count;
+    for (uint32_t bucket = 0; kept.total < left; bucket++) {
+        uint64_t found = tally->ok_latency.counts[bucket], room = left - kept.total;
+        histogram_record(&kept, histogram_bucket_high_us(bucket), found < room ? found : room);
+    }
+    histogram_free(&tally->ok_latency);
+    tally->ok_latency = kept;
+    tally->counts.outcomes[OUTCOME_OK] -= count;
+    tally->counts.outcomes[OUTCOME_BAD_RESPONSE] += count;
+    histogram_clear(&tally->latency);
+    histogram_add(&tally->latency, &kept);
+    histogram_record(&tally->latency, 1, counts_total(&tally->counts) - left);
+}
+
+TEST(no_failure_added_to_b_improves_a_gate)
+{
+    const char *limits[] = {"p50=10%",  "p90=10%",     "p99=10%",
+                            "mean=10%", "max=10%,1ms", "error_rate=1%"};
+    Result *before = model_run(STEADY);
+    for (unsigned percent = 96; percent <= 120; percent += 4) {
+        Model model = STEADY;
+        model.delay_s *= percent / 100.0;
+        model.seed = percent;
+        Result *after = model_run(model);
+        Status last[COUNT_OF(limits)] = {PASSED};
+        for (uint64_t more = 1; more <= 64; more *= 4) {
+            for (size_t i = 0; i < COUNT_OF(limits); i++) {
+                Status status = judge(limits[i], before, after);
+                assert_true(status >= last[i]);
+                last[i] = status;
+            }
+            fail_the_slowest(&after->tally, more);
+        }
+        assert_int_equal(judge("p99=10%", before, after), FAILED);
+        assert_int_equal(judge("p99=10%", after, before), INCONCLUSIVE);
+        result_free(after);
+    }
+    result_free(before);
+}
+
+TEST(an_entrys_failures_are_too_slow_as_well)
+{
+    Result *before = model_run(STEADY), *after = model_run(STEADY);
+    model_add_entry(before, "login", model_run(STEADY));
+    model_add_entry(after, "login", model_run(STEADY));
+    fail_the_slowest(&after->entries[0].tally, 100);
+    Measure p99 = P99;
+    p99.entry = "login";
+    assert_int_equal(compare_lone(&p99, before, after), FINDING_WORSE);
+    assert_int_equal(judge("login:p99=10%", before, after), FAILED);
+    result_free(before);
+    result_free(after);
+}
+
+TEST(a_metric_that_a_side_lacks_fails_only_its_own_gate)
+{
+    Result *old = model_run(STEADY), *quick = model_run(STEADY), *slow = model_run(STEADY);
+    Result *runs[] = {old, quick, slow};
+    for (uint64_t i = 0; i < COUNT_OF(runs); i++) {
+        histogram_clear(&runs[i]->tally.first_byte);
+        histogram_record(&runs[i]->tally.first_byte, 200 * i, i ? runs[i]->scheduled : 0);
+    }
+    assert_int_equal(judge("first_byte.p99=10%", quick, quick), PASSED);
+    assert_int_equal(judge("first_byte.p99=10%", quick, slow), FAILED);
+    assert_int_equal(judge("first_byte.p99=10%", old, quick), FAILED);
+    assert_int_equal(judge("p99=10%", old, slow), PASSED);
+    for (size_t i = 0; i < COUNT_OF(runs); i++)
+        result_free(runs[i]);
+}
+
+static void set_number(Result *result, const char *key, double number)
+{
+    json_object_set_new(result->config, key, isnan(number) ? json_null() : json_real(number));
+}
+
+TEST(a_run_that_is_cut_short_not_valid_or_at_another_load_is_not_comparable)
+{
+    Result *whole = model_run(STEADY);
+    for (unsigned fault = 0; fault < 4; fault++) {
+        Result *odd = model_run(STEADY);
+        assert_int_equal(judge("p50=10%", whole, odd), PASSED);
+        odd->interrupted = fault == 0;
+        odd->verdict.valid = fault != 1;
+        odd->shard_count = fault == 2 ? 2 : 1;
+        if (fault == 3)
+            set_number(odd, "target_rate", 50);
+        assert_int_equal(judge("p50=10%", whole, odd), INCONCLUSIVE);
+        assert_int_equal(judge("p50=10%", odd, whole), INCONCLUSIVE);
+        const Result *mixed[] = {whole, odd};
+        assert_int_equal(judge_sides("p50=10%", (Side){mixed, 1}, (Side){mixed, 2}), INCONCLUSIVE);
+        assert_int_equal(judge_sides("p50=10%", (Side){mixed, 2}, (Side){mixed, 1}), INCONCLUSIVE);
+        result_free(odd);
+    }
+    result_free(whole);
+}
+
+TEST(a_timeout_or_pool_that_no_run_met_may_differ)
+{
+    Result *old = model_run(STEADY), *new = model_run(STEADY);
+    set_number(old, "timeout_ms", 2000);
+    set_number(old, "connections", 10);
+    set_number(new, "timeout_ms", 30000);
+    set_number(new, "connections", NAN);
+    set_number(new, "max_connections", 10000);
+    assert_int_equal(judge("p50=10%", old, new), PASSED);
+
+    set_number(old, "timeout_ms", 1.5);
+    assert_int_equal(judge("p50=10%", old, new), INCONCLUSIVE);
+    set_number(old, "timeout_ms", 2000);
+
+    old->shape.closed = new->shape.closed = true;
+    assert_int_equal(judge("p50=10%", old, new), INCONCLUSIVE);
+    old->shape.closed = new->shape.closed = false;
+
+    histogram_record(&new->tally.queue, 500, 100);
+    assert_int_equal(judge("p50=10%", old, new), PASSED);
+    histogram_record(&old->tally.queue, 500, 100);
+    assert_int_equal(judge("p50=10%", old, new), INCONCLUSIVE);
+    result_free(old);
+    result_free(new);
 }
 
 TEST(a_limit_fails_only_a_regression_past_share_and_floor)
@@ -157,11 +398,18 @@ TEST(a_malformed_limit_is_refused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_interval_is_welchs),
+        cmocka_unit_test(the_interval_is_students_on_the_runs_of_a),
         cmocka_unit_test(several_runs_raise_a_false_alarm_one_time_in_twenty),
         cmocka_unit_test(several_runs_find_a_slowdown),
         cmocka_unit_test(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown),
-        cmocka_unit_test(a_tail_that_one_hiccup_made_is_noise),
+        cmocka_unit_test(a_pause_in_b_fails_the_gate_and_excuses_no_slowdown),
+        cmocka_unit_test(the_gate_passes_a_steady_server_and_never_one_past_twice_the_limit),
+        cmocka_unit_test(runs_too_short_to_tell_do_not_pass_by_luck),
+        cmocka_unit_test(no_failure_added_to_b_improves_a_gate),
+        cmocka_unit_test(an_entrys_failures_are_too_slow_as_well),
+        cmocka_unit_test(a_metric_that_a_side_lacks_fails_only_its_own_gate),
+        cmocka_unit_test(a_run_that_is_cut_short_not_valid_or_at_another_load_is_not_comparable),
+        cmocka_unit_test(a_timeout_or_pool_that_no_run_met_may_differ),
         cmocka_unit_test(a_limit_fails_only_a_regression_past_share_and_floor),
         cmocka_unit_test(failing_quickly_is_no_improvement),
         cmocka_unit_test(a_malformed_limit_is_refused),

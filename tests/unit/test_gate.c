@@ -69,11 +69,25 @@ TEST(failures_among_a_histograms_samples_are_taken_to_be_its_quickest)
 {
     Result *result = result_with(98, 2);
     const Tally *tally = &result->tally;
-    const Statistic p50 = {STATISTIC_PERCENTILE, 50}, p99 = {STATISTIC_PERCENTILE, 99};
+    const Statistic p50 = STATISTIC_AT(50), p99 = STATISTIC_AT(99);
     assert_near(statistic_judged_us(p50, tally), 50000, 1e-3);
     assert_near(statistic_judged_in_us(p50, &tally->counts, &tally->latency), 50000, 1e-3);
     assert_true(isnan(statistic_judged_in_us(p50, &tally->counts, &(Histogram){0})));
     assert_true(isinf(statistic_judged_in_us(p99, &tally->counts, &(Histogram){0})));
+    result_free(result);
+}
+
+TEST(any_metric_can_be_gated_and_failures_count_in_each)
+{
+    Result *result = result_with(98, 2);
+    assert_false(meets("first_byte.p50=1h", result));
+    histogram_record(&result->tally.first_byte, 300, 100);
+    assert_true(meets("first_byte.p50=300us", result));
+    assert_true(meets("First_Byte.p97.5=300us", result));
+    assert_false(meets("first_byte.p50=299us", result));
+    assert_false(meets("first_byte.p99=1h", result));
+    assert_false(meets("ok_latency.p99=1h", result));
+    assert_true(meets("latency.p50=51ms", result));
     result_free(result);
 }
 
@@ -172,9 +186,10 @@ TEST(an_entry_has_gates_of_its_own)
 
 TEST(a_malformed_slo_is_refused)
 {
-    const char *texts[] = {"",         "p99",      "=1ms",      "p=1ms",    "p0=1ms",
-                           "p999=1ms", "p99=",     "p99=0",     "p99=-1ms", "p99=fast",
-                           ":p99=1s",  "p1e1=1ms", "p9.9.9=1s", "min=1s"};
+    const char *texts[] = {
+        "",          "p99",    "=1ms",          "p=1ms",          "p0=1ms",          "p999=1ms",
+        "p99=",      "p99=0",  "p99=-1ms",      "p99=fast",       ":p99=1s",         "p1e1=1ms",
+        "p9.9.9=1s", "min=1s", "first_byte=1s", "first_byte.=1s", "last_byte.p99=1s"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         Gates gates = {0};
         Error error;
@@ -189,6 +204,7 @@ int main(void)
         cmocka_unit_test(each_statistic_is_held_to_its_limit),
         cmocka_unit_test(a_request_that_was_not_ok_is_too_slow),
         cmocka_unit_test(failures_among_a_histograms_samples_are_taken_to_be_its_quickest),
+        cmocka_unit_test(any_metric_can_be_gated_and_failures_count_in_each),
         cmocka_unit_test(an_error_rate_may_equal_its_limit),
         cmocka_unit_test(an_entry_has_an_error_rate_of_its_own),
         cmocka_unit_test(the_longest_limit_is_of_the_latency_gates),

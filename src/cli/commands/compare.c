@@ -20,9 +20,10 @@ static const Option ROWS[] = {
     {"vs", OPTION_FLAG(CompareOptions, has_versus),
      .help = "Stands between the files of A and those of B"},
     {"max-regression", .value = "[ENTRY:]FIGURE=SHARE[,FLOOR]", OPTION_LIST(CompareOptions, limits),
-     .help = "Exit with 3 if B is worse by more than this and it is not noise, as in p50=10% or, "
-             "to let less than 1 ms pass, p99=10%,1ms. FIGURE is pNN, mean, max, rate, error_rate, "
-             "cpu or memory"},
+     .help =
+         "Exit with 3 if B is worse by more than this, or the runs cannot tell, as in p50=10% or, "
+         "to let less than 1 ms pass, p99=10%,1ms. FIGURE is rate, error_rate, "
+         "cpu, memory, or pNN, mean or max, which may follow a metric: first_byte.p99"},
     {"format", .value = FORMATS, OPTION_CHOICE(CompareOptions, format),
      .help = "The report's format; without it, the extension of -o decides"},
     {"output", 'o', "FILE", OPTION_OUTPUT(CompareOptions, output),
@@ -180,8 +181,9 @@ static ExitCode report(const CompareOptions *options, const Loaded *before, cons
         compare_text(&out, &subject, command_wants_colour(options->output));
     ExitCode code = command_deliver(options->output, buffer_span(&out));
     const GateCheck *failure = gate_report_failure(&comparison.gates);
-    if (failure && (options->format != AS_TEXT || options->output))
-        text_complain("gate failed: %s", failure->detail);
+    for (unsigned i = 0; i < comparison.gates.count; i++)
+        if (!comparison.gates.checks[i].passed && (options->format != AS_TEXT || options->output))
+            text_complain("gate failed: %s", comparison.gates.checks[i].detail);
     if (failure && code == EXIT_DONE)
         code = EXIT_GATE_FAILED;
     buffer_free(&out);
@@ -217,10 +219,11 @@ const Command COMMAND_COMPARE = {
     .rank = 70,
     .usage = "A B | A... --vs B... [options]",
     .summary = "Show what changed between saved results, and whether it is noise",
-    .description = "Gives the change in rate, latency, errors and server cost from A to B, each "
-                   "with a 95% interval. With several runs a side, as files or as a bench result's "
-                   "runs, the interval comes from the spread between them. With one it comes from "
-                   "the run's windows, which cannot show how one start differs from the next.",
+    .description =
+        "Gives the change in rate, latency, errors and server cost from A to B, each "
+        "with a 95% interval from the noise in A: between its runs, given as files or as a "
+        "bench result, or between the windows of a lone run. A request that was not ok "
+        "counts as too slow.",
     .examples =
         {
             {"tactus compare old.json new.json", "One run a side"},

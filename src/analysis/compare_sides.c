@@ -1,0 +1,120 @@
+#include "analysis/compare_sides.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "result/settings.h"
+
+/* For free(): "B", or "run 2 of B". */
+static char *name_run(Side side, size_t index, const char *side_name)
+{
+    return side.count == 1 ? memory_printf("%s", side_name)
+                           : memory_printf("run %zu of %s", index + 1, side_name);
+}
+
+static char *unsound_run(Side side, const char *side_name)
+{
+    for (size_t i = 0; i < side.count; i++) {
+        const Result *run = side.runs[i];
+        if (run->verdict.valid && !run->interrupted)
+            continue;
+        char *name = name_run(side, i, side_name);
+        char *reason =
+            memory_printf("%s %s", name, run->interrupted ? "was interrupted" : "is not valid");
+        free(name);
+        return reason;
+    }
+    return NULL;
+}
+
+char *sides_unsound_run(Side before, Side after)
+{
+    char *reason = unsound_run(after, "B");
+    return reason ? reason : unsound_run(before, "A");
+}
+
+/* NAN where the config has no such number. */
+static double setting(const Result *run, const char *key)
+{
+    const json_t *value = json_object_get(run->config, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+/* Whether this run would have gone differently with the shorter of the two runs' timeouts. */
+static bool met_timeout(const Result *run, const Result *other)
+{
+    double shorter_us = 1e3 * fmin(setting(run, "timeout_ms"), setting(other, "timeout_ms"));
+    return run->tally.counts.errors[ERROR_TIMEOUT] ||
+           histogram_percentile_us(&run->tally.latency, 100) >= shorter_us;
+}
+
+static double pool_limit(const Result *run)
+{
+    double exact = setting(run, "connections");
+    return isnan(exact) ? setting(run, "max_connections") : exact;
+}
+
+/*
+ * Whether this run had the smaller pool, and was held back by it. In a closed loop the pool is the
+ * load. In a paced run any brief pause makes a few requests wait, so it takes more than 1% of them.
+ */
+static bool met_pool_limit(const Result *run, const Result *other)
+{
+    return run->shape.closed || (pool_limit(run) < pool_limit(other) &&
+                                 histogram_percentile_us(&run->tally.queue, 99) > 0);
+}
+
+/* Whether the statuses that were allowed could have mattered: any choice of them allows a success.
+ */
+static bool met_status_rule(const Result *run)
+{
+    const Tally *tally = &run->tally;
+    return tally->causes[CAUSE_STATUS] ||
+           tally->statuses[0] + tally_status_class(tally, 2) < counts_responses(&tally->counts);
+}
+
+/* A new copy of the run's config, without what made no difference between it and the other. */
+static json_t *effective_config(const Result *run, const Result *other)
+{
+    json_t *config = json_deep_copy(run->config);
+    /* Another seed gives another sample of the same load. */
+    json_object_del(config, "seed");
+    if (!met_timeout(run, other) && !met_timeout(other, run))
+        json_object_del(config, "timeout_ms");
+    if (!met_pool_limit(run, other) && !met_pool_limit(other, run)) {
+        json_object_del(config, "connections");
+        json_object_del(config, "max_connections");
+    }
+    if (!met_status_rule(run) && !met_status_rule(other))
+        json_object_del(json_object_get(config, "expect"), "status");
+    /* A shard has the config of the whole run, and only a part of its load. */
+    json_object_set_new(config, "shards", json_integer(run->shard_count));
+    return config;
+}
+
+static char *load_difference(const Result *model, Side side, const char *side_name)
+{
+    char *reason = NULL;
+    for (size_t i = 0; i < side.count && !reason; i++) {
+        json_t *wanted = effective_config(model, side.runs[i]);
+        json_t *found = effective_config(side.runs[i], model);
+        json_t *differences = settings_differences(wanted, found, SETTINGS_LOAD);
+        if (json_array_size(differences)) {
+            char *name = name_run(side, i, side_name);
+            reason = memory_printf("%s ran at another load (%s)", name,
+                                   json_string_value(json_array_get(differences, 0)));
+            free(name);
+        }
+        json_decref(differences);
+        json_decref(found);
+        json_decref(wanted);
+    }
+    return reason;
+}
+
+char *sides_load_difference(Side before, Side after)
+{
+    char *reason = load_difference(before.runs[0], after, "B");
+    return reason ? reason : load_difference(before.runs[0], before, "A");
+}

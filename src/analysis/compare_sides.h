@@ -1,0 +1,23 @@
+/* The two sets of runs in a comparison, and whether one can be held against the other. */
+#pragma once
+
+#include "result/result.h"
+
+typedef struct {
+    const Result *const *runs;
+    size_t count; /* at least 1 */
+} Side;
+
+/*
+ * Each gives a printable reason why the sides cannot be compared, for free(), or NULL.
+ *
+ * A run that was interrupted or is not valid did not measure the server at its load. In B that can
+ * hide a regression, and in A it sets a standard that a broken server would meet.
+ */
+char *sides_unsound_run(Side before, Side after);
+
+/*
+ * Every run must have had the load of A's first. Settings that are only limits (the timeout, the
+ * size of a paced run's pool, the statuses that are allowed) may differ if no run met them.
+ */
+char *sides_load_difference(Side before, Side after);
