@@ -19,6 +19,7 @@ enum { MAX_PROFILE_BYTES = 1 << 20, MAX_OPTIONS = 1000, VERSION_PARTS = 3 };
 const char *const TERM_KEYS[TERM_COUNT] = {"cpu", "p99", "p99_9", "mean"};
 const char *const TERM_LABELS[TERM_COUNT] = {"cpu", "p99", "p99.9", "mean"};
 const Weights WEIGHTS_STANDARD = {{[TERM_CPU] = 0.60, [TERM_P99] = 0.25, [TERM_P99_9] = 0.15}};
+const Weights WEIGHTS_HTTPARENA = {{[TERM_CPU] = 0.50, [TERM_P99] = 0.25, [TERM_MEAN] = 0.25}};
 
 typedef struct {
     Profile *profile;
@@ -29,6 +30,14 @@ typedef struct {
     bool failed;
     Error *error;
 } Parser;
+
+bool weights_are_equal(const Weights *a, const Weights *b)
+{
+    for (Term term = 0; term < TERM_COUNT; term++)
+        if (fabs(a->of[term] - b->of[term]) > 1e-9)
+            return false;
+    return true;
+}
 
 bool weights_are_whole(const Weights *weights)
 {

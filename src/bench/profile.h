@@ -13,7 +13,10 @@ extern const char *const TERM_LABELS[TERM_COUNT]; /* for people, and in profiles
 typedef struct {
     double of[TERM_COUNT];
 } Weights;
-extern const Weights WEIGHTS_STANDARD;
+extern const Weights WEIGHTS_STANDARD;  /* the built-in profiles', and at first HttpArena's */
+extern const Weights WEIGHTS_HTTPARENA; /* its later ones, with the mean in place of p99.9 */
+
+bool weights_are_equal(const Weights *a, const Weights *b);
 
 /* Whether none is negative and they add up to 1. */
 bool weights_are_whole(const Weights *weights);

@@ -70,6 +70,25 @@ def test_runs_are_kept_by_their_tails_and_valid_ones_first(mock, profile, keep, 
     assert result["spread"]["p99"] > 0
 
 
+@pytest.mark.parametrize("gate, code", [((), 0), (("--max-error-rate", 0), 3)])
+def test_gates_hold_for_every_run_and_the_board_shows_those_that_failed(
+        mock, profile, tmp_path, gate, code):
+    def handle(connection, request):
+        """The second and third runs fail every other request."""
+        connection.send(response(status=500 if connection.index > 1 and request.index % 2 else 200))
+
+    saved = tmp_path / "flaky.json"
+    done = tactus("bench", profile(), mock(handle).url, "-q", *gate, "-o", saved, code=code)
+    result = parse_result(saved.read_text())
+    assert result["failed_runs"][-2:] == [1, 2]
+    assert "too many errors" in done.stderr
+    assert f"{len(result['failed_runs'])} of 3 runs failed" in tactus("score", saved).stdout
+    if gate:
+        assert [run["gates"]["checks"][0]["passed"] for run in result["runs"]] == [
+            True, False, False]
+        assert not result["gates"]["passed"] and "in run 2, error rate is" in done.stderr
+
+
 def test_a_rate_beyond_reach_ends_on_time_and_is_flagged():
     done = tactus("bench", "latency-1m", "-R50M", "-c8", "-d0.3s", "--runs=1", *serving())
     assert "flagged, missed the rate" in done.stdout

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import answer, strict_json, tactus
+from harness import answer, response, strict_json, tactus
 
 BEST = {"rps": 50000, "cpu_per_req_us": 10, "rate_ratio": 1, "p99_latency": "166.0us",
         "p99_9_latency": "1.5ms"}
@@ -43,6 +43,43 @@ def test_a_row_of_zeros_is_no_score(published):
     free = {**BEST, "cpu_per_req_us": 0}
     assert ranks(published("zeros", zeros), published("free", free), published("best", BEST)) == [
         ("best", 100, 1, False), ("zeros", None, None, True), ("free", None, None, True)]
+
+
+def test_a_row_of_errors_has_no_rank(published):
+    cheap = {**BEST, "cpu_per_req_us": 1}
+    files = (published("broken", {**cheap, "status_2xx": 50, "status_5xx": 950}),
+             published("shedding", {**cheap, "status_2xx": 960, "status_4xx": 40}),
+             published("best", {**BEST, "status_2xx": 1000, "status_5xx": 0}))
+    assert ranks(*files) == [("best", 100, 1, False), ("shedding", 60, None, True),
+                             ("broken", 3.16, None, True)]
+    board = tactus("score", *files).stdout
+    assert "too many errors" in board and "over 1% of its requests were not ok" in board
+
+
+def test_the_weights_are_named_and_the_publishers_are_offered(published):
+    files = (published("even", {**BEST, "avg_latency": "100us", "p99_9_latency": "15ms"}),
+             published("queueing", {**BEST, "avg_latency": "1ms"}))
+    assert ranks(*files) == [("queueing", 100, 1, False), ("even", 95, 2, False)]
+    board = tactus("score", *files).stdout
+    assert "Weights (standard): CPU/req 60%" in board and "--weights httparena" in board
+
+    newer = ("--weights", "httparena", *files)
+    assert ranks(*newer) == [("even", 100, 1, False), ("queueing", 75, 2, False)]
+    board = strict_json(tactus("score", "--format=json", *newer).stdout)
+    assert (board["weights_name"], board["notes"]) == ("httparena", [])
+    assert board["weights"] == {"cpu": 0.5, "p99": 0.25, "p99_9": 0, "mean": 0.25}
+
+
+def test_a_saved_runs_quick_failures_count_as_too_slow(mock, tmp_path):
+    def handle(connection, request):
+        connection.send(response(status=503 if request.index == 7 else 200))
+
+    tactus("-R500", "-n200", "-c1", "-T30s", "--json", "-o", tmp_path / "a.json", mock(handle).url)
+    result = strict_json((tmp_path / "a.json").read_text())
+    row = strict_json(tactus("score", "--format=json", tmp_path / "a.json").stdout)["rows"][0]
+    assert result["ledger"]["bad_response"] == 1
+    assert row["p99_us"] >= result["ok_latency_us"]["p99"]
+    assert row["p99_9_us"] is None and row["mean_us"] is None and row["points"]["p99_9"] == 0
 
 
 def test_a_profile_picks_its_rows_and_a_file_weighs_them(published, tmp_path):

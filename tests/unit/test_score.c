@@ -92,6 +92,36 @@ TEST(a_latency_of_zero_is_one_microsecond)
     assert_standing(&entries[1], 1, 1, 100);
 }
 
+/* Of 10,000 requests, which took 100 us but for the slowest 4%. Some of those fail at once. */
+static Standing shedding(size_t index, double cpu_us, uint64_t failures)
+{
+    Result *result = result_new();
+    Tally *tally = &result->tally;
+    histogram_record(&tally->ok_latency, 100, 9600);
+    histogram_record(&tally->ok_latency, 50000, 400 - failures);
+    histogram_add(&tally->latency, &tally->ok_latency);
+    histogram_record(&tally->latency, 1, failures);
+    tally->counts.outcomes[OUTCOME_OK] = 10000 - failures;
+    tally->counts.outcomes[OUTCOME_BAD_RESPONSE] = failures;
+    result->target_rate = 10000;
+    result->ok_rate = (double)(10000 - failures);
+    result->verdict.valid = result->server.asked = true;
+    result->server.cpu_per_req_us = cpu_us;
+    Standing standing = {.index = index, .figures = figures_of_result(result)};
+    result_free(result);
+    return standing;
+}
+
+TEST(failing_the_slowest_requests_wins_nothing)
+{
+    Standing entries[] = {shedding(0, 1, 400), shedding(1, 10, 50), shedding(2, 10, 0)};
+    RANK(entries, &WEIGHTS_STANDARD, COST_UNLESS_ALL_LACK_IT);
+    assert_standing(&entries[0], 2, 1, 100);
+    assert_standing(&entries[1], 1, 2, 85);
+    assert_standing(&entries[2], 0, 0, 60);
+    assert_int_equal(entries[2].figures.flag, FLAG_NOT_OK);
+}
+
 TEST(scores_stay_in_range_and_in_order)
 {
     uint64_t seed = 4;
@@ -120,6 +150,7 @@ int main(void)
         cmocka_unit_test(runs_are_scored_by_their_tails_when_one_has_no_cost),
         cmocka_unit_test(a_field_that_all_missed_the_rate_has_an_order_and_no_ranks),
         cmocka_unit_test(a_latency_of_zero_is_one_microsecond),
+        cmocka_unit_test(failing_the_slowest_requests_wins_nothing),
         cmocka_unit_test(scores_stay_in_range_and_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -69,12 +69,27 @@ static double read_memory_bytes(const json_t *row)
     return text && units_parse_size(text, &bytes) && bytes ? (double)bytes : NAN;
 }
 
+/* A row's `rps` and latencies cover responses of every status. Only a 2xx is ok. */
+static bool read_statuses(const json_t *row, Counts *counts, Error *error)
+{
+    static const char *const KEYS[] = {"status_2xx", "status_3xx", "status_4xx", "status_5xx"};
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
+        double count;
+        if (!read_number(row, KEYS[i], &count, error))
+            return false;
+        counts->outcomes[i == 0 ? OUTCOME_OK : OUTCOME_BAD_RESPONSE] +=
+            isnan(count) ? 0 : (uint64_t)fmin(count, (double)SCORE_MAX_COUNT);
+    }
+    return true;
+}
+
 static bool read_row(const json_t *row, double usual_rate, Figures *figures, Error *error)
 {
     if (!json_object_get(row, "rps"))
         return error_set(error, "rps is missing");
     double *value_us = figures->value_us;
-    if (!read_number(row, "rps", &figures->ok_rate, error) ||
+    Counts counts = {0};
+    if (!read_statuses(row, &counts, error) || !read_number(row, "rps", &figures->ok_rate, error) ||
         !read_number(row, "target_rate", &figures->offered_rate, error) ||
         !read_number(row, "rate_ratio", &figures->rate_ratio, error) ||
         !read_number(row, "cpu_per_req_us", &value_us[TERM_CPU], error) ||
@@ -86,12 +101,16 @@ static bool read_row(const json_t *row, double usual_rate, Figures *figures, Err
         figures->offered_rate = usual_rate;
     if (isnan(figures->offered_rate))
         return error_set(error, "target_rate is missing");
-    double ok_share = figures->ok_rate / figures->offered_rate;
+    double answered_share = figures->ok_rate / figures->offered_rate;
     if (isnan(figures->rate_ratio))
-        figures->rate_ratio = ok_share > 1 ? 1 : ok_share;
+        figures->rate_ratio = answered_share > 1 ? 1 : answered_share;
     figures->memory_bytes = read_memory_bytes(row);
-    bool held = ok_share >= VERDICT_VALID_SHARE && figures->rate_ratio >= VERDICT_VALID_SHARE;
-    figures->flag = held ? FLAG_NONE : FLAG_MISSED_RATE;
+    figures->ok_rate *= 1 - fmax(0, counts_error_rate(&counts));
+    figures_count_failures(figures, &counts, &(Histogram){0});
+    if (!(answered_share >= VERDICT_VALID_SHARE && figures->rate_ratio >= VERDICT_VALID_SHARE))
+        figures->flag = FLAG_MISSED_RATE;
+    else if (figures->ok_rate < VERDICT_VALID_SHARE * figures->offered_rate)
+        figures->flag = FLAG_ERRORS;
     return true;
 }
 

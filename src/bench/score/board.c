@@ -52,13 +52,30 @@ void board_add_cells(Table *table, const Standing *standing, const Yardstick *ya
                  decimal(standing->score, 2).text);
     table_cell(table, "%s", decimal(figures->rate_ratio, 3).text);
     for (Term term = 0; term < TERM_COUNT; term++) {
-        bool is_best = standing->rank && figures->value_us[term] == yardstick->best_us[term];
-        if (is_shown(term, yardstick))
+        double value_us = figures->value_us[term];
+        bool is_best = standing->rank && value_us == yardstick->best_us[term];
+        if (is_shown(term, yardstick) && isinf(value_us))
+            table_styled(table, STYLE_BAD, "not ok");
+        else if (is_shown(term, yardstick))
             table_styled(table, is_best ? STYLE_GOOD : STYLE_PLAIN, "%s",
-                         progress_time(figures->value_us[term]).text);
+                         progress_time(value_us).text);
     }
     table_cell(table, "%s",
                (isnan(figures->memory_bytes) ? NO_FIGURE : units_size(figures->memory_bytes)).text);
+}
+
+static void add_flags_cell(Table *table, const Standing *standing, const Entrant *entrant)
+{
+    Buffer flags = {0};
+    buffer_printf(&flags, "%s", FLAG_WORDS[standing->figures.flag]);
+    if (entrant->failed_run_count)
+        buffer_printf(&flags, "%s%zu of %zu runs failed", flags.length ? "; " : "",
+                      entrant->failed_run_count, entrant->run_count);
+    if (entrant->overrides)
+        buffer_printf(&flags, "%soverridden", flags.length ? "; " : "");
+    table_styled(table, standing->rank && !entrant->failed_run_count ? STYLE_WARN : STYLE_BAD, "%s",
+                 buffer_text(&flags));
+    buffer_free(&flags);
 }
 
 static Table make_table(const Ranking *ranking)
@@ -70,10 +87,7 @@ static Table make_table(const Ranking *ranking)
         table_cell(&table, "%s", decimal(standing->rank ? (double)standing->rank : NAN, 0).text);
         table_cell(&table, "%s", entrant->label);
         board_add_cells(&table, standing, &ranking->yardstick);
-        table_styled(&table, standing->rank ? STYLE_WARN : STYLE_BAD, "%s%s%s",
-                     FLAG_WORDS[standing->figures.flag],
-                     !standing->rank && entrant->overrides ? "; " : "",
-                     entrant->overrides ? "overridden" : "");
+        add_flags_cell(&table, standing, entrant);
     }
     return table;
 }
@@ -98,15 +112,16 @@ static char *describe_load(const Ranking *ranking)
     return text.data;
 }
 
-static char *describe_weights(const Yardstick *yardstick)
+static char *describe_weights(const Ranking *ranking)
 {
+    const Yardstick *yardstick = &ranking->yardstick;
     Buffer text = {0};
+    buffer_printf(&text, "Weights (%s): ", ranking->weights_name);
     for (Term term = 0; term < TERM_COUNT; term++)
         if (yardstick->weights.of[term] > 0)
-            buffer_printf(&text, "%s%s %.3g%%",
-                          text.length ? ", " : "Weights: ", TERM_HEADINGS[term],
+            buffer_printf(&text, "%s %.3g%%, ", TERM_HEADINGS[term],
                           100 * yardstick->weights.of[term]);
-    buffer_printf(&text, ", each against the best in the field.");
+    buffer_printf(&text, "each against the best in the field.");
     return text.data;
 }
 
@@ -117,7 +132,7 @@ static const char *note_at(const Ranking *ranking, size_t index)
 
 void board_text(const Ranking *ranking, bool colour, Buffer *out)
 {
-    char *load = describe_load(ranking), *weights = describe_weights(&ranking->yardstick);
+    char *load = describe_load(ranking), *weights = describe_weights(ranking);
     Table table = make_table(ranking);
     style_printf(out, colour, STYLE_BOLD, "%s", title_of(ranking));
     buffer_printf(out, ": %s\n\n", load);
@@ -132,7 +147,7 @@ void board_text(const Ranking *ranking, bool colour, Buffer *out)
 
 void board_markdown(const Ranking *ranking, Buffer *out)
 {
-    char *load = describe_load(ranking), *weights = describe_weights(&ranking->yardstick);
+    char *load = describe_load(ranking), *weights = describe_weights(ranking);
     Table table = make_table(ranking);
     buffer_printf(out, "**");
     table_escape_markdown(out, title_of(ranking));
@@ -169,6 +184,8 @@ static json_t *json_of_standing(const Standing *standing, const Entrant *entrant
         {"flagged", json_boolean(!standing->rank)},
         {"reason", json_of_text(standing->rank ? NULL : FLAG_WORDS[figures->flag])},
         {"overridden", json_boolean(entrant->overrides)},
+        {"runs", entrant->run_count ? json_of_count(entrant->run_count) : json_null()},
+        {"failed_runs", json_of_count(entrant->failed_run_count)},
         {"rate_ratio", json_of_figure(figures->rate_ratio)},
         {"ok_rate", json_of_figure(figures->ok_rate)},
         {"rate_factor", json_of_figure(standing->rate_factor)},
@@ -194,10 +211,11 @@ void board_json(const Ranking *ranking, Buffer *out)
         json_array_append_new(rows, json_of_standing(&ranking->standings[i],
                                                      entrant_of(ranking, &ranking->standings[i])));
     json_append_document(out,
-                         json_pack("{so so so sO so}", "profile", json_of_text(ranking->profile),
-                                   "weights", board_json_of_terms(ranking->yardstick.weights.of),
-                                   "best_us", board_json_of_terms(ranking->yardstick.best_us),
-                                   "notes", ranking->notes, "rows", rows));
+                         json_pack("{so ss so so sO so}", "profile", json_of_text(ranking->profile),
+                                   "weights_name", ranking->weights_name, "weights",
+                                   board_json_of_terms(ranking->yardstick.weights.of), "best_us",
+                                   board_json_of_terms(ranking->yardstick.best_us), "notes",
+                                   ranking->notes, "rows", rows));
 }
 
 static void add_bar(Buffer *out, const Standing *standing, const Yardstick *yardstick)
@@ -244,7 +262,7 @@ static void add_parts(const Ranking *ranking, Buffer *out)
 
 void board_html(const Ranking *ranking, Buffer *out)
 {
-    char *load = describe_load(ranking), *weights = describe_weights(&ranking->yardstick);
+    char *load = describe_load(ranking), *weights = describe_weights(ranking);
     page_begin(out, title_of(ranking));
     buffer_printf(out, "<header>\n");
     page_element(out, "h1", "%s", title_of(ranking));

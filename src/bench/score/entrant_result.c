@@ -1,6 +1,6 @@
 /*
  * An entrant from a result of tactus. People write and edit these by hand, so the figures are taken
- * as they stand, from as few keys as a score needs, and no histogram is read.
+ * as they stand, from as few keys as a score needs, and a histogram is read only to place failures.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -106,6 +106,24 @@ static void read_terms(const Node *root, Figures *figures)
     figures->memory_bytes = number_at(&server, "peak_memory_bytes");
 }
 
+/* `latency_us` holds a failure at the time that it took, which may have been none. */
+static void count_failures(const Node *root, Figures *figures)
+{
+    Node ledger = node_member(root, "ledger"), encoded = node_member(root, "ok_latency_histogram");
+    Counts counts = {0};
+    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        Node count = inner(&ledger, OUTCOME_KEYS[outcome]);
+        counts.outcomes[outcome] = node_is_null(&count) ? 0 : node_count(&count, SCORE_MAX_COUNT);
+    }
+    if (counts.outcomes[OUTCOME_OK] == counts_total(&counts))
+        return;
+    Histogram ok_latency = {0};
+    if (!node_is_null(&encoded))
+        node_histogram(&encoded, node_span(&encoded), SCORE_MAX_COUNT, &ok_latency);
+    figures_count_failures(figures, &counts, &ok_latency);
+    histogram_free(&ok_latency);
+}
+
 /* A verdict can flag an entry, but cannot clear one whose figures missed the rate. */
 static Flag read_flag(const Node *root, const Figures *figures)
 {
@@ -181,6 +199,9 @@ static void read_entrant(const Node *root, const char *path, Entrants *entrants)
     read_weights(root, entrant);
     read_rates(root, entrant);
     read_terms(root, &entrant->figures);
+    count_failures(root, &entrant->figures);
+    entrant->run_count = json_array_size(node_member(root, "run_scores").value);
+    entrant->failed_run_count = json_array_size(node_member(root, "failed_runs").value);
     entrant->figures.flag = read_flag(root, &entrant->figures);
 }
 

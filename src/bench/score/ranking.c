@@ -125,8 +125,9 @@ static bool choose_saved_weights(const Ranking *ranking, Weights *weights, Error
         first = first ? first : entrant;
         for (Term term = 0; term < TERM_COUNT; term++)
             if (entrant->weights.of[term] != first->weights.of[term])
-                return error_set(error, "%s and %s weigh %s differently: choose with --profile",
-                                 first->file, entrant->file, TERM_LABELS[term]);
+                return error_set(
+                    error, "%s and %s weigh %s differently: choose with --profile or --weights",
+                    first->file, entrant->file, TERM_LABELS[term]);
     }
     *weights = first ? first->weights : WEIGHTS_STANDARD;
     return true;
@@ -193,7 +194,7 @@ static bool check_entrants(const Ranking *ranking, Error *error)
     return true;
 }
 
-static void note_origins(Ranking *ranking)
+static void note_origins(Ranking *ranking, const Weights *weights)
 {
     json_t *hosts = json_object(), *overrides = json_object(), *files = json_object();
     size_t published = 0, unchecked = 0, doubts = 0;
@@ -223,6 +224,11 @@ static void note_origins(Ranking *ranking)
         add_note(ranking,
                  memory_printf("HttpArena's entries ran on a different host, under another "
                                "generator. Only their rate and connections were checked."));
+    if (published && !weights_are_equal(weights, &WEIGHTS_HTTPARENA))
+        add_note(ranking,
+                 memory_printf(
+                     "HttpArena's own board has newer weights (CPU/req 50%%, p99 25%%, mean 25%%), "
+                     "so its order may differ. For those, give --weights httparena."));
     if (*override_names)
         add_note(ranking, memory_printf("The profile was overridden: %s.", override_names));
     if (json_object_size(files) < ranking->file_count)
@@ -261,8 +267,13 @@ bool ranking_make(Ranking *ranking, const char *wanted, Error *error)
         return false;
     keep_profile(ranking, false);
     if (!check_entrants(ranking, error) ||
-        (!wanted && !choose_saved_weights(ranking, &weights, error)))
+        (!wanted && !ranking->chosen_weights && !choose_saved_weights(ranking, &weights, error)))
         return false;
+    if (ranking->chosen_weights)
+        weights = *ranking->chosen_weights;
+    ranking->weights_name = weights_are_equal(&weights, &WEIGHTS_STANDARD)    ? "standard"
+                            : weights_are_equal(&weights, &WEIGHTS_HTTPARENA) ? "httparena"
+                                                                              : "custom";
 
     label_entrants(&ranking->entrants);
     size_t count = ranking->entrants.count;
@@ -273,7 +284,7 @@ bool ranking_make(Ranking *ranking, const char *wanted, Error *error)
     ranking->yardstick = score_rank(ranking->standings, count, &weights, COST_UNLESS_ALL_LACK_IT);
 
     ranking->notes = json_array();
-    note_origins(ranking);
+    note_origins(ranking, &weights);
     if (ranking->yardstick.latency_alone)
         add_note(ranking, memory_printf("The servers' CPU cost is unknown, so the scores are by "
                                         "latency alone."));

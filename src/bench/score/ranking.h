@@ -3,16 +3,18 @@
 
 #include "bench/score/entrant.h"
 
-/* Fill `entrants` and `file_count`, and leave the rest zero. */
+/* Fill the first part, and leave the rest zero. */
 typedef struct {
     Entrants entrants;
     size_t file_count;
+    const Weights *chosen_weights; /* or NULL, for those of the profile or the results */
 
     /* From ranking_make. */
     char *profile;       /* or NULL */
     Standing *standings; /* one for each entrant that is left, best first */
     Yardstick yardstick;
-    json_t *notes; /* printable sentences */
+    const char *weights_name; /* "standard", "httparena" or "custom" */
+    json_t *notes;            /* printable sentences */
 } Ranking;
 
 /*

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/verdict.h"
+#include "result/statistic.h"
 
 const char *const FLAG_WORDS[FLAG_COUNT] = {
     [FLAG_NONE] = "",
@@ -12,6 +13,7 @@ const char *const FLAG_WORDS[FLAG_COUNT] = {
     [FLAG_CONNECTIONS] = "missed the rate: every connection was busy",
     [FLAG_SERVER] = "missed the rate: the server was the limit",
     [FLAG_ERRORS] = "missed the rate: too many errors",
+    [FLAG_NOT_OK] = "over 1% of its requests were not ok",
     [FLAG_INTERRUPTED] = "interrupted",
     [FLAG_BROKEN_MERGE] = "its shards are not one whole run",
     [FLAG_NO_COST] = "its CPU cost is unknown",
@@ -41,22 +43,30 @@ static Flag flag_of_result(const Result *result)
     return result->verdict.valid ? FLAG_NONE : flag_of_limit(result->verdict.limit);
 }
 
+void figures_count_failures(Figures *figures, const Counts *counts, const Histogram *ok_latency)
+{
+    static const Statistic OF_TERM[TERM_COUNT] = {[TERM_P99] = {.percent = 99},
+                                                  [TERM_P99_9] = {.percent = 99.9},
+                                                  [TERM_MEAN] = {.kind = STATISTIC_MEAN}};
+    for (Term term = TERM_P99; term < TERM_COUNT; term++)
+        figures->value_us[term] = fmax(figures->value_us[term],
+                                       statistic_judged_in_us(OF_TERM[term], counts, ok_latency));
+}
+
 Figures figures_of_result(const Result *result)
 {
-    Summary latency = histogram_summary(&result->tally.latency);
     const ServerCost *cost = &result->server;
-    return (Figures){
-        .value_us = {[TERM_CPU] =
-                         cost->asked && cost->cpu_per_req_us > 0 ? cost->cpu_per_req_us : NAN,
-                     [TERM_P99] = latency.p99,
-                     [TERM_P99_9] = latency.p99_9,
-                     [TERM_MEAN] = latency.mean},
+    double cpu_us = cost->asked && cost->cpu_per_req_us > 0 ? cost->cpu_per_req_us : NAN;
+    Figures figures = {
+        .value_us = {[TERM_CPU] = cpu_us, [TERM_P99] = NAN, [TERM_P99_9] = NAN, [TERM_MEAN] = NAN},
         .offered_rate = result->target_rate,
         .ok_rate = result->ok_rate,
         .rate_ratio = result->rate_ratio,
         .memory_bytes = cost->asked ? cost->peak_memory_bytes : NAN,
         .flag = flag_of_result(result),
     };
+    figures_count_failures(&figures, &result->tally.counts, &result->tally.ok_latency);
+    return figures;
 }
 
 static size_t count_unflagged(const Standing *standings, size_t count)
@@ -92,6 +102,8 @@ static double term_value(Term term, double value_us, double best_us)
 {
     if (isnan(value_us) || isnan(best_us))
         return NAN;
+    if (isinf(value_us))
+        return 0;
     if (term == TERM_CPU)
         return fmin(1, best_us / value_us);
     double times = fmax(value_us, LEAST_LATENCY_US) / fmax(best_us, LEAST_LATENCY_US);
@@ -135,6 +147,13 @@ static int best_first(const void *first, const void *second)
 
 Yardstick score_rank(Standing *standings, size_t count, const Weights *weights, CostRule rule)
 {
+    /* Failing its costliest requests saves a server CPU, so losing the latency terms is not enough.
+     */
+    for (size_t i = 0; i < count; i++) {
+        Figures *figures = &standings[i].figures;
+        if (figures->flag == FLAG_NONE && isinf(figures->value_us[TERM_P99]))
+            figures->flag = FLAG_NOT_OK;
+    }
     Yardstick yardstick = {.weights = *weights, .best_us = {NAN, NAN, NAN, NAN}};
     yardstick.latency_alone = weights->of[TERM_CPU] > 0 && cost_is_left_out(standings, count, rule);
     if (yardstick.latency_alone)

@@ -8,6 +8,9 @@
 #include "bench/profile.h"
 #include "result/result.h"
 
+/* No run has more requests, and a few such counts add up without overflow. */
+#define SCORE_MAX_COUNT (UINT64_C(1) << 53)
+
 /* Why an entry has no rank. */
 typedef enum {
     FLAG_NONE,
@@ -16,6 +19,7 @@ typedef enum {
     FLAG_CONNECTIONS,
     FLAG_SERVER,
     FLAG_ERRORS,
+    FLAG_NOT_OK, /* it held the rate, but over 1% of its requests were not ok */
     FLAG_INTERRUPTED,
     FLAG_BROKEN_MERGE,
     FLAG_NO_COST,
@@ -27,7 +31,8 @@ extern const char *const FLAG_WORDS[FLAG_COUNT];
 /* Of a run that is not valid. */
 Flag flag_of_limit(Limit limit);
 
-/* What one run brings. A figure that does not exist is NAN. */
+/* What one run brings. A figure that does not exist is NAN. The latencies are those of
+ * statistic_judged_us, and so may be INFINITY. */
 typedef struct {
     double value_us[TERM_COUNT]; /* CPU for each ok response, and the latencies */
     double offered_rate, ok_rate, rate_ratio;
@@ -36,6 +41,12 @@ typedef struct {
 } Figures;
 
 Figures figures_of_result(const Result *result);
+
+/*
+ * Raises the latencies to what they are when requests that were not ok count as too slow. Without a
+ * histogram of the ok requests (an empty one), only those that fall on such a request change.
+ */
+void figures_count_failures(Figures *figures, const Counts *counts, const Histogram *ok_latency);
 
 typedef struct {
     Figures figures;

@@ -3,11 +3,37 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "bench/score/board.h"
 #include "result/json/json.h"
 
 static const char *const KEEP_WORDS[] = {[KEEP_BEST] = "best", [KEEP_MEDIAN] = "median"};
+
+static GateCheck check_of_all_runs(const Series *series, unsigned gate)
+{
+    size_t shown = series->kept, failures = 0;
+    for (size_t run = 0; run < series->count; run++)
+        if (!series->run_gates[run].checks[gate].passed && !failures++)
+            shown = run;
+    GateCheck check = series->run_gates[shown].checks[gate];
+    check.name = memory_printf("%s", check.name);
+    check.detail = failures && series->count > 1
+                       ? memory_printf("in run %zu, %s (%zu of %zu runs failed this)", shown + 1,
+                                       check.detail, failures, series->count)
+                       : memory_printf("%s", check.detail);
+    return check;
+}
+
+static void judge_gates(Series *series)
+{
+    for (size_t run = 0; run < series->count; run++)
+        series->run_gates[run] = gates_judge(series->gates, series->runs[run]);
+    unsigned count = series->run_gates[0].count;
+    series->all_gates = (GateReport){memory_new(count, sizeof(GateCheck)), count};
+    for (unsigned gate = 0; gate < count; gate++)
+        series->all_gates.checks[gate] = check_of_all_runs(series, gate);
+}
 
 void series_choose(Series *series)
 {
@@ -20,16 +46,19 @@ void series_choose(Series *series)
     series->yardstick = score_rank(series->standings, series->count, &series->profile->weights,
                                    COST_UNLESS_ONE_LACKS_IT);
     series->kept = series->standings[series->keep == KEEP_MEDIAN ? finished / 2 : 0].index;
+    judge_gates(series);
 }
 
-/* The range of a figure over the runs, as a share of its least; NAN for fewer than two. */
+/* The range of a figure over the runs that have it, as a share of its least; NAN for under two. */
 static double spread_of(const Series *series, Term term)
 {
     double least = NAN, most = NAN;
     size_t known = 0;
     for (size_t i = 0; i < series->count; i++) {
         double value = series->standings[i].figures.value_us[term];
-        known += isnan(value) ? 0 : 1;
+        if (!isfinite(value))
+            continue;
+        known++;
         least = fmin(least, value);
         most = fmax(most, value);
     }
@@ -42,6 +71,11 @@ static const Standing *standing_of_run(const Series *series, size_t run)
     while (standing->index != run)
         standing++;
     return standing;
+}
+
+bool series_run_failed(const Series *series, size_t run)
+{
+    return !standing_of_run(series, run)->rank || gate_report_failure(&series->run_gates[run]);
 }
 
 static void append_heading(const Series *series, bool colour, Buffer *out)
@@ -85,8 +119,12 @@ void series_text(const Series *series, bool colour, Buffer *out)
         table_cell(&table, "%zu", run + 1);
         table_styled(&table, STYLE_ACCENT, "%s", run == series->kept ? "yes" : "");
         board_add_cells(&table, standing, &series->yardstick);
-        table_styled(&table, STYLE_BAD, "%s%s", standing->rank ? "" : "flagged, ",
-                     FLAG_WORDS[standing->figures.flag]);
+        const GateCheck *failure = gate_report_failure(&series->run_gates[run]);
+        if (!standing->rank)
+            table_styled(&table, STYLE_BAD, "flagged, %s", FLAG_WORDS[standing->figures.flag]);
+        else
+            table_styled(&table, STYLE_BAD, "%s%s", failure ? "failed the gate on " : "",
+                         failure ? failure->name : "");
     }
     table_text(&table, colour, out);
     table_free(&table);
@@ -96,32 +134,38 @@ void series_text(const Series *series, bool colour, Buffer *out)
     buffer_printf(out, "\n");
 }
 
-json_t *series_json(const Series *series, const GateReport *gates)
+json_t *series_json(const Series *series)
 {
     json_t *spread = json_object(), *scores = json_array(), *runs = json_array();
+    json_t *failed = json_array();
     for (Term term = 0; term < TERM_COUNT; term++)
         json_object_set_new(spread, TERM_KEYS[term], json_of_figure(spread_of(series, term)));
     for (size_t run = 0; run < series->count; run++) {
         json_array_append_new(scores, json_of_figure(standing_of_run(series, run)->score));
-        json_array_append_new(runs, json_of_result(series->runs[run], NULL));
+        json_array_append_new(runs, json_of_result(series->runs[run], &series->run_gates[run]));
+        if (series_run_failed(series, run))
+            json_array_append_new(failed, json_of_count(run));
     }
-    json_t *root = json_of_result(series->runs[series->kept], gates);
+    json_t *root = json_of_result(series->runs[series->kept], &series->all_gates);
     json_object_update_new(
-        root,
-        json_pack("{so so sb sO sb so ss so so so sO? so}", "name", json_of_text(series->name),
-                  "profile", json_of_text(series->profile->name), "overridden",
-                  json_array_size(series->overrides) > 0, "overrides", series->overrides, "flagged",
-                  !standing_of_run(series, series->kept)->rank, "weights",
-                  board_json_of_terms(series->profile->weights.of), "keep",
-                  KEEP_WORDS[series->keep], "kept_run", json_of_count(series->kept), "spread",
-                  spread, "run_scores", scores, "validation", series->validation, "runs", runs));
+        root, json_pack("{so so sb sO sb so ss so so so so sO? so}", "name",
+                        json_of_text(series->name), "profile", json_of_text(series->profile->name),
+                        "overridden", json_array_size(series->overrides) > 0, "overrides",
+                        series->overrides, "flagged", !standing_of_run(series, series->kept)->rank,
+                        "weights", board_json_of_terms(series->profile->weights.of), "keep",
+                        KEEP_WORDS[series->keep], "kept_run", json_of_count(series->kept), "spread",
+                        spread, "run_scores", scores, "failed_runs", failed, "validation",
+                        series->validation, "runs", runs));
     return root;
 }
 
 void series_free(Series *series)
 {
-    for (size_t i = 0; i < series->count; i++)
+    for (size_t i = 0; i < series->count; i++) {
         result_free(series->runs[i]);
+        gate_report_free(&series->run_gates[i]);
+    }
+    gate_report_free(&series->all_gates);
     json_decref(series->overrides);
     json_decref(series->validation);
 }

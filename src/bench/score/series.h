@@ -13,6 +13,7 @@ typedef enum { KEEP_BEST, KEEP_MEDIAN } Keep;
 typedef struct {
     const char *name;
     const Profile *profile;
+    const Gates *gates;
     Keep keep;
     json_t *overrides;             /* the names of what departed from the profile; owned */
     json_t *validation;            /* owned; NULL if there was none */
@@ -23,15 +24,23 @@ typedef struct {
     Standing standings[SERIES_MAX_RUNS]; /* best first */
     Yardstick yardstick;
     size_t kept; /* its place in `runs` */
+    GateReport run_gates[SERIES_MAX_RUNS];
+    GateReport
+        all_gates; /* each gate's check of the first run that failed it, or of the kept run */
 } Series;
 
-/* Valid runs come first. There must be at least one run. */
+/* Judges the runs and keeps one. Those that can have a rank come first. There must be at least one
+ * run. */
 void series_choose(Series *series);
+
+/* Whether this run failed a gate or can have no rank. */
+bool series_run_failed(const Series *series, size_t run);
 
 /* Appends the table of runs and their spread. */
 void series_text(const Series *series, bool colour, Buffer *out);
 
-/* The kept run's result, with `gates` as its own, and the benchmark's keys. A new reference. */
-json_t *series_json(const Series *series, const GateReport *gates);
+/* The kept run's result, with the gates of all the runs, and the benchmark's keys. A new reference.
+ */
+json_t *series_json(const Series *series);
 
 void series_free(Series *series);

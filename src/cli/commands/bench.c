@@ -217,13 +217,13 @@ static bool run_all(Bench *bench)
     return true;
 }
 
-static void append_text(const Bench *bench, const GateReport *gates, bool colour, Buffer *out)
+static void append_text(const Bench *bench, bool colour, Buffer *out)
 {
     const RunOptions *run = &bench->invocation->run;
     TextStyle style = {.colour = colour,
                        .spectrum = run->spectrum,
                        .uncorrected = run->uncorrected,
-                       .gates = gates};
+                       .gates = &bench->series.all_gates};
     text_report(out, bench->series.runs[bench->series.kept], &style);
     buffer_printf(out, "\n");
     series_text(&bench->series, colour, out);
@@ -233,29 +233,29 @@ static ExitCode write_result(const Bench *bench)
 {
     const RunOptions *run = &bench->invocation->run;
     const Series *series = &bench->series;
-    GateReport gates = gates_judge(runner_gates(bench->runner), series->runs[series->kept]);
     bool spares_file = signals_exit_code() && run->output && access(run->output, F_OK) == 0;
     Buffer out = {0};
     ExitCode code = EXIT_DONE;
     if (run->format == FORMAT_JSON)
-        json_append_document(&out, series_json(series, &gates));
+        json_append_document(&out, series_json(series));
     else
-        append_text(bench, &gates, command_wants_colour(run->output), &out);
+        append_text(bench, command_wants_colour(run->output), &out);
     if (!spares_file)
         code = command_deliver(run->output, buffer_span(&out));
 
     /* Whoever does not see the report must still learn how it went. */
     bool is_seen = run->format == FORMAT_TEXT && !run->output;
-    bool went_well = series->runs[series->kept]->verdict.valid && !gate_report_failure(&gates);
+    bool went_well = true;
+    for (size_t i = 0; i < series->count; i++)
+        went_well &= !series_run_failed(series, i);
     if (spares_file || (!is_seen && !(run->quiet && went_well))) {
         out.length = 0;
-        append_text(bench, &gates, style_has_colour(STDERR_FILENO), &out);
+        append_text(bench, style_has_colour(STDERR_FILENO), &out);
         fputs(buffer_text(&out), stderr);
     }
     if (spares_file)
         text_complain("interrupted, so %s is left as it was", run->output);
     buffer_free(&out);
-    gate_report_free(&gates);
     return code;
 }
 
@@ -268,10 +268,9 @@ static ExitCode write_extras(Bench *bench)
     if (run->html_path) {
         HtmlRun runs[SERIES_MAX_RUNS];
         for (size_t i = 0; i < series->count; i++)
-            runs[i] = (HtmlRun){series->runs[i], series->runs[i]->verdict.valid};
-        GateReport gates = gates_judge(runner_gates(bench->runner), series->runs[series->kept]);
+            runs[i] = (HtmlRun){series->runs[i], !series_run_failed(series, i)};
         HtmlSubject subject = {.label = series->name,
-                               .gates = gates,
+                               .gates = series->all_gates,
                                .result = series->runs[series->kept],
                                .runs = runs,
                                .run_count = series->count};
@@ -279,7 +278,6 @@ static ExitCode write_extras(Bench *bench)
         html_report(&page, &subject, 1);
         code = command_deliver(run->html_path, buffer_span(&page));
         buffer_free(&page);
-        gate_report_free(&gates);
         run->html_path = NULL;
     }
     ExitCode table = runner_write_extras(bench->runner, series->runs[series->kept]);
@@ -291,6 +289,7 @@ static ExitCode benchmark(Bench *bench)
     Series *series = &bench->series;
     *series = (Series){.name = choose_name(bench),
                        .profile = &bench->profile,
+                       .gates = runner_gates(bench->runner),
                        .keep = bench->options->keep,
                        .overrides = find_overrides(bench)};
     ExitCode code = validate(bench);
@@ -307,7 +306,8 @@ static ExitCode benchmark(Bench *bench)
     ExitCode written = write_result(bench);
     if (!signals_exit_code() && (extras || written))
         return EXIT_CANNOT_RUN;
-    return runner_exit_code(bench->runner, series->runs[series->kept]);
+    code = runner_exit_code(bench->runner, series->runs[series->kept]);
+    return !code && gate_report_failure(&series->all_gates) ? EXIT_GATE_FAILED : code;
 }
 
 static ExitCode run(Invocation *invocation)

@@ -8,12 +8,16 @@ typedef enum { BOARD_TEXT, BOARD_JSON, BOARD_MARKDOWN, BOARD_HTML } BoardFormat;
 
 typedef struct {
     const char *profile, *output, *html_path;
+    unsigned weights;
     BoardFormat format;
 } ScoreOptions;
 
 static const Option ROWS[] = {
     {"profile", .value = "PROFILE", OPTION_TEXT(ScoreOptions, profile),
      .help = "Rank the results of this profile, a name or a file, with its weights"},
+    {"weights", .value = "standard|httparena", OPTION_CHOICE(ScoreOptions, weights),
+     .help = "Weigh CPU, p99 and p99.9 as 60:25:15, or CPU, p99 and the mean as 50:25:25 like "
+             "HttpArena's board. Without it, the profile or the results decide"},
     {"format", .value = FORMATS, OPTION_CHOICE(ScoreOptions, format),
      .help = "The board's form; without it, the extension of -o decides"},
     {"output", 'o', "FILE", OPTION_OUTPUT(ScoreOptions, output),
@@ -58,7 +62,9 @@ static bool read_files(Strings paths, Ranking *ranking, Error *error)
 static ExitCode run(Invocation *invocation)
 {
     const ScoreOptions *options = invocation->own;
-    Ranking ranking = {0};
+    static const Weights *const CHOICES[] = {&WEIGHTS_STANDARD, &WEIGHTS_HTTPARENA};
+    bool has_choice = invocation_given(invocation, "weights");
+    Ranking ranking = {.chosen_weights = has_choice ? CHOICES[options->weights] : NULL};
     Error error;
     if (!saved_output_check(invocation, options->output, &error) ||
         !saved_output_check(invocation, options->html_path, &error) ||
