@@ -1,40 +1,101 @@
 #include "base/file.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/memory.h"
 #include "base/units.h"
 
 enum { READ_STEP_BYTES = 64 * 1024 };
 
-static bool is_standard_stream(const char *path)
+typedef struct {
+    struct stat about;
+    const char *path, *option;
+} Forbidden;
+
+static Buffer forbidden_files;
+
+bool file_is_standard_stream(const char *path)
 {
     return strcmp(path, "-") == 0;
 }
 
-bool file_read(const char *path, size_t limit_bytes, Buffer *out, Error *error)
+static bool is_same(const struct stat *a, const struct stat *b)
 {
-    FILE *file = is_standard_stream(path) ? stdin : fopen(path, "rbe");
-    if (!file)
-        return error_set(error, "cannot read %s: %s", path, strerror(errno));
-    struct stat about;
-    bool too_large = fstat(fileno(file), &about) == 0 && (size_t)about.st_size > limit_bytes;
-    for (size_t before = out->length; !too_large && !feof(file) && !ferror(file);) {
-        out->length += fread(buffer_reserve(out, READ_STEP_BYTES), 1, READ_STEP_BYTES, file);
-        too_large = out->length - before > limit_bytes;
+    return S_ISREG(a->st_mode) && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool file_is_same(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && is_same(&first, &second);
+}
+
+void file_forbid_reading(const char *path, const char *option)
+{
+    Forbidden file = {.path = path, .option = option};
+    if (stat(path, &file.about) == 0)
+        buffer_append(&forbidden_files, (Span){(const char *)&file, sizeof file});
+}
+
+static bool check_allowed(const struct stat *about, Error *error)
+{
+    const Forbidden *files = (const void *)forbidden_files.data;
+    for (size_t i = 0; i < forbidden_files.length / sizeof *files; i++) {
+        if (is_same(about, &files[i].about))
+            return error_set(error, "--%s would replace %s, which is also an input",
+                             files[i].option, files[i].path);
     }
-    int failure = ferror(file) ? errno : 0;
-    if (file != stdin)
-        fclose(file);
-    if (too_large)
+    return true;
+}
+
+/* Stops soon after the limit. False if it got that far. */
+static bool read_within(FILE *file, size_t limit_bytes, Buffer *out)
+{
+    size_t before = out->length;
+    while (out->length - before <= limit_bytes && !feof(file) && !ferror(file))
+        out->length += fread(buffer_reserve(out, READ_STEP_BYTES), 1, READ_STEP_BYTES, file);
+    return out->length - before <= limit_bytes;
+}
+
+static bool read_opened(FILE *file, const char *path, size_t limit_bytes, Buffer *out, Error *error)
+{
+    struct stat about = {0};
+    fstat(fileno(file), &about);
+    if (!check_allowed(&about, error))
+        return false;
+    if ((size_t)about.st_size > limit_bytes || !read_within(file, limit_bytes, out))
         return error_set(error, "%s is larger than the limit of %s", path,
                          units_size((double)limit_bytes).text);
-    return !failure || error_set(error, "cannot read %s: %s", path, strerror(failure));
+    return !ferror(file) || error_set(error, "cannot read %s: %s", path, strerror(errno));
+}
+
+bool file_read(const char *path, size_t limit_bytes, Buffer *out, Error *error)
+{
+    FILE *file = file_is_standard_stream(path) ? stdin : fopen(path, "rbe");
+    if (!file)
+        return error_set(error, "cannot read %s: %s", path, strerror(errno));
+    bool was_read = read_opened(file, path, limit_bytes, out, error);
+    if (file != stdin)
+        fclose(file);
+    return was_read;
+}
+
+void file_peek(const char *path, size_t limit_bytes, Buffer *out)
+{
+    struct stat about;
+    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return;
+    read_within(file, limit_bytes, out);
+    fclose(file);
+}
+
+Span file_without_bom(Span text)
+{
+    if (span_starts_with(text, SPAN("\xef\xbb\xbf")))
+        span_take(&text, 3);
+    return text;
 }
 
 bool file_read_text(const char *path, size_t limit_bytes, Buffer *out, Span *text, Error *error)
@@ -45,78 +106,6 @@ bool file_read_text(const char *path, size_t limit_bytes, Buffer *out, Span *tex
     *text = (Span){buffer_text(out) + before, out->length - before};
     if (span_starts_with(*text, SPAN("\xff\xfe")) || span_starts_with(*text, SPAN("\xfe\xff")))
         return error_set(error, "%s is UTF-16: save it as UTF-8", path);
-    if (span_starts_with(*text, SPAN("\xef\xbb\xbf")))
-        span_take(text, 3);
+    *text = file_without_bom(*text);
     return true;
-}
-
-static bool cannot_write(const char *path, Error *error)
-{
-    return error_set(error, "cannot write %s: %s",
-                     is_standard_stream(path) ? "standard output" : path, strerror(errno));
-}
-
-/* A device, a pipe or a name for an open descriptor must be written to, not replaced. */
-static bool is_written_in_place(const char *path)
-{
-    struct stat about;
-    return stat(path, &about) == 0 &&
-           (!S_ISREG(about.st_mode) || span_starts_with(span_of(path), SPAN("/dev/std")) ||
-            span_starts_with(span_of(path), SPAN("/dev/fd/")));
-}
-
-/* The file that `path` leads to, so that a symbolic link survives a write. */
-static char *destination(const char *path)
-{
-    char *real = realpath(path, NULL);
-    return real ? real : span_copy(span_of(path));
-}
-
-bool file_check_writable(const char *path, Error *error)
-{
-    if (is_standard_stream(path))
-        return true;
-    struct stat about;
-    bool exists = stat(path, &about) == 0;
-    if (!*path || path[strlen(path) - 1] == '/' || (exists && S_ISDIR(about.st_mode)))
-        return error_set(error, "cannot write '%s': a file's name is needed", path);
-    if (exists && access(path, W_OK) != 0)
-        return cannot_write(path, error);
-    if (is_written_in_place(path))
-        return true;
-    char *real = destination(path), *folder = memory_printf("%s/.", dirname(real));
-    bool writable = access(folder, W_OK | X_OK) == 0 || cannot_write(path, error);
-    free(folder);
-    free(real);
-    return writable;
-}
-
-/* Closes the file, unless it is standard output. */
-static bool write_and_close(FILE *file, Span content)
-{
-    if (!file)
-        return false;
-    bool written = !content.length || fwrite(content.data, content.length, 1, file) == 1;
-    return (file == stdout ? fflush(file) : fclose(file)) == 0 && written;
-}
-
-bool file_write(const char *path, Span content, Error *error)
-{
-    if (is_standard_stream(path))
-        return write_and_close(stdout, content) || cannot_write(path, error);
-    if (is_written_in_place(path))
-        return write_and_close(fopen(path, "abe"), content) || cannot_write(path, error);
-
-    char *real = destination(path), *draft = memory_printf("%s.%d.part", real, getpid());
-    FILE *file = fopen(draft, "wbxe");
-    struct stat old;
-    if (file && stat(real, &old) == 0)
-        fchmod(fileno(file), old.st_mode);
-    bool written =
-        (write_and_close(file, content) && rename(draft, real) == 0) || cannot_write(path, error);
-    if (!written && file)
-        unlink(draft);
-    free(draft);
-    free(real);
-    return written;
 }

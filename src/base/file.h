@@ -1,4 +1,4 @@
-/* Whole files in and out. */
+/* Reading whole files. draft.h writes them. */
 #pragma once
 
 #include "base/buffer.h"
@@ -11,8 +11,20 @@ bool file_read(const char *path, size_t limit_bytes, Buffer *out, Error *error);
  * name. */
 bool file_read_text(const char *path, size_t limit_bytes, Buffer *out, Span *text, Error *error);
 
-/* Whether file_write could write there. Changes nothing, so call it before a run. */
-bool file_check_writable(const char *path, Error *error);
+Span file_without_bom(Span text);
 
-/* Writes a file ("-" is standard output). A regular file is replaced whole or not at all. */
-bool file_write(const char *path, Span content, Error *error);
+/* Whether the path is "-". */
+bool file_is_standard_stream(const char *path);
+
+/* Whether two paths lead to one regular file, by whatever links. */
+bool file_is_same(const char *a, const char *b);
+
+/*
+ * Makes file_read refuse this file under any name, because the output of `option` will replace it.
+ * That covers inputs that no option names, such as a file that a mix includes. Call it before any
+ * thread starts, with strings that last.
+ */
+void file_forbid_reading(const char *path, const char *option);
+
+/* Appends about the first `limit_bytes` of a regular file, forbidden or not; else nothing. */
+void file_peek(const char *path, size_t limit_bytes, Buffer *out);

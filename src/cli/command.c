@@ -1,10 +1,9 @@
 #include "cli/command.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "cli/outputs/outputs.h"
 #include "report/style.h"
 #include "request/credentials.h"
 
@@ -45,11 +44,23 @@ static void offer_group(Buffer *list, const Command *command, const OptionGroup 
     }
 }
 
+static bool has_output(const Buffer *list)
+{
+    const OfferedOption *offered = (const void *)list->data;
+    for (size_t i = 0; i < list->length / sizeof *offered; i++) {
+        if (offered[i].option->kind == KIND_OUTPUT)
+            return true;
+    }
+    return false;
+}
+
 OfferedOption *command_options(const Command *command)
 {
     Buffer list = {0};
     for (size_t g = 0; g < COMMAND_MAX_GROUPS && command->groups[g]; g++)
         offer_group(&list, command, command->groups[g]);
+    if (has_output(&list))
+        offer_group(&list, command, &OVERWRITE_OPTIONS);
     offer_group(&list, command, &HELP_OPTIONS);
     memset(buffer_reserve(&list, sizeof(OfferedOption)), 0, sizeof(OfferedOption));
     return (OfferedOption *)(void *)list.data;
@@ -72,15 +83,10 @@ ExitCode command_fail(ExitCode code, const Error *error)
     return code;
 }
 
-ExitCode command_deliver(const char *path, Span content)
+void command_tell_notes(const Verdict *verdict)
 {
-    Error error;
-    if (file_write(path ? path : "-", content, &error))
-        return EXIT_DONE;
-    text_complain("%s; the output follows here", error.text);
-    if (content.length)
-        fwrite(content.data, content.length, 1, stderr);
-    return EXIT_CANNOT_RUN;
+    for (unsigned i = 0; i < verdict->note_count; i++)
+        text_complain("note: %s", verdict->notes[i]);
 }
 
 bool command_wants_colour(const char *path)

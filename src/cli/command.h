@@ -1,5 +1,5 @@
 /*
- * A command is one file, command_<name>.c, that defines `const Command COMMAND_<NAME>`. The build
+ * A command is one file, commands/<name>.c, that defines `const Command COMMAND_<NAME>`. The build
  * makes the list of commands from the files' names.
  */
 #pragma once
@@ -38,6 +38,7 @@ typedef struct {
     const char *without; /* long names, joined by spaces, to leave out of the run's groups */
     size_t own_bytes;    /* the size of the struct that its own groups fill */
     bool takes_rest;     /* words after "--" go to `rest`; otherwise they are operands */
+    bool reads_results;  /* its operands are saved results; outputs_open is called before `run` */
 
     ExitCode (*run)(Invocation *invocation);
 } Command;
@@ -56,6 +57,7 @@ struct Invocation {
     const Command *command;
     RunOptions run;
     void *own;
+    bool overwrite;
     Strings operands;
     Strings rest; /* a NULL follows its last item */
     GivenOption *given;
@@ -76,7 +78,8 @@ typedef struct OfferedOption {
     const OptionGroup *group;
 } OfferedOption;
 
-/* A command's options, group by group and with --help, then one of all zeros. For free(). */
+/* A command's options, group by group and with --overwrite and --help, then one of all zeros. For
+ * free(). */
 OfferedOption *command_options(const Command *command);
 
 /* `words` follow the command's name. Call invocation_free whether or not it succeeds. */
@@ -92,10 +95,16 @@ void invocation_free(Invocation *invocation);
 bool invocation_set(Invocation *invocation, const char *name, const char *text, Error *error);
 
 /*
- * Checks `excludes` and `needs`, puts the shard into output names and checks that they can be
- * written. It is called before the command runs, but for `needs`, and again by runner_open.
+ * Checks `excludes` and `needs`, and calls outputs_check. It is called before the command runs, but
+ * for `needs`, and again by runner_open.
  */
 bool invocation_check(Invocation *invocation, bool complete, Error *error);
+
+/* The option that the command offers under this long name or alias, or NULL. */
+const OfferedOption *invocation_offered(const Invocation *invocation, const char *name);
+
+/* The struct that a group's options fill. */
+void *invocation_values(const Invocation *invocation, const OptionGroup *group);
 
 /* The last setting of the option with this long name, from either side; or NULL. */
 const GivenOption *invocation_given(const Invocation *invocation, const char *name);
@@ -106,11 +115,8 @@ void *invocation_keep(Invocation *invocation, void *memory);
 /* Prints the error as one line on standard error, and returns the code. */
 ExitCode command_fail(ExitCode code, const Error *error);
 
-/*
- * Writes a command's result to `path`, or to standard output if that is NULL. If it cannot, says
- * why, puts the result on standard error so that it is not lost, and gives EXIT_CANNOT_RUN.
- */
-ExitCode command_deliver(const char *path, Span content);
+/* Puts a verdict's notes on standard error, for whoever does not see the text report. */
+void command_tell_notes(const Verdict *verdict);
 
 /* Whether text for `path` (NULL is standard output) goes to a terminal that wants colour. */
 bool command_wants_colour(const char *path);

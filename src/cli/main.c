@@ -5,12 +5,13 @@
 #include "base/text.h"
 #include "cli/options/help.h"
 #include "cli/options/suggest.h"
+#include "cli/outputs/outputs.h"
 
 static ExitCode show_help(const Command *command)
 {
     Buffer text = {0};
     help_print(&text, command, command_wants_colour(NULL));
-    ExitCode code = command_deliver(NULL, buffer_span(&text));
+    ExitCode code = outputs_print(buffer_span(&text));
     buffer_free(&text);
     return code;
 }
@@ -37,7 +38,8 @@ static ExitCode invoke(const Command *command, Strings words)
     bool parsed = invocation_parse(&invocation, command, words, &error);
     if (invocation.run.help)
         code = show_help(command);
-    else if (!parsed || !invocation_check(&invocation, false, &error))
+    else if (!parsed || !invocation_check(&invocation, false, &error) ||
+             (command->reads_results && !outputs_open(&invocation, &error)))
         code = command_fail(EXIT_BAD_INPUT, &error);
     else
         code = command->run(&invocation);

@@ -10,6 +10,7 @@
 #include "cli/script_output.h"
 #include "cli/signals.h"
 #include "report/live/live.h"
+#include "report/live/timeseries.h"
 #include "report/style.h"
 
 static bool read_server_command(Invocation *invocation, Error *error)
@@ -74,16 +75,18 @@ static bool open_testbed(Runner *runner, const Plan *load, Error *error)
 static bool read_inputs(Runner *runner, Invocation *invocation, const char *url, Error *error)
 {
     Plan load;
-    return invocation_check(invocation, true, error) && read_url(runner, url, error) &&
+    return invocation_check(invocation, true, error) && read_server_command(invocation, error) &&
+           outputs_open(invocation, error) && read_url(runner, url, error) &&
            run_plan_load(invocation, &runner->url, &load, error) &&
            run_plan_destination(invocation, &runner->url, &load.destination, error) &&
            run_plan_gates(runner->options, &runner->gates, error) &&
-           read_server_command(invocation, error) && open_testbed(runner, &load, error);
+           open_testbed(runner, &load, error);
 }
 
 Runner *runner_open(Invocation *invocation, const char *url, ExitCode *failure)
 {
     Runner *runner = memory_new(1, sizeof *runner);
+    runner->invocation = invocation;
     runner->options = &invocation->run;
     Error error;
     if (read_inputs(runner, invocation, url, &error)) {
@@ -191,7 +194,16 @@ static LiveStyle choose_live_style(const RunOptions *options)
     return wanted && style_is_terminal(STDERR_FILENO) ? LIVE_DASHBOARD : LIVE_LINES;
 }
 
-static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *extra, Error *error)
+static bool reveal_at_first_response(void *rows, const RunInterval *interval)
+{
+    if (counts_responses(&interval->so_far->counts))
+        output_stream_reveal(rows);
+    return true;
+}
+
+/* `rows` may be NULL. NULL, having said why, if there is no result. */
+static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *extra,
+                           OutputStream *rows, bool *rows_written)
 {
     const RunOptions *options = runner->options;
     char *method = text_printable(span_of(source_traits(plan->source)->method));
@@ -200,21 +212,27 @@ static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *
                              .refresh_ns = options->refresh_ns,
                              .warmup_ns = plan->warmup_ns,
                              .title = title,
-                             .timeseries_path = options->timeseries_path,
+                             .timeseries = rows ? &rows->draft : NULL,
                              .timeseries_histogram = options->timeseries_histogram,
                              .server_cpu_usec = testbed_server_cpu_usec,
                              .server = runner->testbed};
-    Live *live = live_open(&settings, error);
+    Error error, late;
+    Live *live = live_open(&settings, &error);
     Result *result = NULL;
     if (live) {
-        RunObserver observers[] = {live_observer(live), extra ? *extra : (RunObserver){0}};
+        RunObserver observers[] = {
+            {.self = rows, .interval = rows ? reveal_at_first_response : NULL},
+            live_observer(live),
+            extra ? *extra : (RunObserver){0}};
         int diverted = script_output_divert(options);
-        result = testbed_run(runner->testbed, plan, observers, COUNT_OF(observers), error);
+        result = testbed_run(runner->testbed, plan, observers, COUNT_OF(observers), &error);
         script_output_restore(diverted);
-        Error late;
-        if (!live_close(live, &late))
+        *rows_written = live_close(live, &late);
+        if (!*rows_written)
             fail(runner, &late);
     }
+    if (!result)
+        fail(runner, &error);
     free(title);
     free(method);
     return result;
@@ -232,12 +250,22 @@ void runner_finish_source(Runner *runner, const Result *result)
 
 Result *runner_execute(Runner *runner, const Plan *plan, const RunObserver *extra)
 {
+    const char *path = runner->options->timeseries_path;
+    OutputStream rows;
     Error error;
-    Result *result = run_watched(runner, plan, extra, &error);
-    if (result)
-        runner_check_server(runner);
-    else
+    if (path && !output_stream_open(&rows, runner->invocation, path, TIMESERIES_OPENING, &error)) {
         fail(runner, &error);
+        return NULL;
+    }
+    bool rows_written = false;
+    Result *result = run_watched(runner, plan, extra, path ? &rows : NULL, &rows_written);
+    if (result) {
+        runner_check_server(runner);
+        Coverage coverage = outputs_coverage(&result->tally.counts, result->interrupted);
+        runner->coverage = coverage > runner->coverage ? coverage : runner->coverage;
+    }
+    if (path && !output_stream_close(&rows, rows_written, runner_coverage(runner)))
+        runner->failed = true;
     return result;
 }
 

@@ -12,9 +12,9 @@
 typedef struct Runner Runner;
 
 /*
- * Checks `invocation->run`, reads every input, catches signals and starts the server, if there is
- * one to start. With a NULL `url` it takes the first of --urls or --mix. The invocation must
- * outlive the runner. On failure it has said why, gives NULL and sets `*failure`.
+ * Checks `invocation->run`, opens the outputs, reads every input, catches signals and starts the
+ * server, if there is one to start. With a NULL `url` it takes the first of --urls or --mix. The
+ * invocation must outlive the runner. On failure it has said why, gives NULL and sets `*failure`.
  */
 Runner *runner_open(Invocation *invocation, const char *url, ExitCode *failure);
 
@@ -51,13 +51,17 @@ bool runner_has_failed(const Runner *runner);
 /* The gates that the options set. */
 const Gates *runner_gates(const Runner *runner);
 
-/*
- * Writes a result as the options say: --format to -o, then --hdr and --html. Returns the exit code
- * for it: an interrupt's, else EXIT_CANNOT_RUN (no response at all, runner_has_failed or a failed
- * write), else EXIT_GATE_FAILED, else EXIT_DONE.
- */
-ExitCode runner_report(Runner *runner, const Result *result);
+/* Says that the command ends before its work is done, for a cause that the runner cannot see. */
+void runner_mark_cut_short(Runner *runner);
 
-/* The same in two parts, for a command with a report of its own. */
-ExitCode runner_write_extras(Runner *runner, const Result *result); /* --hdr and --html */
+/* outputs_write, which spares an older file if the runs failed or were cut short. */
+ExitCode runner_write(const Runner *runner, const char *path, Span content);
+
+/* Writes --hdr and --html. */
+ExitCode runner_write_extras(Runner *runner, const Result *result);
+
+/*
+ * An interrupt's code, else EXIT_CANNOT_RUN (no response at all, or runner_has_failed), else
+ * EXIT_GATE_FAILED, else EXIT_DONE.
+ */
 ExitCode runner_exit_code(const Runner *runner, const Result *result);

@@ -12,10 +12,26 @@
 #include "report/text/wrk.h"
 #include "result/json/json.h"
 
-/* Frees the content. */
-static ExitCode deliver(const char *path, Buffer *content)
+void runner_mark_cut_short(Runner *runner)
 {
-    ExitCode code = command_deliver(path, buffer_span(content));
+    runner->is_cut_short = true;
+}
+
+Coverage runner_coverage(const Runner *runner)
+{
+    bool is_cut_short = runner->is_cut_short || runner->failed || signals_exit_code();
+    return is_cut_short && runner->coverage == COVERAGE_WHOLE ? COVERAGE_PARTIAL : runner->coverage;
+}
+
+ExitCode runner_write(const Runner *runner, const char *path, Span content)
+{
+    return outputs_write(runner->invocation, path, content, runner_coverage(runner));
+}
+
+/* Frees the content. */
+static ExitCode deliver(const Runner *runner, const char *path, Buffer *content)
+{
+    ExitCode code = runner_write(runner, path, buffer_span(content));
     buffer_free(content);
     return code;
 }
@@ -27,13 +43,13 @@ ExitCode runner_write_extras(Runner *runner, const Result *result)
     ExitCode table = EXIT_DONE, page = EXIT_DONE;
     if (options->hdr_path) {
         hgrm_append(&content, &result->tally.latency);
-        table = deliver(options->hdr_path, &content);
+        table = deliver(runner, options->hdr_path, &content);
     }
     if (options->html_path) {
         HtmlSubject subject = {.result = result, .gates = gates_judge(&runner->gates, result)};
         html_report(&content, &subject, 1);
         gate_report_free(&subject.gates);
-        page = deliver(options->html_path, &content);
+        page = deliver(runner, options->html_path, &content);
     }
     return table ? table : page;
 }
@@ -45,7 +61,8 @@ ExitCode runner_exit_code(const Runner *runner, const Result *result)
     if (runner->failed || !counts_responses(&result->tally.counts))
         return EXIT_CANNOT_RUN;
     GateReport gates = gates_judge(&runner->gates, result);
-    bool passed = !gate_report_failure(&gates);
+    bool probe_failed = runner->options->debug && !result->tally.counts.outcomes[OUTCOME_OK];
+    bool passed = !gate_report_failure(&gates) && !probe_failed;
     gate_report_free(&gates);
     return passed ? EXIT_DONE : EXIT_GATE_FAILED;
 }
@@ -77,6 +94,7 @@ static void tell_failures(const Result *result, const GateReport *gates)
 {
     if (!result->verdict.valid)
         text_complain("not valid: %s", result->verdict.message);
+    command_tell_notes(&result->verdict);
     for (unsigned i = 0; i < gates->count; i++) {
         if (!gates->checks[i].passed)
             text_complain("gate failed: %s", gates->checks[i].detail);
@@ -98,7 +116,7 @@ static ExitCode write_report(const Runner *runner, const Result *result)
     if (to_stderr)
         fputs(buffer_text(&report), stderr);
     else
-        code = command_deliver(options->output, buffer_span(&report));
+        code = runner_write(runner, options->output, buffer_span(&report));
     buffer_free(&report);
     if (options->format != FORMAT_TEXT || options->output)
         tell_failures(result, &gates);
@@ -111,14 +129,8 @@ static void write_everything(Runner *runner, const Result *result)
     if (runner->options->debug && runner->options->format == FORMAT_JSON)
         debug_to_stderr(runner, result);
     /* The files go first: standard output may be a pipe that is slow to take the report. */
-    runner->failed |= runner_write_extras(runner, result) != EXIT_DONE;
-    runner->failed |= write_report(runner, result) != EXIT_DONE;
-}
-
-ExitCode runner_report(Runner *runner, const Result *result)
-{
-    write_everything(runner, result);
-    return runner_exit_code(runner, result);
+    ExitCode extras = runner_write_extras(runner, result), report = write_report(runner, result);
+    runner->failed |= extras != EXIT_DONE || report != EXIT_DONE;
 }
 
 ExitCode runner_run_and_report(Runner *runner)

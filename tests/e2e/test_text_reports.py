@@ -92,7 +92,7 @@ def test_debug_shows_one_exchange_without_credentials(mock, certificates):
 
 def test_debug_names_the_cause_of_a_failure(mock):
     assert "refused" in tactus("--debug", f"http://127.0.0.1:{free_port()}/", code=1).stdout
-    shown = tactus("--debug", "--expect-body", "other", mock().url).stdout
+    shown = tactus("--debug", "--expect-body", "other", mock().url, code=3).stdout
     assert "unexpected body" in shown
 
 

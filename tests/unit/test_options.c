@@ -143,7 +143,7 @@ TEST(conflicts_are_named)
     assert_refused("--mix a --urls b", "--urls and --mix");
     assert_refused("--key a", "--key needs --cert");
     assert_refused("-o a --html a", "both name a");
-    assert_refused("-o Makefile -b @./Makefile", "--output and --body");
+    assert_refused("-o Makefile --data ./Makefile", "--output and --data");
 }
 
 TEST(mistakes_get_a_suggestion)

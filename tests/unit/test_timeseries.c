@@ -22,10 +22,9 @@ TEST(rows_widen_for_a_reader_far_behind_and_still_add_up)
 {
     int ends[2];
     assert_int_equal(pipe(ends), 0);
-    char *path = memory_printf("/proc/self/fd/%d", ends[1]);
     Error error;
-    TimeSeries *series = timeseries_open(path, false, &error);
-    free(path);
+    TimeSeries *series =
+        timeseries_open(&(Draft){.path = "a pipe", .descriptor = ends[1]}, false, &error);
     close(ends[1]);
     Tally tally = {0};
     histogram_record(&tally.latency, 100, 3);

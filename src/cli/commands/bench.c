@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "bench/score/series.h"
 #include "cli/options/profile_options.h"
+#include "cli/outputs/outputs.h"
 #include "cli/runner.h"
-#include "cli/saved_output.h"
 #include "cli/signals.h"
 #include "report/html/html.h"
 #include "report/table.h"
@@ -51,7 +51,7 @@ typedef struct {
     Series series;
 } Bench;
 
-static ExitCode list_profiles(const char *path)
+static ExitCode list_profiles(const Invocation *invocation)
 {
     Table table = {.align = "ll"};
     for (size_t i = 0; profile_builtin_name(i); i++) {
@@ -64,19 +64,21 @@ static ExitCode list_profiles(const char *path)
     }
     Buffer out = {0};
     table_text(&table, false, &out);
-    ExitCode code = command_deliver(path, buffer_span(&out));
+    ExitCode code =
+        outputs_write(invocation, invocation->run.output, buffer_span(&out), COVERAGE_WHOLE);
     buffer_free(&out);
     table_free(&table);
     return code;
 }
 
-static ExitCode show_profile(const char *name, const char *path)
+static ExitCode show_profile(const Invocation *invocation, const char *name)
 {
     Profile profile;
     Error error;
     if (!profile_load(name, &profile, &error))
         return command_fail(EXIT_BAD_INPUT, &error);
-    ExitCode code = command_deliver(path, span_of(profile.text));
+    ExitCode code =
+        outputs_write(invocation, invocation->run.output, span_of(profile.text), COVERAGE_WHOLE);
     profile_free(&profile);
     return code;
 }
@@ -106,7 +108,6 @@ static bool read_arguments(Bench *bench, Error *error)
         return error_set(error, "%s has no rate, and a benchmark needs one", bench->profile.origin);
     if (run->format == FORMAT_WRK)
         return error_set(error, "bench gives --format text or json");
-    run->format = saved_output_format(invocation, "text|json", run->format, run->output);
     if (invocation->rest.count)
         run->server_command = (char *const *)invocation->rest.items;
     char *url = profile_url(&bench->profile, operands.count > 1 ? operands.items[1] : NULL, error);
@@ -233,7 +234,8 @@ static ExitCode write_result(const Bench *bench)
 {
     const RunOptions *run = &bench->invocation->run;
     const Series *series = &bench->series;
-    bool spares_file = signals_exit_code() && run->output && access(run->output, F_OK) == 0;
+    bool spares_file = signals_exit_code() && !bench->invocation->overwrite && run->output &&
+                       access(run->output, F_OK) == 0;
     Buffer out = {0};
     ExitCode code = EXIT_DONE;
     if (run->format == FORMAT_JSON)
@@ -241,7 +243,7 @@ static ExitCode write_result(const Bench *bench)
     else
         append_text(bench, command_wants_colour(run->output), &out);
     if (!spares_file)
-        code = command_deliver(run->output, buffer_span(&out));
+        code = runner_write(bench->runner, run->output, buffer_span(&out));
 
     /* Whoever does not see the report must still learn how it went. */
     bool is_seen = run->format == FORMAT_TEXT && !run->output;
@@ -252,6 +254,8 @@ static ExitCode write_result(const Bench *bench)
         out.length = 0;
         append_text(bench, style_has_colour(STDERR_FILENO), &out);
         fputs(buffer_text(&out), stderr);
+    } else if (!is_seen) {
+        command_tell_notes(&series->runs[series->kept]->verdict);
     }
     if (spares_file)
         text_complain("interrupted, so %s is left as it was", run->output);
@@ -276,7 +280,7 @@ static ExitCode write_extras(Bench *bench)
                                .run_count = series->count};
         Buffer page = {0};
         html_report(&page, &subject, 1);
-        code = command_deliver(run->html_path, buffer_span(&page));
+        code = runner_write(bench->runner, run->html_path, buffer_span(&page));
         buffer_free(&page);
         run->html_path = NULL;
     }
@@ -302,7 +306,8 @@ static ExitCode benchmark(Bench *bench)
     series_choose(series);
     /* The kept run stands for the benchmark, which was cut short even if that run was not. */
     series->runs[series->kept]->interrupted |= signals_exit_code() != EXIT_DONE;
-    ExitCode extras = signals_exit_code() ? EXIT_DONE : write_extras(bench);
+    ExitCode extras =
+        signals_exit_code() && !bench->invocation->overwrite ? EXIT_DONE : write_extras(bench);
     ExitCode written = write_result(bench);
     if (!signals_exit_code() && (extras || written))
         return EXIT_CANNOT_RUN;
@@ -314,9 +319,9 @@ static ExitCode run(Invocation *invocation)
 {
     Bench bench = {.invocation = invocation, .options = invocation->own};
     if (bench.options->list)
-        return list_profiles(invocation->run.output);
+        return list_profiles(invocation);
     if (bench.options->show)
-        return show_profile(bench.options->show, invocation->run.output);
+        return show_profile(invocation, bench.options->show);
 
     Error error;
     ExitCode code = EXIT_DONE;

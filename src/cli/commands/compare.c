@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cli/saved_output.h"
+#include "cli/outputs/outputs.h"
 #include "report/compare.h"
 #include "result/json/json.h"
 
@@ -165,9 +165,10 @@ static bool check_entries(const RegressionLimit *limits, size_t count, const Res
     return true;
 }
 
-static ExitCode report(const CompareOptions *options, const Loaded *before, const Loaded *after,
+static ExitCode report(const Invocation *invocation, const Loaded *before, const Loaded *after,
                        const RegressionLimit *limits)
 {
+    const CompareOptions *options = invocation->own;
     Comparison comparison =
         compare_sides((Side){before->runs, before->run_count},
                       (Side){after->runs, after->run_count}, limits, options->limits.count);
@@ -179,7 +180,7 @@ static ExitCode report(const CompareOptions *options, const Loaded *before, cons
         compare_markdown(&out, &subject);
     else
         compare_text(&out, &subject, command_wants_colour(options->output));
-    ExitCode code = command_deliver(options->output, buffer_span(&out));
+    ExitCode code = outputs_write(invocation, options->output, buffer_span(&out), COVERAGE_WHOLE);
     const GateCheck *failure = gate_report_failure(&comparison.gates);
     for (unsigned i = 0; i < comparison.gates.count; i++)
         if (!comparison.gates.checks[i].passed && (options->format != AS_TEXT || options->output))
@@ -194,18 +195,16 @@ static ExitCode report(const CompareOptions *options, const Loaded *before, cons
 static ExitCode run(Invocation *invocation)
 {
     CompareOptions *options = invocation->own;
-    options->format = saved_output_format(invocation, FORMATS, options->format, options->output);
     size_t limit_count = options->limits.count;
     RegressionLimit *limits = memory_new(limit_count, sizeof *limits);
     Loaded before = {0}, after = {0};
     Error error;
-    bool ready = saved_output_check(invocation, options->output, &error) &&
-                 read_limits(options->limits, limits, &error) &&
+    bool ready = read_limits(options->limits, limits, &error) &&
                  divide(invocation, &before, &after, &error) && load(&before, &error) &&
                  load(&after, &error) &&
                  check_entries(limits, limit_count, before.runs[0], after.runs[0], &error);
     ExitCode code =
-        ready ? report(options, &before, &after, limits) : command_fail(EXIT_BAD_INPUT, &error);
+        ready ? report(invocation, &before, &after, limits) : command_fail(EXIT_BAD_INPUT, &error);
     unload(&before);
     unload(&after);
     for (size_t i = 0; i < limit_count; i++)
@@ -232,5 +231,6 @@ const Command COMMAND_COMPARE = {
         },
     .groups = {&OPTIONS},
     .own_bytes = sizeof(CompareOptions),
+    .reads_results = true,
     .run = run,
 };

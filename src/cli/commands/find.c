@@ -7,7 +7,6 @@
 #include "base/bounds.h"
 #include "base/text.h"
 #include "cli/runner.h"
-#include "cli/saved_output.h"
 #include "cli/signals.h"
 #include "net/clock.h"
 #include "report/find.h"
@@ -42,6 +41,7 @@ static bool stop(Finder *finder, const char *because)
     finder->report.interrupted = signals_exit_code() != EXIT_DONE;
     finder->report.stopped_because = finder->report.interrupted ? "it was interrupted" : because;
     finder->failed = true;
+    runner_mark_cut_short(finder->runner);
     return false;
 }
 
@@ -155,8 +155,6 @@ static bool prepare(Invocation *invocation, Finder *finder, Error *error)
         return error_set(error, "find needs one URL, as in 'tactus find --slo-p99 20ms URL'");
     if (options->format == FORMAT_WRK)
         return error_set(error, "--format: find prints text or json");
-    options->format =
-        saved_output_format(invocation, "text|json", options->format, options->output);
     options->source.script_arguments = (Strings){words.items + 1, words.count - 1};
     if (!options->duration_ns)
         options->duration_ns = DEFAULT_STEP_NS;
@@ -188,13 +186,13 @@ static ExitCode deliver(const Finder *finder, const RunOptions *options)
     bool written = true;
     if (options->html_path) {
         find_html(&page, report);
-        written = command_deliver(options->html_path, buffer_span(&page)) == EXIT_DONE;
+        written = runner_write(finder->runner, options->html_path, buffer_span(&page)) == EXIT_DONE;
     }
     if (options->format == FORMAT_JSON)
         find_json(&text, report);
     else
         find_text(&text, report, command_wants_colour(options->output));
-    written &= command_deliver(options->output, buffer_span(&text)) == EXIT_DONE;
+    written &= runner_write(finder->runner, options->output, buffer_span(&text)) == EXIT_DONE;
     buffer_free(&page);
     buffer_free(&text);
 

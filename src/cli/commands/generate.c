@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/options/help.h"
+#include "cli/outputs/outputs.h"
 
 static ExitCode generate(Invocation *invocation)
 {
@@ -16,7 +17,7 @@ static ExitCode generate(Invocation *invocation)
             continue;
         Buffer text = {0};
         TEXTS[i].write(&text);
-        ExitCode code = command_deliver(NULL, buffer_span(&text));
+        ExitCode code = outputs_print(buffer_span(&text));
         buffer_free(&text);
         return code;
     }

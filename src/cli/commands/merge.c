@@ -2,13 +2,13 @@
 
 #include "analysis/merge.h"
 #include "base/text.h"
+#include "cli/outputs/outputs.h"
 #include "cli/run_plan.h"
-#include "cli/saved_output.h"
+#include "report/html/html.h"
 #include "report/text/text.h"
 #include "result/json/json.h"
 
-#define FORMATS "text|json"
-enum { AS_TEXT, AS_JSON };
+enum { AS_TEXT, AS_JSON, AS_HTML };
 
 typedef struct {
     unsigned format;
@@ -16,8 +16,8 @@ typedef struct {
 } MergeOptions;
 
 static const Option ROWS[] = {
-    {"format", .value = FORMATS, OPTION_CHOICE(MergeOptions, format),
-     .help = "The result's format: json if the output's name ends in .json, and text otherwise"},
+    {"format", .value = "text|json|html", OPTION_CHOICE(MergeOptions, format),
+     .help = "The result's format; without it, the extension of -o decides"},
     {"output", 'o', "FILE", OPTION_OUTPUT(MergeOptions, output),
      .help = "Write the result there rather than to standard output"},
 };
@@ -51,15 +51,20 @@ static ExitCode report(const Invocation *invocation, const Result *merged, const
     const MergeOptions *options = invocation->own;
     GateReport checks = gates_judge(gates, merged);
     Buffer out = {0};
-    if (saved_output_format(invocation, FORMATS, options->format, options->output) == AS_JSON) {
+    if (options->format == AS_JSON) {
         json_t *root = json_of_result(merged, &checks);
         json_object_set(root, "merge_faults", faults);
         json_append_document(&out, root);
+    } else if (options->format == AS_HTML) {
+        html_report(&out, &(HtmlSubject){.result = merged, .gates = checks}, 1);
     } else {
         TextStyle style = {.colour = command_wants_colour(options->output), .gates = &checks};
         text_report(&out, merged, &style);
     }
-    ExitCode code = command_deliver(options->output, buffer_span(&out));
+    Coverage coverage = outputs_coverage(&merged->tally.counts, json_array_size(faults) > 0);
+    ExitCode code = outputs_write(invocation, options->output, buffer_span(&out), coverage);
+    if (options->format != AS_TEXT || options->output)
+        command_tell_notes(&merged->verdict);
     for (size_t i = 0; i < json_array_size(faults); i++)
         text_complain("%s", json_string_value(json_array_get(faults, i)));
     const GateCheck *failure = gate_report_failure(&checks);
@@ -93,15 +98,13 @@ static ExitCode merge(const Invocation *invocation, const Shard *shards, const G
 
 static ExitCode run(Invocation *invocation)
 {
-    const MergeOptions *options = invocation->own;
     Strings paths = invocation->operands;
     Saved *files = memory_new(paths.count, sizeof *files);
     Shard *shards = memory_new(paths.count, sizeof *shards);
     Gates gates = {0};
     Error error;
-    bool ready = run_plan_gates(&invocation->run, &gates, &error) &&
-                 saved_output_check(invocation, options->output, &error) &&
-                 load(paths, files, shards, &error);
+    bool ready =
+        run_plan_gates(&invocation->run, &gates, &error) && load(paths, files, shards, &error);
     ExitCode code =
         ready ? merge(invocation, shards, &gates) : command_fail(EXIT_BAD_INPUT, &error);
     for (size_t i = 0; i < paths.count; i++)
@@ -127,5 +130,6 @@ const Command COMMAND_MERGE = {
         },
     .groups = {&OPTIONS, &GATE_OPTIONS},
     .own_bytes = sizeof(MergeOptions),
+    .reads_results = true,
     .run = run,
 };

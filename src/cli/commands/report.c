@@ -2,14 +2,13 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cli/saved_output.h"
+#include "cli/outputs/outputs.h"
 #include "report/html/html.h"
 #include "report/live/progress.h"
 #include "report/table.h"
 #include "report/text/text.h"
 #include "result/json/json.h"
 
-#define FORMATS "text|json|html"
 typedef enum { AS_TEXT, AS_JSON, AS_HTML } Format;
 
 typedef struct {
@@ -19,7 +18,7 @@ typedef struct {
 } ReportOptions;
 
 static const Option ROWS[] = {
-    {"format", .value = FORMATS, OPTION_CHOICE(ReportOptions, format),
+    {"format", .value = "text|json|html", OPTION_CHOICE(ReportOptions, format),
      .help = "The report's format: html or json if the output's name ends so, and text otherwise"},
     {"output", 'o', .value = "FILE", OPTION_OUTPUT(ReportOptions, output),
      .help = "Write the report to a file"},
@@ -128,10 +127,10 @@ static ExitCode report(Invocation *invocation)
 {
     const ReportOptions *options = invocation->own;
     Strings paths = invocation->operands;
-    Format format = saved_output_format(invocation, FORMATS, options->format, options->output);
+    Format format = options->format;
     Error error;
-    bool ready = paths.count ? saved_output_check(invocation, options->output, &error)
-                             : error_set(&error, "report needs a saved result: tactus report FILE");
+    bool ready =
+        paths.count || error_set(&error, "report needs a saved result: tactus report FILE");
     if (format == AS_HTML && paths.count > HTML_MAX_SUBJECTS)
         ready = error_set(&error, "a page overlays at most %d results, and %zu were given",
                           HTML_MAX_SUBJECTS, paths.count);
@@ -149,8 +148,9 @@ static ExitCode report(Invocation *invocation)
             &out, json_incref(paths.count == 1 ? json_array_get(documents, 0) : documents));
     else if (ready)
         append_text(&out, files, paths, options);
-    ExitCode code = ready ? command_deliver(options->output, buffer_span(&out))
-                          : command_fail(EXIT_BAD_INPUT, &error);
+    ExitCode code =
+        ready ? outputs_write(invocation, options->output, buffer_span(&out), COVERAGE_WHOLE)
+              : command_fail(EXIT_BAD_INPUT, &error);
     buffer_free(&out);
     json_decref(documents);
     for (size_t i = 0; i < paths.count; i++)
@@ -170,5 +170,6 @@ const Command COMMAND_REPORT = {
                  {"tactus report before.json after.json -o both.html", "Two runs on one page"}},
     .groups = {&GROUP},
     .own_bytes = sizeof(ReportOptions),
+    .reads_results = true,
     .run = report,
 };

@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "cli/options/other_tools.h"
+#include "cli/outputs/outputs.h"
 #include "cli/runner.h"
-#include "cli/saved_output.h"
 
 static const Option ROWS[] = {
     {"debug", OPTION_FLAG(RunOptions, debug),
@@ -46,15 +46,13 @@ static void drop_outputs_and_gates(RunOptions *options)
 static ExitCode run(Invocation *invocation)
 {
     if (invocation->run.version)
-        return command_deliver(NULL, SPAN("tactus " TACTUS_VERSION "\n"));
+        return outputs_print(SPAN("tactus " TACTUS_VERSION "\n"));
     const char *url = NULL;
     Error error;
     if (!other_tools_check(invocation, &error) || !find_url(invocation, &url, &error))
         return command_fail(EXIT_BAD_INPUT, &error);
     if (invocation->run.debug)
         drop_outputs_and_gates(&invocation->run);
-    invocation->run.format = saved_output_format(invocation, "text|json", invocation->run.format,
-                                                 invocation->run.output);
     ExitCode code = EXIT_DONE;
     Runner *runner = runner_open(invocation, url, &code);
     if (runner)

@@ -1,6 +1,6 @@
 /* tactus score: ranks saved results. */
 #include "bench/score/board.h"
-#include "cli/saved_output.h"
+#include "cli/outputs/outputs.h"
 #include "result/json/json.h"
 
 #define FORMATS "text|json|markdown|html"
@@ -27,7 +27,8 @@ static const Option ROWS[] = {
 };
 static const OptionGroup GROUP = OPTION_GROUP("Scores", ROWS);
 
-static ExitCode deliver(const Ranking *ranking, BoardFormat format, const char *path)
+static ExitCode deliver(const Invocation *invocation, const Ranking *ranking, BoardFormat format,
+                        const char *path)
 {
     Buffer out = {0};
     if (format == BOARD_TEXT)
@@ -38,7 +39,7 @@ static ExitCode deliver(const Ranking *ranking, BoardFormat format, const char *
         board_markdown(ranking, &out);
     else
         board_html(ranking, &out);
-    ExitCode code = command_deliver(path, buffer_span(&out));
+    ExitCode code = outputs_write(invocation, path, buffer_span(&out), COVERAGE_WHOLE);
     buffer_free(&out);
     return code;
 }
@@ -66,16 +67,14 @@ static ExitCode run(Invocation *invocation)
     bool has_choice = invocation_given(invocation, "weights");
     Ranking ranking = {.chosen_weights = has_choice ? CHOICES[options->weights] : NULL};
     Error error;
-    if (!saved_output_check(invocation, options->output, &error) ||
-        !saved_output_check(invocation, options->html_path, &error) ||
-        !read_files(invocation->operands, &ranking, &error) ||
+    if (!read_files(invocation->operands, &ranking, &error) ||
         !ranking_make(&ranking, options->profile, &error)) {
         ranking_free(&ranking);
         return command_fail(EXIT_BAD_INPUT, &error);
     }
-    BoardFormat format = saved_output_format(invocation, FORMATS, options->format, options->output);
-    ExitCode code = deliver(&ranking, format, options->output);
-    if (options->html_path && deliver(&ranking, BOARD_HTML, options->html_path) != EXIT_DONE)
+    ExitCode code = deliver(invocation, &ranking, options->format, options->output);
+    if (options->html_path &&
+        deliver(invocation, &ranking, BOARD_HTML, options->html_path) != EXIT_DONE)
         code = EXIT_CANNOT_RUN;
     ranking_free(&ranking);
     return code;
@@ -94,5 +93,6 @@ const Command COMMAND_SCORE = {
                   "Show each score's parts on a page"}},
     .groups = {&GROUP},
     .own_bytes = sizeof(ScoreOptions),
+    .reads_results = true,
     .run = run,
 };

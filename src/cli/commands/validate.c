@@ -3,6 +3,7 @@
 
 #include "cli/options/profile_options.h"
 #include "cli/options/run_values.h"
+#include "cli/outputs/outputs.h"
 #include "cli/runner.h"
 #include "cli/signals.h"
 #include "result/json/json.h"
@@ -12,8 +13,8 @@ static const Option ROWS[] = {
      .help = "Add a header to every request; @FILE reads one a line"},
     {"timeout", 'T', "T", OPTION_TIME(RunOptions, timeout_ns), .preset = "5s", .least = NS_PER_MS,
      .most = (double)PLAN_MAX_TIME_NS, .help = "Fail a check that takes longer than this"},
-    {"format", .value = "text|json", OPTION_CHOICE(RunOptions, format), .preset = "text",
-     .help = "The report's format"},
+    {"format", .value = "text|json", OPTION_CHOICE(RunOptions, format),
+     .help = "The report's format; without it, the extension of -o decides"},
     {"json", OPTION_CUSTOM(RunOptions, format, run_value_json),
      .help = "The same as --format json"},
     {"output", 'o', "FILE", OPTION_OUTPUT(RunOptions, output),
@@ -55,27 +56,28 @@ static const char *read_profile(Invocation *invocation, const Profile *profile, 
     return url ? invocation_keep(invocation, url) : NULL;
 }
 
-static ExitCode report(const RunOptions *options, const Validation *validation)
+static ExitCode report(const Invocation *invocation, const Validation *validation)
 {
+    const RunOptions *options = &invocation->run;
     Buffer out = {0};
     if (options->format == FORMAT_JSON)
         json_append_document(&out, validate_to_json(validation));
     else
         validate_write_text(validation, false, &out);
-    ExitCode code = command_deliver(options->output, buffer_span(&out));
+    ExitCode code = outputs_write(invocation, options->output, buffer_span(&out), COVERAGE_WHOLE);
     buffer_free(&out);
     return code == EXIT_DONE && !validation->passed ? EXIT_GATE_FAILED : code;
 }
 
-static ExitCode validate(const RunOptions *options, Runner *runner, const char *contract)
+static ExitCode validate(const Invocation *invocation, Runner *runner, const char *contract)
 {
     if (runner_url(runner)->websocket)
         return command_fail(EXIT_BAD_INPUT, &(Error){"validate needs an http:// or https:// URL"});
     Validation validation;
     Error error;
-    if (!runner_validate(runner, contract, options->timeout_ns, &validation, &error))
+    if (!runner_validate(runner, contract, invocation->run.timeout_ns, &validation, &error))
         return command_fail(signals_exit_code() ? signals_exit_code() : EXIT_CANNOT_RUN, &error);
-    ExitCode code = report(options, &validation);
+    ExitCode code = report(invocation, &validation);
     validate_free(&validation);
     return code;
 }
@@ -94,7 +96,7 @@ static ExitCode run(Invocation *invocation)
     ExitCode code = url ? EXIT_DONE : command_fail(EXIT_BAD_INPUT, &error);
     Runner *runner = url ? runner_open(invocation, url, &code) : NULL;
     if (runner)
-        code = validate(&invocation->run, runner, profile.contract);
+        code = validate(invocation, runner, profile.contract);
     runner_close(runner);
     profile_free(&profile);
     return code;

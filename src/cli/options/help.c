@@ -18,7 +18,8 @@ const HelpTerm HELP_EXIT_CODES[] = {
     {"0", "Done"},
     {"1", "Could not run, got no response at all, or could not write the result"},
     {"2", "Bad arguments or a bad input file; no load was sent"},
-    {"3", "A gate or a validation failed. With any gate set, a run that is not valid fails"},
+    {"3", "A gate or a validation failed, or the response to --debug was not ok. With any gate "
+          "set, a run that is not valid fails"},
     {"130, 143",
      "Stopped by SIGINT or SIGTERM, after a partial report. A second signal exits at once"},
     {0},

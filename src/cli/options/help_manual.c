@@ -180,7 +180,8 @@ static void describe_everything(Buffer *out, const Markup *markup)
                       "Options may follow the URL. -c100, -c 100, --connections=100 and "
                       "--connections 100 are the same, and the last of a repeated option "
                       "counts. A switch also takes =on and =off. An output named - is standard "
-                      "output, and every output is checked before the run.");
+                      "output, and every output is checked before the run. The extension of -o "
+                      "chooses the format, unless --format is given.");
     describe_terms(out, markup, "Value", HELP_VALUES);
     markup->heading(out, 1, "Limits");
     describe_limits(out, markup);

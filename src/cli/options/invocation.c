@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/options/other_tools.h"
 #include "cli/options/suggest.h"
+#include "cli/outputs/outputs.h"
 
 enum { OPERAND = 1, FIRST_LONG_CODE = 256 }; /* as getopt_long returns them */
 
@@ -38,11 +39,17 @@ static void append_item(Invocation *invocation, Strings *list, const char *item)
     *list = (Strings){items, list->count + 1};
 }
 
+void *invocation_values(const Invocation *invocation, const OptionGroup *group)
+{
+    Invocation *owner = (Invocation *)invocation;
+    return group == &OVERWRITE_OPTIONS ? owner : group->of_run ? &owner->run : owner->own;
+}
+
 static bool apply(Invocation *invocation, const OfferedOption *offered, GivenOption given,
                   Error *error)
 {
     const Option *option = given.option = offered->option;
-    void *values = offered->group->of_run ? &invocation->run : invocation->own;
+    void *values = invocation_values(invocation, offered->group);
     if (!option_store(option, values, given.text, error))
         return false;
     if (option->kind == KIND_LIST)
@@ -87,7 +94,7 @@ static bool begin(Invocation *invocation, const Command *command, Error *error)
     return true;
 }
 
-static const OfferedOption *find_by_name(const Invocation *invocation, const char *name)
+const OfferedOption *invocation_offered(const Invocation *invocation, const char *name)
 {
     for (const OfferedOption *offered = invocation->offered; offered->option; offered++) {
         if (option_is_among(name, offered->option->name) ||
@@ -117,7 +124,7 @@ static bool refuse_name(const Invocation *invocation, const char *dashes, Span n
             suggest_offer(&suggestion, offered->option->name);
     }
     const char *theirs = other_tools_translate(name);
-    const char *meant = theirs && find_by_name(invocation, theirs) ? theirs : suggestion.best;
+    const char *meant = theirs && invocation_offered(invocation, theirs) ? theirs : suggestion.best;
     if (meant)
         return error_set(error, "unknown option %s%.*s; did you mean %s%s?", dashes,
                          SPAN_ARGS(name), *dashes ? "--" : "", meant);
@@ -168,7 +175,7 @@ static bool apply_from_command_line(Invocation *invocation, int code, const char
                                     Error *error)
 {
     const OfferedOption *offered = find_by_code(invocation, code);
-    const OfferedOption *streams = find_by_name(invocation, "streams");
+    const OfferedOption *streams = invocation_offered(invocation, "streams");
     uint64_t number = 0;
     if (code == 's' && streams && text && span_to_u64(span_of(text), &number))
         offered = streams;
@@ -232,7 +239,7 @@ static bool is_overridden(const Invocation *invocation, const Option *option, co
 
 bool invocation_set(Invocation *invocation, const char *name, const char *text, Error *error)
 {
-    const OfferedOption *offered = find_by_name(invocation, name);
+    const OfferedOption *offered = invocation_offered(invocation, name);
     if (!offered)
         return refuse_name(invocation, "", span_of(name), error);
     if (!is_overridden(invocation, offered->option, text)) {
@@ -240,7 +247,7 @@ bool invocation_set(Invocation *invocation, const char *name, const char *text, 
         return apply(invocation, offered, (GivenOption){.text = kept}, error);
     }
     /* A broken profile is broken whatever the command line says. */
-    void *unused = memory_new(1, sizeof(RunOptions) + invocation->command->own_bytes);
+    void *unused = memory_new(1, sizeof *invocation + invocation->command->own_bytes);
     bool valid = option_store(offered->option, unused, text, error);
     free(unused);
     return valid;

@@ -40,7 +40,7 @@ typedef enum {
 #define OPTION_UNFLAG(...) OPTION_AT(KIND_UNFLAG, bool, __VA_ARGS__) /* stores false */
 #define OPTION_TEXT(...) OPTION_AT(KIND_TEXT, const char *, __VA_ARGS__)
 #define OPTION_INPUT(...) OPTION_AT(KIND_INPUT, const char *, __VA_ARGS__)   /* a path to read */
-#define OPTION_OUTPUT(...) OPTION_AT(KIND_OUTPUT, const char *, __VA_ARGS__) /* checked at once */
+#define OPTION_OUTPUT(...) OPTION_AT(KIND_OUTPUT, const char *, __VA_ARGS__) /* see outputs.h */
 #define OPTION_LIST(...) OPTION_AT(KIND_LIST, Strings, __VA_ARGS__)          /* repeatable */
 #define OPTION_COUNT(...) OPTION_AT(KIND_COUNT, uint64_t, __VA_ARGS__)       /* whole: 50, 50k */
 #define OPTION_NUMBER(...) OPTION_AT(KIND_NUMBER, double, __VA_ARGS__)       /* 0.5, 1.5M */

@@ -99,16 +99,16 @@ static void on_window_closed(void *self)
 
 Live *live_open(const LiveSettings *settings, Error *error)
 {
-    const char *path = settings->timeseries_path;
-    TimeSeries *series = path ? timeseries_open(path, settings->timeseries_histogram, error) : NULL;
-    if (path && !series)
+    const Draft *rows = settings->timeseries;
+    TimeSeries *series = rows ? timeseries_open(rows, settings->timeseries_histogram, error) : NULL;
+    if (rows && !series)
         return NULL;
     Live *live = memory_new(1, sizeof *live);
     live->settings = *settings;
     live->series = series;
     dashboard_init(&live->dashboard, settings->title, settings->warmup_ns);
 
-    bool rows_on_terminal = path && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO);
+    bool rows_on_terminal = rows && isatty(rows->descriptor);
     if (settings->style == LIVE_DASHBOARD && !rows_on_terminal)
         live->screen = screen_open(&live->dashboard, settings->refresh_ns);
     if (settings->style != LIVE_QUIET && !live->screen)

@@ -1,6 +1,7 @@
 /* Views of a run while it goes on: progress lines or the dashboard, and the time series. */
 #pragma once
 
+#include "base/draft.h"
 #include "load/run.h"
 
 typedef enum { LIVE_QUIET, LIVE_LINES, LIVE_DASHBOARD } LiveStyle;
@@ -8,9 +9,9 @@ typedef enum { LIVE_QUIET, LIVE_LINES, LIVE_DASHBOARD } LiveStyle;
 typedef struct {
     LiveStyle style; /* drawn on standard error */
     int64_t refresh_ns;
-    int64_t warmup_ns;           /* to tell warming up from waiting for the start */
-    const char *title;           /* "GET http://...", printable */
-    const char *timeseries_path; /* NULL for none, "-" for standard output */
+    int64_t warmup_ns;       /* to tell warming up from waiting for the start */
+    const char *title;       /* "GET http://...", printable */
+    const Draft *timeseries; /* where its rows go; NULL for none */
     bool timeseries_histogram;
 
     /* Optional: the CPU time that the server has used in the window so far, or NAN. */
@@ -20,8 +21,7 @@ typedef struct {
 
 typedef struct Live Live;
 
-/* Opens the time series' file, so call it before any load. NULL with an error that names the file.
- */
+/* NULL, with an error that names the file, if the time series cannot be started. */
 Live *live_open(const LiveSettings *settings, Error *error);
 
 /* For one run. It never blocks, however slow the terminal or the reader. A closed pipe ends it. */

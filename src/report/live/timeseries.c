@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "report/live/line_writer.h"
 #include "result/json/json.h"
@@ -18,12 +18,10 @@ struct TimeSeries {
     TimelineRow held; /* the intervals that came while the writer was full */
 };
 
-TimeSeries *timeseries_open(const char *path, bool with_histograms, Error *error)
+TimeSeries *timeseries_open(const Draft *file, bool with_histograms, Error *error)
 {
-    bool standard = strcmp(path, "-") == 0;
-    const char *name = standard ? "standard output" : path;
-    int descriptor = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                              : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    const char *name = file_is_standard_stream(file->path) ? "standard output" : file->path;
+    int descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
     LineWriter *writer = descriptor < 0 ? NULL : line_writer_open(descriptor);
     if (!writer) {
         error_format(error, "cannot write the time series to %s: %s", name, strerror(errno));

@@ -1,12 +1,16 @@
 /* One JSON row for each interval, streamed to a file. */
 #pragma once
 
+#include "base/draft.h"
 #include "load/run.h"
 
 typedef struct TimeSeries TimeSeries;
 
-/* "-" is standard output. NULL with an error that names the file. */
-TimeSeries *timeseries_open(const char *path, bool with_histograms, Error *error);
+/* How every row begins. */
+#define TIMESERIES_OPENING SPAN("{\"t\":")
+
+/* The draft stays the caller's. NULL with an error that names the file. */
+TimeSeries *timeseries_open(const Draft *file, bool with_histograms, Error *error);
 
 /*
  * Never blocks. While the reader is far behind, intervals join into one wider row, so that memory

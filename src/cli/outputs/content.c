@@ -1,0 +1,98 @@
+#include "cli/outputs/content.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/draft.h"
+#include "base/file.h"
+#include "cli/options/options.h"
+#include "result/json/json.h"
+
+enum { SAMPLE_BYTES = 128 << 20 }; /* no saved result is larger */
+
+static Content content_of_document(const json_t *root)
+{
+    const json_t *shard = json_object_get(root, "shard");
+    if (json_object_get(root, "framework"))
+        return (Content){.kind = CONTENT_PUBLISHED};
+    if (!json_is_integer(json_object_get(root, "schema")))
+        return (Content){.kind = CONTENT_JSON};
+    if (json_object_get(root, "merge_faults"))
+        return (Content){.kind = CONTENT_MERGED};
+    if (json_object_get(root, "steps"))
+        return (Content){.kind = CONTENT_SEARCH};
+    if (json_object_get(root, "runs"))
+        return (Content){.kind = CONTENT_BENCHMARK};
+    if (json_integer_value(json_object_get(shard, "count")) <= 1)
+        return (Content){.kind = CONTENT_RUN};
+    return (Content){.kind = CONTENT_SHARD,
+                     .shard_index = (uint32_t)json_integer_value(json_object_get(shard, "index"))};
+}
+
+static Content content_of_json(Span text)
+{
+    json_t *root = saved_parse("", text, SAVED_SUMMARY, &(Error){0});
+    Content content = content_of_document(root);
+    json_decref(root);
+    Span opening = content.kind == CONTENT_JSON ? span_cut(&text, ':') : SPAN("");
+    for (size_t i = 0, kept = 0; i < opening.length && kept + 1 < sizeof content.opening; i++) {
+        if (!isspace((unsigned char)opening.data[i]))
+            content.opening[kept++] = opening.data[i];
+    }
+    return content;
+}
+
+Content content_of(Span bytes)
+{
+    if (!bytes.length)
+        return (Content){.kind = CONTENT_NONE};
+    if (span_starts_with(bytes, SPAN("#!")) || memchr(bytes.data, '\0', bytes.length))
+        return (Content){.kind = CONTENT_PROGRAM};
+    Span text = span_trim(file_without_bom(bytes));
+    if (span_starts_with(text, SPAN("{")) || span_starts_with(text, SPAN("[")))
+        return content_of_json(text);
+    if (!span_starts_with(text, SPAN("<")))
+        return (Content){.kind = CONTENT_TEXT};
+    bool is_ours = memmem(text.data, text.length, "tactus", strlen("tactus"));
+    return (Content){.kind = is_ours ? CONTENT_PAGE : CONTENT_MARKUP};
+}
+
+Content content_of_output(const char *path, Buffer *bytes)
+{
+    char *destination = draft_destination(path);
+    struct stat about;
+    Content content = {.kind = CONTENT_NONE};
+    if (destination && stat(destination, &about) == 0 && about.st_size > 0) {
+        file_peek(destination, SAMPLE_BYTES, bytes);
+        /* A file that may not be read is not known to be ours. */
+        content =
+            bytes->length ? content_of(buffer_span(bytes)) : (Content){.kind = CONTENT_PROGRAM};
+    }
+    free(destination);
+    return content;
+}
+
+bool content_is_result(const Content *content)
+{
+    return content->kind >= CONTENT_RUN;
+}
+
+bool content_is_same_kind(const Content *a, const Content *b)
+{
+    return a->kind == b->kind && a->shard_index == b->shard_index &&
+           strcmp(a->opening, b->opening) == 0;
+}
+
+Span content_extension(const char *path)
+{
+    const char *dot = strrchr(basename(path), '.');
+    return span_of(dot ? dot + 1 : "");
+}
+
+bool content_is_an_input(const Content *content, const char *path)
+{
+    return content->kind == CONTENT_TEXT &&
+           option_is_among(content_extension(path).data,
+                           "lua http rest raw ini env csv tsv har pem crt key proto");
+}
