@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "bench/cost/fork_watch.h"
 #include "bench/cost/gauge.h"
 #include "bench/cost/process_tree.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     Gauge gauge;
     const _Atomic int64_t *reaped_ns;
     ProcessTree edges, live, sampled; /* one for each thread, so that none waits for another */
+    ForkWatch *forks;                 /* during a window */
     int64_t opening_in_ticks_ns, closing_in_ticks_ns;
     double sampled_resident_bytes;
 } ProcessGauge;
@@ -39,6 +41,10 @@ static double read_cpu_usec(Gauge *gauge, Reading reading, Error *error)
     if (reading == READING_OPENING) {
         tree->lost = 0;
         self->opening_in_ticks_ns = in_ticks_ns;
+        fork_watch_stop(self->forks);
+        self->forks = fork_watch_start(tree->root, error);
+        if (!self->forks)
+            return NAN;
     } else if (reading == READING_CLOSING) {
         self->closing_in_ticks_ns = in_ticks_ns;
     }
@@ -72,7 +78,9 @@ static double read_memory_bytes(Gauge *gauge, Sample sample, Error *error)
 
 static bool account(Gauge *gauge, Buffer *source, Verdict *verdict, Error *error)
 {
-    const ProcessGauge *self = (ProcessGauge *)gauge;
+    ProcessGauge *self = (ProcessGauge *)gauge;
+    pid_t discarded = fork_watch_stop(self->forks);
+    self->forks = NULL;
     size_t count = self->edges.count ? self->edges.count - first_charged(self) : 0;
     buffer_printf(source, "cpu: process CPU clocks of %zu process%s", count,
                   count == 1 ? "" : "es");
@@ -90,7 +98,7 @@ static bool account(Gauge *gauge, Buffer *source, Verdict *verdict, Error *error
         }
     }
     buffer_printf(source, "; memory: summed PSS, sampled");
-    pid_t lost = self->edges.lost ? self->edges.lost : self->sampled.lost;
+    pid_t lost = discarded ? discarded : self->edges.lost ? self->edges.lost : self->sampled.lost;
     return !lost || error_set(error,
                               "process %d ended and the server did not wait for it, so the kernel "
                               "dropped its CPU time; --server-cgroup counts it",
@@ -100,6 +108,7 @@ static bool account(Gauge *gauge, Buffer *source, Verdict *verdict, Error *error
 static void close_gauge(Gauge *gauge)
 {
     ProcessGauge *self = (ProcessGauge *)gauge;
+    fork_watch_stop(self->forks);
     process_tree_free(&self->edges);
     process_tree_free(&self->live);
     process_tree_free(&self->sampled);

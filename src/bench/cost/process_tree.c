@@ -16,6 +16,8 @@
 /* The fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
     STAT_PARENT = 4,
+    STAT_FAULTS = 10,
+    STAT_WAITED_FAULTS = 11,
     STAT_WAITED_USER = 16,
     STAT_WAITED_SYSTEM = 17,
     STAT_THREADS = 20,
@@ -58,6 +60,8 @@ static bool parse_stat(pid_t pid, const char *text, Process *process)
         .born_ticks = fields[STAT_BORN],
         .own_ns = read_clock_ns(pid),
         .waited_ns = (int64_t)(fields[STAT_WAITED_USER] + fields[STAT_WAITED_SYSTEM]) * tick_ns(),
+        .own_faults = fields[STAT_FAULTS],
+        .waited_faults = fields[STAT_WAITED_FAULTS],
         .resident_bytes = fields[STAT_RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE),
         .threads = (unsigned)fields[STAT_THREADS],
         /* A first thread that left before the others is a zombie too. */

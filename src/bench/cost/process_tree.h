@@ -11,6 +11,7 @@ typedef struct {
     uint64_t born_ticks; /* tells it from a later process with the same number */
     int64_t own_ns;      /* all its threads, ended ones too, from its CPU clock */
     int64_t waited_ns;   /* descendants that it waited for: the kernel gives only ticks */
+    uint64_t own_faults, waited_faults; /* minor page faults, which the kernel counts exactly */
     uint64_t resident_bytes;
     unsigned threads;
     bool ended;           /* a zombie */
