@@ -6,6 +6,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/span.h"
+
+#define NUMBER_BYTES "0123456789."
+#define LIMIT 0x1p62 /* so that every quantity fits an int64_t */
+
 typedef struct {
     const char *suffix;
     double factor;
@@ -15,7 +20,7 @@ typedef struct {
 static bool parse(const char *text, const Unit *units, double *value)
 {
     /* strtod alone would also take signs, blanks, hexadecimal, "inf" and "nan". */
-    size_t number_length = strspn(text, "0123456789.");
+    size_t number_length = strspn(text, NUMBER_BYTES);
     char *suffix;
     double number = strtod(text, &suffix);
     bool has_exponent = text[number_length] == 'e' || text[number_length] == 'E';
@@ -25,7 +30,7 @@ static bool parse(const char *text, const Unit *units, double *value)
     for (; units->suffix; units++) {
         if (strcasecmp(suffix, units->suffix) == 0) {
             *value = number * units->factor;
-            return *value < 0x1p62;
+            return *value < LIMIT;
         }
     }
     return false;
@@ -54,13 +59,36 @@ bool units_parse_size(const char *text, uint64_t *bytes)
     return true;
 }
 
-bool units_parse_time(const char *text, int64_t *time_ns)
+static bool parse_one_time(const char *text, double *time_ns)
 {
     static const Unit UNITS[] = {{"", 1e9},     {"ns", 1},     {"us", 1e3}, {"µs", 1e3},
                                  {"ms", 1e6},   {"s", 1e9},    {"m", 60e9}, {"min", 60e9},
                                  {"h", 3600e9}, {"d", 864e11}, {NULL, 0}};
+    return parse(text, UNITS, time_ns);
+}
+
+/* Several parts, as in 1h30m. Each needs its unit, since 1h30 could mean minutes or seconds. */
+static bool parse_time_parts(const char *text, double *time_ns)
+{
+    *time_ns = 0;
+    do {
+        size_t digits = strspn(text, NUMBER_BYTES), letters = strcspn(text + digits, NUMBER_BYTES);
+        char *part = span_copy(span_trim((Span){text, digits + letters}));
+        double part_ns = 0;
+        bool valid = digits && strlen(part) > digits && parse_one_time(part, &part_ns);
+        free(part);
+        *time_ns += part_ns;
+        text += digits + letters;
+        if (!valid || *time_ns >= LIMIT)
+            return false;
+    } while (*text);
+    return true;
+}
+
+bool units_parse_time(const char *text, int64_t *time_ns)
+{
     double value;
-    if (!parse(text, UNITS, &value))
+    if (!parse_one_time(text, &value) && !parse_time_parts(text, &value))
         return false;
     *time_ns = llround(value);
     return true;

@@ -11,7 +11,7 @@
 /* Each parser takes a whole string with no sign, and gives false for anything else. */
 bool units_parse_count(const char *text, double *count);   /* 50, 0.5, 50k, 1.5M */
 bool units_parse_size(const char *text, uint64_t *bytes);  /* 100, 10k, 10KiB, 1.5MiB, 1GB */
-bool units_parse_time(const char *text, int64_t *time_ns); /* 2 (seconds), 50us, 1.5ms, 2m, 1h */
+bool units_parse_time(const char *text, int64_t *time_ns); /* 2 (seconds), 50us, 1.5ms, 1h30m */
 bool units_parse_share(const char *text, double *share);   /* 0.01, 1% */
 
 /* Returned by value, so that `units_time(x).text` can stand in a printf call. */

@@ -133,8 +133,64 @@ TEST(shards_come_from_the_innermost_scheduler)
     assert_shard("--shard auto", 2, 3);
     setenv("OMPI_COMM_WORLD_RANK", "6", 1);
     setenv("OMPI_COMM_WORLD_SIZE", "8", 1);
-    assert_shard("--shard auto", 6, 8);
-    assert_string_equal(parse("-o a{shard}-{shard} --shard auto")->output, "a6-6");
+    assert_shard("--shard auto", 22, 24);
+    assert_string_equal(parse("-o a{shard}-{shard} --shard auto")->output, "a22-22");
+}
+
+static void set_slurm_array(const char *id, const char *last, const char *step, const char *count)
+{
+    clearenv();
+    setenv("SLURM_ARRAY_TASK_ID", id, 1);
+    setenv("SLURM_ARRAY_TASK_MIN", "10", 1);
+    setenv("SLURM_ARRAY_TASK_MAX", last, 1);
+    setenv("SLURM_ARRAY_TASK_STEP", step, 1);
+    setenv("SLURM_ARRAY_TASK_COUNT", count, 1);
+    setenv("SLURM_PROCID", "0", 1);
+    setenv("SLURM_NTASKS", "4", 1);
+}
+
+TEST(a_slurm_array_has_a_shard_for_each_process_that_runs)
+{
+    set_slurm_array("30", "40", "10", "4");
+    assert_shard("--shard auto", 2, 4);
+    setenv("SLURM_STEP_NUM_TASKS", "3", 1);
+    assert_shard("--shard auto", 6, 12);
+    setenv("SLURM_PROCID", "2", 1);
+    assert_shard("--shard auto", 8, 12);
+    set_slurm_array("11", "17", "1", "3");
+    assert_refused("--shard auto", "evenly spaced");
+    clearenv();
+}
+
+static void assert_rate(const char *line, double start, double end)
+{
+    RateOption rate = parse(line)->rate;
+    assert_true(rate.start == start && rate.end == end);
+}
+
+TEST(a_rate_may_have_a_unit)
+{
+    assert_rate("-R 600/m", 10, 10);
+    assert_rate("-R 36k/h", 10, 10);
+    assert_rate("-R 7/s", 7, 7);
+    assert_rate("-R 50/500ms", 100, 100);
+    assert_rate("-R 60:600/min", 1, 10);
+    assert_rate("-R 60/m:0", 1, 0);
+    assert_rate("-R 60/m:20/s", 1, 20);
+    const char *wrong[] = {"-R 5/", "-R /m", "-R 1/4", "-R 5/x", "-R 5/0s", "-R 5/m/m", "-R 5/m:"};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        assert_refused(wrong[i], "is not a rate");
+    assert_refused("-R 1/h", "outside the limits");
+}
+
+TEST(a_time_may_have_several_parts)
+{
+    assert_int_equal(parse("-d 1h30m")->duration_ns, 5400 * NS_PER_S);
+    assert_int_equal(parse("--warmup '1m 0.5s'")->warmup_ns, 60500 * NS_PER_MS);
+    assert_int_equal(parse("-T 1s500ms")->timeout_ns, 1500 * NS_PER_MS);
+    const char *wrong[] = {"-d 1h30", "-d '1 30m'", "-d 1h-5m", "-d h30m", "-d 1h30x", "-d 1.2.3s"};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        assert_refused(wrong[i], "is not a time");
 }
 
 TEST(conflicts_are_named)
@@ -259,6 +315,9 @@ int main(void)
         cmocka_unit_test(limits_hold_at_their_edges),
         cmocka_unit_test(instants),
         cmocka_unit_test(shards_come_from_the_innermost_scheduler),
+        cmocka_unit_test(a_slurm_array_has_a_shard_for_each_process_that_runs),
+        cmocka_unit_test(a_rate_may_have_a_unit),
+        cmocka_unit_test(a_time_may_have_several_parts),
         cmocka_unit_test(conflicts_are_named),
         cmocka_unit_test(mistakes_get_a_suggestion),
         cmocka_unit_test(the_command_line_overrides_a_profile),

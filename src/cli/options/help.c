@@ -8,7 +8,9 @@ enum { WIDTH = 80, MEANING_COLUMN = 28 };
 
 const HelpTerm HELP_VALUES[] = {
     {"N", "A count: 100, 50k, 1.5M"},
-    {"T", "A time: 50us, 1.5ms, 10s, 2m, 1h, 1d; seconds when bare"},
+    {"T", "A time: 50us, 1.5ms, 10s, 2m, 1h30m, 1d; seconds when bare"},
+    {"A rate", "A count a second, or with its unit: 600/m, 5k/h. On a ramp, 60:600/m has one unit "
+               "for both ends"},
     {"SIZE", "Bytes: 512, 10k, 1M, or in powers of two 10KiB, 1.5MiB"},
     {"SHARE", "A part of the whole: 0.01 or 1%"},
     {0},
@@ -28,8 +30,9 @@ const HelpTerm HELP_EXIT_CODES[] = {
 const HelpTerm HELP_ENVIRONMENT[] = {
     {"NO_COLOR", "Turns colour off when it is set and not empty"},
     {"OMPI_COMM_WORLD_RANK, OMPI_COMM_WORLD_SIZE", "--shard auto under Open MPI"},
-    {"SLURM_PROCID, SLURM_NTASKS", "--shard auto under srun"},
-    {"SLURM_ARRAY_TASK_ID, SLURM_ARRAY_TASK_MIN, SLURM_ARRAY_TASK_COUNT",
+    {"SLURM_PROCID, SLURM_STEP_NUM_TASKS, SLURM_NTASKS", "--shard auto under srun"},
+    {"SLURM_ARRAY_TASK_ID, SLURM_ARRAY_TASK_MIN, SLURM_ARRAY_TASK_MAX, SLURM_ARRAY_TASK_STEP, "
+     "SLURM_ARRAY_TASK_COUNT",
      "--shard auto in a Slurm job array"},
     {"JOB_COMPLETION_INDEX, JOB_COMPLETIONS",
      "--shard auto in a Kubernetes Indexed Job. Kubernetes sets only the first: set the second, or "

@@ -80,7 +80,7 @@ static bool parse_quantity(OptionKind kind, const char *text, double *value, Err
         return true;
     case KIND_TIME:
         if (!units_parse_time(text, &time_ns))
-            return error_set(error, "'%s' is not a time, such as 500ms, 10s or 2m", text);
+            return error_set(error, "'%s' is not a time, such as 500ms, 10s or 1h30m", text);
         *value = (double)time_ns;
         return true;
     case KIND_SHARE:

@@ -4,23 +4,44 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "cli/options/scheduler.h"
 #include "load/plan.h"
 
 /* The largest whole number that every reader of JSON keeps exactly. */
 #define MAX_SEED ((UINT64_C(1) << 53) - 1)
 #define MAX_UNIX_S INT64_C(9000000000) /* still fits as nanoseconds */
 
+/* One end of a rate, such as 500 or 600/m. `*period_s` stays as it is without a unit. */
+static bool parse_rate_end(Span text, double *count, double *period_s)
+{
+    bool has_unit = text.length && memchr(text.data, '/', text.length);
+    char *number = span_copy(span_cut(&text, '/'));
+    bool unit_has_number = text.length && isdigit((unsigned char)text.data[0]);
+    char *period = memory_printf("%s%.*s", unit_has_number ? "" : "1", SPAN_ARGS(text));
+    int64_t period_ns = 0;
+    /* A time without letters would be seconds, but 1/4 reads as a fraction or a shard. */
+    bool valid = units_parse_count(number, count) &&
+                 (!has_unit || (isalpha((unsigned char)period[strlen(period) - 1]) &&
+                                units_parse_time(period, &period_ns) && period_ns > 0));
+    if (valid && has_unit)
+        *period_s = (double)period_ns / NS_PER_S;
+    free(period);
+    free(number);
+    return valid;
+}
+
 bool run_value_rate(void *rate, const char *text, Error *error)
 {
-    Span rest = span_of(text);
-    const char *colon = strchr(text, ':');
-    char *start = span_copy(span_cut(&rest, ':'));
+    Span rest = span_of(text), start = span_cut(&rest, ':');
     RateOption parsed = {.set = true};
-    bool valid = units_parse_count(start, &parsed.start) &&
-                 units_parse_count(colon ? colon + 1 : text, &parsed.end);
-    free(start);
-    if (!valid)
-        return error_set(error, "'%s' is not a rate, such as 500, 50k or 100:5k", text);
+    double start_period_s = 0, end_period_s = 0;
+    if (!parse_rate_end(start, &parsed.start, &start_period_s) ||
+        !parse_rate_end(strchr(text, ':') ? rest : start, &parsed.end, &end_period_s))
+        return error_set(error, "'%s' is not a rate, such as 500, 50k, 600/m or 100:5k", text);
+    /* A unit on one end of a ramp holds for both, as in 60:600/m. */
+    double either_s = start_period_s > 0 ? start_period_s : end_period_s > 0 ? end_period_s : 1;
+    parsed.start /= either_s;
+    parsed.end /= end_period_s > 0 ? end_period_s : either_s;
     double highest = parsed.start > parsed.end ? parsed.start : parsed.end;
     if (highest < PLAN_MIN_RATE || highest > PLAN_MAX_RATE)
         return error_set(error, "%s is outside the limits of %g to %s a second%s", text,
@@ -28,47 +49,6 @@ bool run_value_rate(void *rate, const char *text, Error *error)
                          highest == 0 ? "; --closed runs without a rate" : "");
     *(RateOption *)rate = parsed;
     return true;
-}
-
-static bool environment_number(const char *name, uint64_t *value)
-{
-    const char *text = name ? getenv(name) : NULL;
-    return text && span_to_u64(span_of(text), value);
-}
-
-/* `*count` stays as it is unless it is 0. */
-static bool shard_from_scheduler(uint64_t *index, uint64_t *count, Error *error)
-{
-    /* The innermost first: under mpirun in a Slurm job, Slurm's variables number the nodes. */
-    static const struct {
-        const char *index, *count, *first;
-    } SCHEDULERS[] = {
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", NULL},
-        {"SLURM_PROCID", "SLURM_NTASKS", NULL},
-        {"SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_COUNT", "SLURM_ARRAY_TASK_MIN"},
-        {"JOB_COMPLETION_INDEX", "JOB_COMPLETIONS", NULL},
-    };
-    size_t found = COUNT_OF(SCHEDULERS);
-    uint64_t tasks = 0;
-    /* Each job of a Slurm array is also task 0 of 1, so a lone task does not end the search. */
-    for (size_t i = 0; i < COUNT_OF(SCHEDULERS) && tasks <= 1; i++) {
-        uint64_t first = 0;
-        if (!environment_number(SCHEDULERS[i].index, index))
-            continue;
-        found = i;
-        if (!environment_number(SCHEDULERS[i].count, &tasks))
-            tasks = 0;
-        if (environment_number(SCHEDULERS[i].first, &first))
-            *index -= first;
-    }
-    if (found == COUNT_OF(SCHEDULERS))
-        return error_set(error, "auto needs Open MPI, Slurm or a Kubernetes Indexed Job, but none "
-                                "of OMPI_COMM_WORLD_RANK, SLURM_PROCID, SLURM_ARRAY_TASK_ID and "
-                                "JOB_COMPLETION_INDEX is set");
-    *count = *count ? *count : tasks;
-    return *count ||
-           error_set(error, "%s is set, but not the number of shards: set %s or say auto/N",
-                     SCHEDULERS[found].index, SCHEDULERS[found].count);
 }
 
 bool run_value_shard(void *shard, const char *text, Error *error)
@@ -79,7 +59,7 @@ bool run_value_shard(void *shard, const char *text, Error *error)
     bool counted = span_to_u64(rest, &count) && count > 0;
     if (automatic ? strchr(text, '/') && !counted : !counted || !span_to_u64(first, &index))
         return error_set(error, "'%s' is not I/N, such as 0/4, or auto", text);
-    if (automatic && !shard_from_scheduler(&index, &count, error))
+    if (automatic && !scheduler_find_shard(&index, &count, error))
         return false;
     if (count > PLAN_MAX_SHARDS)
         return error_set(error, "the limit is %s shards", units_count(PLAN_MAX_SHARDS).text);
