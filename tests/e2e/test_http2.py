@@ -122,7 +122,8 @@ def test_a_script_sees_the_final_response_alone(h2, tmp_path, value):
         end""")
     result = run("--http2", "-c1", "-n1", "-s", tmp_path / "show.lua", server.url)
     assert result["statuses"] == {"201": 1}
-    assert (tmp_path / "seen").read_text() == "final=2 201 body"
+    *seen, status, body = (tmp_path / "seen").read_text().split(" ")
+    assert (sorted(seen), status, body) == (["final=2", "trailer=3"], "201", "body")
 
 
 def test_streams_stay_within_the_servers_limit(h2):
