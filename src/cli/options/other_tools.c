@@ -27,7 +27,7 @@ const char *other_tools_translate(Span name)
 
 void other_tools_explain_rate(const char *text, Error *error)
 {
-    if (text[strspn(text, "0123456789.:-kKmM/sh")])
+    if (text[strspn(text, "0123456789.:-kKmM/shdin")])
         error_format(error, "%s; gcannon's request files are given with --raw", error->text);
 }
 
