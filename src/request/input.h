@@ -56,6 +56,12 @@ static inline bool input_holds(Span text, char byte)
     return text.length && memchr(text.data, byte, text.length);
 }
 
+static inline Span input_without_bom(Span text)
+{
+    span_take(&text, span_starts_with(text, SPAN("\xef\xbb\xbf")) ? 3 : 0);
+    return text;
+}
+
 /* Takes the bytes before the first of `stops`. */
 Span input_take_until(Span *rest, const char *stops);
 

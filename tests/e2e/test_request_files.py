@@ -182,6 +182,23 @@ def test_a_tables_delimiter(sent, rows, column, value):
     assert sent(rows, "-b", f"{{CSV:{column}}}", kind="--data")[0].body == value
 
 
+def test_tables_that_were_joined_keep_one_row_of_names(sent):
+    requests = sent("a,b\n1,2\n\ufeffa,b\n3,4\n", "-b", "{CSV:a}", kind="--data", count=3)
+    assert [request.body for request in requests] == [b"1", b"3", b"1"]
+
+
+@pytest.mark.parametrize("saved_with", ["\n", "\r\n"], ids=["lf", "crlf"])
+@pytest.mark.parametrize("body", ["a\nb\nc\nd", "--b\r\n\r\nc\r\n--b--\r\n"])
+def test_a_raw_body_has_the_line_ends_that_its_length_counts(sent, saved_with, body):
+    text = f"POST /a HTTP/1.1\nContent-Length: {len(body)}\n\n" + body.replace("\r", "") + "\n"
+    requests = sent(text.replace("\n", saved_with), kind="--raw", count=2)
+    assert [request.body for request in requests] == [body.encode()] * 2
+
+
+def test_a_template_can_be_uploaded(sent):
+    assert sent("@v = 1\n" + TEXT + "< uses", "--no-placeholders")[0].body == FILES["uses"]
+
+
 @pytest.mark.parametrize("option, text, words", [
     ("--mix", "GET /a\n\n# @weight 0\n###\nGET /b\n", "f:3: no request follows"),
     ("--mix", "GET /a\n# @weight 0\n# why\n###\nGET /b\n", "f:2: no request follows"),

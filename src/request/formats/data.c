@@ -44,6 +44,17 @@ static void add_columns(Data *data, const Cells *row, size_t count)
         data->columns[i].name = span_copy(span_trim(cells_at(row, i)));
 }
 
+/* Files that were joined end to end repeat their first row. */
+static bool repeats_names(const Data *data, const Cells *row)
+{
+    for (size_t i = 0; i < data->column_count; i++) {
+        Span cell = input_without_bom(cells_at(row, i));
+        if (!span_equal(span_trim(cell), span_of(data->columns[i].name)))
+            return false;
+    }
+    return data->row_count > 0 && data->column_count > 1; /* a lone word may be a value too */
+}
+
 static bool add_row(Data *data, const Cells *row, size_t line, Error *error)
 {
     size_t filled = row->count; /* spreadsheets pad rows, and the sheet, with empty cells */
@@ -64,6 +75,8 @@ static bool add_row(Data *data, const Cells *row, size_t line, Error *error)
             error,
             "the row has %zu values, but the first row, which must name the columns, has %zu",
             filled > data->column_count ? filled : row->count, data->column_count);
+    if (repeats_names(data, row))
+        return true;
     for (size_t i = 0; i < data->column_count; i++) {
         Cells *cells = &data->columns[i].escaped[ESCAPE_NONE];
         buffer_append(&cells->bytes, cells_at(row, i));

@@ -11,8 +11,11 @@ static size_t kept_length(Span text, bool literal)
     if (*text.data == '%' && text.length >= 3 && isxdigit((unsigned char)text.data[1]) &&
         isxdigit((unsigned char)text.data[2]))
         return 3;
-    const char *end = *text.data == '{' && !literal ? memchr(text.data, '}', text.length) : NULL;
-    Span braced = {text.data, end ? (size_t)(end + 1 - text.data) : 0};
+    if (*text.data != '{' || literal)
+        return 0;
+    Span rest = {text.data + 1, text.length - 1};
+    size_t inside = input_take_until(&rest, "{}").length;
+    Span braced = {text.data, span_starts_with(rest, SPAN("}")) ? inside + 2 : 0};
     return template_is_one_placeholder(braced) ? braced.length : 0;
 }
 

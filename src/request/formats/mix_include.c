@@ -56,9 +56,7 @@ static bool append_text(MixReader *reader, const char *path, Span typed_encoding
                          "cannot read %s as %s: name its encoding, as in '<@latin1', or send "
                          "its bytes with '<'",
                          path, encoding));
-    Span text = buffer_span(&converted);
-    if (span_starts_with(text, SPAN("\xef\xbb\xbf")))
-        span_take(&text, 3);
+    Span text = input_without_bom(buffer_span(&converted));
     ok = ok && (variables_expand(&reader->variables, text, body, reader->error) ||
                 error_set(reader->error, "in %s, %s", path, reader->error->text));
     buffer_free(&bytes);
@@ -75,10 +73,11 @@ static bool append_bytes(MixReader *reader, const char *path, Buffer *body)
         return false;
     Span bytes = {buffer_text(body) + before, body->length - before};
     Span name = variables_first_known(&reader->variables, bytes);
-    return !name.length || !input_is_utf8(bytes) ||
+    return !name.length || reader->catalog->scope.literal || !input_is_utf8(bytes) ||
            error_set(reader->error,
-                     "%s holds {{%.*s}}, which only some editors replace: write '<@' to replace it",
-                     path, SPAN_ARGS(name));
+                     "%s holds {{%.*s}}, which only some editors replace: write '<@' to replace "
+"it, or give --no-placeholders to send it",
+path, SPAN_ARGS(name));
 }
 
 bool mix_include(MixReader *reader, Span line, Buffer *body)

@@ -1,6 +1,7 @@
 /* --raw: files that each hold one request, sent as they are. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "request/catalog.h"
 #include "request/fields.h"
@@ -102,12 +103,42 @@ static bool check_framing(Pattern *pattern, const SourceSpec *spec, const char *
     return true;
 }
 
+/* Whether the text is that long, leaving out any of the blank space at its end. */
+static bool has_length(Span text, uint64_t length)
+{
+    return span_take(&text, length).length == length && !span_trim(text).length;
+}
+
+/*
+ * An editor or git may have changed the body's line ends since its length was counted. If the
+ * length is wrong for the body as it is, but right with LF or with CRLF, the body had those.
+ */
+static void append_body(Buffer *body, Span saved, Span head)
+{
+    const Span line_ends[] = {SPAN("\n"), SPAN("\r\n")};
+    uint64_t length = 0;
+    bool is_wrong = span_to_u64(fields_find(head, "Content-Length"), &length) &&
+                    !has_length(saved, length) && !template_has_placeholder(saved);
+    for (size_t i = 0; is_wrong && i < COUNT_OF(line_ends); i++) {
+        Lines lines = {.rest = saved};
+        for (Span line; lines_next(&lines, &line);) {
+            buffer_append(body, lines.number > 1 ? line_ends[i] : SPAN(""));
+            buffer_append(body, line);
+        }
+        buffer_append(body, saved.length && saved.data[saved.length - 1] == '\n' ? line_ends[i] : SPAN(""));
+        if (has_length(buffer_span(body), length))
+            return;
+        body->length = 0;
+    }
+    buffer_append(body, saved);
+}
+
 static bool compile(Catalog *catalog, Lines *lines, Span head, Error *error)
 {
     Pattern *pattern = catalog_add_pattern(catalog, error);
     if (!pattern)
         return false;
-    buffer_append(&pattern->body.text, lines->rest);
+    append_body(&pattern->body.text, lines->rest, head);
     if (!template_compile_body(&pattern->body, fields_find(head, "Content-Type"), &catalog->scope,
                                error))
         return false;
