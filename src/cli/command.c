@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/outputs/outputs.h"
 #include "report/style.h"
-#include "request/credentials.h"
+#include "request/shown.h"
 
 static const Option HELP_ROWS[] = {
     {"help", 'h', OPTION_FLAG(RunOptions, help), .help = "Show the help"},
@@ -73,7 +73,7 @@ ExitCode command_fail(ExitCode code, const Error *error)
     for (Span rest = span_of(error->text); rest.length;) {
         Span word = span_cut(&rest, ' ');
         if (memmem(word.data, word.length, "://", 3))
-            credentials_mask_text(&line, word);
+            shown_url(&line, word, (Masking){0});
         else
             buffer_append(&line, word);
         buffer_append(&line, rest.length ? SPAN(" ") : SPAN(""));

@@ -28,7 +28,8 @@
     X(DEADLINE, "deadline", "past the deadline")                                                   \
     X(INTERRUPTED, "interrupted", "in flight when the run was stopped")                            \
     X(STATUS, "status", "unexpected status")                                                       \
-    X(MISMATCH, "mismatch", "unexpected body")
+    X(MISMATCH, "mismatch", "unexpected body")                                                     \
+    X(GRPC_STATUS, "grpc_status", "the gRPC call failed")
 
 typedef enum {
     CAUSE_NONE,

@@ -59,7 +59,7 @@ static bool read_expectation(Expectation *expectation, const SourceSpec *spec, E
     if (spec->expect_echo && spec->expect_body)
         return error_set(error, "--expect-echo and --expect-body cannot be used together");
     if (!expect_statuses(expectation,
-                         span_of(spec->expect_status ? spec->expect_status : "2xx,3xx"), error))
+                         span_of(spec->expect_status ? spec->expect_status : "2xx,304"), error))
         return error_set(error, "--expect-status: %s", error->text);
     if (spec->expect_body && !input_read_argument(spec->expect_body, &expectation->body, error))
         return error_set(error, "--expect-body: %s", error->text);
@@ -82,6 +82,7 @@ void catalog_free(Catalog *catalog)
         template_free(&catalog->patterns[i].head);
         template_free(&catalog->patterns[i].body);
         expect_free(&catalog->patterns[i].expectation);
+        secrets_free(&catalog->patterns[i].variables);
     }
     for (size_t i = 0; i < catalog->item_count; i++) {
         if (catalog->items[i].target)
@@ -118,6 +119,19 @@ void pattern_finish(Pattern *pattern)
     request->body = buffer_span(&pattern->body.text);
     request->head_is_constant = !pattern->head.piece_count;
     message_read_method(request);
+}
+
+Secrets catalog_secrets(const Catalog *catalog, const Request *request)
+{
+    const SourceSpec *spec = catalog->spec;
+    Secrets secrets = {0};
+    secrets_add_request(&secrets, request->head);
+    if (spec->url->userinfo)
+        secrets_add_words(&secrets, span_of(strchr(spec->url->userinfo, ':') + 1));
+    for (size_t i = 0; i < spec->script_arguments.count; i++)
+        secrets_add_words(&secrets, span_of(spec->script_arguments.items[i]));
+    secrets_add_all(&secrets, catalog->patterns[request->tag].variables);
+    return secrets;
 }
 
 static unsigned find_entry(const Catalog *catalog, const char *name)

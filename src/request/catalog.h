@@ -2,6 +2,7 @@
 #pragma once
 
 #include "request/check/expect.h"
+#include "request/shown.h"
 #include "request/template/template.h"
 
 enum {
@@ -15,6 +16,7 @@ typedef struct {
     Template head, body;
     Request request;         /* complete where the templates have no pieces */
     Expectation expectation; /* its own, which goes before the catalog's */
+    Secrets variables;       /* the values of a mix's variables, which are shown as placeholders */
 } Pattern;
 
 /* One thing to send. A list is many targets for one pattern; elsewhere each has its own pattern. */
@@ -69,6 +71,9 @@ bool draft_compile(Draft *draft, Catalog *catalog, Pattern *pattern, Error *erro
 
 /* Completes `request`, once the templates are compiled. */
 void pattern_finish(Pattern *pattern);
+
+/* What to hide in an answer to this request, should the server repeat it. For secrets_free. */
+Secrets catalog_secrets(const Catalog *catalog, const Request *request);
 
 /* The readers of request files. */
 bool list_read(Catalog *catalog, const char *path, Error *error);

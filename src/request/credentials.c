@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "request/input.h"
+#include "request/key_shape.h"
 #include "request/template/template.h"
 
 static bool contains_nocase(Span text, Span part)
@@ -28,10 +29,10 @@ static Span take_word(Span *name)
 
 bool credentials_go_by(Span name)
 {
-    static const char *const PARTS[] = {"authorization", "authentication", "cookie",     "token",
-                                        "secret",        "passw",          "passphrase", "passcode",
-                                        "credential",    "apikey",         "accesskey",  "authkey",
-                                        "privatekey",    "session",        "signature"};
+    static const char *const PARTS[] = {
+        "authorization", "authentication", "cookie",     "token",  "secret",    "passw",
+        "passphrase",    "passcode",       "credential", "apikey", "accesskey", "authkey",
+        "privatekey",    "session",        "signature",  "sessid", "oauth",     "appkey"};
     /* These count only as whole words, or "author" and "keyword" would. */
     static const char *const WORDS[] = {"auth", "bearer", "key", "sig", "pass", "pw",  "pwd",
                                         "pin",  "sid",    "jwt", "otp", "csrf", "xsrf"};
@@ -49,7 +50,8 @@ bool credentials_go_by(Span name)
 
 bool credentials_is_plain_word(Span word)
 {
-    return word.length <= 20 && input_take_until(&word, "0123456789").length && !word.length;
+    return word.length <= 20 && !key_shape_occurs(word) &&
+           input_take_until(&word, "0123456789").length && !word.length;
 }
 
 /* A lone placeholder is no secret, and tells one load from another. */
@@ -96,6 +98,8 @@ static void mask_value(Buffer *out, Span name, Span *rest)
     }
 }
 
+static void mask_text(Buffer *out, Span text);
+
 /* `rest` follows a "<". */
 static void mask_element(Buffer *out, Span *rest)
 {
@@ -103,7 +107,7 @@ static void mask_element(Buffer *out, Span *rest)
     Span name = input_take_until(&attributes, " \t\r\n/");
     if (!credentials_go_by(name) || !span_starts_with(ahead, SPAN(">")))
         return;
-    credentials_mask_text(out, span_take(rest, tag.length + 1));
+    mask_text(out, span_take(rest, tag.length + 1));
     bool is_quoted = copy_prefix(out, rest, "<![CDATA[");
     buffer_append(out, masked(input_take_until(rest, is_quoted ? "]" : "<")));
 }
@@ -117,7 +121,7 @@ static Span take_name(Span *rest)
     return span_take(rest, length);
 }
 
-void credentials_mask_text(Buffer *out, Span text)
+static void mask_text(Buffer *out, Span text)
 {
     while (text.length) {
         Span name = take_name(&text);
@@ -132,38 +136,6 @@ void credentials_mask_text(Buffer *out, Span text)
         } else {
             buffer_append(out, span_take(&text, 1));
         }
-    }
-}
-
-void credentials_mask_field(Buffer *out, Span name, Span value)
-{
-    static const char *const SCHEMES[] = {"Basic ", "Bearer ", "Digest ", "Negotiate ", "Token "};
-    bool is_secret = credentials_go_by(name);
-    for (size_t i = 0; i < COUNT_OF(SCHEMES); i++)
-        is_secret |= copy_prefix(out, &value, SCHEMES[i]);
-    if (is_secret)
-        buffer_append(out, masked(value));
-    else
-        credentials_mask_body(out, value);
-}
-
-void credentials_mask_head(Buffer *out, Span head)
-{
-    Span line = input_take_until(&head, "\r\n");
-    while (line.length) {
-        credentials_mask_text(out, input_take_until(&line, " "));
-        buffer_append(out, span_take(&line, 1));
-    }
-    for (Span name = {0}; head.length;) {
-        buffer_append(out, span_take(&head, 1));
-        line = input_take_until(&head, "\r\n");
-        if (line.length && !isblank((unsigned char)*line.data)) { /* else it continues a field */
-            name = input_take_until(&line, ": ");
-            buffer_append(out, name);
-        }
-        while (line.length && (*line.data == ':' || *line.data == ' '))
-            buffer_append(out, span_take(&line, 1));
-        credentials_mask_field(out, name, line);
     }
 }
 
@@ -192,7 +164,7 @@ static void mask_json_string(Buffer *out, Span *rest, JsonPlace *place)
     if (place->secret_name.length && !is_name)
         buffer_append(out, masked(string));
     else
-        credentials_mask_text(out, string);
+        mask_text(out, string);
     if (is_name && !place->depth)
         place->secret_name = credentials_go_by(string) ? string : (Span){0};
     copy_prefix(out, rest, "\"");
@@ -208,7 +180,7 @@ static void mask_json(Buffer *out, Span rest)
         }
         Span bare = input_take_until(&rest, "\"{}[],");
         if (!place.secret_name.length) {
-            credentials_mask_text(out, bare);
+            mask_text(out, bare);
         } else {
             buffer_append(out, input_take_until(&bare, "-0123456789"));
             bool is_count = contains_nocase(place.secret_name, SPAN("tokens")); /* max_tokens */
@@ -232,5 +204,5 @@ void credentials_mask_body(Buffer *out, Span body)
     if (span_starts_with(start, SPAN("{")) || span_starts_with(start, SPAN("[")))
         mask_json(out, body);
     else
-        credentials_mask_text(out, body);
+        mask_text(out, body);
 }

@@ -1,4 +1,7 @@
-/* Keeping credentials out of what tactus shows. A mask appends its input with "***" for them. */
+/*
+ * Values that their name marks as credentials. A password has no shape that tells it from a word,
+ * so only its name can keep it out of a digest. To show anything, use shown.h.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -12,16 +15,7 @@ bool credentials_go_by(Span name);
 bool credentials_is_plain_word(Span word);
 
 /*
- * A URL, a request target or any other text: a URL's user and password, a JSON Web Token, and the
- * value of a parameter, form field, XML element or "Name: value" line with a credential's name.
+ * Appends a body or any other text with "***" for a URL's user and password, a JSON Web Token, and
+ * the value of a JSON member, parameter, XML element or "Name: value" line with such a name.
  */
-void credentials_mask_text(Buffer *out, Span text);
-
-/* A header's value. The scheme of an Authorization stays. */
-void credentials_mask_field(Buffer *out, Span name, Span value);
-
-/* A request's head, line by line. */
-void credentials_mask_head(Buffer *out, Span head);
-
-/* A body: JSON by its members, and anything else as text. */
 void credentials_mask_body(Buffer *out, Span body);

@@ -13,7 +13,15 @@
 #include "request/fields.h"
 #include "request/input.h"
 
-enum { MASKED_BODY_MAX_BYTES = 1024 * 1024 };
+enum {
+    MASKED_BODY_MAX_BYTES = 1024 * 1024,
+    DIGEST_BYTES = 16,
+    /*
+     * A hidden value may be a tenant's name or a weak password. One byte tells two loads apart 255
+     * times in 256, and confirms no guess at the password, since one guess in 256 fits it.
+     */
+    WITHHELD_DIGEST_BYTES = 1,
+};
 
 static EVP_MD_CTX *digest_begin(void)
 {
@@ -33,28 +41,28 @@ static void digest_span(EVP_MD_CTX *digest, Span bytes)
     EVP_DigestUpdate(digest, bytes.data, bytes.length);
 }
 
-static Span mask_unless_huge(Buffer *masked, Span bytes, void (*mask)(Buffer *, Span))
+static Span mask_unless_huge(Buffer *masked, Span body, Masking masking)
 {
-    if (bytes.length > MASKED_BODY_MAX_BYTES)
-        return bytes;
-    mask(masked, bytes);
+    if (body.length > MASKED_BODY_MAX_BYTES)
+        return body;
+    shown_for_digest(masked, body, masking);
     return buffer_span(masked);
 }
 
-static void digest_masked(EVP_MD_CTX *digest, Span bytes, void (*mask)(Buffer *, Span))
+static void digest_body(EVP_MD_CTX *digest, Span body, Masking masking)
 {
     Buffer masked = {0};
-    digest_span(digest, mask_unless_huge(&masked, bytes, mask));
+    digest_span(digest, mask_unless_huge(&masked, body, masking));
     buffer_free(&masked);
 }
 
-static json_t *digest_end(EVP_MD_CTX *digest)
+static json_t *digest_end(EVP_MD_CTX *digest, size_t kept_bytes)
 {
     unsigned char sum[EVP_MAX_MD_SIZE] = {0};
     EVP_DigestFinal_ex(digest, sum, NULL);
     EVP_MD_CTX_free(digest);
     Buffer hex = {0};
-    for (size_t i = 0; i < 16; i++)
+    for (size_t i = 0; i < kept_bytes; i++)
         buffer_printf(&hex, "%02x", sum[i]);
     json_t *text = json_string(buffer_text(&hex));
     buffer_free(&hex);
@@ -64,8 +72,8 @@ static json_t *digest_end(EVP_MD_CTX *digest)
 static json_t *digest_of_body(Span body)
 {
     EVP_MD_CTX *digest = digest_begin();
-    digest_masked(digest, body, credentials_mask_body);
-    return digest_end(digest);
+    digest_body(digest, body, (Masking){0});
+    return digest_end(digest, DIGEST_BYTES);
 }
 
 static json_t *printable(Span bytes)
@@ -76,23 +84,31 @@ static json_t *printable(Span bytes)
     return string;
 }
 
-/* The head's lines, masked, but for those that follow from the URL or the body. */
-static json_t *head_lines(const Catalog *catalog, const Pattern *pattern)
+/* Whether a line of the head only repeats what the URL or the body says. */
+static bool is_implied(const SourceSpec *spec, Span line)
 {
-    const SourceSpec *spec = catalog->spec;
-    Buffer masked = {0};
-    credentials_mask_head(&masked, buffer_span(&pattern->head.text));
-    json_t *lines = json_array();
-    for (Span rest = buffer_span(&masked); rest.length;) {
-        Span line = span_trim(span_cut(&rest, '\n')), unread = line;
-        Field field;
-        if (!fields_next(&unread, &field) || field_is(field, "Content-Length"))
+    Field field;
+    return !fields_next(&line, &field) || field_is(field, "Content-Length") ||
+           (field_is(field, "Host") &&
+            (spec->raw_files || span_equal(field.value, span_of(spec->url->authority))));
+}
+
+static json_t *head_lines(const Catalog *catalog, const Pattern *pattern, Buffer *withheld)
+{
+    Buffer head = {0}, shown = {0};
+    for (Span rest = buffer_span(&pattern->head.text); rest.length;) {
+        Span line = span_cut(&rest, '\n');
+        if (is_implied(catalog->spec, line))
             continue;
-        if (!field_is(field, "Host") ||
-            !(spec->raw_files || span_equal(field.value, span_of(spec->url->authority))))
-            json_array_append_new(lines, printable(line));
+        buffer_append(&head, line);
+        buffer_append(&head, SPAN("\n"));
     }
-    buffer_free(&masked);
+    shown_request_head(&shown, buffer_span(&head), (Masking){pattern->variables, withheld});
+    json_t *lines = json_array();
+    for (Span rest = buffer_span(&shown); rest.length;)
+        json_array_append_new(lines, printable(span_trim(span_cut(&rest, '\n'))));
+    buffer_free(&head);
+    buffer_free(&shown);
     return lines;
 }
 
@@ -135,27 +151,32 @@ static json_t *describe_expectation(const Expectation *expectation)
     return about;
 }
 
-static json_t *digest_of_items(const Catalog *catalog)
+static json_t *digest_of_items(const Catalog *catalog, Buffer *withheld)
 {
     EVP_MD_CTX *digest = digest_begin();
     for (size_t i = 0; i < catalog->pattern_count; i++) {
         const Pattern *pattern = &catalog->patterns[i];
-        digest_json(digest, head_lines(catalog, pattern));
+        digest_json(digest, head_lines(catalog, pattern, withheld));
         digest_json(digest, describe_expectation(&pattern->expectation));
-        digest_masked(digest, buffer_span(&pattern->body.text), credentials_mask_body);
+        digest_body(digest, buffer_span(&pattern->body.text),
+                    (Masking){pattern->variables, withheld});
     }
+    Buffer target = {0};
     double total_weight = 0;
     for (size_t i = 0; i < catalog->item_count; i++)
         total_weight += catalog->items[i].weight;
     for (size_t i = 0; i < catalog->item_count; i++) {
         const Item *item = &catalog->items[i];
         digest_number(digest, (uint64_t)(item->weight / total_weight * 1e15));
-        if (item->target_bytes)
-            digest_masked(digest,
-                          (Span){catalog->targets.data + item->target_at, item->target_bytes},
-                          credentials_mask_text);
+        if (!item->target_bytes)
+            continue;
+        target.length = 0;
+        shown_url(&target, (Span){catalog->targets.data + item->target_at, item->target_bytes},
+                  (Masking){.withheld = withheld});
+        digest_span(digest, buffer_span(&target));
     }
-    return digest_end(digest);
+    buffer_free(&target);
+    return digest_end(digest, DIGEST_BYTES);
 }
 
 static void add_column(json_t *by_name, const Column *column)
@@ -167,7 +188,7 @@ static void add_column(json_t *by_name, const Column *column)
     char *name = span_copy(span_of(column->name));
     for (char *letter = name; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    json_object_set_new(by_name, name, digest_end(digest));
+    json_object_set_new(by_name, name, digest_end(digest, DIGEST_BYTES));
     free(name);
 }
 
@@ -179,7 +200,7 @@ static json_t *digest_of_data(const Data *data)
             add_column(by_name, &data->columns[i]);
     EVP_MD_CTX *digest = digest_begin();
     digest_json(digest, by_name);
-    return digest_end(digest);
+    return digest_end(digest, DIGEST_BYTES);
 }
 
 /* A line such as `token = "..."` counts up to its "=", so that a digest confirms no guess. */
@@ -191,7 +212,7 @@ static Span without_secret(Span line)
     return is_literal && credentials_go_by(name) ? name : line;
 }
 
-static json_t *digest_of_script(Span code, Strings arguments)
+static json_t *digest_of_script(Span code)
 {
     EVP_MD_CTX *digest = digest_begin();
     while (code.length) {
@@ -199,21 +220,26 @@ static json_t *digest_of_script(Span code, Strings arguments)
         if (line.length)
             digest_span(digest, without_secret(line));
     }
-    for (size_t i = 0; i < arguments.count; i++)
-        digest_masked(digest, span_of(arguments.items[i]), credentials_mask_body);
-    return digest_end(digest);
+    return digest_end(digest, DIGEST_BYTES);
 }
 
-static void describe_single(const Catalog *catalog, json_t *about)
+static json_t *digest_of_withheld(Span values)
+{
+    EVP_MD_CTX *digest = digest_begin();
+    digest_span(digest, values);
+    return digest_end(digest, WITHHELD_DIGEST_BYTES);
+}
+
+static void describe_single(const Catalog *catalog, json_t *about, Buffer *withheld)
 {
     const Pattern *pattern = &catalog->patterns[0];
     Span body = buffer_span(&pattern->body.text);
-    json_object_set_new(about, "head", head_lines(catalog, pattern));
+    json_object_set_new(about, "head", head_lines(catalog, pattern, withheld));
     if (!body.length)
         return;
     /* The length of a body that holds a password would tell the password's. */
     Buffer masked = {0};
-    if (span_equal(mask_unless_huge(&masked, body, credentials_mask_body), body))
+    if (span_equal(mask_unless_huge(&masked, body, (Masking){0}), body))
         json_object_set_new(about, "body_bytes", json_integer((json_int_t)body.length));
     buffer_free(&masked);
     json_object_set_new(about, "body_digest", digest_of_body(body));
@@ -230,11 +256,12 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
                               files               ? files
                               : spec->script_file ? "script"
                                                   : "single");
+    Buffer withheld = {0};
     if (files) {
         json_object_set_new(about, "count", json_integer((json_int_t)catalog->item_count));
-        json_object_set_new(about, "digest", digest_of_items(catalog));
+        json_object_set_new(about, "digest", digest_of_items(catalog, &withheld));
     } else {
-        describe_single(catalog, about);
+        describe_single(catalog, about, &withheld);
     }
     if (spec->body_random_bytes)
         json_object_set_new(about, "body_random_bytes",
@@ -244,13 +271,17 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
     if (spec->websocket && spec->ws_binary)
         json_object_set_new(about, "binary", json_true());
     if (spec->script_file)
-        json_object_set_new(about, "script_digest",
-                            digest_of_script(script, spec->script_arguments));
+        json_object_set_new(about, "script_digest", digest_of_script(script));
     if (spec->data_file) {
         json_object_set_new(about, "data_rows",
                             json_integer((json_int_t)catalog->scope.data.row_count));
         json_object_set_new(about, "data_digest", digest_of_data(&catalog->scope.data));
     }
+    for (size_t i = 0; i < spec->script_arguments.count; i++)
+        shown_withhold(span_of(spec->script_arguments.items[i]), (Masking){.withheld = &withheld});
+    if (withheld.length)
+        json_object_set_new(about, "hidden_digest", digest_of_withheld(buffer_span(&withheld)));
+    buffer_free(&withheld);
     json_object_set_new(config, "request", about);
     json_object_set_new(config, "expect", describe_expectation(&catalog->expectation));
 }

@@ -10,14 +10,13 @@ Feed *feed_new(Source *source, const AddressList *addresses, Error *error)
     source->feeds = feed;
     if (!source->rotation.varies)
         feed->fixed = &source->catalog.patterns[0].request;
-    if (source->catalog.spec->keep_transcript && !feed->older && !source->transcript.answered)
+    if (source->catalog.spec->keep_transcript && !feed->older && !source->transcript.shown.answered)
         feed->transcript = &source->transcript;
     return !source->script_input.spec || feed_start_script(feed, addresses, error) ? feed : NULL;
 }
 
 void feed_free(Feed *feed)
 {
-    buffer_free(&feed->transcript_body);
     script_free(feed->script);
     free(feed->batch);
     free(feed);
@@ -39,7 +38,7 @@ bool feed_next(Feed *feed, Request *request, Buffer *storage)
         rotation_make(&source->rotation, ordinal, request, storage);
     }
     if (feed->transcript)
-        transcript_add_request(feed->transcript, request);
+        transcript_add_request(feed->transcript, &source->catalog, request);
     return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "net/address.h"
 #include "proto/request.h"
+#include "request/check/grpc.h"
 #include "request/source.h"
 
 typedef struct Feed Feed;
@@ -48,7 +49,8 @@ typedef struct {
     uint64_t body_bytes;
     uint64_t mismatch_at;         /* 1 + the offset of the first wrong byte, or 0 */
     size_t matched_bytes;         /* of the text that the body must contain */
-    struct ReplyCapture *capture; /* what a script or the transcript will see */
+    struct ReplyCapture *capture; /* what a script or a cause's detail will need */
+    GrpcOutcome grpc;
 } Reply;
 
 /* Forgets any earlier response. Call before each send. */
@@ -58,13 +60,16 @@ void reply_wire(Feed *feed, Span bytes); /* all that the server sends, as it com
 void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes);
 
 /*
- * Judges a whole response, and hands it to the script: CAUSE_NONE, CAUSE_STATUS or CAUSE_MISMATCH.
- * A status of 0 is a WebSocket message. `encoded` says that the body is compressed.
+ * Judges a whole response, and hands it to the script: CAUSE_NONE, CAUSE_STATUS,
+ * CAUSE_GRPC_STATUS or CAUSE_MISMATCH. A status of 0 is a WebSocket message. `encoded` says that
+ * the body is compressed.
  */
 Cause reply_end(Feed *feed, Reply *reply, const Request *request, unsigned status, bool encoded);
 
 void reply_free(Reply *reply);
 
-/* Words on the reply for which reply_end has just given a cause, if it is that cause's first; or
- * NULL. */
+/*
+ * Words on the reply for which reply_end has just given a cause, if it is this feed's first
+ * redirect, failed gRPC call or mismatch; or else NULL.
+ */
 const char *feed_reply_detail(const Feed *feed);

@@ -88,7 +88,10 @@ static bool check_use(const Source *source, Error *error)
 
 void source_set_method(Source *source, Span head)
 {
-    char *method = text_printable(span_cut(&head, ' '));
+    Buffer shown = {0};
+    shown_text(&shown, span_cut(&head, ' '), (Masking){0});
+    char *method = text_printable(buffer_span(&shown));
+    buffer_free(&shown);
     snprintf(source->method, sizeof source->method, "%s", method);
     free(method);
 }
@@ -190,7 +193,7 @@ char *source_first_url(const SourceSpec *spec, Error *error)
         (is_pipe || read_url(path, &url, error)) &&
         (url.length ||
          error_set(error, "%s does not say which server to load: add a URL to the command", path));
-    char *first = found ? span_copy(buffer_span(&url)) : NULL;
+    char *first = found ? span_copy(url_origin(buffer_span(&url))) : NULL;
     buffer_free(&url);
     free(path);
     return first;
@@ -216,12 +219,24 @@ static bool check_feeds(const Source *source, Error *error)
     return ok;
 }
 
+/* A script may quote its arguments or a response in an error. The file's name before that stays. */
+static void mask_script_error(const Source *source, Error *error)
+{
+    Span text = span_of(error->text), path = span_cut(&text, ':');
+    Buffer shown = {0};
+    source_show_text(source, &shown, text);
+    error_format(error, "%.*s%s%s", SPAN_ARGS(path), text.length ? ":" : "", buffer_text(&shown));
+    buffer_free(&shown);
+}
+
 bool source_finish(Source *source, const Result *result, Error *error)
 {
     bool ok = !result || !source->script || script_done(source->script, result, error);
     /* A thread's failure replaces an error in done(), which may well follow from it. */
     if (result && !check_feeds(source, error))
         ok = false;
+    if (!ok)
+        mask_script_error(source, error);
     script_free(source->script); /* it may hold this run's threads */
     source->script = NULL;
     while (source->feeds) {
@@ -232,7 +247,15 @@ bool source_finish(Source *source, const Result *result, Error *error)
     return ok;
 }
 
-const Transcript *source_transcript(const Source *source)
+void source_show_text(const Source *source, Buffer *out, Span text)
 {
-    return &source->transcript;
+    const Catalog *catalog = &source->catalog;
+    Secrets secrets = catalog_secrets(catalog, &catalog->patterns[0].request);
+    shown_text(out, text, (Masking){.secrets = secrets});
+    secrets_free(&secrets);
+}
+
+const Transcript *source_transcript(Source *source)
+{
+    return transcript_show(&source->transcript);
 }

@@ -57,15 +57,14 @@ typedef struct {
     bool binary;       /* WebSocket: the message is not UTF-8 text */
 } SourceTraits;
 
-/* The first request and its response, credentials masked, bodies cut at 64 KiB. */
+/* The first request and what came of its response: masked, cut, and not yet printable. */
 typedef struct {
     Buffer request_head, request_body;
-    Buffer response_fields; /* "name: value\n" each */
-    Buffer response_body;
-    Buffer secrets; /* the words of the request's credential headers, a line each: never show it */
+    Buffer response_head, response_body, response_trailers;
+    bool has_status_line; /* the head is as it came, blank line and all; else it is only fields */
     uint64_t request_body_bytes, response_body_bytes; /* before the cut */
     unsigned status;
-    bool answered;
+    bool answered; /* the response came whole */
 } Transcript;
 
 typedef struct Source Source;
@@ -75,9 +74,9 @@ Source *source_open(const SourceSpec *spec, Error *error);
 void source_close(Source *source);
 
 /*
- * The first absolute URL or Host header in `urls_file`, `mix_file` or the first of `raw_files`, for
- * a command line that has none; the rest of `spec` may be empty. A new string, for url_parse and
- * free(), or NULL with an error.
+ * The server of the first URL or Host header in `urls_file`, `mix_file` or the first of
+ * `raw_files`, for a command line that has none; the rest of `spec` may be empty. A new string, for
+ * url_parse and free(), or NULL with an error.
  */
 char *source_first_url(const SourceSpec *spec, Error *error);
 
@@ -93,5 +92,8 @@ void source_describe(const Source *source, json_t *config);
  */
 bool source_finish(Source *source, const Result *result, Error *error);
 
+/* Appends what may be shown of a server's own words, such as its reason to close a WebSocket. */
+void source_show_text(const Source *source, Buffer *out, Span text);
+
 /* Filled only with `keep_transcript`. */
-const Transcript *source_transcript(const Source *source);
+const Transcript *source_transcript(Source *source);

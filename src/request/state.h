@@ -5,6 +5,7 @@
 
 #include "request/lua/script.h"
 #include "request/rotation.h"
+#include "request/transcript.h"
 
 enum { CACHE_LINE_BYTES = 64 };
 
@@ -13,7 +14,7 @@ struct Source {
     Rotation rotation;
     SourceTraits traits;
     char method[64];
-    Transcript transcript;
+    Recording transcript;
     Buffer script_file;
     ScriptInput script_input; /* all zeros without a script */
     Script *script;           /* the main state, for one run */
@@ -28,18 +29,18 @@ struct Source {
 struct Feed {
     Source *source;
     Feed *older;
-    const Request *fixed;   /* the one request, if there is only one */
-    Transcript *transcript; /* while this feed has it to fill */
-    Buffer transcript_body; /* not yet masked */
-    uint64_t unsent;        /* how many it has shared out */
-    bool mismatched;
+    const Request *fixed;  /* the one request, if there is only one */
+    Recording *transcript; /* while this feed has it to fill */
+    uint64_t unsent;       /* how many it has shared out */
+    bool has_explained_redirect, has_explained_grpc, has_explained_mismatch;
+    bool has_detail; /* on the latest reply that was not ok */
 
     Script *script;
     Request *batch; /* the requests in the script's latest string */
     uint32_t batch_count, batch_next, batch_room;
     bool calls_response, calls_delay, has_failed;
 
-    Error first_mismatch, failure;
+    Error detail, failure;
 };
 
 /* Names the method of this head as the source's. */
@@ -53,11 +54,3 @@ bool feed_next_from_script(Feed *feed, Request *request, Buffer *storage);
 
 /* Refuses a delay() in a paced run. */
 bool feed_check_delay(const Source *source, Script *script, Error *error);
-
-/* Each takes a part of the first exchange, as it happens. */
-void transcript_add_request(Transcript *transcript, const Request *request);
-void transcript_add_field(Transcript *transcript, Span name, Span value);
-void transcript_add_body(Transcript *transcript, Buffer *unmasked, Span bytes);
-void transcript_end(Transcript *transcript, Span unmasked, unsigned status);
-
-void transcript_free(Transcript *transcript);

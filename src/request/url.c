@@ -1,14 +1,16 @@
 #include "request/url.h"
 
+#include <ctype.h>
+#include <idn2.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <uriparser/Uri.h>
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "request/credentials.h"
 #include "request/fields.h"
 #include "request/input.h"
+#include "request/shown.h"
 
 static const struct {
     const char *name;
@@ -28,27 +30,88 @@ bool url_is_absolute(Span text)
            span_starts_with(text, SPAN("//"));
 }
 
+Span url_origin(Span text)
+{
+    Span rest = text;
+    if (url_is_absolute(text)) {
+        span_cut(&rest, ':');
+        span_take(&rest, 2);
+    }
+    input_take_until(&rest, "/?#");
+    return span_take(&text, text.length - rest.length);
+}
+
+/* Takes "user:password@", if the authority begins with that, and gives it without the "@". */
+static Span take_userinfo(Span *authority)
+{
+    const char *at_sign =
+        authority->length ? memrchr(authority->data, '@', authority->length) : NULL;
+    Span userinfo = span_take(authority, at_sign ? (size_t)(at_sign - authority->data) : 0);
+    span_take(authority, at_sign != NULL);
+    return userinfo;
+}
+
+static bool consists_of(Span text, const char *characters)
+{
+    while (text.length && input_is_one_of(*text.data, characters))
+        span_take(&text, 1);
+    return !text.length;
+}
+
+bool url_begins_with_host(Span text)
+{
+    if (url_is_absolute(text))
+        return false;
+    Span authority = input_take_until(&text, "/?# ");
+    take_userinfo(&authority);
+    Span port = authority, host = span_cut(&port, ':');
+    if (!host.length || *host.data == '.')
+        return false;
+    return *host.data == '[' || span_equal_nocase(host, SPAN("localhost")) ||
+           (port.length && consists_of(port, "0123456789")) ||
+           (input_holds(host, '.') &&
+            (span_starts_with(text, SPAN("/")) || consists_of(host, "0123456789.")));
+}
+
 static bool check_characters(Span text, Error *error)
 {
     return (fields_is_one_line(text) && !input_holds(text, '\t')) ||
            error_set(error, "the URL holds a line break or another control character");
 }
 
-/* A space would end the target in a request line, so it is encoded, as browsers do. */
+void url_encode_target(Buffer *out, Span typed)
+{
+    bool in_column_name = false;
+    while (typed.length) {
+        in_column_name =
+            span_starts_with(typed, SPAN("{CSV:")) || (in_column_name && *typed.data != '}');
+        unsigned char byte = (unsigned char)*typed.data;
+        Span next = span_take(&typed, 1);
+        if (isgraph(byte) || in_column_name)
+            buffer_append(out, next);
+        else
+            url_encode_value(out, next);
+    }
+}
+
+void url_encode_value(Buffer *out, Span value)
+{
+    while (value.length) {
+        unsigned char byte = (unsigned char)*value.data;
+        Span next = span_take(&value, 1);
+        if (isalnum(byte) || input_is_one_of(*next.data, "-._~"))
+            buffer_append(out, next);
+        else
+            buffer_printf(out, "%%%02X", byte);
+    }
+}
+
 static void append_target(Buffer *out, Span typed)
 {
     Span rest = span_trim(span_cut(&typed, '#'));
     if (!span_starts_with(rest, SPAN("/")))
         buffer_append(out, SPAN("/"));
-    if (!input_holds(rest, ' '))
-        buffer_append(out, span_take(&rest, rest.length));
-    bool in_column_name = false;
-    while (rest.length) {
-        in_column_name =
-            span_starts_with(rest, SPAN("{CSV:")) || (in_column_name && *rest.data != '}');
-        Span next = span_take(&rest, 1);
-        buffer_append(out, *next.data == ' ' && !in_column_name ? SPAN("%20") : next);
-    }
+    url_encode_target(out, rest);
 }
 
 static bool read_scheme(Span scheme, Url *url, Error *error)
@@ -65,8 +128,49 @@ static bool read_scheme(Span scheme, Url *url, Error *error)
                      SPAN_ARGS(scheme));
 }
 
+/*
+ * Appends an IPv6 address and its port without the zone, which means nothing to the server. RFC
+ * 6874 writes a zone as "%25eth0", and ip(8) and ping as "%eth0".
+ */
+static bool append_without_zone(Buffer *out, Span authority, Span *zone, Error *error)
+{
+    buffer_append(out, input_take_until(&authority, "%]"));
+    *zone = input_take_until(&authority, "]");
+    buffer_append(out, authority);
+    if (!zone->length)
+        return true;
+    span_take(zone, zone->length > 3 && span_starts_with(*zone, SPAN("%25")) ? 3 : 1);
+    return zone->length || error_set(error, "the URL's IPv6 address has no zone after its %%");
+}
+
+static bool is_ascii(const char *text)
+{
+    while (*text && isascii(*text))
+        text++;
+    return !*text;
+}
+
+/* Appends a name and its port. An international name becomes ASCII, by IDNA. */
+static bool append_in_ascii(Buffer *out, Span authority, Error *error)
+{
+    Span typed = input_take_until(&authority, ":");
+    char *name = span_copy(typed), *ascii = NULL;
+    uriUnescapeInPlaceA(name);
+    int status = is_ascii(name) ? IDN2_OK : idn2_to_ascii_8z(name, &ascii, IDN2_NONTRANSITIONAL);
+    buffer_append(out, ascii ? span_of(ascii) : typed);
+    buffer_append(out, authority);
+    /* IDNA maps some characters to those that part a URL, such as a full-width "@". */
+    if (ascii && strpbrk(ascii, "@:/?#"))
+        status = IDN2_DISALLOWED;
+    idn2_free(ascii);
+    free(name);
+    return status == IDN2_OK ||
+           error_set(error, "the URL's international host name is not valid: %s",
+                     idn2_strerror(status));
+}
+
 /* No error quotes the authority: a password with a '/' in it would pass for a host and port. */
-static bool read_host_and_port(Span authority, Url *url, Error *error)
+static bool read_host_and_port(Span authority, Span zone, Url *url, Error *error)
 {
     char *reference = memory_printf("//%.*s", SPAN_ARGS(authority));
     UriUriA parts;
@@ -78,7 +182,8 @@ static bool read_host_and_port(Span authority, Url *url, Error *error)
             ok = error_set(error, "the URL has no host");
         else if (port_text.length && (!span_to_u64(port_text, &port) || !port || port > UINT16_MAX))
             ok = error_set(error, "the URL's port must be from 1 to 65535");
-        url->host = span_copy(host);
+        url->host =
+            memory_printf("%.*s%s%.*s", SPAN_ARGS(host), zone.length ? "%" : "", SPAN_ARGS(zone));
         url->port = (uint16_t)port;
         url->authority = span_copy(authority);
         uriFreeUriMembersA(&parts);
@@ -87,6 +192,18 @@ static bool read_host_and_port(Span authority, Url *url, Error *error)
                             "brackets; a password's / ? # are written %%2F %%3F %%23)");
     }
     free(reference);
+    return ok;
+}
+
+static bool read_authority(Span typed, Url *url, Error *error)
+{
+    Buffer authority = {0};
+    Span zone = {0};
+    bool ok =
+        (span_starts_with(typed, SPAN("[")) ? append_without_zone(&authority, typed, &zone, error)
+                                            : append_in_ascii(&authority, typed, error)) &&
+        read_host_and_port(buffer_span(&authority), zone, url, error);
+    buffer_free(&authority);
     return ok;
 }
 
@@ -102,10 +219,20 @@ static char *show(Span scheme, const Url *url)
 {
     Buffer shown = {0};
     buffer_printf(&shown, "%.*s://%s", SPAN_ARGS(scheme), url->authority);
-    credentials_mask_text(&shown, span_of(url->target));
+    shown_url(&shown, span_of(url->target), (Masking){0});
     char *printable = text_printable(buffer_span(&shown));
     buffer_free(&shown);
     return printable;
+}
+
+static bool refuse_as_no_url(Span text, Error *error)
+{
+    Buffer quoted = {0};
+    shown_url(&quoted, input_holds(text, '@') ? SPAN("...") : text, (Masking){0});
+    error_format(error, "'%s' is not a URL: it must begin with http:// or https://",
+                 buffer_text(&quoted));
+    buffer_free(&quoted);
+    return false;
 }
 
 static bool parse(Span text, Url *url, Error *error)
@@ -113,22 +240,16 @@ static bool parse(Span text, Url *url, Error *error)
     if (!check_characters(text, error))
         return false;
     text = span_trim(text);
-    if (!url_is_absolute(text)) {
-        bool may_hold_password = input_holds(text, '@');
-        Span quoted = may_hold_password ? SPAN("...") : span_cut(&text, '?');
-        return error_set(error, "'%.*s' is not a URL: it must begin with http:// or https://",
-                         SPAN_ARGS(quoted));
+    Span scheme = SPAN("http");
+    if (url_is_absolute(text)) {
+        scheme = span_cut(&text, ':');
+        span_take(&text, 2);
+    } else if (!url_begins_with_host(text)) {
+        return refuse_as_no_url(text, error);
     }
-    Span scheme = span_cut(&text, ':');
-    span_take(&text, 2);
-    Span authority = input_take_until(&text, "/?#");
-    const char *at_sign = memrchr(authority.data, '@', authority.length);
-    if (at_sign) {
-        Span userinfo = span_take(&authority, (size_t)(at_sign - authority.data));
-        span_take(&authority, 1);
-        url->userinfo = userinfo.length ? decode_userinfo(userinfo) : NULL;
-    }
-    if (!read_scheme(scheme, url, error) || !read_host_and_port(authority, url, error))
+    Span authority = input_take_until(&text, "/?#"), userinfo = take_userinfo(&authority);
+    url->userinfo = userinfo.length ? decode_userinfo(userinfo) : NULL;
+    if (!read_scheme(scheme, url, error) || !read_authority(authority, url, error))
         return false;
     Buffer target = {0};
     append_target(&target, text);

@@ -10,20 +10,41 @@
 typedef struct {
     bool tls;        /* https or wss */
     bool websocket;  /* ws or wss */
-    char *host;      /* without brackets */
+    char *host;      /* for the resolver: in ASCII, without brackets, with any IPv6 "%zone" */
     uint16_t port;   /* the scheme's, if none was typed */
-    char *authority; /* for Host: brackets and port as typed */
-    char *target;   /* path and query as typed, at least "/", without the fragment; spaces as %20 */
-    char *userinfo; /* "user:password", decoded; or NULL */
-    char *shown;    /* the URL as reports give it: printable, with no credentials */
+    char *authority; /* for Host: in ASCII, brackets and port as typed, without a zone */
+    char *target;    /* path and query, encoded; at least "/", and without the fragment */
+    char *userinfo;  /* "user:password", decoded; or NULL */
+    char *shown;     /* the URL as reports give it: printable, with no credentials */
 } Url;
 
-/* The error names what is wrong and never shows a password. `*url` is all zeros after a failure. */
+/*
+ * A URL without a scheme is http. The error names what is wrong and never shows a password. `*url`
+ * is all zeros after a failure.
+ */
 bool url_parse(const char *text, Url *url, Error *error);
 void url_free(Url *url);
 
 /* Whether the text begins with a scheme and "://". */
 bool url_is_absolute(Span text);
+
+/*
+ * Whether the text is a URL without its scheme, as "localhost:8080/x" and "example.com/" are. A
+ * lone word or "name.ext" is not, since it is more often a mistyped command or a file.
+ */
+bool url_begins_with_host(Span text);
+
+/* What comes before a URL's path, query and fragment. */
+Span url_origin(Span text);
+
+/*
+ * Appends a typed path or query, percent-encoding what cannot be in a request line: spaces and all
+ * that is not ASCII. What is encoded already stays, and so does the column's name in a {CSV:name}.
+ */
+void url_encode_target(Buffer *out, Span typed);
+
+/* Appends one value for a path or query, percent-encoding all but letters, digits and "-._~". */
+void url_encode_value(Buffer *out, Span value);
 
 /*
  * Appends the request target for `text`, which is a path or a URL on the origin of `run`. A URL for

@@ -82,7 +82,7 @@ def test_debug_shows_one_exchange_without_credentials(mock, certificates):
     done = tactus("--debug", "-R1k", "-c50", "-d1m", "--warmup", "1m", "--cacert", certificates.ca,
                   "-H", "Cookie: a=s3cret", "-b", "question", url)
     assert len(server.connections) == len(server.requests) == 1
-    for expected in ("> POST /path HTTP/1.1\n", "> question\n", "< HTTP/1.1 200\n", "yes\n",
+    for expected in ("> POST /path HTTP/1.1\n", "> question\n", "< HTTP/1.1 200 Status\n", "yes\n",
                      "< one\n< \\x1b[2Jtwo\n", "TLSv1.3", "server", "Connect", "Handshake",
                      "Response", "Outcome    ok"):
         assert expected in done.stdout

@@ -1,12 +1,17 @@
 /* The masks, which --debug applies to whatever a server sends. */
-#include "request/credentials.h"
+#include "request/shown.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Span text = {(const char *)data, size};
     Buffer out = {0};
-    credentials_mask_head(&out, text);
-    credentials_mask_body(&out, text);
+    Masking masking = {0};
+    shown_request_head(&out, text, masking);
+    Span head = text;
+    secrets_add_request(&masking.secrets, span_take(&head, 256));
+    shown_response_head(&out, text, masking);
+    shown_text(&out, text, masking);
+    secrets_free(&masking.secrets);
     buffer_free(&out);
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "unit.h"
 
 #include "base/memory.h"
-#include "request/credentials.h"
 #include "request/url.h"
 
 TEST(parts_are_split_and_the_target_is_as_typed)
@@ -29,7 +28,16 @@ TEST(parts_are_split_and_the_target_is_as_typed)
 TEST(bad_urls_are_refused_without_their_password)
 {
     const char *const bad[] = {"",
-                               "localhost:80",
+                               "reprot",
+                               "result.json",
+                               "./a/b",
+                               "http:/host",
+                               "http://[::1%]/",
+                               "http://\xff.de/",
+                               "http://a＠ü.de/",
+                               "http://ü／x/",
+                               "http://ü%0D%0Ax/",
+                               "http://ü x/",
                                "me:hunter2@host",
                                "ftp://host/",
                                "http://",
@@ -50,45 +58,36 @@ TEST(bad_urls_are_refused_without_their_password)
     }
 }
 
-static void assert_masks(void (*mask)(Buffer *, Span), const char *text, const char *wanted)
+TEST(hosts_and_targets_become_ascii)
 {
-    Buffer out = {0};
-    mask(&out, span_of(text));
-    assert_string_equal(buffer_text(&out), wanted);
-    buffer_free(&out);
-}
-
-TEST(credentials_are_masked_and_nothing_else)
-{
-    assert_masks(credentials_mask_text, "http://a:b@h/p?author=me&api_key=1&key={SEQ:1}",
-                 "http://***@h/p?author=me&api_key=***&key={SEQ:1}");
-    assert_masks(credentials_mask_head,
-                 "GET /?sig=1 HTTP/1.1\r\nauthorization: Bearer a\r\nCookie:a=b\r\n "
-                 "c=d\r\nX-Api-Key: k\r\nAccept: */*\r\n\r\n",
-                 "GET /?sig=*** HTTP/1.1\r\nauthorization: Bearer ***\r\nCookie:***\r\n "
-                 "***\r\nX-Api-Key: ***\r\nAccept: */*\r\n\r\n");
-    assert_masks(credentials_mask_body, "{\"user\": \"token\", \"password\" : \"a\\\"b\"}",
-                 "{\"user\": \"token\", \"password\" : \"***\"}");
-    assert_masks(credentials_mask_body, "user=a&password=b c", "user=a&password=***");
-}
-
-TEST(credentials_are_found_however_they_are_spelled_or_nested)
-{
-    static const char *const CASES[][2] = {
-        {"/?authKey=1&api%5Fkey=2&monkey=3", "/?authKey=***&api%5Fkey=***&monkey=3"},
-        {"/reset/eyJh.eyJz.c2ln?next=http://a:b@h/", "/reset/***?next=http://***@h/"},
-        {"{\"pin\": 1234, \"max_tokens\": 50, \"n\": 1}",
-         "{\"pin\": ***, \"max_tokens\": 50, \"n\": 1}"},
-        {"[{\"auth\":{\"a\":[\"x\",\"y\"],\"b\":\"z\"},\"c\":\"d\"},\"e\"]",
-         "[{\"auth\":{\"a\":[\"***\",\"***\"],\"b\":\"***\"},\"c\":\"d\"},\"e\"]"},
-        {"{\"q\":\"{\\\"password\\\":\\\"x\\\"}\"}", "{\"q\":\"{\\\"password\\\":\\\"***\\\"}\"}"},
-        {"<a key=\"1\"><s:Password T=\"t\">x</s:Password>y</a>",
-         "<a key=\"***\"><s:Password T=\"t\">***</s:Password>y</a>"},
-        {"name=\"password\"\r\n\r\nx y\r\n--b", "name=\"password\"\r\n\r\n***\r\n--b"},
-        {"Host: h\nCookie: a=b\n", "Host: h\nCookie: ***\n"},
+    static const struct {
+        const char *typed, *host, *authority, *target;
+    } CASES[] = {
+        {"http://h/münchen?q=ü&r=%C3%BC", "h", "h", "/m%C3%BCnchen?q=%C3%BC&r=%C3%BC"},
+        {"http://h/ü/{CSV:größe in cm}/ü", "h", "h", "/%C3%BC/{CSV:größe in cm}/%C3%BC"},
+        {"https://MÜnchen.de:8443", "xn--mnchen-3ya.de", "xn--mnchen-3ya.de:8443", "/"},
+        {"http://mu\xcc\x88nchen.de/", "xn--mnchen-3ya.de", "xn--mnchen-3ya.de", "/"},
+        {"http://fa%C3%9F.de/", "xn--fa-hia.de", "xn--fa-hia.de", "/"},
+        {"http://[fe80::1%25eth0]:81/", "fe80::1%eth0", "[fe80::1]:81", "/"},
+        {"http://[fe80::1%eth0]/", "fe80::1%eth0", "[fe80::1]", "/"},
+        {"http://[fe80::1%25]/", "fe80::1%25", "[fe80::1]", "/"},
+        {"localhost:8080/x?to=http://a/", "localhost", "localhost:8080", "/x?to=http://a/"},
+        {"localhost", "localhost", "localhost", "/"},
+        {"me:pw@api:80", "api", "api:80", "/"},
+        {"127.0.0.1", "127.0.0.1", "127.0.0.1", "/"},
+        {"[::1]:80/x", "::1", "[::1]:80", "/x"},
+        {"example.com/", "example.com", "example.com", "/"},
     };
-    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++)
-        assert_masks(credentials_mask_body, CASES[i][0], CASES[i][1]);
+    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
+        Url url;
+        Error error;
+        if (!url_parse(CASES[i].typed, &url, &error))
+            fail_msg("%s: %s", CASES[i].typed, error.text);
+        assert_string_equal(url.host, CASES[i].host);
+        assert_string_equal(url.authority, CASES[i].authority);
+        assert_string_equal(url.target, CASES[i].target);
+        url_free(&url);
+    }
 }
 
 int main(void)
@@ -96,8 +95,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_are_split_and_the_target_is_as_typed),
         cmocka_unit_test(bad_urls_are_refused_without_their_password),
-        cmocka_unit_test(credentials_are_masked_and_nothing_else),
-        cmocka_unit_test(credentials_are_found_however_they_are_spelled_or_nested),
+        cmocka_unit_test(hosts_and_targets_become_ascii),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

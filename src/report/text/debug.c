@@ -45,24 +45,31 @@ static void timing(Sheet *sheet, const char *label, double time_us)
         fact(sheet, label, units_time(time_us).text);
 }
 
-static void exchange(Sheet *sheet, const Result *result, const Transcript *transcript)
+static void request(Sheet *sheet, const Transcript *transcript)
 {
     if (!transcript->request_head.length && !transcript->request_body_bytes)
         return;
     quote_lines(sheet, ">", STYLE_ACCENT, buffer_span(&transcript->request_head));
     quote_body(sheet, ">", buffer_span(&transcript->request_body), transcript->request_body_bytes);
     sheet_end_line(sheet);
-    if (!transcript->answered)
+}
+
+static void response(Sheet *sheet, const Result *result, const Transcript *transcript)
+{
+    Span head = buffer_span(&transcript->response_head);
+    if (!transcript->answered && !head.length && !transcript->response_body_bytes)
         return;
-    if (transcript->status) {
+    if (!transcript->has_status_line && transcript->status) {
         sheet_put(sheet, STYLE_DIM, "< ");
-        sheet_put(sheet, STYLE_BOLD, "%s %u", result->protocol, transcript->status);
+        sheet_put(sheet, STYLE_ACCENT, "%s %u", result->protocol, transcript->status);
         sheet_end_line(sheet);
-        quote_lines(sheet, "<", STYLE_ACCENT, buffer_span(&transcript->response_fields));
-        quote_lines(sheet, "<", STYLE_PLAIN, SPAN("\n"));
     }
+    quote_lines(sheet, "<", STYLE_ACCENT, head);
+    if (!transcript->has_status_line)
+        quote_lines(sheet, "<", STYLE_PLAIN, SPAN("\n"));
     quote_body(sheet, "<", buffer_span(&transcript->response_body),
                transcript->response_body_bytes);
+    quote_lines(sheet, "<", STYLE_ACCENT, buffer_span(&transcript->response_trailers));
     sheet_end_line(sheet);
 }
 
@@ -87,7 +94,8 @@ void debug_report(Buffer *out, const Result *result, const Transcript *transcrip
 {
     Sheet sheet = {.out = out, .colour = colour, .width = TEXT_WIDTH};
     const TlsFacts *tls = &result->tls;
-    exchange(&sheet, result, transcript);
+    request(&sheet, transcript);
+    response(&sheet, result, transcript);
     fact(&sheet, "Address", result->connections.address);
     fact(&sheet, "Protocol", result->protocol);
     text_tls_row(&sheet, tls);

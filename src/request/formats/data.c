@@ -9,6 +9,7 @@
 #include "request/credentials.h"
 #include "request/fields.h"
 #include "request/input.h"
+#include "request/url.h"
 
 typedef struct {
     Data *data;
@@ -249,9 +250,8 @@ void data_append_escaped(Buffer *out, Span value, Escape escape)
     while (value.length) {
         Span next = span_take(&value, 1);
         unsigned char byte = (unsigned char)*next.data;
-        bool unreserved = byte < 0x80 && (isalnum(byte) || input_is_one_of(*next.data, "-._~"));
-        if (escape == ESCAPE_URL && !unreserved)
-            buffer_printf(out, "%%%02X", byte);
+        if (escape == ESCAPE_URL)
+            url_encode_value(out, next);
         else if (escape == ESCAPE_XML && input_is_one_of(*next.data, "<>&'\""))
             buffer_printf(out, "&#%d;", byte);
         else

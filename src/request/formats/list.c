@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "request/catalog.h"
-#include "request/credentials.h"
 #include "request/formats/request_line.h"
 #include "request/input.h"
 
@@ -58,7 +57,7 @@ static bool add_line(Catalog *catalog, Span line, Buffer *name, Error *error)
     item.target_bytes = (uint32_t)targets->length - item.target_at;
     Span target = {targets->data + item.target_at, item.target_bytes};
     name->length = 0;
-    credentials_mask_text(name, target);
+    shown_url(name, target, (Masking){0});
     return compile_target(catalog, target, &item, error) &&
            catalog_add_item(catalog, item, buffer_span(name), error);
 }

@@ -2,7 +2,6 @@
 #include <ctype.h>
 
 #include "base/memory.h"
-#include "request/credentials.h"
 #include "request/fields.h"
 #include "request/formats/mix_reader.h"
 #include "request/formats/request_line.h"
@@ -192,13 +191,15 @@ static bool add_block(MixReader *reader, MixBlock *block)
               check_encoding(block, buffer_span(&target), reader->error) &&
               (pattern = catalog_add_pattern(catalog, reader->error)) != NULL;
     if (ok) {
+        pattern->variables = reader->variables.used;
+        reader->variables.used = (Secrets){0};
         pattern->expectation = block->expectation;
         block->expectation = (Expectation){0};
         block->draft.method = buffer_span(&block->method);
         block->draft.target = buffer_span(&target);
         if (!block->name.length) {
             buffer_printf(&block->name, "%.*s ", SPAN_ARGS(block->draft.method));
-            credentials_mask_text(&block->name, block->draft.target);
+            shown_url(&block->name, block->draft.target, (Masking){.secrets = pattern->variables});
         }
         ok = draft_compile(&block->draft, catalog, pattern, reader->error) &&
              catalog_add_item(catalog, (Item){.weight = block->weight}, buffer_span(&block->name),

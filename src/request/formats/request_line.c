@@ -31,15 +31,6 @@ RequestLine request_line_split(Span line)
     return parts;
 }
 
-static bool begins_with_host(Span target)
-{
-    Span rest = target, host = input_take_until(&rest, "/? "), port = host;
-    span_cut(&port, ':');
-    return !url_is_absolute(target) &&
-           (span_equal(host, SPAN("localhost")) || port.length ||
-            (input_holds(host, '.') && *host.data != '.' && span_starts_with(rest, SPAN("/"))));
-}
-
 static bool is_common_method(Span word, bool (*equal)(Span, Span))
 {
     static const char *const METHODS[] = {"GET",   "POST", "PUT",    "DELETE",
@@ -56,7 +47,7 @@ bool request_line_is_unmistakable(Span line)
     return is_common_method(parts.method, span_equal_nocase) &&
            (span_starts_with(parts.target, SPAN("/")) ||
             span_starts_with(parts.target, SPAN("{{")) || url_is_absolute(parts.target) ||
-            begins_with_host(parts.target));
+            url_begins_with_host(parts.target));
 }
 
 bool request_line_check_target(Span target, Error *error)
@@ -74,7 +65,7 @@ bool request_line_check_target(Span target, Error *error)
 
 void request_line_append_target(Buffer *out, Span target, const Url *run)
 {
-    if (begins_with_host(target))
+    if (url_begins_with_host(target))
         buffer_append(out, run && run->tls ? SPAN("https://") : SPAN("http://"));
     buffer_append(out, target);
 }

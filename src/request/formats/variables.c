@@ -35,6 +35,7 @@ void variables_open(Variables *variables, Lines file)
 void variables_close(Variables *variables)
 {
     json_decref(variables->values);
+    secrets_free(&variables->used);
 }
 
 void variables_define(Variables *variables, Span line)
@@ -161,9 +162,15 @@ static bool expand(Variables *variables, Span text, unsigned depth, Buffer *out,
         return false;
     while (text.length) {
         Span name;
-        buffer_append(out, take_use(&text, &name));
+        Span use = text, before = take_use(&text, &name);
+        buffer_append(out, before);
+        size_t start = out->length;
         if (name.data && !append_value(variables, name, depth, out, error))
             return false;
+        span_take(&use, before.length);
+        secrets_add_variable(&variables->used,
+                             (Span){buffer_text(out) + start, out->length - start},
+                             span_take(&use, use.length - text.length));
     }
     return true;
 }

@@ -4,10 +4,12 @@
 #include <jansson.h>
 
 #include "request/input.h"
+#include "request/shown.h"
 
 typedef struct {
     json_t *values;     /* by name, as typed */
     size_t spent_bytes; /* on expansions so far, to bound definitions that multiply */
+    Secrets used;       /* the values given out since the last request took them */
 } Variables;
 
 /* Starts with each name's first definition in the file, since a use may come before it. */

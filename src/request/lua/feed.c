@@ -1,7 +1,6 @@
 /* A feed whose requests come from a script. */
 
 #include "base/memory.h"
-#include "request/credentials.h"
 #include "request/input.h"
 #include "request/message.h"
 #include "request/state.h"
@@ -41,7 +40,7 @@ static bool refill(Feed *feed, Error *error)
     if (!text.data || !is_new || split(feed, text, error))
         return true;
     Buffer line = {0};
-    credentials_mask_text(&line, input_take_until(&text, "\r\n"));
+    shown_request_head(&line, input_take_until(&text, "\r\n"), (Masking){0});
     error_format(error, "%s: the script's request '%.100s' cannot be sent: %s",
                  feed->source->catalog.spec->script_file, buffer_text(&line), error->text);
     buffer_free(&line);
