@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "request/fields.h"
 #include "request/input.h"
+#include "request/key_shape.h"
 #include "request/message.h"
 
 static bool add_header(Catalog *catalog, Span line, Error *error)
@@ -146,7 +147,10 @@ static unsigned find_entry(const Catalog *catalog, const char *name)
 static uint16_t entry_for(Catalog *catalog, Span typed)
 {
     enum { LAST = SOURCE_MAX_ENTRIES - 1 };
-    char *name = text_printable(typed);
+    Buffer masked = {0}; /* a title may quote its request's URL */
+    key_shape_mask(&masked, typed);
+    char *name = text_printable(buffer_span(&masked));
+    buffer_free(&masked);
     unsigned entry = find_entry(catalog, name);
     if (entry == catalog->entry_count && entry < LAST) {
         catalog->entry_names[catalog->entry_count++] = name;

@@ -151,6 +151,11 @@ static Span take_parameter(Span *rest, Span *value)
 
 void shown_url(Buffer *out, Span url, Masking masking)
 {
+    /* shown_text knows a user and password only by the "://" before them. */
+    Span origin = url_begins_with_host(url) ? url_origin(url) : (Span){0};
+    const char *at_sign = origin.length ? memrchr(origin.data, '@', origin.length) : NULL;
+    if (at_sign && span_take(&url, (size_t)(at_sign - url.data)).length)
+        buffer_append(out, CREDENTIALS_MASK);
     shown_text(out, input_take_until(&url, "?#"), masking);
     while (url.length) {
         buffer_append(out, span_take(&url, 1));

@@ -65,7 +65,7 @@ def mix(key, url, folder):
     (folder / "mix.http").write_text(
         f"@base = {url}/{key()}\n@id = {key()}\n@nested = {{{{$processEnv MINE}}}}\n"
         "POST {{base}}/u/{{id}}/{{nested}}?x={{id}}\nX-Mine: {{nested}}\n\n{{id}} {{nested}}\n"
-        f"###\n# @expect contains {key()}\nGET /v/{key()}?y={key()}\nX-Mine: {key()}\n")
+        f"### /t/{key()}\n# @expect contains {key()}\nGET /v/{key()}?y={key()}\nX-Mine: {key()}\n")
     return ["--mix", "mix.http"]
 
 

@@ -46,6 +46,7 @@ TEST(a_url_loses_its_user_its_keys_and_its_longer_values)
     static const char *const CASES[][2] = {
         {"http://a:b@h/p?author=me&api_key=1&key={SEQ:1}",
          "http://***@h/p?author=me&api_key=***&key={SEQ:1}"},
+        {"a:b@localhost:80/me@home", "***@localhost:80/me@home"},
         {"/?PHPSESSID=a&code=1234&x=hunter2#y=hunter2", "/?PHPSESSID=***&code=***&x=***#y=***"},
         {"/?authKey=1&api%5Fkey=2&monkey=3", "/?authKey=***&api%5Fkey=***&monkey=3"},
         {"/reset/eyJh.eyJz.c2ln?next=http://a:b@h/", "/reset/***?next=***"},

@@ -161,8 +161,9 @@ TEST(a_sequence_goes_on_from_one_run_to_the_next)
 
 TEST(the_end_of_a_run_gives_the_error_of_a_feed_that_failed)
 {
-    Rig *rig = rig_open("http://h/", (SourceSpec){.script_file = "function response()\n"
-                                                                 "  error('too late') end"});
+    Rig *rig = rig_open(
+        "http://h/", (SourceSpec){.script_file = "function response()\n"
+                                                 "  error('too late: x7Kq2vZp9QmW3rT8bNc5') end"});
     Request request = next(rig);
     Reply reply = {0};
     reply_end(rig->feed, &reply, &request, 200, false);
@@ -170,7 +171,7 @@ TEST(the_end_of_a_run_gives_the_error_of_a_feed_that_failed)
     Result *result = result_new();
     Error error;
     assert_false(source_finish(rig->source, result, &error));
-    assert_non_null(strstr(error.text, ":2: too late"));
+    assert_non_null(strstr(error.text, ":2: too late: ***"));
     result_free(result);
     rig_close(rig);
 }
