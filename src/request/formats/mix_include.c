@@ -76,8 +76,8 @@ static bool append_bytes(MixReader *reader, const char *path, Buffer *body)
     return !name.length || reader->catalog->scope.literal || !input_is_utf8(bytes) ||
            error_set(reader->error,
                      "%s holds {{%.*s}}, which only some editors replace: write '<@' to replace "
-"it, or give --no-placeholders to send it",
-path, SPAN_ARGS(name));
+                     "it, or give --no-placeholders to send it",
+                     path, SPAN_ARGS(name));
 }
 
 bool mix_include(MixReader *reader, Span line, Buffer *body)

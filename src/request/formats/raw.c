@@ -125,7 +125,8 @@ static void append_body(Buffer *body, Span saved, Span head)
             buffer_append(body, lines.number > 1 ? line_ends[i] : SPAN(""));
             buffer_append(body, line);
         }
-        buffer_append(body, saved.length && saved.data[saved.length - 1] == '\n' ? line_ends[i] : SPAN(""));
+        buffer_append(body, saved.length && saved.data[saved.length - 1] == '\n' ? line_ends[i]
+                                                                                 : SPAN(""));
         if (has_length(buffer_span(body), length))
             return;
         body->length = 0;
