@@ -92,6 +92,12 @@ def test_a_value_from_the_environment_is_not_searched_for_variables(sent):
     assert request.body == b"a{{b}}\\n"
 
 
+def test_a_variable_stays_hidden_once_a_form_has_encoded_it(mock, write):
+    done = tactus("--debug", "--mix", write(FORM + "a = {{$processEnv V}}"), mock().url,
+                  env={**os.environ, "V": 'correct "horse"'})
+    assert "a={{$processEnv V}}" in done.stdout and "horse" not in done.stdout + done.stderr
+
+
 def test_urls_that_span_lines(sent):
     cases = {
         "GET /a\n  ?x=1\n  # &y=2\n//  &y=3\n  &z=4\nAccept: */*": "/a?x=1&z=4",

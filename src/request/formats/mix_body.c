@@ -220,6 +220,7 @@ bool mix_read_body(MixReader *reader, MixBlock *block)
     Body body = {reader, block, kind_of(type), .charset = parameter_of(type, "charset")};
     if (is_multipart(&body))
         body.boundary = parameter_of(type, "boundary");
+    reader->variables.in_form = body.kind == BODY_FORM;
     bool ok = true;
     for (Span line;
          ok && reader->lines.number < block->last_line && mix_next_line(reader, &line);) {
@@ -235,6 +236,7 @@ bool mix_read_body(MixReader *reader, MixBlock *block)
     if ((is_multipart(&body) || body.kind == BODY_JSON_LINES) && block->draft.has_body &&
         !body.ends_with_file)
         buffer_append(&block->draft.body, line_end(&body));
+    reader->variables.in_form = false;
     buffer_free(&body.blank_lines);
     return ok;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "request/formats/form.h"
 #include "request/template/template.h"
 
 enum { MAX_DEPTH = 16, COST_OF_A_USE_BYTES = 256 };
@@ -153,6 +154,16 @@ static bool append_value(Variables *variables, Span name, unsigned depth, Buffer
     return ok;
 }
 
+/* A value is kept out of what is shown by its text, so each way of sending it must be known. */
+static void note_use(Variables *variables, Span value, Span placeholder)
+{
+    secrets_add_variable(&variables->used, value, placeholder);
+    Buffer encoded = {0};
+    if (variables->in_form && form_append_line(&encoded, span_trim(value), false, &(Error){0}))
+        secrets_add_variable(&variables->used, buffer_span(&encoded), placeholder);
+    buffer_free(&encoded);
+}
+
 static bool expand(Variables *variables, Span text, unsigned depth, Buffer *out, Error *error)
 {
     if (depth > MAX_DEPTH)
@@ -168,9 +179,8 @@ static bool expand(Variables *variables, Span text, unsigned depth, Buffer *out,
         if (name.data && !append_value(variables, name, depth, out, error))
             return false;
         span_take(&use, before.length);
-        secrets_add_variable(&variables->used,
-                             (Span){buffer_text(out) + start, out->length - start},
-                             span_take(&use, use.length - text.length));
+        note_use(variables, (Span){buffer_text(out) + start, out->length - start},
+                 span_take(&use, use.length - text.length));
     }
     return true;
 }

@@ -10,6 +10,7 @@ typedef struct {
     json_t *values;     /* by name, as typed */
     size_t spent_bytes; /* on expansions so far, to bound definitions that multiply */
     Secrets used;       /* the values given out since the last request took them */
+    bool in_form;       /* what is expanded now goes on to be encoded as a form */
 } Variables;
 
 /* Starts with each name's first definition in the file, since a use may come before it. */
