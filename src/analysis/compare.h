@@ -27,7 +27,12 @@ typedef struct {
 
     /* The mean over each side's runs of measure_value, which may be NAN or INFINITY. */
     double before, after;
-    double before_least; /* how low A's true figure may be, given its count of requests */
+
+    /*
+     * How good A may really be, had it been unlucky: the better of its figure without its worst run
+     * or window, and the best that chance in its count of requests leaves open.
+     */
+    double before_best;
 
     /* after / before - 1, or for the error rate after - before; then its interval. Or NAN. */
     double change, low, high;
@@ -48,8 +53,8 @@ bool regression_limit_parse(const char *text, RegressionLimit *limit, Error *err
 void regression_limit_free(RegressionLimit *limit);
 
 /*
- * It passes when B is within the limit of A, and within twice the limit of the least that A's true
- * figure may be. The second condition keeps runs that are too short to tell from passing by luck.
+ * It passes when B is within the limit of A, and within twice the limit of A at its best. Without
+ * the second condition, a short run of A or one pause in it would let a slower B through.
  */
 GateCheck regression_limit_check(const RegressionLimit *limit, const Change *change);
 

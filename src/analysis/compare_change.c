@@ -57,6 +57,19 @@ static Spread run_spread(const Measure *measure, Side side)
     return spread_larger(spread, (Spread){pow(LONE_RUN_DEVIATION, 2), INFINITY});
 }
 
+/* On the measure's scale: the side's figure without its worst run, or a lone run's worst window. */
+static double without_worst_part(const Measure *measure, Side side)
+{
+    if (side.count == 1)
+        return measure_without_worst_window(measure, side.runs[0]);
+    double count = (double)side.count, sum = count * scaled_mean(measure, side, 0), best = NAN;
+    for (size_t i = 0; i < side.count; i++) {
+        double own = scaled_mean(measure, (Side){side.runs + i, 1}, 0);
+        best = measure_better(measure, best, (sum - own) / (count - 1));
+    }
+    return best;
+}
+
 static double from_scale(const Measure *measure, double scaled)
 {
     if (!measure_is_ratio(measure))
@@ -97,7 +110,9 @@ Change compare_measure(const Measure *measure, Side before, Side after)
     change.change = change_of(measure, b - a);
     change.low = change_of(measure, b - a - margin);
     change.high = change_of(measure, b - a + margin);
-    change.before_least = from_scale(measure, scaled_mean(measure, before, 2 * times_one_run));
+    double best = measure_better(measure, scaled_mean(measure, before, 2 * times_one_run),
+                                 without_worst_part(measure, before));
+    change.before_best = from_scale(measure, best);
     change.finding = finding_of(measure, b - a, margin);
     return change;
 }

@@ -107,7 +107,8 @@ static char *describe_change(const RegressionLimit *limit, const Change *change,
     const char *remark = "";
     if (check->inconclusive)
         remark = is_within(limit, 1, change->before, change->after)
-                     ? ", but the runs have too few requests to rule out twice that: inconclusive"
+                     ? ", but A is too short or uneven to rule out twice that: inconclusive, and "
+                       "more or longer runs would tell"
                      : ", but A varies as much: inconclusive, and more runs would tell";
     else if (check->passed && check->value > limit->share + GATE_ROUNDING)
         remark = " but under its floor";
@@ -133,7 +134,7 @@ GateCheck regression_limit_check(const RegressionLimit *limit, const Change *cha
     } else {
         bool is_near = is_within(limit, 1, change->before, change->after);
         check.value = measure->kind == MEASURE_RATE ? -change->change : change->change;
-        check.passed = is_near && is_within(limit, 2, change->before_least, change->after);
+        check.passed = is_near && is_within(limit, 2, change->before_best, change->after);
         check.inconclusive = !check.passed && (is_near || (change->low <= 0 && change->high >= 0));
         check.detail = describe_change(limit, change, &check);
     }

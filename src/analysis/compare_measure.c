@@ -94,6 +94,11 @@ double measure_to_scale(const Measure *measure, double value)
     return measure_is_ratio(measure) && !isnan(value) ? log(fmax(value, LEAST_VALUE)) : value;
 }
 
+double measure_better(const Measure *measure, double a, double b)
+{
+    return measure->kind == MEASURE_RATE ? fmax(a, b) : fmin(a, b);
+}
+
 Spread spread_of(const double *values, size_t count)
 {
     if (count < 2)
@@ -139,56 +144,101 @@ double measure_chance_variance(const Measure *measure, const Result *result)
     }
 }
 
-/* On the measure's scale, over the timeline's rows from `first` up to `end`. */
-static double window_value(const Measure *measure, const Timeline *timeline, size_t first,
-                           size_t end)
+/* Some of a run's rows, added up. */
+typedef struct {
+    Histogram latency;
+    Counts counts;
+    double arrived_ok, seconds;
+} Window;
+
+static void window_add(Window *sum, const Window *part)
 {
-    Histogram latency = {0};
-    Stretch window = {.start_ns = timeline->rows[first].stretch.start_ns,
-                      .end_ns = timeline->rows[end - 1].stretch.end_ns};
-    for (size_t i = first; i < end; i++) {
-        timeline_row_latency(&timeline->rows[i], &latency);
-        counts_add(&window.counts, &timeline->rows[i].stretch.counts);
-        window.arrived_ok += timeline->rows[i].stretch.arrived_ok;
-    }
-    double value = counts_error_rate(&window.counts);
+    histogram_add(&sum->latency, &part->latency);
+    counts_add(&sum->counts, &part->counts);
+    sum->arrived_ok += part->arrived_ok;
+    sum->seconds += part->seconds;
+}
+
+/* On the measure's scale. */
+static double window_value(const Measure *measure, const Window *window)
+{
+    double value = counts_error_rate(&window->counts);
     if (measure->kind == MEASURE_LATENCY)
-        value = statistic_judged_in_us(measure->statistic, &window.counts, &latency);
+        value = statistic_judged_in_us(measure->statistic, &window->counts, &window->latency);
     else if (measure->kind == MEASURE_RATE)
-        value = stretch_rate(&window, window.arrived_ok);
-    histogram_free(&latency);
+        value = window->arrived_ok / window->seconds;
     return measure_to_scale(measure, value);
 }
 
-/*
- * The timeline has only the latency of the whole run. Other metrics are taken to vary as that does,
- * and so is the tail of each entry, since a stall hits them all.
- */
-static bool has_windows(const Measure *measure, const Result *result)
+typedef struct {
+    Window items[MAX_WINDOWS];
+    size_t count;
+} Windows;
+
+/* On a ramp the windows would differ by design, so it has none. */
+static Windows cut_windows(const Measure *measure, const Result *result)
 {
-    bool is_tail = measure->kind == MEASURE_LATENCY && measure->statistic.kind != STATISTIC_MEAN &&
-                   measure->statistic.percent >= TAIL_PERCENT;
-    /* On a ramp the windows differ by design. */
-    return measure->kind <= MEASURE_ERROR_RATE && (!measure->entry || is_tail) &&
-           result->shape.rate_start == result->shape.rate_end;
+    if (measure->kind > MEASURE_ERROR_RATE || result->shape.rate_start != result->shape.rate_end)
+        return (Windows){0};
+    const Timeline *timeline = &result->timeline;
+    /* The first row lacks the answers that are still on their way, which is not variation. */
+    size_t first = measure->kind == MEASURE_RATE && timeline->count > 2;
+    size_t rows = timeline->count - first;
+    Windows windows = {.count = rows < MAX_WINDOWS ? rows : MAX_WINDOWS};
+    for (size_t i = 0; i < rows; i++) {
+        const TimelineRow *row = &timeline->rows[first + i];
+        Window *window = &windows.items[i * windows.count / rows];
+        timeline_row_latency(row, &window->latency);
+        counts_add(&window->counts, &row->stretch.counts);
+        window->arrived_ok += (double)row->stretch.arrived_ok;
+        window->seconds += (double)(row->stretch.end_ns - row->stretch.start_ns) / NS_PER_S;
+    }
+    return windows;
+}
+
+static void windows_free(Windows *windows)
+{
+    for (size_t i = 0; i < windows->count; i++)
+        histogram_free(&windows->items[i].latency);
 }
 
 Spread measure_window_spread(const Measure *measure, const Result *result)
 {
-    if (!has_windows(measure, result))
+    /*
+     * The timeline has only the latency of the whole run. Other metrics are taken to vary as that
+     * does, and so is the tail of each entry, since a stall hits them all.
+     */
+    bool is_tail = measure->kind == MEASURE_LATENCY && measure->statistic.kind != STATISTIC_MEAN &&
+                   measure->statistic.percent >= TAIL_PERCENT;
+    if (measure->entry && !is_tail)
         return NO_SPREAD;
-    const Timeline *timeline = &result->timeline;
-    /* The first row lacks the answers that are still on their way, which is not variation. */
-    size_t first = measure->kind == MEASURE_RATE && timeline->count > 2;
-    size_t rows = timeline->count - first, windows = rows < MAX_WINDOWS ? rows : MAX_WINDOWS;
+    Windows windows = cut_windows(measure, result);
     double values[MAX_WINDOWS];
     size_t count = 0;
-    for (size_t i = 0; i < windows; i++) {
-        values[count] = window_value(measure, timeline, first + rows * i / windows,
-                                     first + rows * (i + 1) / windows);
+    for (size_t i = 0; i < windows.count; i++) {
+        values[count] = window_value(measure, &windows.items[i]);
         count += isfinite(values[count]) ? 1 : 0;
     }
+    windows_free(&windows);
     Spread spread = spread_of(values, count);
     spread.variance /= (double)count;
     return spread;
+}
+
+double measure_without_worst_window(const Measure *measure, const Result *result)
+{
+    if (measure->entry || measure->statistic.metric != METRIC_LATENCY)
+        return NAN;
+    Windows windows = cut_windows(measure, result);
+    double best = NAN;
+    for (size_t left_out = 0; left_out < windows.count; left_out++) {
+        Window rest = {0};
+        for (size_t i = 0; i < windows.count; i++)
+            if (i != left_out)
+                window_add(&rest, &windows.items[i]);
+        best = measure_better(measure, best, window_value(measure, &rest));
+        histogram_free(&rest.latency);
+    }
+    windows_free(&windows);
+    return best;
 }

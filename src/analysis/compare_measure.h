@@ -44,6 +44,9 @@ double measure_value_less(const Measure *measure, const Result *result, double d
 bool measure_is_ratio(const Measure *measure);
 double measure_to_scale(const Measure *measure, double value);
 
+/* The better of two values, or the one that is not NAN. */
+double measure_better(const Measure *measure, double a, double b);
+
 /* A variance on that scale, and the degrees of freedom behind it. NAN where there is none. */
 typedef struct {
     double variance, freedom;
@@ -58,3 +61,6 @@ double measure_chance_variance(const Measure *measure, const Result *result);
 
 /* What the run's windows say of its figure. */
 Spread measure_window_spread(const Measure *measure, const Result *result);
+
+/* The run's figure without its worst window, on that scale. NAN if the timeline cannot tell. */
+double measure_without_worst_window(const Measure *measure, const Result *result);

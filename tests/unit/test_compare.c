@@ -152,6 +152,23 @@ TEST(a_pause_in_b_fails_the_gate_and_excuses_no_slowdown)
     result_free(both);
 }
 
+TEST(a_pause_in_a_lets_no_slower_server_through)
+{
+    Model model = {300, 300, 10, .delay_s = 0.005, .jitter = 0.1, .stall_at_s = 4.2};
+    Model slow = model;
+    slow.delay_s *= 1.5;
+    Result *calm = model_run(model), *slower = model_run(slow);
+    model.stall_s = 0.4;
+    Result *paused = model_run(model);
+    assert_int_equal(judge("p99=10%", paused, slower), INCONCLUSIVE);
+    const Result *before[] = {calm, paused, calm}, *after[] = {slower, calm};
+    assert_int_equal(judge_sides("p99=10%", (Side){before, 3}, (Side){after, 1}), INCONCLUSIVE);
+    assert_int_equal(judge_sides("p99=10%", (Side){before, 3}, (Side){after + 1, 1}), PASSED);
+    result_free(calm);
+    result_free(slower);
+    result_free(paused);
+}
+
 /* Each run of a pool is compared with each of another, so that a few runs make many pairs. */
 enum { POOL = 32 };
 
@@ -176,8 +193,8 @@ static void pool_free(Pool *pool)
         result_free(pool->runs[i]);
 }
 
-/* The share of pairs that pass, with this many runs on each side. Frees B's pool. */
-static double passing_share(const char *text, const Pool *before, Pool after, size_t runs)
+/* The share of pairs that pass, with this many runs on each side. */
+static double passing_share(const char *text, const Pool *before, const Pool *after, size_t runs)
 {
     RegressionLimit limit;
     assert_true(regression_limit_parse(text, &limit, &(Error){0}));
@@ -186,7 +203,7 @@ static double passing_share(const char *text, const Pool *before, Pool after, si
         for (size_t b = 0; b + runs <= POOL; b += runs) {
             Change change = compare_measure(&limit.measure,
                                             (Side){(const Result *const *)before->runs + a, runs},
-                                            (Side){(const Result *const *)after.runs + b, runs});
+                                            (Side){(const Result *const *)after->runs + b, runs});
             GateCheck check = regression_limit_check(&limit, &change);
             pairs++;
             passed += check.passed;
@@ -194,7 +211,6 @@ static double passing_share(const char *text, const Pool *before, Pool after, si
             free(check.detail);
         }
     }
-    pool_free(&after);
     return passed / pairs;
 }
 
@@ -202,16 +218,18 @@ static const Model STEADY = {500, 500, 5, .delay_s = 0.001, .jitter = 0.2};
 
 TEST(the_gate_passes_a_steady_server_and_never_one_past_twice_the_limit)
 {
-    Model slower = STEADY, stalling = STEADY, failing = STEADY;
-    slower.delay_s *= 1.21;
-    stalling.stall_s = 0.08;
-    failing.bad_share = 0.02;
+    Model models[] = {STEADY, STEADY, STEADY, STEADY};
+    models[1].delay_s *= 1.21;
+    models[2].stall_s = 0.08;
+    models[3].bad_share = 0.02;
     Pool before = pool_of(STEADY, 0);
-    for (size_t runs = 1; runs <= 3; runs += 2) {
-        assert_true(passing_share("p99=10%", &before, pool_of(STEADY, 1), runs) >= 0.95);
-        assert_true(passing_share("p99=10%", &before, pool_of(slower, 2), runs) == 0);
-        assert_true(passing_share("p99=10%", &before, pool_of(stalling, 3), runs) == 0);
-        assert_true(passing_share("p99=10%", &before, pool_of(failing, 4), runs) == 0);
+    for (size_t i = 0; i < COUNT_OF(models); i++) {
+        Pool after = pool_of(models[i], i + 1);
+        for (size_t runs = 1; runs <= 3; runs += 2) {
+            double share = passing_share("p99=10%", &before, &after, runs);
+            assert_true(i == 0 ? share >= 0.95 : share == 0);
+        }
+        pool_free(&after);
     }
     pool_free(&before);
 }
@@ -221,8 +239,9 @@ TEST(runs_too_short_to_tell_do_not_pass_by_luck)
     /* The p99 of 300 such requests differs from run to run by more than the limit. */
     Model brief = {60, 60, 5, .delay_s = 0.001, .jitter = 0.6}, slower = brief;
     slower.delay_s *= 1.21;
-    Pool before = pool_of(brief, 0);
-    assert_true(passing_share("p99=10%", &before, pool_of(slower, 1), 1) < 0.1);
+    Pool before = pool_of(brief, 0), after = pool_of(slower, 1);
+    assert_true(passing_share("p99=10%", &before, &after, 1) < 0.1);
+    pool_free(&after);
     unsigned inconclusive = 0;
     for (size_t i = 0; i < POOL; i++)
         inconclusive += judge("p99=5%", before.runs[i], before.runs[i]) == INCONCLUSIVE;
@@ -403,6 +422,7 @@ int main(void)
         cmocka_unit_test(several_runs_find_a_slowdown),
         cmocka_unit_test(one_run_a_side_raises_no_more_false_alarms_and_finds_a_slowdown),
         cmocka_unit_test(a_pause_in_b_fails_the_gate_and_excuses_no_slowdown),
+        cmocka_unit_test(a_pause_in_a_lets_no_slower_server_through),
         cmocka_unit_test(the_gate_passes_a_steady_server_and_never_one_past_twice_the_limit),
         cmocka_unit_test(runs_too_short_to_tell_do_not_pass_by_luck),
         cmocka_unit_test(no_failure_added_to_b_improves_a_gate),
