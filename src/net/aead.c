@@ -42,6 +42,9 @@ static Gcm gcm_128, gcm_256;
 /* The manager is large and AES-GCM needs none of its state, so only its choice of code is kept. */
 static void choose_gcm(void)
 {
+    /* Its structures change between versions under one soname: 1.4's key is larger than 1.3's. */
+    if (imb_get_version() != IMB_VERSION_NUM)
+        return;
     /* IMB_CPUFLAGS_SSE, which the library names only from 1.3 on. */
     const uint64_t needed =
         IMB_FEATURE_SSE4_2 | IMB_FEATURE_CMOV | IMB_FEATURE_AESNI | IMB_FEATURE_PCLMULQDQ;

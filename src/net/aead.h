@@ -10,7 +10,7 @@ typedef enum { AEAD_EVP, AEAD_IPSEC_MB } AeadLibrary;
 /* A key, expanded, for one thread at a time. */
 typedef struct Aead Aead;
 
-/* Whether this build and this processor can use the library. */
+/* Whether this build, this processor and the version that is installed allow the library. */
 bool aead_is_available(AeadLibrary library);
 
 /* The key has 16 or 32 bytes, and the library is available. */

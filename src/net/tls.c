@@ -36,7 +36,8 @@ static bool choose_records(TlsContext *context, TlsRecords asked, Error *error)
         context->records =
             aead_is_available(AEAD_IPSEC_MB) ? TLS_RECORDS_IPSEC_MB : TLS_RECORDS_EVP;
     else if (asked == TLS_RECORDS_IPSEC_MB && !aead_is_available(AEAD_IPSEC_MB))
-        return error_set(error, "ipsec-mb is not in this build, or not for this processor");
+        return error_set(error, "ipsec-mb is not in this build, is not for this processor, or is "
+                                "not the version that tactus was built with");
     tls_session_attach(context);
     return true;
 }
@@ -194,6 +195,26 @@ static bool set_trust(SSL_CTX *ssl, const TlsClientSettings *settings, Error *er
     return true;
 }
 
+/*
+ * A server may ask for the client's certificate only once it has seen the request. TLS 1.3 has a
+ * message for that and TLS 1.2 renegotiates; HTTP/2 forbids both (RFC 9113, 9.2). Only OpenSSL can
+ * answer, so a client that has a certificate keeps to it unless another path was asked for.
+ */
+static bool choose_client_records(TlsContext *context, const TlsClientSettings *settings,
+                                  Error *error)
+{
+    bool may_be_asked_late = strcmp(settings->alpn, "h2") != 0;
+    TlsRecords records = settings->records;
+    if (settings->resume ||
+        (may_be_asked_late && settings->cert_file && records == TLS_RECORDS_AUTO))
+        records = TLS_RECORDS_LIBSSL;
+    if (may_be_asked_late) {
+        SSL_CTX_clear_options(context->ssl, SSL_OP_NO_RENEGOTIATION);
+        SSL_CTX_set_post_handshake_auth(context->ssl, records == TLS_RECORDS_LIBSSL);
+    }
+    return choose_records(context, records, error);
+}
+
 TlsContext *tls_client_new(const TlsClientSettings *settings, Error *error)
 {
     TlsContext *context = context_new(true, settings->alpn);
@@ -201,7 +222,7 @@ TlsContext *tls_client_new(const TlsClientSettings *settings, Error *error)
         context->tickets = tls_tickets_new(context->ssl);
     else
         SSL_CTX_set_options(context->ssl, SSL_OP_NO_TICKET);
-    if (choose_records(context, settings->resume ? TLS_RECORDS_LIBSSL : settings->records, error) &&
+    if (choose_client_records(context, settings, error) &&
         set_host(context, settings->host, error) && set_offer(context, settings, error) &&
         set_trust(context->ssl, settings, error) &&
         ((!settings->cert_file && !settings->key_file) ||

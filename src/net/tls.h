@@ -9,7 +9,7 @@ typedef struct TlsContext TlsContext;
 
 /* Who seals and opens records after the handshake. */
 typedef enum {
-    TLS_RECORDS_AUTO,     /* the fastest of these that is at hand */
+    TLS_RECORDS_AUTO,     /* the fastest of these that can do all that the settings ask */
     TLS_RECORDS_IPSEC_MB, /* our TLS 1.3 record layer, with intel-ipsec-mb's AES-GCM */
     TLS_RECORDS_EVP,      /* our TLS 1.3 record layer, with OpenSSL's AES-GCM */
     TLS_RECORDS_LIBSSL,   /* OpenSSL throughout; always so for other versions and ciphers, and

@@ -14,6 +14,7 @@ struct TlsSession {
     RecordLayer records;
     const TlsContext *context;
     Buffer unfinished; /* the start of a record whose end has not come */
+    Buffer held;       /* plain text to send, which OpenSSL cannot take until more has come */
     Span ssl_input;    /* during a call into OpenSSL: what it may read, and where it writes */
     Buffer *ssl_output;
     Cause failure;
@@ -230,6 +231,7 @@ void tls_session_free(TlsSession *session)
     SSL_free(session->ssl);
     record_stop(&session->records);
     buffer_free(&session->unfinished);
+    buffer_free(&session->held);
     free(session);
 }
 
@@ -255,6 +257,21 @@ bool tls_session_is_closed(const TlsSession *session)
 
 /* Writing. */
 
+/*
+ * OpenSSL writes nothing while it is inside a handshake: a ticket of which one record has come, or
+ * a renegotiation. This gives false then, and the caller holds the text. A server fails instead,
+ * since a client could make it hold responses of any size.
+ */
+static bool write_with_ssl(TlsSession *session, TlsThread *thread, Span plain)
+{
+    session->ssl_output = &thread->wire;
+    if (SSL_write_ex(session->ssl, plain.data, plain.length, &(size_t){0}))
+        return true;
+    if (!session->context->is_client || !SSL_want_read(session->ssl))
+        fail(session, thread, CAUSE_TLS_RECORD, tls_take_reason());
+    return false;
+}
+
 static void seal_with_ssl(TlsSession *session, TlsThread *thread, const Span *pieces, size_t count)
 {
     char joined[RECORD_PLAIN_MAX_BYTES];
@@ -264,9 +281,8 @@ static void seal_with_ssl(TlsSession *session, TlsThread *thread, const Span *pi
         for (size_t i = 0; i < count; plain.length += pieces[i++].length)
             memcpy(joined + plain.length, pieces[i].data, pieces[i].length);
     }
-    session->ssl_output = &thread->wire;
-    if (SSL_write(session->ssl, plain.data, (int)plain.length) <= 0)
-        fail(session, thread, CAUSE_TLS_RECORD, tls_take_reason());
+    if (session->held.length || !write_with_ssl(session, thread, plain))
+        buffer_append(&session->held, plain);
 }
 
 void tls_session_seal(TlsSession *session, TlsThread *thread, const Span *pieces, size_t count)
@@ -296,6 +312,9 @@ static Span open_with_ssl(TlsSession *session, TlsThread *thread, Span record)
             take_ssl_error(session, thread, length);
     }
     session->ssl_input = (Span){0};
+    if (session->held.length && !session->failure && !session->closed &&
+        write_with_ssl(session, thread, buffer_span(&session->held)))
+        buffer_free(&session->held);
     return (Span){record.data, length > 0 ? (size_t)length : 0};
 }
 

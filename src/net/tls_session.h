@@ -38,7 +38,20 @@ Cause tls_session_failure(const TlsSession *session);
 /* Whether the peer has sent close_notify. */
 bool tls_session_is_closed(const TlsSession *session);
 
-/* Appends one record, within record_seal's limits. The session is ready. */
+/*
+ * Whether the end of the stream can be trusted to end a body that has no length. Over TLS that
+ * takes close_notify, or the body may have been cut short (RFC 9112, 9.8). `session` is NULL for
+ * plain text.
+ */
+static inline bool tls_session_vouches_for_end(const TlsSession *session)
+{
+    return !session || tls_session_is_closed(session);
+}
+
+/*
+ * Appends one record, within record_seal's limits. The session is ready. If OpenSSL is waiting for
+ * the rest of a handshake message, the text is kept, and tls_session_next appends it later.
+ */
 void tls_session_seal(TlsSession *session, TlsThread *thread, const Span *pieces, size_t count);
 
 /*

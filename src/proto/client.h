@@ -74,7 +74,8 @@ struct ClientContext {
     void *shared;            /* the protocol's own, for the thread */
 };
 
-/* A cause other than CAUSE_NONE ends the connection, and the engine settles what was in flight. */
+/* A cause other than CAUSE_NONE ends the connection, and the engine fails or resends its requests.
+ */
 typedef struct {
     const char *name; /* "HTTP/1.1", "HTTP/2", "WebSocket" */
     const char *alpn;
@@ -113,7 +114,7 @@ typedef struct {
     int64_t (*wake_ns)(const Client *);
     Cause (*wake)(ClientContext *, Client *);
 
-    /* Frees the state, with no event, and may put a farewell. Called once after each open. */
+    /* Frees the state, with no event, and may put a last frame. Called once after each open. */
     void (*close)(ClientContext *, Client *);
 } Protocol;
 

@@ -4,7 +4,7 @@ typedef enum {
     START_LINE,
     AFTER_INTERIM, /* a start line too, but the message has begun */
     FIELDS,
-    LONG_FIELD, /* the rest of a line that nobody needs */
+    LONG_FIELD, /* skipping the rest of a field that is too long to keep */
     SIZED_BODY,
     BODY_TO_CLOSE,
     CHUNK_SIZE,
@@ -116,6 +116,37 @@ static Line take_line(Http1Scanner *scanner, Span *input, size_t limit_bytes)
     return line;
 }
 
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+/*
+ * A response's field may be folded: each line that begins with a blank continues it, and the line
+ * end before that reads as a space (RFC 9112, 5.2). So a field is known to be whole only once the
+ * next byte has come. Until then it waits in the scanner, with the space in place of its line end.
+ */
+static Line take_folded_line(Http1Scanner *scanner, Span *input, size_t limit_bytes)
+{
+    Buffer *held = &scanner->line;
+    bool was_whole = scanner->line_may_go_on && !is_blank(*input->data);
+    scanner->line_may_go_on = false;
+    if (was_whole) {
+        held->data[held->length - 1] = '\n';
+        return (Line){LINE_WHOLE, {held->data, held->length - 1}, true};
+    }
+    Line line = take_line(scanner, input, limit_bytes);
+    if (line.kind != LINE_WHOLE || !line.text.length || (input->length && !is_blank(*input->data)))
+        return line;
+    if (held->length)
+        held->length = line.text.length;
+    else
+        buffer_append(held, line.text);
+    buffer_append(held, SPAN(" "));
+    scanner->line_may_go_on = true;
+    return (Line){.kind = LINE_UNFINISHED};
+}
+
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -158,7 +189,7 @@ static bool read_request_line(Span line, Http1Head *head, Http1Event *event)
            read_version(line, head);
 }
 
-/* What is not HTTP may never hold a line end, so it is told by its first bytes. */
+/* Another protocol may never send a line end, so we judge by the first bytes and do not wait. */
 static bool may_start_a_message(const Http1Scanner *scanner, Line line)
 {
     Span text = line.text;
@@ -241,7 +272,7 @@ static const char *read_content_encoding(Http1Head *head, Span value)
 
 static const char *read_connection(Http1Head *head, Span value)
 {
-    head->closes |= http1_list_has(value, SPAN("close"));
+    head->says_close |= http1_list_has(value, SPAN("close"));
     head->keep_alive |= http1_list_has(value, SPAN("keep-alive"));
     return NULL;
 }
@@ -259,11 +290,17 @@ static FieldReader *reader_for(Span name)
     return NULL;
 }
 
+static bool opens_tunnel(const Http1Scanner *scanner)
+{
+    unsigned status = scanner->head.status;
+    return status == 101 || (scanner->answers_connect && status / 100 == 2);
+}
+
 /* RFC 9112, 6.3. */
 static State body_state(const Http1Scanner *scanner, const Http1Head *head)
 {
     bool has_none =
-        scanner->answers_head || head->status == 101 || head->status == 204 || head->status == 304;
+        scanner->answers_head || head->opens_tunnel || head->status == 204 || head->status == 304;
     if (has_none && !scanner->scans_requests)
         return COMPLETE;
     if (head->has_transfer_coding)
@@ -293,9 +330,11 @@ static Http1Kind end_head(Http1Scanner *scanner, Http1Event *event)
         head.has_transfer_coding && (head.has_length || head.is_1_0 || !head.chunked);
     if (is_doubtful && scanner->scans_requests)
         return malformed(scanner, event, "the body's length is ambiguous");
+    head.opens_tunnel = opens_tunnel(scanner);
     State body = body_state(scanner, &head);
     head.has_length &= !head.has_transfer_coding;
-    head.closes |= is_doubtful || body == BODY_TO_CLOSE || (head.is_1_0 && !head.keep_alive);
+    head.says_close |= head.is_1_0 && !head.keep_alive;
+    head.closes = head.says_close || head.opens_tunnel || is_doubtful || body == BODY_TO_CLOSE;
     http1_skip_head(scanner, head);
     return HTTP1_HEAD_END;
 }
@@ -303,9 +342,11 @@ static Http1Kind end_head(Http1Scanner *scanner, Http1Event *event)
 static Http1Kind scan_field(Http1Scanner *scanner, Span *input, Http1Event *event)
 {
     bool is_trailer = scanner->state == TRAILERS;
-    Line line = take_line(scanner, input, scanner->want_fields ? SIZE_MAX : HTTP1_LINE_MAX_BYTES);
+    size_t limit_bytes = scanner->want_fields ? SIZE_MAX : HTTP1_LINE_MAX_BYTES;
+    Line line = scanner->scans_requests ? take_line(scanner, input, limit_bytes)
+                                        : take_folded_line(scanner, input, limit_bytes);
     if (line.kind == LINE_UNFINISHED)
-        return HTTP1_NEED_MORE;
+        return NO_EVENT;
     if (line.kind == LINE_LONG && !head_room_bytes(scanner))
         return head_too_large(scanner, event);
     if (!line.text.length && !is_trailer)
@@ -315,14 +356,15 @@ static Http1Kind scan_field(Http1Scanner *scanner, Span *input, Http1Event *even
         return NO_EVENT;
     }
 
-    /* A client may take a folded line (RFC 9112, 5.2); it continues a value that we do not need. */
-    bool is_fold = !scanner->scans_requests && (*line.text.data == ' ' || *line.text.data == '\t');
+    /* A fold that gets here follows the status line or a field too long to keep, and is skipped. */
+    bool is_fold = !scanner->scans_requests && is_blank(*line.text.data);
     Span value = line.text, name = span_cut(&value, ':');
     if (!is_fold && (name.length == line.text.length || !http1_is_token(name)))
         return malformed(scanner, event, "bad header line");
     if (scanner->scans_requests && has_control(value))
         return malformed(scanner, event, "a control character in a header");
-    FieldReader *reader = is_trailer ? NULL : reader_for(name);
+    /* The framing fields of a tunnel's response mean nothing, even if wrong (RFC 9112, 6.3). */
+    FieldReader *reader = is_trailer || opens_tunnel(scanner) ? NULL : reader_for(name);
     if (line.kind == LINE_LONG) {
         drop_line(scanner);
         scanner->state = is_trailer ? LONG_TRAILER : LONG_FIELD;
@@ -450,5 +492,6 @@ void http1_reset(Http1Scanner *scanner)
 {
     drop_line(scanner);
     scanner->state = START_LINE;
+    scanner->line_may_go_on = false;
     scanner->head_bytes = 0;
 }

@@ -29,7 +29,7 @@ typedef enum {
 
 /*
  * Spans are valid until the next call, and those of HTTP1_BODY point into the input. A TRAILER is
- * given like a FIELD.
+ * given like a FIELD. In a response, a value that is folded over several lines is given as one.
  */
 typedef struct {
     Span name;  /* FIELD: its name. START: a request's method, or a response's whole line */
@@ -42,7 +42,9 @@ typedef struct {
     bool is_1_0 : 1;
     bool has_length : 1;
     bool chunked : 1;
-    bool closes : 1;  /* the connection does not outlive this message */
+    bool closes : 1;       /* the connection must not be used for another request */
+    bool says_close : 1;   /* and its sender said so, with Connection: close or as HTTP/1.0 does */
+    bool opens_tunnel : 1; /* a 101, or a 2xx to CONNECT: what follows the head is not HTTP */
     bool encoded : 1; /* a content or transfer coding other than identity and chunked applies */
     bool keep_alive : 1, has_transfer_coding : 1; /* the scanner's own */
 } Http1Head;
@@ -53,8 +55,11 @@ typedef struct {
     bool want_fields;
     bool want_short_fields; /* those within HTTP1_LINE_MAX_BYTES, so that little memory is held */
     bool answers_head;      /* this response is to a HEAD request */
+    bool answers_connect;
 
     uint8_t state;
+    bool line_may_go_on; /* `line` is a whole field, unless the next byte folds it onto another line
+                          */
     uint32_t head_bytes;
     uint64_t remaining_bytes; /* of the body or the chunk */
     Http1Head head;
@@ -78,7 +83,7 @@ bool http1_ends_at_close(const Http1Scanner *scanner);
 
 /*
  * Stands in for scanning a response head that is byte for byte one that gave `head` before, with
- * the same `answers_head`: the scanner goes on as after HTTP1_HEAD_END. Only between messages.
+ * the same `answers_` settings: the scanner goes on as after HTTP1_HEAD_END. Only between messages.
  */
 void http1_skip_head(Http1Scanner *scanner, Http1Head head);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "net/tls_session.h"
 #include "proto/client.h"
 
 enum { MEMO_MAX_BYTES = 2048, MEMO_MAX_FIELDS = 32 };
@@ -14,7 +15,7 @@ enum { MEMO_MAX_BYTES = 2048, MEMO_MAX_FIELDS = 32 };
 typedef struct {
     size_t length; /* 0 while there is none */
     Http1Head head;
-    bool answers_head;
+    bool answers_head, answers_connect;
     size_t field_count; /* raised for the latest head; may be more than fit in `fields` */
     Http1Event fields[MEMO_MAX_FIELDS];
     char bytes[MEMO_MAX_BYTES];
@@ -46,13 +47,14 @@ static void close_client(__attribute__((unused)) ClientContext *context, Client 
 static void send_request(ClientContext *context, Client *client, Exchange *exchange)
 {
     /*
-     * An early response ends a request while a blocked link still holds some of it. Alone on its
-     * connection, it then closes the link. In a pipeline the link lives on, so it needs its own
-     * copy.
+     * A server may answer before it has read the whole request, whose bytes are then freed while a
+     * blocked link still has some to send. Without a pipeline that connection is closed, so the
+     * link can borrow the bytes. In a pipeline it goes on sending, so it must keep a copy.
      */
     LinkLifetime lifetime = context->depth == 1 ? LINK_UNTIL_SENT : LINK_UNTIL_FLUSH;
     const Request *request = &exchange->request;
     Link *link = &client->link;
+    client->draining |= request->closes;
     link_put(link, context->io, request->head, lifetime);
     if (request->body.length && request->chunk_body) {
         char size[24];
@@ -66,18 +68,33 @@ static void send_request(ClientContext *context, Client *client, Exchange *excha
                  request->body.length ? SPAN("\r\n0\r\n\r\n") : SPAN("0\r\n\r\n"), LINK_COPY);
 }
 
-static void complete(ClientContext *context, Client *client, Exchange *exchange)
+/*
+ * Only a server that says it closes has promised not to process the requests that follow (RFC 9112,
+ * 9.6). If the connection is ending for another reason, such as a response with both a length and
+ * chunks, they may have been processed already. They then stay in flight, and may yet be answered.
+ */
+static void end_connection(ClientContext *context, Client *client)
 {
     const Http1Head *head = &client->scanner.head;
-    bool is_last = head->closes || head->status == 101;
-    exchange->encoded = head->encoded;
-    context->events.done(context, client, exchange);
+    client->draining = true;
+    for (Exchange *next;
+         (head->says_close || head->opens_tunnel) && (next = client_oldest(client));) {
+        if (head->opens_tunnel) {
+            error_format(&context->detail, "an earlier response turned it into a tunnel");
+            context->events.failed(context, client, next, CAUSE_CLOSED);
+        } else {
+            context->events.refused(context, client, next);
+        }
+    }
+}
 
-    /* A server that says it closes must not process what follows (RFC 9112, 9.6). */
-    for (Exchange *next; is_last && (next = client_oldest(client));)
-        context->events.refused(context, client, next);
-    if (is_last || (link_is_blocked(&client->link) && !client_oldest(client)))
-        client->draining = true;
+static void complete(ClientContext *context, Client *client, Exchange *exchange)
+{
+    exchange->encoded = client->scanner.head.encoded;
+    context->events.done(context, client, exchange);
+    /* A link that is blocked with nothing in flight holds the rest of an answered request. */
+    if (client->scanner.head.closes || (link_is_blocked(&client->link) && !client_oldest(client)))
+        end_connection(context, client);
 }
 
 /* Skips a head that is the one remembered. Any other is about to take its place. */
@@ -86,6 +103,7 @@ static void recall_head(ClientContext *context, Http1Scanner *scanner, Exchange 
 {
     HeadMemo *memo = context->shared;
     if (!memo->length || memo->answers_head != scanner->answers_head ||
+        memo->answers_connect != scanner->answers_connect ||
         !span_starts_with(*bytes, (Span){memo->bytes, memo->length})) {
         memo->length = memo->field_count = 0;
         return;
@@ -97,8 +115,10 @@ static void recall_head(ClientContext *context, Http1Scanner *scanner, Exchange 
         context->events.field(context, exchange, memo->fields[i].name, memo->fields[i].value);
 }
 
-static void remember_field(HeadMemo *memo, Http1Event field)
+static void remember_field(HeadMemo *memo, const Http1Scanner *scanner, Http1Event field)
 {
+    if (scanner->line.length) /* it was folded, so it is not among the head's bytes as it is */
+        memo->field_count = MEMO_MAX_FIELDS;
     if (memo->field_count++ < MEMO_MAX_FIELDS)
         memo->fields[memo->field_count - 1] = field;
 }
@@ -112,6 +132,7 @@ static void remember_head(HeadMemo *memo, const Http1Scanner *scanner, Span head
     memo->length = head.length;
     memo->head = scanner->head;
     memo->answers_head = scanner->answers_head;
+    memo->answers_connect = scanner->answers_connect;
     for (Http1Event *field = memo->fields; field < memo->fields + memo->field_count; field++) {
         field->name.data = memo->bytes + (field->name.data - head.data);
         field->value.data = memo->bytes + (field->value.data - head.data);
@@ -127,6 +148,7 @@ static Cause receive_response(ClientContext *context, Client *client, Exchange *
     bool starts_here = http1_is_between_messages(scanner);
     if (starts_here) {
         scanner->answers_head = exchange->request.is_head;
+        scanner->answers_connect = exchange->request.is_connect;
         recall_head(context, scanner, exchange, bytes);
     }
     for (;;) {
@@ -151,7 +173,7 @@ static Cause receive_response(ClientContext *context, Client *client, Exchange *
                    client_wants_field(context, event.name, event.value)) {
             context->events.field(context, exchange, event.name, event.value);
             if (starts_here)
-                remember_field(context->shared, event);
+                remember_field(context->shared, scanner, event);
         } else if (kind == HTTP1_HEAD_END && starts_here) {
             remember_head(context->shared, scanner, (Span){all.data, taken});
         } else if (kind == HTTP1_TRAILER && client_wants_field(context, event.name, event.value)) {
@@ -185,7 +207,7 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
             return cause;
     }
     bytes = span_trim(bytes);
-    if (!bytes.length)
+    if (!bytes.length || client->scanner.head.opens_tunnel)
         return CAUSE_NONE;
     context->stray_messages += is_stray_response(client, bytes);
     error_format(&context->detail, "bytes came that no request asked for");
@@ -195,8 +217,12 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
 static void end(ClientContext *context, Client *client)
 {
     Exchange *exchange = client_oldest(client);
-    if (exchange && http1_ends_at_close(&client->scanner))
+    if (!exchange || !http1_ends_at_close(&client->scanner))
+        return;
+    if (tls_session_vouches_for_end(client->link.tls))
         complete(context, client, exchange);
+    else
+        error_format(&context->detail, "a body with no length ended without TLS's close_notify");
 }
 
 const Protocol HTTP1_CLIENT = {

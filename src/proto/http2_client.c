@@ -22,7 +22,7 @@ typedef struct {
     nghttp2_option *options;
     Http2FieldCache *fields;
     Http2Memory memory;
-    bool holds_data; /* only frames other than DATA may be put now */
+    bool holds_data; /* set during put_all_but_data */
 } Shared;
 
 /* NOLINTNEXTLINE(readability-function-size): nghttp2 sets the parameters */
@@ -36,13 +36,15 @@ static ssize_t measure_data(nghttp2_session *library, int32_t stream_id, uint8_t
         return NGHTTP2_ERR_PAUSE;
     const Exchange *exchange = http2_exchange_of(session, stream_id);
     if (!exchange)
-        return NGHTTP2_ERR_DEFERRED; /* for good: its stream is being reset */
+        return NGHTTP2_ERR_DEFERRED; /* never resumed, since its stream is being reset */
     size_t left = exchange->request.body.length - exchange->body_put_bytes;
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY | (left <= room ? NGHTTP2_DATA_FLAG_EOF : 0);
     return (ssize_t)min_u64(left, room);
 }
 
-/* Follows measure_data at once. A blocked link copies, since the exchange may end before it drains.
+/*
+ * nghttp2 calls this right after measure_data. The body is lent only until the flush: if the link
+ * blocks, it keeps a copy, since the exchange may end and free its body before the link drains.
  */
 static int put_data(nghttp2_session *library, nghttp2_frame *frame, const uint8_t *header,
                     size_t length, nghttp2_data_source *source, void *owner)
@@ -121,7 +123,10 @@ static void put_frames(Http2Session *session)
         http2_fail(session, CAUSE_MALFORMED, span_of(nghttp2_strerror((int)length)));
 }
 
-/* For when no flush follows at once: a request could end, and its body go, before that. */
+/*
+ * A DATA frame points into its request's body until the next flush. Use this where a request could
+ * end, and its body be freed, before that flush.
+ */
 static void put_all_but_data(Http2Session *session)
 {
     Shared *shared = session->context->shared;
@@ -136,7 +141,7 @@ static void close_client(ClientContext *context, Client *client)
     if (!session)
         return;
     if (session->greeted && !session->failure) {
-        /* Written here, since running nghttp2 could raise events. No stream was the server's. */
+        /* Written by hand, since nghttp2 could raise events. Its last stream and code are 0. */
         static const char GOAWAY[HTTP2_FRAME_HEADER_BYTES + 8] = {0, 0, 8, NGHTTP2_GOAWAY};
         link_put(&client->link, context->io, (Span){GOAWAY, sizeof GOAWAY}, LINK_COPY);
     }
@@ -220,7 +225,10 @@ static Cause produce(ClientContext *context, Client *client)
     (void)context;
     Http2Session *session = client->state;
     if (link_is_blocked(&client->link)) {
-        /* It gets no new request, so with none in flight no timeout would ever end it. */
+        /*
+         * The engine gives a blocked connection no new request. With none in flight either, no
+         * timeout would ever replace it, so we ask for it to be closed.
+         */
         client->draining |= !client_oldest(client);
         return session->failure;
     }
@@ -254,7 +262,9 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
         http2_fail(session, cause, span_of(nghttp2_strerror((int)result)));
         return session->failure;
     }
-    /* nghttp2 tells of a bad frame when it sends its answer, and the server may close before long.
+    /*
+     * nghttp2 reports a bad frame only as it writes the RST_STREAM or GOAWAY that answers it. Have
+     * it do so now, or a close that follows in the same read would be taken for the cause.
      */
     size_t answers = nghttp2_session_get_outbound_queue_size(session->library);
     if (answers)

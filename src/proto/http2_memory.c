@@ -7,7 +7,7 @@
 
 typedef struct Http2Block {
     struct Http2Block *next; /* while it is spare */
-    size_t steps;            /* of room, less one */
+    size_t steps;            /* its size class: it has room for one more step than this */
     max_align_t room[];
 } Block;
 

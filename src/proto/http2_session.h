@@ -7,7 +7,7 @@
 
 enum { HTTP2_FRAME_HEADER_BYTES = 9 };
 
-typedef enum { HTTP2_BLOCK_INTERIM, HTTP2_BLOCK_HEAD, HTTP2_BLOCK_TRAILERS } Http2Block;
+typedef enum { HTTP2_BLOCK_INTERIM, HTTP2_BLOCK_HEAD, HTTP2_BLOCK_TRAILERS } Http2BlockKind;
 
 typedef struct {
     nghttp2_session *library;
@@ -18,7 +18,7 @@ typedef struct {
     uint32_t waiting_count;
     uint32_t stream_count, stream_limit;
 
-    int32_t latest_id; /* a stream's frames come in runs, so this saves most look-ups */
+    int32_t latest_id; /* the last look-up, kept since a stream's frames often come together */
     Exchange *latest;
 
     /* For the PING that shows a silent server to be alive; see `wake` in http2_client.c. */
@@ -27,10 +27,10 @@ typedef struct {
     int64_t wake_ns;
 
     size_t block_bytes;     /* of the header block being read, decoded */
-    size_t blocked_answers; /* frames put since the link was last seen with room */
+    size_t blocked_answers; /* frames, such as PING's, answered while the link was blocked */
     Cause failure;
     uint32_t goaway_code; /* the server's reason to leave */
-    Http2Block block;     /* the one being read, which counts as interim until its :status */
+    Http2BlockKind block; /* the one being read, which counts as interim until its :status */
     bool greeted;         /* the server's SETTINGS have come */
     bool going_away;      /* no new stream may start */
 } Http2Session;
@@ -41,7 +41,7 @@ void http2_events_attach(nghttp2_session_callbacks *callbacks);
 /* The exchange on a stream, or NULL if it has ended. */
 Exchange *http2_exchange_of(Http2Session *session, int32_t stream_id);
 
-/* Parts an exchange from its stream, so that nghttp2 leads to it no more. */
+/* Makes nghttp2 forget the exchange, so that later frames on its stream are ignored. */
 void http2_detach(Http2Session *session, const Exchange *exchange);
 
 /* Ends the connection with this cause, or with CAUSE_NOT_HTTP2 before the server's SETTINGS. */
@@ -50,5 +50,5 @@ void http2_fail(Http2Session *session, Cause cause, Span why);
 /* Takes no more requests, and sends those that wait elsewhere. */
 void http2_go_away(Http2Session *session);
 
-/* The oldest exchange that waits. There is one. */
+/* The oldest exchange that has no stream yet. `waiting_count` must not be 0. */
 Exchange *http2_first_waiting(const Http2Session *session);

@@ -12,8 +12,9 @@ typedef struct {
     uint32_t tag;    /* the source's own, to know the request again when its reply is checked */
     uint16_t entry;  /* its row in the result's entries */
     bool is_head;    /* the method is HEAD, so the response has no body */
+    bool is_connect; /* the method is CONNECT, so a 2xx has no body and is the last response */
+    bool closes;     /* in HTTP/1, it is its connection's last request (RFC 9112, 9.3 and 9.6) */
     bool idempotent; /* it may be sent again (RFC 9110, 9.2.2) */
     bool chunk_body; /* the head announces chunks, and HTTP/1.1 must frame `body` as such */
-    bool head_is_constant; /* the bytes at head.data never change in this run, so work on them keeps
-                            */
+    bool head_is_constant; /* head.data never changes in this run, so its translation is cached */
 } Request;

@@ -127,7 +127,7 @@ static size_t announced_length_bytes(uint8_t second_byte)
     return length == LENGTH_IN_8_BYTES ? 8 : length == LENGTH_IN_2_BYTES ? 2 : 0;
 }
 
-/* How long the header that starts so is, as far as these bytes tell. */
+/* The length of the header that begins with these bytes, as far as they tell. */
 static size_t header_needs(Span start)
 {
     if (start.length < 2)

@@ -21,7 +21,7 @@ typedef struct {
 
     Exchange *putting;    /* the oldest that is not wholly put, or NULL */
     WebsocketFrame frame; /* the latest that was begun */
-    bool in_frame;        /* it is not wholly put, so no control frame can be */
+    bool in_frame;        /* part of that frame is still to be put, so a control frame must wait */
     Buffer pong;          /* the payload of the latest ping, while `owes_pong` */
     bool owes_pong;
     uint16_t close_code;

@@ -12,6 +12,20 @@ void message_read_method(Request *request)
     request->idempotent = false;
     for (size_t i = 0; i < COUNT_OF(IDEMPOTENT) && !request->idempotent; i++)
         request->idempotent = span_starts_with(request->head, IDEMPOTENT[i]);
+    request->is_connect = span_starts_with(request->head, SPAN("CONNECT "));
+
+    Span rest = request->head, line = span_trim(span_cut(&rest, '\n'));
+    const Span old_version = SPAN(" HTTP/1.0");
+    if (line.length > old_version.length)
+        span_take(&line, line.length - old_version.length);
+    bool says_close = false, persists = !span_equal(line, old_version);
+    for (Field field; fields_next(&rest, &field);) {
+        if (field_is(field, "Connection")) {
+            says_close |= http1_list_has(field.value, SPAN("close"));
+            persists |= http1_list_has(field.value, SPAN("keep-alive"));
+        }
+    }
+    request->closes = says_close || !persists;
 }
 
 bool message_take(Span *rest, Request *request, bool *chunked, Error *error)

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "proto/request.h"
 
-/* Sets `is_head` and `idempotent` from the head. */
+/* Sets `is_head`, `is_connect`, `idempotent` and `closes` from the head. */
 void message_read_method(Request *request);
 
 /*

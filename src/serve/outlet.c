@@ -68,6 +68,10 @@ static Span reason_phrase(unsigned status)
         return SPAN("Not Found");
     case 405:
         return SPAN("Method Not Allowed");
+    case 413:
+        return SPAN("Content Too Large");
+    case 414:
+        return SPAN("URI Too Long");
     case 417:
         return SPAN("Expectation Failed");
     case 426:

@@ -50,7 +50,10 @@ static bool has_work_in_hand(const Peer *peer)
     return peer->held.length || peer->responder.phase == RESPONDER_FILLING;
 }
 
-/* Work in hand goes on when the socket is writable, which it may not be though no write failed. */
+/*
+ * Unfinished work resumes when the poller finds the socket writable. A socket that is nearly full
+ * is not, even though every write to it has succeeded so far.
+ */
 static bool waits_to_write(const Peer *peer)
 {
     return link_is_blocked(&peer->link) || (has_work_in_hand(peer) && !peer->delay_runs);
@@ -95,7 +98,10 @@ static void refuse_plain_text(Peer *peer)
     peer->responder.phase = RESPONDER_GAVE_UP;
 }
 
-/* Returns whether the client made progress. Trickling a head or a handshake is none. */
+/*
+ * Reads once, and returns whether that restarts the timeout. More of an unfinished head or
+ * handshake does not, or a client could hold its connection for ever by sending a byte at a time.
+ */
 static bool take_fresh(Peers *peers, Peer *peer)
 {
     Responder *responder = &peer->responder;
@@ -201,7 +207,10 @@ static bool end_delay(Peers *peers, Peer *peer)
     return link_flush(&peer->link, peers->outlet->io) == CAUSE_NONE;
 }
 
-/* A socket turns writable only once it has much room, so a slow reader would look stalled. */
+/*
+ * A socket turns writable only once it has much room, so a client that reads slowly would look
+ * stalled. The kernel knows when it last sent data, and the timeout runs from then.
+ */
 static void notice_slow_reading(const Peers *peers, Peer *peer)
 {
     struct tcp_info info;

@@ -1,5 +1,6 @@
 #include "serve/responder.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -127,11 +128,39 @@ void responder_end_delay(Responder *responder, Outlet *outlet)
 
 /* Requests */
 
+/* Whether the text has only letters, digits and the characters of `others`. */
+static bool is_made_of(Span text, const char *others)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (!isalnum((unsigned char)text.data[i]) && !strchr(others, text.data[i]))
+            return false;
+    return true;
+}
+
+/* A name, or an address in brackets, and perhaps a port (RFC 9110, 7.2; RFC 3986, 3.2). */
+static bool is_host(Span value)
+{
+    Span port = value;
+    if (span_starts_with(value, SPAN("["))) {
+        Span address = span_cut(&port, ']');
+        bool is_closed = address.length < value.length;
+        span_take(&address, 1);
+        if (!is_closed || !address.length || !is_made_of(address, ":.%-_~") ||
+            span_cut(&port, ':').length)
+            return false;
+    } else if (!is_made_of(span_cut(&port, ':'), ".-_~%!$&'()*+,;=")) {
+        return false;
+    }
+    uint64_t number;
+    return !port.length || (span_to_u64(port, &number) && number <= UINT16_MAX);
+}
+
 static void take_field(ResponderRequest *request, Span name, Span value)
 {
     static const Refusal BAD_EXPECTATION = {417, NULL, "only 100-continue can be expected\n"};
     if (span_equal_nocase(name, SPAN("host"))) {
         request->hosts = request->hosts ? 2 : 1;
+        request->has_bad_host = !is_host(value);
     } else if (span_equal_nocase(name, SPAN("expect"))) {
         request->expects_continue = true;
         if (!span_equal_nocase(value, SPAN("100-continue")))
@@ -148,11 +177,13 @@ static bool has_body(const Http1Head *head)
     return head->chunked || (head->has_length && head->content_length);
 }
 
-/* What the scanner lets through, but a server must not (RFC 9112, 3.2 and 6.1); or NULL. */
+/* Why a head that the scanner accepted must be refused (RFC 9112, 3.2 and 6.1), or NULL. */
 static const char *fault_of_head(const ResponderRequest *request, const Http1Head *head)
 {
     if (request->hosts > 1 || (!request->hosts && !head->is_1_0))
         return "exactly one Host is needed";
+    if (request->has_bad_host)
+        return "the Host is not a name or an address, with an optional port";
     if (request->has_other_coding)
         return "a transfer coding other than chunked";
     if (request->route.kind == ROUTE_WEBSOCKET && (head->is_1_0 || has_body(head)))
@@ -162,12 +193,15 @@ static const char *fault_of_head(const ResponderRequest *request, const Http1Hea
 
 static void end_head(Responder *responder, Outlet *outlet)
 {
+    static const Refusal LONG_BODY = {413, NULL, "a body must be shorter than 2^63 bytes\n"};
     ResponderRequest *request = &responder->request;
     const Http1Head *head = &responder->scanner.head;
     const char *fault = fault_of_head(request, head);
     request->in_body = true;
     if (fault) {
         give_up_as_bad(responder, outlet, span_of(fault));
+    } else if (head->content_length > INT64_MAX) {
+        give_up(responder, outlet, &LONG_BODY);
     } else if (request->expects_continue && has_body(head) && !head->is_1_0) {
         if (request->route.kind == ROUTE_REFUSED)
             give_up(responder, outlet, request->route.refusal);
@@ -248,11 +282,13 @@ static void end_request(Responder *responder, Outlet *outlet)
 /* Scans until a request ends, the input does, or the responder gives up. */
 static void take_request(Responder *responder, Outlet *outlet, Span *input)
 {
+    static const Refusal LONG_TARGET = {414, NULL, "the request line is longer than 16 KiB\n"};
     for (Http1Event event; responder->phase == RESPONDER_READING;) {
         switch (http1_scan(&responder->scanner, input, &event)) {
         case HTTP1_NEED_MORE:
             return;
         case HTTP1_START:
+            responder->request.has_start_line = true;
             responder->request.route = route_find(event.name, event.value);
             break;
         case HTTP1_FIELD:
@@ -269,8 +305,13 @@ static void take_request(Responder *responder, Outlet *outlet, Span *input)
         case HTTP1_END:
             end_request(responder, outlet);
             return;
-        case HTTP1_MALFORMED:
         case HTTP1_TOO_LARGE:
+            if (responder->request.has_start_line)
+                give_up_as_bad(responder, outlet, event.value);
+            else
+                give_up(responder, outlet, &LONG_TARGET);
+            return;
+        case HTTP1_MALFORMED:
             give_up_as_bad(responder, outlet, event.value);
             return;
         }

@@ -17,11 +17,11 @@ typedef enum {
 
 enum { RESPONDER_ADDEND_BYTES = 31 };
 
-/* The request in hand. */
+/* The request that is being read or answered. */
 typedef struct {
     Route route;
     uint8_t hosts; /* how many Host fields came, up to 2 */
-    bool in_body, expects_continue, has_other_coding;
+    bool has_start_line, in_body, expects_continue, has_bad_host, has_other_coding;
     bool head_is_put; /* of the response, so it is too late for another status */
     union {
         WebsocketOffer offer;
@@ -41,7 +41,7 @@ typedef struct {
 
 void responder_init(Responder *responder);
 
-/* Frees the state. True if it may have put a farewell, which wants flushing. */
+/* Frees the state. True if it may have put a WebSocket close frame, which the caller flushes. */
 bool responder_close(Responder *responder, Outlet *outlet);
 
 /*

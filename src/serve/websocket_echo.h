@@ -19,7 +19,7 @@ const Refusal *websocket_offer_check(const WebsocketOffer *offer);
 
 typedef struct {
     WebsocketScanner scanner;
-    bool in_frame; /* of ours, so that no close frame can be put */
+    bool in_frame; /* an echoed frame is half put, so a close frame cannot follow */
 } WebsocketEcho;
 
 /* Puts the 101. Release the result with free(). */

@@ -190,7 +190,6 @@ AMBIGUOUS = [b"POST /echo" + HOST + rest for rest in (
 )] + [
     b"POST /echo HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
     b"GET / HTTP/1.1\r\n\r\n",
-    b"GET /" + b"a" * 20000 + HOST + b"\r\n",
     b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
     b"\x16\x03\x01\x02\x00",
 ]
@@ -203,6 +202,26 @@ def test_an_ambiguous_or_oversized_request_gets_400_and_nothing_more(serve, conn
         client.sendall(request + SUM)
         statuses = [status for status, _ in parse_responses(read_to_end(client))]
         assert statuses == [400], request[:120]
+
+
+def test_a_length_a_target_and_a_host_are_checked(serve, connect):
+    def with_host(host):
+        return b"GET / HTTP/1.1\r\nConnection: close\r\nHost: %s\r\n\r\n" % host
+
+    cases = [(b"POST /echo" + HOST + b"Content-Length: %d\r\n\r\nx" % length, 413)
+             for length in (2**63, 2**64 - 1)]
+    cases += [(b"GET /" + b"a" * length + HOST + b"\r\n", 414) for length in (20_000, 100_000)]
+    cases += [(with_host(host), 400) for host in (
+        b"a b", b"a/b", b"me@a", b"a:b", b"a:1:2", b"a:65536", b"[::1", b"[]", b"[::1]x", b"::1",
+        b"<a>", "ü".encode())]
+    cases += [(with_host(host), 200) for host in (
+        b"", b"A-b_c.test.", b"a:", b"127.0.0.1:80", b"[::1]", b"[fe80::1%25lo]:8080")]
+    server = serve()
+    for request, expected in cases:
+        client = connect(server)
+        client.sendall(request)
+        statuses = [status for status, _ in parse_responses(read_to_end(client))]
+        assert statuses == [expected], request[:120]
 
 
 @BOTH

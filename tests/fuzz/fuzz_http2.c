@@ -14,7 +14,7 @@ enum { DEPTH = 4, BODY_BYTES = 70000 /* more than the first window */ };
 static size_t in_flight;
 
 /* Frees it, so that the sanitizer sees any later use. */
-static void settle(ClientContext *context, Client *client, Exchange *exchange)
+static void release(ClientContext *context, Client *client, Exchange *exchange)
 {
     (void)context, (void)client;
     list_remove(&exchange->node);
@@ -25,13 +25,13 @@ static void settle(ClientContext *context, Client *client, Exchange *exchange)
 static void on_done(ClientContext *context, Client *client, Exchange *exchange)
 {
     assert(exchange->status >= 200 && exchange->status <= 999 && exchange->received_bytes);
-    settle(context, client, exchange);
+    release(context, client, exchange);
 }
 
 static void on_failed(ClientContext *context, Client *client, Exchange *exchange, Cause cause)
 {
     assert(cause != CAUSE_NONE);
-    settle(context, client, exchange);
+    release(context, client, exchange);
 }
 
 static void on_field(ClientContext *context, Exchange *exchange, Span name, Span value)
@@ -71,7 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     Span rest = {(const char *)data + 1, size - 1}, head = span_cut(&rest, '\0');
     ClientContext context = {.io = link_io_new(),
-                             .events = {on_field, on_body, on_done, on_failed, settle, on_field},
+                             .events = {on_field, on_body, on_done, on_failed, release, on_field},
                              .depth = DEPTH,
                              .want_fields = true,
                              .want_body = true};

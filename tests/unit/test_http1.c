@@ -35,7 +35,7 @@ TEST(responses_are_framed)
         {"HTTP/1.1 204 None\r\n\r\n", "[204][end]"},
         {"HTTP/1.1 103 Hint\r\nConnection: close\r\n\r\n" OK "Content-Length: 0\r\n\r\n",
          "[200][end]"},
-        {"HTTP/1.1 101 Switch\r\n\r\n", "[101][end]"},
+        {"HTTP/1.1 101 Switch\r\n\r\n", "[101 closes][end]"},
         {OK "\r\nabc", "[200 closes]abc[end at close]"},
         {"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n", "[200 closes][end]"},
         {"HTTP/1.0 200 OK\r\nConnection: Keep-Alive\r\nContent-Length: 0\r\n\r\n", "[200][end]"},
@@ -45,6 +45,10 @@ TEST(responses_are_framed)
         {OK "Content-Length: 9\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n",
          "[200 closes]x[end]"},
         {OK "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", "[200 encoded][end]"},
+        {OK "Content-Length:\r\n \r\n\t2\r\n\r\nhi", "[200]hi[end]"},
+        {OK "Transfer-Encoding: gzip,\n chunked\nConnection:\n close\n\n0\r\n\r\n",
+         "[200 closes encoded][end]"},
+        {OK " Content-Length: 9\r\nContent-Length: 0\r\n\r\n", "[200][end]"},
         {OK "Content-Encoding: br\r\nContent-Length: 0\r\n\r\n", "[200 encoded][end]"},
         {OK "Content-Encoding: identity\r\nContent-Length: 0\r\n\r\n", "[200][end]"},
     };
@@ -52,6 +56,10 @@ TEST(responses_are_framed)
         check_every_split(RESPONSES, CASES[i][0], CASES[i][1]);
     check_every_split((Http1Scanner){.answers_head = true}, OK "Content-Length: 100\r\n\r\n",
                       "[200][end]");
+    check_every_split((Http1Scanner){.answers_connect = true},
+                      "HTTP/1.1 407 Who\r\nContent-Length: 1\r\n\r\nx" OK
+                      "Content-Length: ?\r\n\r\n",
+                      "[407]x[end][200 closes][end]");
 }
 
 TEST(bad_responses_are_named)
@@ -63,10 +71,11 @@ TEST(bad_responses_are_named)
         {"HTTP/1.1 20 OK\r\n", "[malformed: bad status line]"},
         {"HTTP/1.1 2000\r\n", "[malformed: bad status line]"},
         {"HTTP/1.1 099\r\n", "[malformed: bad status line]"},
-        {OK "no colon\r\n", "[malformed: bad header line]"},
-        {OK "Content-Length: -1\r\n", "[malformed: bad Content-Length]"},
-        {OK "Content-Length: 18446744073709551616\r\n", "[malformed: bad Content-Length]"},
-        {OK "Content-Length: 1\r\nContent-Length: 2\r\n",
+        {OK "no colon\r\n\r\n", "[malformed: bad header line]"},
+        {OK "Content-Length: -1\r\n\r\n", "[malformed: bad Content-Length]"},
+        {OK "Content-Length: 18446744073709551616\r\n\r\n", "[malformed: bad Content-Length]"},
+        {OK "Content-Length: 1\r\n 0\r\n\r\n", "[malformed: bad Content-Length]"},
+        {OK "Content-Length: 1\r\nContent-Length: 2\r\n\r\n",
          "[malformed: Content-Length has two values]"},
         {CHUNKED "x\r\n", "[200][malformed: bad chunk size]"},
         {CHUNKED "10000000000000000\r\n", "[200][malformed: bad chunk size]"},

@@ -25,6 +25,7 @@ TEST(fields_that_decide_an_outcome_are_always_raised)
     check_events(false, OK "Content-Type: application/json\r\nServer: a\r\n" EMPTY, "[200]");
     check_events(false, "HTTP/1.1 302 Found\r\nA: b\r\nLOCATION: /in\r\n" EMPTY,
                  "<LOCATION: /in>[302]");
+    check_events(false, OK "Location: a\r\n b\r\n" EMPTY, "<Location: a  b>[200]");
     check_events(false, "HTTP/1.1 103 Hint\r\nLocation: /no\r\n\r\n" OK EMPTY, "[200]");
     check_events(false,
                  OK "Content-Type: Application/GRPC+proto\r\n" CHUNKED
@@ -93,6 +94,33 @@ TEST(a_response_too_many_is_a_stray)
     assert_int_equal(count_strays("", "HTTP/1.1 503 Busy\r\n" EMPTY), 0);
 }
 
+/* The first of three requests in a pipeline gets these bytes. */
+static void check_pipeline(Request first, const char *bytes, const char *expected)
+{
+    ClientRig rig;
+    client_rig_open(&rig, &HTTP1_CLIENT, false);
+    client_rig_send(&rig, first);
+    client_rig_get(&rig);
+    client_rig_get(&rig);
+    assert_int_equal(client_rig_receive(&rig, span_of(bytes)), CAUSE_NONE);
+    HTTP1_CLIENT.end(&rig.context, &rig.client);
+    assert_events(&rig, expected);
+    assert_true(rig.client.draining);
+    client_rig_close(&rig);
+}
+
+TEST(only_what_the_server_promised_not_to_process_is_refused)
+{
+    const Request plain = {0};
+    const char *promised = "[200][not processed][not processed]";
+    check_pipeline(plain, OK "Connection: close\r\n" EMPTY, promised);
+    check_pipeline(plain, "HTTP/1.0 200 OK\r\n" EMPTY, promised);
+    check_pipeline(plain, OK "Content-Length: 5\r\n" CHUNKED "0\r\n\r\n" OK EMPTY, "[200][200]");
+    check_pipeline(plain, OK "\r\nuntil the end", "[200]");
+    check_pipeline(plain, "HTTP/1.1 101 Go\r\n\r\nother bytes", "[101][closed][closed]");
+    check_pipeline((Request){.is_connect = true}, OK "\r\nother bytes", "[200][closed][closed]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +129,7 @@ int main(void)
         cmocka_unit_test(a_response_in_pieces_has_its_first_byte_and_status_early),
         cmocka_unit_test(a_remembered_head_gives_its_status_before_the_body),
         cmocka_unit_test(a_response_too_many_is_a_stray),
+        cmocka_unit_test(only_what_the_server_promised_not_to_process_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

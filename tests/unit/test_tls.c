@@ -2,6 +2,7 @@
 #include "link_rig.h"
 
 #include "net/aead.h"
+#include "net/record.h"
 #include "net/tls_identity.h"
 
 typedef struct {
@@ -229,6 +230,45 @@ ON_EVERY_PATH(an_end_inside_a_record_is_a_cut, 4096)
     assert_true(rig->last.ended && rig->last.cut);
 }
 
+static int enlarge_ticket(SSL *peer, void *unused)
+{
+    (void)unused;
+    static const char FILLER[1000];
+    return SSL_SESSION_set1_ticket_appdata(SSL_get_session(peer), FILLER, sizeof FILLER);
+}
+
+/* Writes two records' worth while the peer's handshake message is half delivered or unanswered. */
+static void write_inside_a_handshake(Rig *rig)
+{
+    Buffer text = random_bytes(1, 20000), output = peer_output(rig);
+    Span rest = buffer_span(&output);
+    rig_deliver(rig, span_take(&rest, record_wire_bytes(rest.data)), 4096);
+    link_put(&rig->link, rig->io, buffer_span(&text), LINK_UNTIL_FLUSH);
+    assert_int_equal(link_flush(&rig->link, rig->io), CAUSE_NONE);
+    rig_deliver(rig, rest, 4096);
+    shake_hands(rig, 4096);
+    assert_holds(&rig->peer_got, buffer_span(&text));
+    exchange(rig, 4096);
+    buffer_free(&text);
+    buffer_free(&output);
+}
+
+ON_EVERY_PATH(a_write_may_fall_inside_a_ticket_or_a_renegotiation, 4096)
+{
+    if (setup->serves)
+        return;
+    if (is_1_3(setup->cipher)) {
+        SSL_CTX_set_session_ticket_cb(SSL_get_SSL_CTX(rig->peer), enlarge_ticket, NULL, NULL);
+        SSL_set_max_send_fragment(rig->peer, 512);
+        assert_int_equal(SSL_new_session_ticket(rig->peer), 1);
+    } else {
+        assert_int_equal(SSL_renegotiate(rig->peer), 1);
+    }
+    assert_int_equal(SSL_do_handshake(rig->peer), 1);
+    write_inside_a_handshake(rig);
+    assert_false(SSL_renegotiate_pending(rig->peer));
+}
+
 TEST(plain_text_is_not_tls)
 {
     Rig rig;
@@ -356,6 +396,7 @@ int main(void)
         cmocka_unit_test(close_notify_goes_both_ways),
         cmocka_unit_test(an_end_between_records_is_no_error),
         cmocka_unit_test(an_end_inside_a_record_is_a_cut),
+        cmocka_unit_test(a_write_may_fall_inside_a_ticket_or_a_renegotiation),
         cmocka_unit_test(plain_text_is_not_tls),
         cmocka_unit_test(a_certificate_is_verified_by_default),
         cmocka_unit_test(sni_is_for_names_alone),

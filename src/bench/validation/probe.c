@@ -7,6 +7,7 @@
 #include "base/bounds.h"
 #include "net/clock.h"
 #include "net/socket.h"
+#include "net/tls_session.h"
 
 #define DEFAULT_TIMEOUT_NS (5 * NS_PER_S)
 #define LONGEST_WAIT_NS (100 * NS_PER_MS) /* a signal may come just before a wait */
@@ -200,7 +201,8 @@ static bool receive(Probe *probe, Trip *trip, Error *error)
         return true;
     if (read.cause != CAUSE_NONE)
         return fail_with(probe, read.cause, error);
-    trip->complete = !read.cut && http1_ends_at_close(&trip->scanner);
+    trip->complete =
+        http1_ends_at_close(&trip->scanner) && tls_session_vouches_for_end(probe->link.tls);
     return trip->complete ||
            error_set(error, "a close %s", trip->begun ? "inside the response" : "and no response");
 }
