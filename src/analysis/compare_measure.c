@@ -52,9 +52,10 @@ static double latency_less_us(Statistic statistic, const Tally *tally, double de
             histogram_summary(&tally->metrics[statistic.metric]).stdev / sqrt(total);
         return statistic_judged_us(statistic, tally) - deviations * fmax(0, deviation_us);
     }
-    double moved =
-        statistic.percent - 100 * deviations * share_deviation(statistic.percent / 100, total);
-    statistic.percent = fmax(0, fmin(moved, 100));
+    /* Each deviation adds half a rank, or the last sample of a short run would seem certain. */
+    double deviation = share_deviation(statistic.percent / 100, total) + 0.5 / total;
+    statistic.kind = STATISTIC_PERCENTILE; /* max is the 100th */
+    statistic.percent = fmax(0, fmin(statistic.percent - 100 * deviations * deviation, 100));
     return statistic_judged_us(statistic, tally);
 }
 

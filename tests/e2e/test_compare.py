@@ -129,4 +129,5 @@ def test_allowing_more_statuses_hides_no_failure(tmp_path):
     same = recorded(tmp_path / "same.json", answer(), *wider)
     broken = recorded(tmp_path / "broken.json", answer(response(status=503)), *wider)
     assert compare(old, same)[0]["comparable"]
-    assert "expect" in compare(old, broken, "--max-regression", "error_rate=0", code=3)[0]["message"]
+    report, _ = compare(old, broken, "--max-regression", "error_rate=0", code=3)
+    assert "expect" in report["message"]

@@ -249,6 +249,13 @@ TEST(runs_too_short_to_tell_do_not_pass_by_luck)
     pool_free(&before);
 }
 
+TEST(the_slowest_of_a_few_requests_is_not_taken_as_certain)
+{
+    Result *run = model_run((Model){10, 10, 1, .delay_s = 0.001, .jitter = 0.5});
+    assert_true(measure_value_less(&P99, run, 2) < measure_value(&P99, run));
+    result_free(run);
+}
+
 /* Turns this many of the slowest ok requests into failures that took no time. */
 static void fail_the_slowest(Tally *tally, uint64_t count)
 {
@@ -310,8 +317,8 @@ TEST(an_entrys_failures_are_too_slow_as_well)
 TEST(a_metric_that_a_side_lacks_fails_only_its_own_gate)
 {
     Result *old = model_run(STEADY), *quick = model_run(STEADY), *slow = model_run(STEADY);
-    Result *runs[] = {old, quick, slow};
-    for (uint64_t i = 0; i < COUNT_OF(runs); i++) {
+    Result *runs[3] = {old, quick, slow};
+    for (uint64_t i = 0; i < 3; i++) {
         histogram_clear(&runs[i]->tally.first_byte);
         histogram_record(&runs[i]->tally.first_byte, 200 * i, i ? runs[i]->scheduled : 0);
     }
@@ -319,7 +326,7 @@ TEST(a_metric_that_a_side_lacks_fails_only_its_own_gate)
     assert_int_equal(judge("first_byte.p99=10%", quick, slow), FAILED);
     assert_int_equal(judge("first_byte.p99=10%", old, quick), FAILED);
     assert_int_equal(judge("p99=10%", old, slow), PASSED);
-    for (size_t i = 0; i < COUNT_OF(runs); i++)
+    for (size_t i = 0; i < 3; i++)
         result_free(runs[i]);
 }
 
@@ -425,6 +432,7 @@ int main(void)
         cmocka_unit_test(a_pause_in_a_lets_no_slower_server_through),
         cmocka_unit_test(the_gate_passes_a_steady_server_and_never_one_past_twice_the_limit),
         cmocka_unit_test(runs_too_short_to_tell_do_not_pass_by_luck),
+        cmocka_unit_test(the_slowest_of_a_few_requests_is_not_taken_as_certain),
         cmocka_unit_test(no_failure_added_to_b_improves_a_gate),
         cmocka_unit_test(an_entrys_failures_are_too_slow_as_well),
         cmocka_unit_test(a_metric_that_a_side_lacks_fails_only_its_own_gate),
