@@ -155,7 +155,7 @@ static void refuse(Result *merged, const json_t *faults)
     Verdict *verdict = &merged->verdict;
     if (!verdict->valid)
         verdict_note(verdict, "Of the shards that were merged: %s", verdict->message);
-    verdict_set(verdict, false, verdict->valid ? LIMIT_GENERATOR : verdict->limit,
+    verdict_set(verdict, VERDICT_NOT_MEASURED, verdict->valid ? LIMIT_GENERATOR : verdict->limit,
                 "These shards are not one whole run: %s.", buffer_text(&list));
     buffer_free(&list);
 }

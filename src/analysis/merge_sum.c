@@ -39,16 +39,16 @@ static Result *begin(const Result *first)
     return sum;
 }
 
-static Tally *entry_named(Result *sum, const char *name, unsigned likely_place)
+static Entry *entry_named(Result *sum, const char *name, unsigned likely_place)
 {
     for (unsigned i = 0; i < sum->entry_count; i++) {
         Entry *entry = &sum->entries[(likely_place + i) % sum->entry_count];
         if (same_text(entry->name, name))
-            return &entry->tally;
+            return entry;
     }
     sum->entries = memory_resize(sum->entries, sum->entry_count + 1, sizeof(Entry));
     sum->entries[sum->entry_count] = (Entry){.name = copy(name)};
-    return &sum->entries[sum->entry_count++].tally;
+    return &sum->entries[sum->entry_count++];
 }
 
 static void add(Result *sum, const Result *part)
@@ -56,6 +56,7 @@ static void add(Result *sum, const Result *part)
     sum->shape.rate_start += part->shape.rate_start;
     sum->shape.rate_end += part->shape.rate_end;
     sum->shape.connections += part->shape.connections;
+    sum->shape.max_connections += part->shape.max_connections;
     sum->shape.threads += part->shape.threads;
     if (part->duration_ns > sum->duration_ns)
         sum->duration_ns = part->duration_ns;
@@ -65,8 +66,22 @@ static void add(Result *sum, const Result *part)
     sum->scheduled += part->scheduled;
     tally_add(&sum->tally, &part->tally);
     evidence_add(&sum->evidence, &part->evidence);
-    for (unsigned i = 0; i < part->entry_count; i++)
-        tally_add(entry_named(sum, part->entries[i].name, i), &part->entries[i].tally);
+    backlog_add(&sum->backlog, &part->backlog);
+    /* Every shard sees the same stalls, so they are not added: the shard that saw most speaks. */
+    if (histogram_sum_above_us(&part->stalls.lengths, 0, 0) >
+        histogram_sum_above_us(&sum->stalls.lengths, 0, 0)) {
+        histogram_clear(&sum->stalls.lengths);
+        stalls_add(&sum->stalls, &part->stalls);
+    }
+    for (unsigned i = 0; i < part->entry_count; i++) {
+        Entry *entry = entry_named(sum, part->entries[i].name, i);
+        tally_add(&entry->tally, &part->entries[i].tally);
+        backlog_add(&entry->backlog, &part->entries[i].backlog);
+    }
+    for (unsigned i = 0; i < part->connections.address_count; i++)
+        result_add_address(sum, part->connections.addresses[i].address,
+                           &part->connections.addresses[i]);
+    sum->connections.peak += part->connections.peak;
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
         if (!sum->cause_details[cause])
             sum->cause_details[cause] = copy(part->cause_details[cause]);

@@ -7,7 +7,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/blame.h"
 #include "analysis/verdict.h"
+#include "base/bounds.h"
 #include "base/units.h"
 
 const char *const RAMP_OUTCOME_KEYS[RAMP_OUTCOME_COUNT] = {"none", "unclear", "kept_up",
@@ -22,7 +24,6 @@ enum {
 
 typedef struct {
     Stretch stretch;
-    Summary latency;
     bool behind;
 } Step;
 
@@ -55,7 +56,6 @@ static bool is_large_enough(const Stretch *stretch, const Result *result)
 /* Joins rows into steps. A remainder that is too small joins the last step. */
 static void gather(const Result *result, Steps *steps)
 {
-    Histogram latency = {0};
     const Timeline *timeline = &result->timeline;
     Stretch open = {0};
     for (unsigned i = 0; i < timeline->count; i++) {
@@ -63,11 +63,9 @@ static void gather(const Result *result, Steps *steps)
         open.end_ns = row->end_ns;
         open.due += row->due;
         open.arrived_ok += row->arrived_ok;
-        timeline_row_latency(&timeline->rows[i], &latency);
         if (is_large_enough(&open, result)) {
-            steps->items[steps->count++] = (Step){open, histogram_summary(&latency), false};
+            steps->items[steps->count++] = (Step){open, false};
             open = (Stretch){.start_ns = row->end_ns, .end_ns = row->end_ns};
-            histogram_clear(&latency);
         }
     }
     if (steps->count) {
@@ -76,7 +74,6 @@ static void gather(const Result *result, Steps *steps)
         last->due += open.due;
         last->arrived_ok += open.arrived_ok;
     }
-    histogram_free(&latency);
 }
 
 /* How many requests had fallen due by then. */
@@ -93,31 +90,21 @@ static double due_by(const Steps *steps, double time_s)
 }
 
 /*
- * A server with a steady latency answers what fell due that long ago, and answers less until its
- * slowest first requests are through. Neither is falling behind.
+ * The backlog at a step's end, beyond the steady level: the requests that fell due more than the
+ * quietest latency earlier, less the ok responses so far. A step is behind if that grew in it.
  */
 static void mark_behind(const Result *result, Steps *steps)
 {
-    Summary quietest = {.mean = INFINITY};
-    for (unsigned i = 0; i < steps->count; i++)
-        if (steps->items[i].stretch.arrived_ok && steps->items[i].latency.mean < quietest.mean)
-            quietest = steps->items[i].latency;
-    double steady_s = isfinite(quietest.mean) ? quietest.mean / 1e6 : 0;
-    /* An uneven latency, or uneven gaps, move some answers across a step's edges by chance. */
-    const char *arrivals = json_string_value(json_object_get(result->config, "arrivals"));
-    bool is_poisson = arrivals && strcmp(arrivals, "poisson") == 0;
-    double blur_s = quietest.stdev / 1e6 + (is_poisson ? steady_s : 0);
-    /* A saved result may lack the count. */
-    double span_due = result->evidence.span_due;
-    double settling =
-        span_due > 0 ? due_by(steps, seconds(result->duration_ns) - steady_s) - span_due : 0;
-    for (unsigned i = 0; i < steps->count; i++) {
-        const Stretch *stretch = &steps->items[i].stretch;
-        double expected = due_by(steps, seconds(stretch->end_ns) - steady_s) -
-                          fmax(settling, due_by(steps, seconds(stretch->start_ns) - steady_s));
-        double chance = 2 * sqrt(offered_rate(&steps->items[i]) * blur_s);
-        steps->items[i].behind = expected - (double)stretch->arrived_ok >
-                                 1 + fmax(chance, (1 - VERDICT_VALID_SHARE) * expected);
+    uint64_t count = max_u64(STEP_MIN_REQUESTS, result->backlog.answered / BACKLOG_SLOTS);
+    double steady_s = keepup_quiet_us(&result->backlog, count) / 1e6, answered = 0, backlog = 0;
+    for (Step *step = steps->items; step < steps->items + steps->count; step++) {
+        answered += (double)step->stretch.arrived_ok;
+        double before = backlog;
+        backlog = fmax(0, due_by(steps, seconds(step->stretch.end_ns) - steady_s) - answered);
+        /* Uneven latency or uneven gaps move some answers across a step's edges by chance. */
+        double chance = sqrt(offered_rate(step) * steady_s);
+        step->behind = backlog - before >
+                       1 + fmax(chance, (1 - VERDICT_VALID_SHARE) * (double)step->stretch.due);
     }
 }
 
@@ -127,28 +114,15 @@ static const Step *from_fastest(const Steps *steps, const LoadShape *shape, unsi
     return &steps->items[shape->rate_end > shape->rate_start ? steps->count - 1 - place : place];
 }
 
-static Limit limit_of(const Result *result)
+static const char *whose_limit(Blame blame)
 {
-    if (!result->verdict.valid)
-        return result->verdict.limit;
-    /* A knee near the fast end leaves the run as a whole valid. Ask whom the verdict would blame
-     * if it were not. */
-    Result lost = *result;
-    lost.verdict = (Verdict){0};
-    lost.evidence.span_arrived_ok = 0;
-    verdict_judge(&lost);
-    Limit limit = lost.verdict.limit;
-    verdict_free(&lost.verdict);
-    return limit;
-}
-
-static const char *whose_limit(Limit limit)
-{
-    if (limit == LIMIT_GENERATOR)
+    if (blame.limit == LIMIT_GENERATOR)
         return " That is the generator's limit, not the server's.";
-    if (limit == LIMIT_CONNECTIONS)
-        return " That is the limit of the connection pool, not the server's: raise -c.";
-    return limit == LIMIT_ERRORS ? " Requests failed there." : "";
+    if (blame.limit == LIMIT_CONNECTIONS)
+        return " That may be the limit of the connection pool and not of the server.";
+    if (blame.also)
+        return " The generator was late too, so the server may take more.";
+    return blame.limit == LIMIT_ERRORS ? " Requests failed there." : "";
 }
 
 /* The first `behind` steps from the fast end were behind. */
@@ -156,12 +130,13 @@ static void describe_shortfall(Ramp *ramp, const Result *result, const Steps *st
                                unsigned behind)
 {
     const Step *first_lost = from_fastest(steps, &result->shape, behind - 1);
-    ramp->limit = limit_of(result);
+    Blame blame = blame_shortfall(result);
+    ramp->limit = blame.limit;
     if (behind == steps->count) {
         ramp->outcome = RAMP_NEVER_KEPT_UP;
         snprintf(ramp->message, sizeof ramp->message,
                  "Answers never kept up, even at %s req/s: start the ramp lower.%s",
-                 units_count(offered_rate(first_lost)).text, whose_limit(ramp->limit));
+                 units_count(offered_rate(first_lost)).text, whose_limit(blame));
         return;
     }
     /* A server that levels off shows its capacity in the first step that it loses, and one that
@@ -177,7 +152,7 @@ static void describe_shortfall(Ramp *ramp, const Result *result, const Steps *st
     snprintf(ramp->message, sizeof ramp->message,
              "Answers stopped keeping up above about %s req/s, %s into the ramp.%s",
              units_count(ramp->knee_rate).text, units_time(ramp->knee_s * 1e6).text,
-             whose_limit(ramp->limit));
+             whose_limit(blame));
 }
 
 Ramp ramp_analyse(const Result *result)
@@ -210,7 +185,7 @@ Ramp ramp_analyse(const Result *result)
         snprintf(ramp.message, sizeof ramp.message,
                  "Answers fell behind at the fast end, too briefly to tell a limit from a hiccup: "
                  "ramp higher or for longer.");
-    } else if (!result->verdict.valid) {
+    } else if (keepup_test(result, NULL).ok_ratio < VERDICT_VALID_SHARE) {
         snprintf(ramp.message, sizeof ramp.message,
                  "The run lost requests, but answers kept up at the fast end, so the rate does not "
                  "explain it.");
@@ -219,4 +194,10 @@ Ramp ramp_analyse(const Result *result)
         snprintf(ramp.message, sizeof ramp.message, "Answers kept up throughout.");
     }
     return ramp;
+}
+
+bool ramp_found_limit(const Result *result)
+{
+    return result->verdict.status != VERDICT_NOT_MEASURED &&
+           ramp_analyse(result).outcome == RAMP_FELL_BEHIND;
 }

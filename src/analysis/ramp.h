@@ -21,5 +21,8 @@ typedef struct {
     char message[256]; /* a sentence or two; empty with RAMP_NONE */
 } Ramp;
 
+/* Whether the run was a ramp that did its job: it found where the server stops keeping up. */
+bool ramp_found_limit(const Result *result);
+
 /* From the timeline, so a saved result gives the same answer as the run did. */
 Ramp ramp_analyse(const Result *result);

@@ -7,14 +7,7 @@
 
 #include <math.h>
 
-enum { GROWTH = 2, DESCENT = 4, POOL_GROWTH = 4, CONFIRMING_OUTCOMES = 2 };
-
-/* With this many times the connections that the rate needs, a saturated server's service time
- * grows enough for the verdict to tell it from a small pool. */
-enum { POOL_HEADROOM = 3 };
-
-/* A very quick server still needs connections to ride out a wake-up's delay. */
-#define LEAST_HOLD_S 0.001
+enum { GROWTH = 2, DESCENT = 4, CONFIRMING_OUTCOMES = 2 };
 
 typedef struct {
     const SearchPoint *low, *high; /* the highest pass below the lowest failure; may be NULL */
@@ -62,22 +55,10 @@ static double next_rate(const Search *search)
     return low && low->passes < CONFIRMING_OUTCOMES ? low->rate : NAN;
 }
 
-static uint32_t pool_for(const Search *search, double rate)
+bool search_next(const Search *search, double *rate)
 {
-    const SearchSettings *settings = &search->settings;
-    double hold_s = fmax(POOL_HEADROOM * search->quickest_service_us / 1e6, LEAST_HOLD_S);
-    double wanted = ceil(rate * fmax(hold_s / settings->depth, search->connections_per_rate));
-    return (uint32_t)fmin(fmax(wanted, settings->least_connections), settings->most_connections);
-}
-
-bool search_next(const Search *search, SearchStep *step)
-{
-    double rate = search->retry.connections ? search->retry.rate : next_rate(search);
-    if (isnan(rate) || search->step_count == SEARCH_MAX_STEPS)
-        return false;
-    uint32_t connections = pool_for(search, rate), retry = search->retry.connections;
-    *step = (SearchStep){rate, connections > retry ? connections : retry};
-    return true;
+    *rate = next_rate(search);
+    return !isnan(*rate) && search->step_count < SEARCH_MAX_STEPS;
 }
 
 static SearchPoint *point_at(Search *search, double rate)
@@ -89,24 +70,10 @@ static SearchPoint *point_at(Search *search, double rate)
     return &search->points[search->point_count++];
 }
 
-bool search_record(Search *search, SearchStep step, StepOutcome outcome)
+void search_record(Search *search, double rate, StepOutcome outcome)
 {
     unsigned place = search->step_count++;
-    bool lacked_connections = !outcome.passed && outcome.limit == LIMIT_CONNECTIONS;
-    /* A saturated server's service time says nothing of what a rate needs. */
-    if ((outcome.passed || lacked_connections) && outcome.service_us > 0 &&
-        (search->quickest_service_us == 0 || outcome.service_us < search->quickest_service_us))
-        search->quickest_service_us = outcome.service_us;
-
-    search->retry = (SearchStep){0};
-    uint32_t most = search->settings.most_connections;
-    if (lacked_connections && step.connections < most) {
-        uint32_t larger = (uint32_t)fmin((double)step.connections * POOL_GROWTH, most);
-        search->retry = (SearchStep){step.rate, larger};
-        search->connections_per_rate = larger / step.rate;
-        return false;
-    }
-    SearchPoint *point = point_at(search, step.rate);
+    SearchPoint *point = point_at(search, rate);
     if (outcome.passed) {
         point->passes++;
         point->last_pass = place;
@@ -115,7 +82,6 @@ bool search_record(Search *search, SearchStep step, StepOutcome outcome)
         point->last_failure = place;
         point->blame[outcome.limit]++;
     }
-    return true;
 }
 
 SearchAnswer search_answer(const Search *search)

@@ -13,19 +13,11 @@ enum { SEARCH_MAX_STEPS = 80 };
 
 typedef struct {
     double start_rate, least_rate, most_rate;
-    uint32_t least_connections, most_connections; /* equal, for a pool that must not grow */
-    uint32_t depth;
 } SearchSettings;
-
-typedef struct {
-    double rate;
-    uint32_t connections;
-} SearchStep;
 
 typedef struct {
     bool passed;
     Limit limit;       /* what gave way, if it did not pass */
-    double service_us; /* the mean; NAN without responses */
 } StepOutcome;
 
 /* What is known of one rate. */
@@ -41,9 +33,6 @@ typedef struct {
     SearchSettings settings;
     SearchPoint points[SEARCH_MAX_STEPS];
     unsigned point_count, step_count;
-    double quickest_service_us;  /* 0 until known */
-    double connections_per_rate; /* what a pool that proved too small has taught */
-    SearchStep retry;            /* a step to run again with a larger pool, or zeros */
 } Search;
 
 typedef struct {
@@ -55,10 +44,9 @@ typedef struct {
 } SearchAnswer;
 
 /* False when the search is over. */
-bool search_next(const Search *search, SearchStep *step);
+bool search_next(const Search *search, double *rate);
 
-/* Whether the step counted. One that lacked connections does not, if the pool can still grow. */
-bool search_record(Search *search, SearchStep step, StepOutcome outcome);
+void search_record(Search *search, double rate, StepOutcome outcome);
 
 /* What is known so far. */
 SearchAnswer search_answer(const Search *search);

@@ -1,86 +1,164 @@
 #include "analysis/verdict.h"
 
-#include "analysis/verdict_state.h"
+#include <math.h>
+#include <stdlib.h>
 
-/* In a span of fewer requests, one more or less at its edge is over 1% of the rate. */
-enum { FEW_REQUESTS = 100 };
+#include "analysis/diagnosis.h"
+#include "base/memory.h"
 
-/* `in_span` arrived in the span of rate_ratio, `in_all` at any time. */
-static double share_of_rate(const Result *result, double in_span, double in_all)
+#define LOST_SHARE (1 - VERDICT_VALID_SHARE)
+
+/* With no ok response for this long, in which this many were due, the server is gone. */
+enum { SILENT_US = 100 * 1000, SILENT_REQUESTS = 5 };
+
+/* A connection was passed over if it got nothing while the average one got this many responses. */
+enum { SERVED_RESPONSES = 10 };
+
+static double divide(double part, double whole)
 {
-    double share = divide(in_span, result->evidence.span_due);
-    if (result->evidence.span_due < FEW_REQUESTS)
-        share = fmin(share, divide(in_all, (double)result->scheduled));
-    return share > 1 ? 1 : share;
+    return whole > 0 ? part / whole : NAN;
 }
 
 static void set_rates(Result *result)
 {
-    const Evidence *evidence = &result->evidence;
     if (result->shape.closed) {
         double duration_s = (double)result->duration_ns / NS_PER_S;
-        result->target_rate = result->achieved_rate = divide(evidence->window_arrived, duration_s);
-        result->ok_rate = divide(evidence->window_arrived_ok, duration_s);
+        result->target_rate = result->achieved_rate =
+            divide(result->evidence.window_arrived, duration_s);
+        result->ok_rate = divide(result->evidence.window_arrived_ok, duration_s);
         result->rate_ratio = result->achieved_rate > 0 ? 1 : NAN;
         return;
     }
+    KeepUp keepup = keepup_test(result, NULL);
     result->target_rate = (result->shape.rate_start + result->shape.rate_end) / 2;
-    result->rate_ratio = share_of_rate(result, evidence->span_arrived, responses(result));
-    result->achieved_rate = result->rate_ratio * result->target_rate;
-    result->ok_rate = result->target_rate * share_of_rate(result, evidence->span_arrived_ok,
-                                                          outcomes(result, OUTCOME_OK));
+    result->rate_ratio = keepup.ratio;
+    result->achieved_rate = keepup.ratio * result->target_rate;
+    result->ok_rate = keepup.ok_ratio * result->target_rate;
 }
 
-static void judge_paced(Result *result)
+/* Whoever is to blame decides whether the run says anything about the server. */
+static Diagnosis blamed(Finding finding, Blame blame, const Entry *entry)
 {
-    const LoadShape *shape = &result->shape;
-    bool valid = result->ok_rate >= VERDICT_VALID_SHARE * result->target_rate &&
-                 ok_share(result) >= VERDICT_VALID_SHARE;
-    if (valid && shape->rate_start != shape->rate_end)
-        verdict_set(&result->verdict, true, LIMIT_NONE,
-                    "The ramp from %s to %s req/s held overall, and %s of the requests were ok.",
-                    units_count(shape->rate_start).text, units_count(shape->rate_end).text,
-                    units_share(ok_share(result)).text);
-    else if (valid)
-        verdict_set(&result->verdict, true, LIMIT_NONE,
-                    "The rate of %s req/s held, and %s of the requests were ok.",
-                    units_count(result->target_rate).text, units_share(ok_share(result)).text);
-    else
-        verdict_blame(result);
+    VerdictStatus status = blame.limit == LIMIT_ERRORS                  ? VERDICT_FAILING
+                           : blame.limit == LIMIT_SERVER && !blame.also ? VERDICT_OVERLOADED
+                                                                        : VERDICT_NOT_MEASURED;
+    return (Diagnosis){.finding = finding, .status = status, .blame = blame, .entry = entry};
 }
 
-static void judge_closed(Result *result)
+static Diagnosis unmeasured(Finding finding, Limit limit)
 {
-    if (ok_share(result) < VERDICT_VALID_SHARE)
-        verdict_blame(result);
-    else if (result->achieved_rate == 0)
-        verdict_set(
-            &result->verdict, true, LIMIT_NONE,
-            "Every response came after the run's end, so it shows no rate. Run it for longer.");
-    else if (fmax(result->evidence.busiest_thread_share, result->evidence.unread_share) >
-             BUSY_SHARE)
-        verdict_set(&result->verdict, true, LIMIT_GENERATOR,
-                    "The generator was the busy side at %s req/s, so the server may take more. %s",
-                    units_count(result->achieved_rate).text, verdict_generator_advice(result));
-    else
-        verdict_set(&result->verdict, true, LIMIT_NONE,
-                    "The server answered %s req/s, and %s of the requests were ok.",
-                    units_count(result->achieved_rate).text, units_share(ok_share(result)).text);
-    if (responses(result) > 0)
-        verdict_note(&result->verdict,
-                     "Closed-loop latency hides stalls, because a waiting connection sends "
-                     "nothing. Set a rate with -R to see what users would wait.");
+    return (Diagnosis){.finding = finding, .status = VERDICT_NOT_MEASURED, .blame.limit = limit};
+}
+
+static bool is_short(double share)
+{
+    return share < VERDICT_VALID_SHARE - 1e-12;
+}
+
+static bool went_silent(const Result *result)
+{
+    const Evidence *evidence = &result->evidence;
+    bool is_closed = result->shape.closed;
+    double end_us = (double)(is_closed ? result->duration_ns : result->backlog.end_ns) / NS_PER_US;
+    double silent_us = end_us - evidence->last_ok_us;
+    double rate = is_closed ? result->ok_rate : result->target_rate;
+    return evidence->last_ok_us > 0 && evidence->last_error_due_us > evidence->last_ok_us &&
+           silent_us >= SILENT_US && rate * silent_us / 1e6 >= SILENT_REQUESTS;
+}
+
+/* A closed loop sends almost nothing to a server that is stuck, so counts alone would miss that. */
+static Diagnosis diagnose_lost_time(const Result *result)
+{
+    const Evidence *evidence = &result->evidence;
+    double window_us = (double)result->duration_ns / NS_PER_US,
+           connections = result->shape.connections;
+    double depth = fmax(1, result->shape.depth - evidence->depth_withheld);
+    bool all_had_turns = evidence->window_arrived >= SERVED_RESPONSES * connections * depth;
+    double outage = evidence->outage_sum_us / (window_us * connections);
+    double unanswered = evidence->unanswered_sum_us / (window_us * connections * depth);
+    double unserved = all_had_turns ? evidence->unserved_connections / connections : 0;
+    double stalled = blame_stalled_us(result) / window_us;
+
+    Diagnosis diagnosis =
+        blamed(FINDING_STALLED, (Blame){REASON_STALL, LIMIT_SERVER, LIMIT_NONE}, NULL);
+    /* A connection that was never served has spent its time in one of the other two ways. */
+    double failed = fmax(unserved, outage + unanswered);
+    if (failed > stalled) {
+        Finding finding = outage >= failed / 2     ? FINDING_OUTAGE
+                          : unserved >= failed / 2 ? FINDING_UNSERVED
+                                                   : FINDING_UNANSWERED;
+        diagnosis = blamed(finding, blame_errors(&result->tally), NULL);
+    }
+    diagnosis.lost_share = fmin(1, failed + stalled);
+    return diagnosis;
+}
+
+static bool diagnose_entries(const Result *result, Diagnosis *diagnosis)
+{
+    for (unsigned i = 0; i < result->entry_count; i++) {
+        const Entry *entry = &result->entries[i];
+        double due = (double)counts_total(&entry->tally.counts);
+        if (blame_errors_exceed(&entry->tally, LOST_SHARE)) {
+            *diagnosis = blamed(FINDING_ERRORS, blame_errors(&entry->tally), entry);
+            return true;
+        }
+        if (!result->shape.closed && is_short(1 - keepup_test(result, entry).behind / due)) {
+            *diagnosis = blamed(FINDING_BEHIND, blame_waiting(result), entry);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The first rule that applies. Each can only come to apply when a stall or a failure is added. */
+static Diagnosis diagnose(const Result *result)
+{
+    const Tally *tally = &result->tally;
+    double ok = (double)tally->counts.outcomes[OUTCOME_OK], errors = blame_error_count(tally);
+    double scheduled = (double)result->scheduled,
+           stopped = (double)tally->causes[CAUSE_INTERRUPTED];
+    if (!result->scheduled)
+        return tally_main_cause(tally) ? blamed(FINDING_NOTHING_SENT, blame_errors(tally), NULL)
+                                       : unmeasured(FINDING_NOTHING_SENT, LIMIT_NONE);
+    if (result->evidence.stray_messages > 0)
+        return unmeasured(FINDING_STRAYS, LIMIT_ERRORS);
+    if (went_silent(result) && !blame_is_overrun(result))
+        return blamed(FINDING_WENT_SILENT, blame_errors(tally), NULL);
+
+    Diagnosis diagnosis = result->shape.closed ? diagnose_lost_time(result) : (Diagnosis){0};
+    bool has_many_errors = is_short(ok / (ok + errors));
+    if (has_many_errors && diagnosis.finding != FINDING_UNSERVED &&
+        (result->shape.closed || !blame_is_overrun(result)))
+        return blamed(FINDING_ERRORS, blame_errors(tally), NULL);
+    if (diagnosis.lost_share > LOST_SHARE)
+        return diagnosis;
+    double ok_share = result->shape.closed ? ok / scheduled : result->ok_rate / result->target_rate;
+    if (has_many_errors || is_short(ok_share)) {
+        if (!is_short(ok_share + stopped / scheduled) && !keepup_test(result, NULL).is_growing)
+            return unmeasured(FINDING_CUT_SHORT, LIMIT_NONE);
+        Blame blame = blame_shortfall(result);
+        return blamed(blame.reason == REASON_ERRORS ? FINDING_ERRORS : FINDING_BEHIND, blame, NULL);
+    }
+    if (result->shape.closed && !(result->achieved_rate > 0))
+        return unmeasured(FINDING_NO_RATE, LIMIT_NONE);
+    if (diagnose_entries(result, &diagnosis))
+        return diagnosis;
+
+    const Evidence *evidence = &result->evidence;
+    bool was_busy = result->shape.closed &&
+                    fmax(evidence->busiest_thread_share, evidence->unread_share) > BLAME_BUSY_SHARE;
+    return (Diagnosis){.status = ok + stopped < scheduled ? VERDICT_HELD_WITH_ERRORS : VERDICT_HELD,
+                       .blame.limit = was_busy ? LIMIT_GENERATOR : LIMIT_NONE};
 }
 
 void verdict_judge(Result *result)
 {
     verdict_free(&result->verdict);
     set_rates(result);
-    if (!result->scheduled)
-        verdict_blame_nothing_sent(result);
-    else if (result->shape.closed)
-        judge_closed(result);
-    else
-        judge_paced(result);
-    verdict_add_notes(result);
+    Diagnosis diagnosis = diagnose(result);
+    char *message = diagnosis_message(result, &diagnosis);
+    verdict_set(&result->verdict, diagnosis.status, diagnosis.blame.limit, "%s", message);
+    result->verdict.also = diagnosis.blame.also;
+    free(message);
+    diagnosis_add_notes(result, &diagnosis);
 }

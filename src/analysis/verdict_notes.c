@@ -1,27 +1,43 @@
-#include "analysis/verdict_state.h"
+/* What a reader of the verdict should also know. Nothing here changes it. */
+#include <math.h>
+
+#include "analysis/diagnosis.h"
 
 /* Below this, lag is the cost of a wake-up and not worth a note. */
 enum { NOTABLE_LAG_US = 100, NOTABLE_PAUSE_US = 100 * 1000 };
 
-static void note_missing_connections(Result *result)
+static void add_note(Result *result, Buffer *note)
 {
-    uint64_t established = result->connections.established;
-    if (!established || established >= result->shape.connections)
-        return;
-    Cause cause = CAUSE_NONE + 1;
-    while (cause < CAUSE_TIMEOUT && !result->cause_details[cause])
-        cause++;
-    verdict_note(&result->verdict, "Only %s of %s connections were up at the start%s%s.",
-                 units_count((double)established).text, units_count(result->shape.connections).text,
-                 cause < CAUSE_TIMEOUT ? ": " : "",
-                 cause < CAUSE_TIMEOUT ? verdict_cause_phrase(result, cause).text : "");
+    verdict_note(&result->verdict, "%s.", buffer_text(note));
+    buffer_free(note);
 }
 
-void verdict_add_notes(Result *result)
+static void note_connections(Result *result)
+{
+    const ConnectionFacts *facts = &result->connections;
+    if (facts->established && facts->established < result->shape.connections && !result->shape.max_connections) {
+        Buffer note = {0};
+        buffer_printf(&note, "Only %s of %s connections were up at the start",
+                      units_count((double)facts->established).text, units_count(result->shape.connections).text);
+        Cause cause = CAUSE_NONE + 1;
+        while (cause < CAUSE_TIMEOUT && !result->cause_details[cause])
+            cause++;
+        if (cause < CAUSE_TIMEOUT) {
+            buffer_printf(&note, ": ");
+            diagnosis_append_cause(&note, result, &result->tally, cause);
+        }
+        add_note(result, &note);
+    }
+    if (result->evidence.depth_withheld > 0)
+        verdict_note(&result->verdict, "The server allows only %.0f streams on a connection, not the %u asked for.",
+                     fmax(1, result->shape.depth - result->evidence.depth_withheld), result->shape.depth);
+}
+
+static void note_generator(Result *result)
 {
     Verdict *verdict = &result->verdict;
     const Evidence *evidence = &result->evidence;
-    note_missing_connections(result);
+    double responses = (double)counts_responses(&result->tally.counts);
     double lag_us = histogram_percentile_us(&result->tally.lag, 99);
     if (verdict->limit != LIMIT_GENERATOR && lag_us >= NOTABLE_LAG_US &&
         lag_us > histogram_percentile_us(&result->tally.latency, 99) / 2)
@@ -34,34 +50,28 @@ void verdict_add_notes(Result *result)
             verdict,
             "The generator was held up for %s at one time. That wait is its own, not the server's.",
             units_time(evidence->longest_pause_us).text);
-    if (evidence->late_reads > responses(result) / 100)
+    if (evidence->late_reads > responses / 100)
         verdict_note(
             verdict,
             "%s of the responses were read late and had no receive stamp of their own, so their "
             "times may include some of the generator's delay.",
-            units_share(fmin(1, divide(evidence->late_reads, responses(result)))).text);
-    double redirects =
-        (double)(tally_status_class(&result->tally, 3) - result->tally.statuses[304]);
-    if (redirects > responses(result) / 2)
-        verdict_note(verdict,
-                     "%s of the responses were redirects, which tactus does not follow. Aim at "
-                     "where they lead.",
-                     units_share(redirects / responses(result)).text);
-    if (result->shape.closed && evidence->outage_share > 0.01)
-        verdict_note(verdict,
-                     "No connection was up for %s of the run. A closed loop sends nothing then, so "
-                     "few requests show it.",
-                     units_share(evidence->outage_share).text);
-    if (evidence->depth_withheld > 0)
-        verdict_note(verdict,
-                     "The server allows only %.0f streams on a connection, not the %u asked for.",
-                     usable_depth(result), result->shape.depth);
-    if (evidence->stray_messages > 0)
-        verdict_note(verdict,
-                     "The server sent %s messages that answered no request, so others may have "
-                     "been taken for replies. Check with --expect-echo.",
-                     units_count(evidence->stray_messages).text);
+            units_share(fmin(1, evidence->late_reads / responses)).text);
     if (result->start_late_ns > 0)
         verdict_note(verdict, "The load began %s after --start-at.",
                      units_time((double)result->start_late_ns / NS_PER_US).text);
+}
+
+void diagnosis_add_notes(Result *result, const Diagnosis *diagnosis)
+{
+    if (result->shape.closed && counts_responses(&result->tally.counts))
+        verdict_note(&result->verdict,
+                     "Closed-loop latency hides stalls, because a waiting connection sends "
+                     "nothing. Set a rate with -R to see what users would wait.");
+    if (diagnosis->blame.reason != REASON_STALL && blame_stalled_us(result) > 0) {
+        Buffer note = {0};
+        diagnosis_append_stall(&note, result);
+        add_note(result, &note);
+    }
+    note_connections(result);
+    note_generator(result);
 }

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void *memory_checked(void *allocated)
 {
@@ -16,6 +17,11 @@ void *memory_checked(void *allocated)
 void *memory_new(size_t count, size_t item_bytes)
 {
     return memory_checked(calloc(count ? count : 1, item_bytes));
+}
+
+void *memory_aligned(size_t alignment, size_t bytes)
+{
+    return memset(memory_checked(aligned_alloc(alignment, bytes)), 0, bytes);
 }
 
 void *memory_resize(void *old, size_t count, size_t item_bytes)

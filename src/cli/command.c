@@ -72,7 +72,7 @@ ExitCode command_fail(ExitCode code, const Error *error)
     Buffer line = {0};
     for (Span rest = span_of(error->text); rest.length;) {
         Span word = span_cut(&rest, ' ');
-        if (memmem(word.data, word.length, "://", 3))
+        if (memmem(word.data, word.length, "://", 3) || url_begins_with_host(word))
             shown_url(&line, word, (Masking){0});
         else
             buffer_append(&line, word);

@@ -17,8 +17,9 @@ static json_t *unless_zero(double value)
 static void describe_load(json_t *config, const RunOptions *options, const Plan *plan)
 {
     bool ramps = plan->rate_start != plan->rate_end;
-    set(config, "connections", json_of_count(plan->connections));
-    set(config, "launched", json_of_count(plan->connections));
+    set(config, "connections", unless_zero(plan->pool_grows ? 0 : plan->connections));
+    set(config, "launched", unless_zero(plan->pool_grows ? 0 : plan->connections));
+    set(config, "max_connections", unless_zero(plan->pool_grows ? plan->connections : 0));
     set(config, "duration_s", unless_zero((double)plan->duration_ns / NS_PER_S));
     set(config, "requests", unless_zero((double)plan->requests));
     set(config, "warmup_s", json_of_number((double)plan->warmup_ns / NS_PER_S));

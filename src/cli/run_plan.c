@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/random.h"
 #include "net/clock.h"
 
+enum { DEFAULT_CLOSED_CONNECTIONS = 10 };
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
 #define LEAST_UNLIMITED_TIMEOUT_NS (2 * NS_PER_S)
 
@@ -21,12 +23,27 @@ static uint64_t choose_seed(const RunOptions *options)
     return random_at((uint64_t)source, 0) >> 32; /* short enough to type again */
 }
 
-static int64_t choose_timeout_ns(const RunOptions *options, int64_t duration_ns)
+static int64_t choose_timeout_ns(const Invocation *invocation, const Gates *gates,
+                                 int64_t duration_ns)
 {
+    const RunOptions *options = &invocation->run;
+    if (!invocation_given(invocation, "timeout"))
+        return max_ns(options->timeout_ns, gates_longest_limit_ns(gates));
     if (options->timeout_ns)
         return options->timeout_ns;
     int64_t whole_run_ns = duration_ns ? duration_ns + options->warmup_ns : PLAN_MAX_TIME_NS;
     return whole_run_ns > LEAST_UNLIMITED_TIMEOUT_NS ? whole_run_ns : LEAST_UNLIMITED_TIMEOUT_NS;
+}
+
+static uint32_t choose_connections(const RunOptions *options)
+{
+    if (options->connections || options->max_connections)
+        return (uint32_t)max_u64(options->connections, options->max_connections);
+    if (!options->rate.set)
+        return DEFAULT_CLOSED_CONNECTIONS;
+    uint64_t each = min_u64(PLAN_DEFAULT_MAX_CONNECTIONS,
+                            PLAN_MAX_IN_FLIGHT / max_u64(options->streams, options->pipeline));
+    return (uint32_t)max_u64(each, options->shard.count);
 }
 
 static bool is_websocket(const RunOptions *options, const Url *url)
@@ -95,13 +112,37 @@ static bool check_shards(const Plan *plan, Error *error)
     return true;
 }
 
-/* These would be silently without effect. One that only relaxes a check is harmless. */
+static bool was_typed(const Invocation *invocation, const char *name)
+{
+    const GivenOption *given = invocation_given(invocation, name);
+    return given && given->from_command_line;
+}
+
+/* These would be silently without effect. */
+static bool check_pacing(const Invocation *invocation, const Plan *plan, Error *error)
+{
+    if (plan->closed && invocation->run.max_connections)
+        return error_set(error,
+                         "--max-connections needs a rate (-R): a closed loop has -c connections");
+    if (plan->closed && plan->deadline_ns && !plan->deadline_abort &&
+        was_typed(invocation, "deadline"))
+        return error_set(error, "--deadline needs a rate (-R) or --deadline-abort: in closed loop "
+                                "no request waits to be sent");
+    if (was_typed(invocation, "deadline-abort") && !invocation_given(invocation, "deadline"))
+        return error_set(error, "--deadline-abort needs --deadline");
+    if (plan->closed && was_typed(invocation, "min-rate-ratio"))
+        return error_set(error,
+                         "--min-rate-ratio needs a rate (-R): a closed loop has none to miss");
+    return true;
+}
+
+/* And so would these. One that only relaxes a check is harmless. */
 static bool check_tls(const Invocation *invocation, const Url *url, Error *error)
 {
-    static const char *const NAMES[] = {"cert", "tls-version", "ciphers"};
+    static const char *const NAMES[] = {"cert", "tls-version", "ciphers", "tls-resume",
+                                        "tls-records"};
     for (size_t i = 0; !url->tls && i < COUNT_OF(NAMES); i++) {
-        const GivenOption *given = invocation_given(invocation, NAMES[i]);
-        if (given && given->from_command_line)
+        if (was_typed(invocation, NAMES[i]))
             return error_set(error, "--%s needs an https:// or wss:// URL", NAMES[i]);
     }
     const char *ca_file = invocation->run.tls.ca_file;
@@ -114,14 +155,15 @@ static void narrow_to_one_request(Plan *plan)
 {
     plan->closed = true;
     plan->rate_start = plan->rate_end = 0;
-    plan->poisson = plan->deadline_abort = false;
+    plan->poisson = plan->deadline_abort = plan->pool_grows = false;
     plan->connections = plan->threads = plan->depth = plan->shard_count = 1;
     plan->requests = 1;
     plan->duration_ns = plan->warmup_ns = plan->deadline_ns = plan->start_at_unix_ns = 0;
     plan->shard_index = 0;
 }
 
-bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Error *error)
+bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *gates, Plan *plan,
+                   Error *error)
 {
     const RunOptions *options = &invocation->run;
     int64_t duration_ns =
@@ -132,13 +174,14 @@ bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Err
         .rate_end = options->rate.end,
         .poisson = options->poisson != 0,
         .seed = choose_seed(options),
-        .connections = (uint32_t)options->connections,
+        .connections = choose_connections(options),
+        .pool_grows = options->rate.set && !options->connections,
         .threads = (uint32_t)options->threads,
         .duration_ns = duration_ns,
         .requests = options->requests,
         .warmup_ns = options->warmup_ns,
         .interval_ns = options->interval_ns,
-        .timeout_ns = choose_timeout_ns(options, duration_ns),
+        .timeout_ns = choose_timeout_ns(invocation, gates, duration_ns),
         .deadline_ns = options->deadline_ns,
         .deadline_abort = options->deadline_abort && options->deadline_ns,
         .omit_timeouts = options->omit_timeouts,
@@ -149,7 +192,8 @@ bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Err
         .start_at_unix_ns = options->start_at_unix_ns,
     };
     bool valid = choose_protocol(options, url, plan, error) && check_schedule(plan, error) &&
-                 check_shards(plan, error) && check_tls(invocation, url, error);
+                 check_shards(plan, error) && check_pacing(invocation, plan, error) &&
+                 check_tls(invocation, url, error);
     if (options->debug)
         narrow_to_one_request(plan);
     return valid;

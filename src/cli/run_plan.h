@@ -6,7 +6,8 @@
 #include "load/plan.h"
 
 /* Fills all that needs nothing opened: the load's shape and the protocol. Names any conflict. */
-bool run_plan_load(const Invocation *invocation, const Url *url, Plan *plan, Error *error);
+bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *gates, Plan *plan,
+                   Error *error);
 
 /* Fills the destination, but for its TLS context. What it points to is the invocation's. */
 bool run_plan_destination(Invocation *invocation, const Url *url, Destination *destination,

@@ -77,9 +77,9 @@ static bool read_inputs(Runner *runner, Invocation *invocation, const char *url,
     Plan load;
     return invocation_check(invocation, true, error) && read_server_command(invocation, error) &&
            outputs_open(invocation, error) && read_url(runner, url, error) &&
-           run_plan_load(invocation, &runner->url, &load, error) &&
-           run_plan_destination(invocation, &runner->url, &load.destination, error) &&
            run_plan_gates(runner->options, &runner->gates, error) &&
+           run_plan_load(invocation, &runner->url, &runner->gates, &load, error) &&
+           run_plan_destination(invocation, &runner->url, &load.destination, error) &&
            open_testbed(runner, &load, error);
 }
 
@@ -206,12 +206,10 @@ static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *
                            OutputStream *rows, bool *rows_written)
 {
     const RunOptions *options = runner->options;
-    char *method = text_printable(span_of(source_traits(plan->source)->method));
-    char *title = memory_printf("%s %s", method, runner->url.shown);
     LiveSettings settings = {.style = choose_live_style(options),
                              .refresh_ns = options->refresh_ns,
                              .warmup_ns = plan->warmup_ns,
-                             .title = title,
+                             .url = runner->url.shown,
                              .timeseries = rows ? &rows->draft : NULL,
                              .timeseries_histogram = options->timeseries_histogram,
                              .server_cpu_usec = testbed_server_cpu_usec,
@@ -233,8 +231,6 @@ static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *
     }
     if (!result)
         fail(runner, &error);
-    free(title);
-    free(method);
     return result;
 }
 

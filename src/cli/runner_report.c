@@ -1,6 +1,7 @@
 /* A runner's result, written out and turned into an exit code. */
 #include <stdio.h>
 
+#include "analysis/ramp.h"
 #include "base/text.h"
 #include "cli/run_plan.h"
 #include "cli/runner_state.h"
@@ -92,7 +93,9 @@ static void debug_to_stderr(const Runner *runner, const Result *result)
 /* Whoever does not see the text report must still learn that the run went wrong. */
 static void tell_failures(const Result *result, const GateReport *gates)
 {
-    if (!result->verdict.valid)
+    if (ramp_found_limit(result))
+        text_complain("knee: %s", result->verdict.message);
+    else if (!result->verdict.valid)
         text_complain("not valid: %s", result->verdict.message);
     command_tell_notes(&result->verdict);
     for (unsigned i = 0; i < gates->count; i++) {

@@ -23,7 +23,7 @@ static void on_signal(int number)
     if (atomic_compare_exchange_strong(&first_signal_ns, &earlier_ns, now_ns)) {
         first_signal = number;
         server_interrupt();
-        run_interrupt();
+        system_platform_interrupt();
     } else if (now_ns - earlier_ns > ECHO_NS) {
         live_restore_terminal();
         server_kill_now();

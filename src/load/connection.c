@@ -1,266 +1,709 @@
+/*
+ * In the order of calls, from the bottom: a request leaves the connection, the protocol's events,
+ * closing, reading, writing, and the calls of the header.
+ */
+#include "load/connection.h"
+
+#include <assert.h>
 #include <errno.h>
 
-#include "base/bounds.h"
-#include "load/engine.h"
-#include "net/socket.h"
+#include "base/memory.h"
 
 enum {
+    /* Full buffers read from one socket before the others get their turn. */
+    READS_IN_A_ROW = 4,
+    /* A delay in reading that is shorter, or under a tenth of the service time, does not matter. */
+    LATE_READ_NS = NS_PER_MS,
+    /* So many more refusals than the depth, with no response to anyone between them, are a loop. */
+    SPARE_MOVES = 8,
+    /* A server that shuts down and then closes with our request unread resets within this time. */
+    RESET_FOLLOWS_NS = 10 * NS_PER_MS,
     /* How soon to knock again at a Unix socket whose queue is full, which sends no event. */
     UNIX_RETRY_NS = NS_PER_MS,
 };
 
-Loss connection_errno_loss(int number)
+/* Why a connection ends. All zeros is no loss. */
+typedef struct {
+    Cause cause;
+    ErrorKind error;
+    const char *detail;
+} Loss;
+
+static Transport *transport_of(const Wire *wire)
+{
+    return wire->timing->transport;
+}
+
+static Flight *oldest_flight(const Connection *connection)
+{
+    Exchange *exchange = client_oldest(&connection->client);
+    return exchange ? flight_of(&exchange->node) : NULL;
+}
+
+/* A request leaves the connection. */
+
+static void detach(Connection *connection, Flight *flight)
+{
+    assert(flight->connection == connection);
+    uint16_t *count =
+        flight->state == FLIGHT_ON_WIRE ? &connection->in_flight : &connection->parked_count;
+    assert(*count && (flight->state == FLIGHT_ON_WIRE || flight->state == FLIGHT_PARKED));
+    --*count;
+    list_remove(&flight->exchange.node);
+}
+
+static inline void finish(Wire *wire, Flight *flight, Ending ending, int64_t finish_ns)
+{
+    Connection *connection = flight->connection;
+    detach(connection, flight);
+    connection->turn =
+        (Turn){.end_ns = finish_ns,
+               .lag_ns = flight->sent_ns - flight->due_ns - flight->queue_ns + flight->doubt_ns,
+               .service_ns = finish_ns - flight->sent_ns};
+    flights_end(wire->flights, flight, ending, finish_ns);
+}
+
+/* A response that began and never ended is not a silent server, so the words say what came. */
+static void fail(Wire *wire, Flight *flight, Ending ending, const char *detail, int64_t finish_ns)
+{
+    const Exchange *exchange = &flight->exchange;
+    Error words;
+    if (exchange->status) {
+        error_format(&words, "%s%sa %u came, with %s of its response", detail ? detail : "",
+                     detail && *detail ? "; " : "", exchange->status,
+                     units_size((double)exchange->received_bytes).text);
+        detail = words.text;
+    }
+    flights_note_cause(wire->flights, ending.cause, detail);
+    finish(wire, flight, ending, max_ns(finish_ns, flight->sent_ns));
+}
+
+static Ending ending_at_expiry(const Wire *wire, const Flight *flight)
+{
+    if (flights_is_cut_off(wire->flights, flight))
+        return ENDING_SHED;
+    bool awaits_first_send = flight->state == FLIGHT_PARKED && !flight->retried && !flight->moves;
+    return awaits_first_send && flight->connection->state != CONNECTION_UP
+               ? ending_failed(CAUSE_CONNECT_TIMEOUT, ERROR_CONNECT)
+               : ending_failed(CAUSE_TIMEOUT, ERROR_TIMEOUT);
+}
+
+static void fail_all(Wire *wire, ListNode *exchanges, Ending ending)
+{
+    while (!list_is_empty(exchanges))
+        fail(wire, flight_of(exchanges->next), ending, NULL, wire->timing->now_ns);
+}
+
+void connection_park(Connection *connection, Flight *flight)
+{
+    assert(flight->state != FLIGHT_ENDED && connection->parked_count < PLAN_MAX_DEPTH);
+    Exchange *exchange = &flight->exchange;
+    exchange->received_bytes = exchange->body_put_bytes = 0;
+    exchange->stream_id = exchange->status = 0;
+    exchange->encoded = false;
+    list_append(&connection->parked, &exchange->node);
+    connection->parked_count++;
+    flight->connection = connection;
+    flight->route = connection->route;
+    flight->state = FLIGHT_PARKED;
+}
+
+/* The protocol's events. None of them calls the protocol, sends or closes. */
+
+static Wire *wire_of(ClientContext *context)
+{
+    return CONTAINER_OF(context, Wire, context);
+}
+
+static void on_field(ClientContext *context, Exchange *exchange, Span name, Span value)
+{
+    reply_field(wire_of(context)->feed, &flight_of(&exchange->node)->reply, name, value);
+}
+
+static void on_body(ClientContext *context, Exchange *exchange, Span bytes)
+{
+    reply_body(wire_of(context)->feed, &flight_of(&exchange->node)->reply, &exchange->request,
+               bytes);
+}
+
+/* The stamp where it can be true, which a step of the wall clock can undo; else the clock. */
+static int64_t arrival_ns(Wire *wire, Flight *flight)
+{
+    int64_t now_ns = wire->timing->now_ns, doubt_ns = 0;
+    bool is_stamped = wire->stamp_ns >= flight->sent_ns && wire->stamp_ns <= now_ns;
+    int64_t arrival = is_stamped ? wire->stamp_ns : now_ns;
+    /* A read has one stamp, so of the responses in it at most one has its own. */
+    if (!is_stamped || wire->stamp_is_shared)
+        doubt_ns = timing_doubt_ns(wire->timing, flight->sent_ns) - (now_ns - arrival);
+    wire->stamp_is_shared = true;
+    if (!is_stamped)
+        flight->doubt_ns = min_ns(flight->doubt_ns + doubt_ns, arrival - flight->sent_ns);
+    if (flight->is_measured) {
+        wire->unread_ns += now_ns - arrival + flight->doubt_ns;
+        wire->late_reads += doubt_ns > LATE_READ_NS && doubt_ns > (arrival - flight->sent_ns) / 10;
+    }
+    return arrival;
+}
+
+static void on_done(ClientContext *context, __attribute__((unused)) Client *client,
+                    Exchange *exchange)
+{
+    Wire *wire = wire_of(context);
+    Flight *flight = flight_of(&exchange->node);
+    memory_prefetch(exchange->node.next, sizeof(Flight));
+    flight->connection->answered = true;
+    wire->responses++;
+    finish(wire, flight, (Ending){.outcome = OUTCOME_OK}, arrival_ns(wire, flight));
+}
+
+static void on_failed(ClientContext *context, __attribute__((unused)) Client *client,
+                      Exchange *exchange, Cause cause)
+{
+    Wire *wire = wire_of(context);
+    fail(wire, flight_of(&exchange->node), ending_failed(cause, ERROR_READ), context->detail.text,
+         wire->timing->now_ns);
+    context->detail.text[0] = '\0';
+}
+
+static void on_refused(ClientContext *context, Client *client, Exchange *exchange)
+{
+    Wire *wire = wire_of(context);
+    Flight *flight = flight_of(&exchange->node);
+    if (flight->responses_at_move != wire->responses)
+        flight->moves = 0;
+    flight->responses_at_move = wire->responses;
+    if (++flight->moves > context->depth + SPARE_MOVES) {
+        error_format(&context->detail, "the server refused it again and again");
+        on_failed(context, client, exchange, CAUSE_STREAM_RESET);
+        return;
+    }
+    flight->connection->turn.end_ns = wire->timing->now_ns;
+    detach(flight->connection, flight);
+    flight->state = FLIGHT_MOVED;
+    list_append(&wire->flights->moved, &exchange->node);
+}
+
+/* Closing. */
+
+static void close_socket(Wire *wire, Connection *connection)
+{
+    Client *client = &connection->client;
+    if (connection->state >= CONNECTION_GREETING) {
+        wire->protocol->close(&wire->context, client);
+        /* A blocked link may point into requests that have ended, so it gets no farewell. */
+        if (wire->protocol->produce && !link_is_blocked(&client->link))
+            link_flush(&client->link, wire->context.io);
+    }
+    link_close(&client->link, wire->context.io);
+    deadlines_cancel(&wire->timers, &connection->timer);
+    wire->news.closed = connection->state >= CONNECTION_UP;
+    wire->news.was_used = connection->sent > 0;
+    wire->news.took_ns = wire->timing->now_ns - connection->since_ns;
+    connection->state = CONNECTION_CLOSED;
+    connection->sent = 0;
+    connection->answered = connection->stood_idle = connection->lost_stamps = false;
+}
+
+static void fail_attempt(Wire *wire, Connection *connection, Loss loss)
+{
+    flights_note_cause(wire->flights, loss.cause, loss.detail);
+    wire->news.failure = loss.cause;
+    wire->news.reached_none = connection->state == CONNECTION_CONNECTING;
+    connection->turn.lag_ns = 0;
+    close_socket(wire, connection);
+}
+
+/* Which idempotent requests without a byte of response go again, on the connection made anew. */
+typedef enum { RETRY_NONE, RETRY_ONCE, RETRY_ALL } Retry;
+
+static bool may_retry(const Flight *flight, Retry retry)
+{
+    return !flight->exchange.received_bytes && flight->exchange.request.idempotent &&
+           retry >= (flight->retried ? RETRY_ALL : RETRY_ONCE);
+}
+
+/* Closes a connection that came up. What was in flight, and is not retried, gets this ending. */
+static void close_and_clear(Wire *wire, Connection *connection, Ending ending, const char *detail,
+                            Retry retry)
+{
+    Error words; /* closing may overwrite the text that `detail` points to */
+    error_format(&words, "%s", detail ? detail : "");
+    int64_t now_ns = wire->timing->now_ns;
+    close_socket(wire, connection);
+    for (Flight *flight; (flight = oldest_flight(connection));) {
+        if (flight->end_ns <= now_ns && now_ns >= wire->expire_from_ns) {
+            fail(wire, flight, ending_at_expiry(wire, flight), NULL, flight->end_ns);
+        } else if (may_retry(flight, retry)) {
+            /* Not on another connection, which could be closing too. */
+            flight->retried = true;
+            detach(connection, flight);
+            connection_park(connection, flight);
+        } else {
+            Ending own = ending;
+            if (ending.cause == CAUSE_CLOSED && flight->exchange.received_bytes)
+                own.cause = CAUSE_TRUNCATED;
+            fail(wire, flight, own, words.text, now_ns);
+        }
+    }
+}
+
+/*
+ * A server may close a connection that it takes for idle or used up just as we send on it, which is
+ * nobody's failure. It may do so any number of times under one pipeline, answering a few requests
+ * each time. That cannot go on for ever, since a request is sent a third time only if the
+ * connection that it was on had answered another.
+ */
+static Retry retry_after_close(const Connection *connection)
+{
+    return connection->answered ? RETRY_ALL : connection->stood_idle ? RETRY_ONCE : RETRY_NONE;
+}
+
+/*
+ * A close that crosses a request does not acknowledge it. One that does, with nothing sent to us in
+ * between, came after the request: the server has either read and dropped it, or will reset.
+ */
+static bool close_followed_request(Wire *wire, const Connection *connection)
+{
+    const Flight *flight = oldest_flight(connection);
+    return flight && flight->receipts == connection->receipts &&
+           may_retry(flight, retry_after_close(connection)) &&
+           !link_is_blocked(&connection->client.link) &&
+           transport_of(wire)->is_acknowledged(transport_of(wire), connection->client.link.fd);
+}
+
+static void lose(Wire *wire, Connection *connection, Loss loss)
+{
+    bool was_closed = loss.cause == CAUSE_CLOSED || loss.cause == CAUSE_RESET;
+    if (connection->state != CONNECTION_UP) {
+        fail_attempt(wire, connection, loss);
+    } else if (loss.cause == CAUSE_CLOSED && close_followed_request(wire, connection)) {
+        connection->state = CONNECTION_CLOSING;
+        connection->since_ns = wire->timing->now_ns;
+        deadlines_set(&wire->timers, &connection->timer, connection->since_ns + RESET_FOLLOWS_NS);
+    } else {
+        close_and_clear(wire, connection, ending_failed(loss.cause, loss.error), loss.detail,
+                        was_closed ? retry_after_close(connection) : RETRY_NONE);
+    }
+    wire->context.detail.text[0] = '\0';
+}
+
+/* Ends CLOSING if a reset has come, or if it is too late for one. */
+static void finish_closing(Wire *wire, Connection *connection, bool is_too_late)
+{
+    Ending ending = ending_failed(CAUSE_CLOSED, ERROR_READ);
+    bool was_reset = transport_of(wire)->error(transport_of(wire), connection->client.link.fd);
+    if (!was_reset && !is_too_late)
+        return;
+    Flight *dropped = oldest_flight(connection);
+    if (!was_reset && wire->protocol->cancel)
+        wire->protocol->cancel(&wire->context, &connection->client, &dropped->exchange);
+    if (!was_reset)
+        fail(wire, dropped, ending, "the server had read the request", connection->since_ns);
+    close_and_clear(wire, connection, ending, NULL, retry_after_close(connection));
+}
+
+/* Reading. */
+
+static Loss errno_loss(int number)
 {
     Cause cause = cause_of_errno(number);
     return (Loss){cause == CAUSE_TIMEOUT ? CAUSE_CONNECT_TIMEOUT : cause, ERROR_CONNECT,
                   cause == CAUSE_SOCKET || number == ENOENT ? strerrordesc_np(number) : NULL};
 }
 
-static void close_socket(Worker *worker, Connection *connection)
+static Loss link_loss(const Wire *wire, Cause cause, ErrorKind error)
+{
+    return (Loss){cause, error, cause ? link_io_detail(wire->context.io) : NULL};
+}
+
+static Loss protocol_loss(const Wire *wire, Cause cause)
+{
+    return (Loss){cause, ERROR_READ, wire->context.detail.text};
+}
+
+/* The steps of connecting have no stamps, so any delay in taking one is booked as perhaps ours. */
+static void note_step(Wire *wire, Connection *connection)
+{
+    int64_t now_ns = timing_read(wire->timing);
+    int64_t doubt_ns = timing_doubt_ns(wire->timing, connection->turn.end_ns);
+    connection->turn.lag_ns += doubt_ns;
+    connection->turn.end_ns = now_ns;
+    for (ListNode *node = connection->parked.next; node != &connection->parked; node = node->next)
+        flight_of(node)->doubt_ns += min_ns(doubt_ns, now_ns - flight_of(node)->sent_ns);
+}
+
+static void come_up(Wire *wire, Connection *connection)
+{
+    note_step(wire, connection);
+    int64_t now_ns = wire->timing->now_ns;
+    wire->news.came_up = true;
+    wire->news.came_up_ns = now_ns - connection->since_ns;
+    wire->news.capacity = connection->client.capacity;
+    connection->state = CONNECTION_UP;
+    connection->since_ns = now_ns;
+    deadlines_cancel(&wire->timers, &connection->timer);
+    /* The timeout runs from the send. A retry keeps the one from its first. */
+    for (ListNode *node = connection->parked.next; node != &connection->parked; node = node->next)
+        if (!flight_of(node)->retried && !flight_of(node)->moves)
+            flights_start_timer(wire->flights, flight_of(node), now_ns);
+}
+
+/* Moves it on through its handshakes, as far as they have come. */
+static Loss advance(Wire *wire, Connection *connection)
 {
     Client *client = &connection->client;
-    if (connection->state >= CONNECTION_GREETING) {
-        worker->plan->protocol->close(&worker->context, client);
-        /* A blocked link may point into requests that have ended, so it gets no farewell. */
-        if (worker->plan->protocol->produce && !link_is_blocked(&client->link))
-            link_flush(&client->link, worker->context.io);
+    if (connection->state == CONNECTION_HANDSHAKING && link_is_ready(&client->link)) {
+        *client = (Client){.link = client->link};
+        list_init(&client->exchanges);
+        connection->state = CONNECTION_GREETING;
+        Cause cause = wire->protocol->open(&wire->context, client);
+        if (cause)
+            return protocol_loss(wire, cause);
     }
-    link_close(&client->link, worker->context.io);
-    client->link = (Link){.fd = -1};
-    worker->pool.up_count -= connection->state == CONNECTION_UP;
-    deadlines_cancel(&worker->pool.timers, &connection->timer);
-    pool_withdraw(&worker->pool, connection);
-    connection->state = CONNECTION_ON_DEMAND;
-    connection->answered = connection->stood_idle = connection->resting = false;
+    if (connection->state == CONNECTION_GREETING && client->capacity)
+        come_up(wire, connection);
+    return (Loss){0};
 }
 
-static void finish_all(Worker *worker, ListNode *exchanges, Ending ending)
+static Loss take_bytes(Wire *wire, Connection *connection, LinkRead *read)
 {
-    while (!list_is_empty(exchanges))
-        flight_finish(worker, flight_of(exchanges->next), ending, worker->now_ns);
+    Client *client = &connection->client;
+    for (Span bytes;;) {
+        bool has_bytes = link_next(&client->link, wire->context.io, read, &bytes);
+        Loss loss = connection->state == CONNECTION_UP ? (Loss){0} : advance(wire, connection);
+        if (loss.cause || !has_bytes)
+            return loss;
+        connection->receipts++;
+        if (wire->shows_bytes)
+            reply_wire(wire->feed, bytes);
+        Cause cause = wire->protocol->receive(&wire->context, client, bytes);
+        if (cause)
+            return protocol_loss(wire, cause);
+    }
 }
 
-/* Makes the socket. Gives an errno, or 0. */
-static int start_connecting(Worker *worker, Connection *connection)
+static Loss take_end(Wire *wire, Connection *connection, const LinkRead *read)
 {
-    const Destination *destination = &worker->plan->destination;
-    const Run *run = worker->run;
-    int chosen = run->chosen_address;
-    if (chosen >= 0)
-        connection->address = (uint8_t)chosen;
-    const Address *scripted = feed_address(worker->feed);
-    Address to = scripted ? *scripted : run->addresses.items[connection->address];
+    const Protocol *protocol = wire->protocol;
+    if (read->cut && connection->state == CONNECTION_UP)
+        return (Loss){CAUSE_TRUNCATED, ERROR_READ, NULL};
+    if (connection->state == CONNECTION_HANDSHAKING)
+        return (Loss){CAUSE_TLS_HANDSHAKE, ERROR_CONNECT, "the server closed the connection"};
+    if (protocol->end)
+        protocol->end(&wire->context, &connection->client);
+    bool is_greeting = connection->state == CONNECTION_GREETING && protocol->unanswered_greeting;
+    return protocol_loss(wire, is_greeting ? protocol->unanswered_greeting : CAUSE_CLOSED);
+}
 
-    /* Its number in the run takes it through every pair of an address and a source. */
-    uint64_t number =
-        (uint64_t)(connection - worker->pool.connections) * run->shape.threads + worker->index;
-    number = number * worker->plan->shard_count + worker->plan->shard_index;
-    uint64_t span = max_u64(1, destination->address_span);
-    if (span > 1)
-        to = address_add(&to, (uint32_t)(number % span));
-    const Address *source = destination->source_count
-                                ? &destination->sources[number / span % destination->source_count]
-                                : NULL;
+static bool is_spent(const Connection *connection)
+{
+    return connection->state == CONNECTION_UP && connection->client.draining &&
+           !connection->in_flight;
+}
 
+/* Reads what has come. With `to_the_end`, a short read does not show that nothing is left. */
+static Loss receive(Wire *wire, Connection *connection, bool to_the_end)
+{
+    Link *link = &connection->client.link;
+    memory_prefetch(connection->client.exchanges.next, sizeof(Flight));
+    for (unsigned reads = 0; reads < READS_IN_A_ROW; reads++) {
+        LinkRead read = link_read(link, wire->context.io);
+        int64_t now_ns = timing_read(wire->timing);
+        if (read.stamp_ns != TRANSPORT_NO_STAMP && !connection->lost_stamps)
+            connection->lost_stamps = !timing_believes_stamp(wire->timing, link->fd, read.stamp_ns);
+        wire->stamp_ns = connection->lost_stamps ? TRANSPORT_NO_STAMP : read.stamp_ns;
+        wire->stamp_is_shared = to_the_end || reads;
+        wire->context.now_ns = min_ns(wire->stamp_ns, now_ns);
+        Loss loss = take_bytes(wire, connection, &read);
+        if (loss.cause)
+            return loss;
+        if (read.cause)
+            return link_loss(wire, read.cause, ERROR_READ);
+        if (read.ended)
+            return take_end(wire, connection, &read);
+        if (is_spent(connection) || !(read.more || (to_the_end && read.got_bytes)))
+            return (Loss){0};
+    }
+    transport_of(wire)->repeat(transport_of(wire), link->fd, connection);
+    return (Loss){0};
+}
+
+/* Writing. */
+
+static void put_parked(Wire *wire, Connection *connection)
+{
+    Client *client = &connection->client;
+    while (connection->parked_count && connection->in_flight < client->capacity &&
+           !client->draining) {
+        Flight *flight = flight_of(connection->parked.next);
+        detach(connection, flight);
+        list_append(&client->exchanges, &flight->exchange.node);
+        connection->in_flight++;
+        flight->state = FLIGHT_ON_WIRE;
+        flight->receipts = connection->receipts;
+        flight->route = connection->route;
+        reply_begin(&flight->reply);
+        connection->is_measured = flight->is_measured;
+        if (!connection->sent)
+            connection->stood_idle =
+                wire->timing->now_ns - connection->since_ns >= CONNECTION_IDLE_NS;
+        if (++connection->sent == wire->requests_per_connection)
+            client->draining = true;
+        wire->protocol->send(&wire->context, client, &flight->exchange);
+    }
+}
+
+static Loss flush(Wire *wire, Connection *connection)
+{
+    const Protocol *protocol = wire->protocol;
+    Link *link = &connection->client.link;
+    Loss loss;
+    bool held_back;
+    do {
+        bool produces = protocol->produce && connection->state >= CONNECTION_GREETING;
+        Cause cause =
+            produces ? protocol->produce(&wire->context, &connection->client) : CAUSE_NONE;
+        held_back = produces && link_is_blocked(link);
+        loss = link_loss(wire, link_flush(link, wire->context.io), ERROR_WRITE);
+        loss = cause ? protocol_loss(wire, cause) : loss;
+    } while (!loss.cause && held_back && !link_is_blocked(link));
+    uint64_t sent_bytes = link_io_take_sent_bytes(wire->context.io);
+    wire->sent_bytes += connection->is_measured ? sent_bytes : 0;
+    return loss;
+}
+
+static void follow_protocol_timer(Wire *wire, Connection *connection)
+{
+    int64_t wake_ns = wire->protocol->wake_ns(&connection->client);
+    if (wake_ns == NEVER_NS)
+        deadlines_cancel(&wire->timers, &connection->timer);
+    else if (!connection->timer.place || wake_ns != connection->timer.at_ns)
+        deadlines_set(&wire->timers, &connection->timer, wake_ns);
+}
+
+/* After any change: sends what is parked or held back, and closes a connection that is spent. */
+static void send_all(Wire *wire, Connection *connection)
+{
+    if (connection->state < CONNECTION_HANDSHAKING || connection->state == CONNECTION_CLOSING)
+        return;
+    wire->context.now_ns = wire->timing->now_ns;
+    Loss loss = connection->state == CONNECTION_UP ? (Loss){0} : advance(wire, connection);
+    if (!loss.cause && !is_spent(connection)) {
+        if (connection->state == CONNECTION_UP)
+            put_parked(wire, connection);
+        loss = flush(wire, connection);
+    }
+    if (loss.cause && loss.error == ERROR_WRITE) {
+        /* A server may answer, or send an alert, and close without reading all of the request. */
+        Loss read_loss = receive(wire, connection, true);
+        if (read_loss.cause && read_loss.cause != CAUSE_CLOSED && read_loss.cause != CAUSE_RESET)
+            loss = read_loss;
+    }
+    if (loss.cause)
+        lose(wire, connection, loss);
+    else if (is_spent(connection))
+        close_socket(wire, connection);
+    else if (wire->protocol->wake_ns && connection->state == CONNECTION_UP)
+        follow_protocol_timer(wire, connection);
+}
+
+static void go_on(Wire *wire, Connection *connection, Loss loss)
+{
+    if (loss.cause)
+        lose(wire, connection, loss);
+    else
+        send_all(wire, connection);
+}
+
+/* The calls of the header. */
+
+static ConnectionNews take_news(Wire *wire)
+{
+    ConnectionNews news = wire->news;
+    wire->news = (ConnectionNews){0};
+    return news;
+}
+
+uint32_t connection_room(const Wire *wire, const Connection *connection)
+{
+    const Client *client = &connection->client;
+    uint32_t capacity = connection->state == CONNECTION_CLOSED ? wire->context.depth : 0;
+    if (connection->state == CONNECTION_UP && !client->draining && !link_is_blocked(&client->link))
+        capacity = client->capacity;
+    uint32_t held = (uint32_t)connection->in_flight + connection->parked_count;
+    uint64_t promised = connection->sent + connection->parked_count;
+    if (held >= capacity || promised >= wire->requests_per_connection)
+        return 0;
+    return (uint32_t)min_u64(capacity - held, wire->requests_per_connection - promised);
+}
+
+void connection_open(Wire *wire, Connection *connection, const Dial *dial)
+{
+    assert(connection->state == CONNECTION_CLOSED && !connection->in_flight);
+    note_step(wire, connection);
+    int64_t now_ns = wire->timing->now_ns;
+    if (!dial->goes_on)
+        connection->since_ns = now_ns;
     connection->state = CONNECTION_CONNECTING;
-    connection->dial_round = worker->round;
-    int fd = connection->client.link.fd = socket_connect(&to, source);
-    return fd >= 0 && poller_watch(&worker->poller, fd, connection) ? 0 : errno;
+    connection->route = dial->route;
+    connection->dial_round = wire->timing->round;
+    int socket =
+        transport_of(wire)->connect(transport_of(wire), &dial->to, dial->source, connection);
+    connection->client.link.fd = socket;
+    connection->dial_errno = socket < 0 ? (uint8_t)errno : 0;
+    int64_t wait_ns = socket >= 0 ? dial->patience_ns : errno == EAGAIN ? UNIX_RETRY_NS : 0;
+    deadlines_set(&wire->timers, &connection->timer, now_ns + wait_ns);
 }
 
-void connection_rest(Worker *worker, Connection *connection, int64_t rest_ns)
+ConnectionNews connection_send(Wire *wire, Connection *connection)
 {
-    pool_withdraw(&worker->pool, connection);
-    connection->resting = true;
-    deadlines_set(&worker->pool.timers, &connection->timer, worker->now_ns + rest_ns);
+    send_all(wire, connection);
+    return take_news(wire);
 }
 
-/*
- * Goes on with an attempt. One that fails at once is left to its timer, so that no caller is led
- * from one failure into the next attempt.
- */
-static void attempt(Worker *worker, Connection *connection)
+static Loss finish_connecting(Wire *wire, Connection *connection, TransportEvent event)
 {
-    int64_t wake_ns = connection->since_ns + worker->plan->timeout_ns;
-    connection->dial_errno = start_connecting(worker, connection);
-    if (connection->dial_errno)
-        wake_ns = min_ns(wake_ns,
-                         worker->now_ns + (connection->dial_errno == EAGAIN ? UNIX_RETRY_NS : 0));
-    deadlines_set(&worker->pool.timers, &connection->timer, wake_ns);
+    Link *link = &connection->client.link;
+    int number = event.ended ? transport_of(wire)->error(transport_of(wire), link->fd) : 0;
+    int64_t now_ns = timing_read(wire->timing);
+    if (number)
+        return errno_loss(number);
+    wire->news.connected = true;
+    wire->news.connected_ns = now_ns - connection->since_ns;
+    connection->state = CONNECTION_HANDSHAKING;
+    deadlines_set(&wire->timers, &connection->timer,
+                  connection->since_ns + wire->context.timeout_ns);
+    return link_loss(wire, link_open(link, wire->context.io, link->fd, wire->tls), ERROR_CONNECT);
 }
 
-void connection_note_step(Worker *worker, Connection *connection)
+static void handle(Wire *wire, Connection *connection, TransportEvent event)
 {
-    worker_read_clock(worker);
-    int64_t doubt_ns = worker->begun ? worker_doubt_ns(worker, connection->event_ns) : 0;
-    connection->lag_ns += doubt_ns;
-    connection->event_ns = worker->now_ns;
-    for (ListNode *node = connection->parked.next; node != &connection->parked; node = node->next)
-        flight_of(node)->doubt_ns += min_ns(doubt_ns, worker->now_ns - flight_of(node)->sent_ns);
-}
-
-void connection_dial(Worker *worker, Connection *connection)
-{
-    pool_withdraw(&worker->pool, connection);
-    connection_note_step(worker, connection);
-    connection->since_ns = worker->now_ns;
-    connection->address = 0;
-    attempt(worker, connection);
-}
-
-static void fail_attempt(Worker *worker, Connection *connection, Loss loss)
-{
-    bool reached_nobody = connection->state == CONNECTION_CONNECTING;
-    int chosen = worker->run->chosen_address;
-    flight_note_cause(worker, loss.cause, loss.detail);
-    close_socket(worker, connection);
-    if (reached_nobody && (chosen >= 0 ? chosen != connection->address
-                                       : connection->address + 1U < worker->run->addresses.count)) {
-        connection->address++;
-        connection->since_ns = worker->now_ns;
-        attempt(worker, connection);
+    /* An event that was gathered before this round closed the socket is not about the new one. */
+    bool is_stale =
+        connection->state == CONNECTION_CONNECTING && connection->dial_round == wire->timing->round;
+    if (connection->client.link.fd < 0 || is_stale)
+        return;
+    if (connection->state == CONNECTION_CLOSING) {
+        finish_closing(wire, connection, false);
         return;
     }
-    pool_note_attempt(worker, connection, loss.cause);
-    connection->lag_ns = 0;
-    if (!connection->parked_count)
-        dispatch_count_failed_connect(worker, loss.cause, worker->now_ns - connection->since_ns);
-    finish_all(worker, &connection->parked, ending_failed(loss.cause, ERROR_CONNECT));
-    /* With no pool to make first, this is how a run learns that nobody is there. */
-    if (worker->plan->connect_each && !worker->run->any_came_up)
-        run_stop(worker->run);
-    if (!worker->plan->connect_each)
-        pool_enqueue(worker, connection);
-    else if (worker->plan->closed) /* no schedule keeps these attempts apart */
-        connection_rest(worker, connection, worker->pool.backoff_ns);
-    else
-        pool_place(worker, connection);
+    Loss loss = {0};
+    if (connection->state == CONNECTION_CONNECTING)
+        loss = finish_connecting(wire, connection, event);
+    if (!loss.cause && (event.readable || event.ended))
+        loss = receive(wire, connection, event.ended);
+    if (connection->state != CONNECTION_UP)
+        note_step(wire, connection);
+    go_on(wire, connection, loss);
 }
 
-/* Decides when a connection that was up, and has been closed, connects again. */
-static void reopen(Worker *worker, Connection *connection)
+ConnectionNews connection_handle(Wire *wire, Connection *connection, TransportEvent event)
 {
-    bool was_used = connection->sent > 0,
-         was_brief = worker->now_ns - connection->since_ns < IDLE_NS;
-    bool is_needed = !worker->begun || dispatch_next_due_ns(worker) != NEVER_NS;
-    connection->sent = 0;
-    /* Connecting again at once to a server that turns connections away would be a storm. */
-    bool on_demand = worker->plan->connect_each || !is_needed || (!was_used && was_brief);
-    if (connection->parked_count || (was_used && !on_demand))
-        connection_dial(worker, connection);
-    else if (on_demand)
-        pool_place(worker, connection);
-    else
-        pool_enqueue(worker, connection);
+    handle(wire, connection, event);
+    return take_news(wire);
 }
 
-void connection_recycle(Worker *worker, Connection *connection)
+ConnectionNews connection_wake(Wire *wire, Connection *connection)
 {
-    close_socket(worker, connection);
-    reopen(worker, connection);
-}
-
-static Ending ending_at_expiry(const Plan *plan, const Flight *flight)
-{
-    if (plan->deadline_abort && flight->expires_ns == flight->due_ns + plan->deadline_ns)
-        return (Ending){OUTCOME_SHED, CAUSE_DEADLINE, ERROR_DEADLINE};
-    bool awaits_first_send = !flight->on_wire && !flight->retried && !flight->moves;
-    return awaits_first_send && flight->connection->state != CONNECTION_UP
-               ? ending_failed(CAUSE_CONNECT_TIMEOUT, ERROR_CONNECT)
-               : ending_failed(CAUSE_TIMEOUT, ERROR_TIMEOUT);
-}
-
-/* Which idempotent requests without a byte of response go again, on the connection made anew. */
-typedef enum { RETRY_NONE, RETRY_ONCE, RETRY_ALL } Retry;
-
-/* Closes a connection that is up. What was in flight, and is not retried, gets this ending. */
-static void lose(Worker *worker, Connection *connection, Ending ending, const char *detail,
-                 Retry retry)
-{
-    Error words;
-    error_format(&words, "%s", detail ? detail : "");
-    close_socket(worker, connection);
-    for (Exchange *exchange; (exchange = client_oldest(&connection->client));) {
-        Flight *flight = flight_of(&exchange->node);
-        bool began = exchange->received_bytes > 0;
-        if (flight->expires_ns <= worker->now_ns && worker->now_ns >= worker->expire_from_ns) {
-            flight_finish(worker, flight, ending_at_expiry(worker->plan, flight),
-                          max_ns(flight->expires_ns, flight->sent_ns));
-        } else if (!began && exchange->request.idempotent &&
-                   retry >= (flight->retried ? RETRY_ALL : RETRY_ONCE)) {
-            /* Not on another connection, which could be closing too. */
-            worker->ledger.retries += flight->due_ns >= 0 && !flight->retried;
-            flight->retried = true;
-            flight_detach(flight);
-            flight_park(flight, connection);
-        } else {
-            Ending own = ending;
-            own.cause = ending.cause == CAUSE_CLOSED && began ? CAUSE_TRUNCATED : ending.cause;
-            flight_note_cause(worker, own.cause, words.text);
-            flight_finish(worker, flight, own, worker->now_ns);
-        }
-    }
-    reopen(worker, connection);
-}
-
-void connection_lose(Worker *worker, Connection *connection, Loss loss)
-{
-    /* A pipeline may need many new connections. Each must answer something, so that comes to an
-     * end. */
-    Retry retry = connection->answered     ? RETRY_ALL
-                  : connection->stood_idle ? RETRY_ONCE
-                                           : RETRY_NONE;
-    bool was_closed = loss.cause == CAUSE_CLOSED || loss.cause == CAUSE_RESET;
-    if (connection->state == CONNECTION_UP)
-        lose(worker, connection, ending_failed(loss.cause, loss.error), loss.detail,
-             was_closed ? retry : RETRY_NONE);
-    else
-        fail_attempt(worker, connection, loss);
-    worker->context.detail.text[0] = '\0';
-}
-
-void connection_wake(Worker *worker, Connection *connection)
-{
-    bool is_in_time = worker->now_ns < connection->since_ns + worker->plan->timeout_ns;
-    if (connection->resting) {
-        connection->resting = false;
-        pool_place(worker, connection);
-    } else if (connection->dial_errno == EAGAIN && is_in_time) {
-        attempt(worker, connection);
+    assert(connection->state != CONNECTION_CLOSED);
+    int number = connection->state == CONNECTION_CONNECTING ? connection->dial_errno : 0;
+    wire->context.now_ns = wire->timing->now_ns;
+    if (connection->state == CONNECTION_CLOSING) {
+        finish_closing(wire, connection, true);
+    } else if (connection->state == CONNECTION_UP) {
+        go_on(wire, connection,
+              protocol_loss(wire, wire->protocol->wake(&wire->context, &connection->client)));
+    } else if (number == EAGAIN &&
+               wire->timing->now_ns < connection->since_ns + wire->context.timeout_ns) {
+        connection->state = CONNECTION_CLOSED;
+        wire->news.must_knock_again = true;
     } else {
-        int number = connection->dial_errno;
-        fail_attempt(worker, connection,
-                     connection_errno_loss(number && number != EAGAIN ? number : ETIMEDOUT));
+        fail_attempt(wire, connection, errno_loss(number && number != EAGAIN ? number : ETIMEDOUT));
     }
+    return take_news(wire);
 }
 
-void connection_expire(Worker *worker, Flight *flight)
+static void expire(Wire *wire, Connection *connection, Flight *flight)
 {
-    const Plan *plan = worker->plan;
-    Connection *connection = flight->connection;
-    if (flight->on_wire) {
-        /* We may have been too busy to see the response. */
-        int64_t expires_ns = flight->expires_ns;
-        transfer_handle(worker, connection, (PollerEvent){.readable = true});
-        if (flight_first(worker) != flight || flight->expires_ns != expires_ns)
-            return;
-        connection = flight->connection;
-    }
-    bool was_on_wire = flight->on_wire;
-    Ending ending = ending_at_expiry(plan, flight);
-    if (was_on_wire && plan->protocol->cancel)
-        plan->protocol->cancel(&worker->context, &connection->client, &flight->exchange);
-    flight_finish(worker, flight, ending, max_ns(flight->expires_ns, flight->sent_ns));
-
-    if (was_on_wire && !plan->protocol->cancel)
-        lose(worker, connection, ending, "some were behind one whose time ran out", RETRY_ONCE);
-    else if (connection)
-        transfer_settle(worker, connection);
+    bool was_on_wire = flight->state == FLIGHT_ON_WIRE;
+    Ending ending = ending_at_expiry(wire, flight);
+    /* A live server would at least have answered the protocol's ping, so this one has gone deaf. */
+    bool is_deaf = ending.cause == CAUSE_TIMEOUT && flight->receipts == connection->receipts;
+    if (was_on_wire && wire->protocol->cancel)
+        wire->protocol->cancel(&wire->context, &connection->client, &flight->exchange);
+    fail(wire, flight, ending, NULL, flight->end_ns);
+    if (was_on_wire && (is_deaf || !wire->protocol->cancel))
+        close_and_clear(wire, connection, ending, "some were behind one whose time ran out",
+                        RETRY_ONCE);
+    else
+        send_all(wire, connection);
 }
 
-void connection_abandon(Worker *worker, Connection *connection)
+ConnectionNews connection_expire(Wire *wire, Connection *connection, Flight *flight)
 {
-    close_socket(worker, connection);
-    finish_all(worker, &connection->client.exchanges, ending_failed(CAUSE_INTERRUPTED, ERROR_READ));
-    finish_all(worker, &connection->parked, ending_failed(CAUSE_INTERRUPTED, ERROR_CONNECT));
+    /* We may have been too busy to see the response. */
+    if (connection->state == CONNECTION_UP && flight->state == FLIGHT_ON_WIRE)
+        handle(wire, connection, (TransportEvent){.readable = true});
+    if (connection->state == CONNECTION_CLOSING)
+        finish_closing(wire, connection, true);
+    if (flight->state == FLIGHT_ON_WIRE || flight->state == FLIGHT_PARKED)
+        expire(wire, connection, flight);
+    return take_news(wire);
+}
+
+void connection_fail_parked(Wire *wire, Connection *connection, Cause cause)
+{
+    assert(connection->state == CONNECTION_CLOSED);
+    fail_all(wire, &connection->parked, ending_failed(cause, ERROR_CONNECT));
+}
+
+void connection_abandon(Wire *wire, Connection *connection)
+{
+    close_socket(wire, connection);
+    take_news(wire);
+    fail_all(wire, &connection->client.exchanges, ending_failed(CAUSE_INTERRUPTED, ERROR_READ));
+    connection_fail_parked(wire, connection, CAUSE_INTERRUPTED);
+}
+
+void connection_init(Connection *connection)
+{
+    *connection = (Connection){.client.link.fd = -1, .turn.end_ns = LONG_AGO_NS};
+    list_init(&connection->client.exchanges);
+    list_init(&connection->parked);
+}
+
+void wire_init(Wire *wire, const Plan *plan, uint32_t depth, Timing *timing, Flights *flights,
+               Feed *feed)
+{
+    const SourceTraits *traits = source_traits(plan->source);
+    uint64_t limit = plan->connect_each ? max_u64(1, traits->batch) : plan->requests_per_connection;
+    *wire = (Wire){.context = {.io = link_io_over(timing->transport),
+                               .events = {.field = on_field,
+                                          .body = on_body,
+                                          .trailer = on_field,
+                                          .done = on_done,
+                                          .failed = on_failed,
+                                          .refused = on_refused},
+                               .timeout_ns = plan->timeout_ns,
+                               .depth = depth,
+                               .want_fields = traits->reads_fields,
+                               .want_body = traits->reads_body,
+                               .upgrade_head = traits->upgrade_head,
+                               .binary = traits->binary},
+                   .protocol = plan->protocol,
+                   .tls = plan->destination.tls,
+                   .timing = timing,
+                   .flights = flights,
+                   .feed = feed,
+                   .requests_per_connection = limit ? limit : UINT64_MAX,
+                   .expire_from_ns = LONG_AGO_NS,
+                   .shows_bytes = traits->reads_fields && plan->protocol != &HTTP2_CLIENT};
+    wire->protocol->thread_start(&wire->context);
+}
+
+void wire_free(Wire *wire)
+{
+    wire->protocol->thread_stop(&wire->context);
+    link_io_free(wire->context.io);
+    deadlines_free(&wire->timers);
 }

@@ -10,6 +10,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/kernel_file.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 /* A thread is planned to be no busier than this, so that it stays punctual. */
@@ -31,35 +32,48 @@ static Buffer read_kernel_file(const char *path)
     return content;
 }
 
-/* No quota reads "max" in cgroup v2 and -1 in v1. One on any ancestor counts. */
-static bool group_has_quota(Span group)
+/* In CPUs; INFINITY for none, which reads "max" in cgroup v2 and -1 in v1. */
+static double own_quota(Span group)
 {
-    for (;;) {
-        Error unused;
-        if (kernel_file_number("", &unused, "/sys/fs/cgroup%.*s/cpu.max", SPAN_ARGS(group)) > 0 ||
-            kernel_file_number("", &unused, "/sys/fs/cgroup/cpu%.*s/cpu.cfs_quota_us",
-                               SPAN_ARGS(group)) > 0)
-            return true;
+    Error unused;
+    char *path = memory_printf("/sys/fs/cgroup%.*s/cpu.max", SPAN_ARGS(group));
+    Buffer content = read_kernel_file(path);
+    char *period_text;
+    double quota_us = strtod(buffer_text(&content), &period_text), period_us = strtod(period_text, NULL);
+    free(path);
+    buffer_free(&content);
+    if (!(quota_us > 0)) {
+        quota_us = kernel_file_number("", &unused, "/sys/fs/cgroup/cpu%.*s/cpu.cfs_quota_us", SPAN_ARGS(group));
+        period_us = kernel_file_number("", &unused, "/sys/fs/cgroup/cpu%.*s/cpu.cfs_period_us", SPAN_ARGS(group));
+    }
+    return quota_us > 0 && period_us > 0 ? quota_us / period_us : INFINITY;
+}
+
+/* A quota on any ancestor counts. */
+static double group_quota(Span group)
+{
+    for (double quota = INFINITY;;) {
+        quota = fmin(quota, own_quota(group));
         const char *slash = group.length ? memrchr(group.data, '/', group.length) : NULL;
         if (!slash)
-            return false;
+            return quota;
         group.length = (size_t)(slash - group.data);
     }
 }
 
-static bool has_cpu_quota(void)
+static double cpu_quota(void)
 {
     Buffer groups = read_kernel_file("/proc/self/cgroup");
-    bool found = false;
-    for (Span rest = buffer_span(&groups); rest.length && !found;) {
+    double quota = INFINITY;
+    for (Span rest = buffer_span(&groups); rest.length;) {
         Span line = span_cut(&rest, '\n');
         span_cut(&line, ':');
         Span controllers = span_cut(&line, ':');
-        found = (!controllers.length || http1_list_has(controllers, SPAN("cpu"))) &&
-                group_has_quota(line);
+        if (!controllers.length || http1_list_has(controllers, SPAN("cpu")))
+            quota = fmin(quota, group_quota(line));
     }
     buffer_free(&groups);
-    return found;
+    return quota;
 }
 
 Host host_inspect(const Plan *plan, const Address *server)
@@ -71,9 +85,8 @@ Host host_inspect(const Plan *plan, const Address *server)
     else if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         cpus = CPU_COUNT(&allowed);
     return (Host){.cpus = (uint32_t)cpus,
-                  .set_aside = cpus < online,
-                  .has_quota = has_cpu_quota(),
-                  .server_is_local = address_is_local(server)};
+                  .quota_cpus = cpu_quota(),
+                  .shares_cpus = plan->cpus_are_shared || (cpus >= online && address_is_local(server))};
 }
 
 static double request_cost_us(const Plan *plan)
@@ -89,7 +102,7 @@ uint32_t host_choose_threads(const Host *host, const Plan *plan, uint32_t connec
 {
     uint64_t threads = plan->threads;
     if (!threads) {
-        threads = host->server_is_local && !host->set_aside ? host->cpus / 2 : host->cpus;
+        threads = (uint64_t)fmin(host->shares_cpus ? host->cpus / 2 : host->cpus, host->quota_cpus);
         double rate = fmax(plan->rate_start, plan->rate_end) / plan->shard_count;
         if (!plan->closed)
             threads =
@@ -102,8 +115,7 @@ uint32_t host_choose_threads(const Host *host, const Plan *plan, uint32_t connec
 
 bool host_allows_spinning(const Host *host, uint32_t threads)
 {
-    uint32_t kept_for_server = host->server_is_local && !host->set_aside;
-    return !host->has_quota && threads + kept_for_server <= host->cpus;
+    return isinf(host->quota_cpus) && threads + host->shares_cpus <= host->cpus;
 }
 
 /* The value of the first "key: value" line with this key, for free(); or NULL. */

@@ -5,9 +5,8 @@
 
 typedef struct {
     uint32_t cpus;  /* that the generator may use */
-    bool set_aside; /* they are only some of the machine's, so others remain for a server */
-    bool has_quota; /* a cgroup limits its CPU time */
-    bool server_is_local;
+    double quota_cpus; /* what a cgroup limits its CPU time to, or INFINITY */
+    bool shares_cpus; /* the server runs on those CPUs too */
 } Host;
 
 Host host_inspect(const Plan *plan, const Address *server);

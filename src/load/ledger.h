@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include <stdatomic.h>
-
-#include "load/keepup.h"
+#include "load/schedule.h"
+#include "load/silences.h"
 
 enum { LEDGER_PAGES = 4 };
 
@@ -15,44 +14,43 @@ typedef struct {
     uint64_t interval;
     uint64_t arrived, arrived_ok; /* responses inside the window, to requests of the warm-up too */
     int64_t busy_ns;
-    Tally tally; /* until it is collected, `latency` holds only requests that were not ok */
+    Tally tally; /* of the metrics, only latency; until it is collected, of requests not ok */
 } LedgerPage;
 
 typedef struct {
-    LedgerPage *page; /* the current one */
-    int64_t end_ns;   /* of the window */
-    int64_t last_finish_ns;
-    int64_t last_lag_ns, last_service_ns;
+    LedgerPage *page;   /* the current one */
+    int64_t end_ns;     /* of the window */
+    int64_t due_end_ns; /* of its schedule, which is sooner when -n is sent late */
+    int64_t last_finish_ns, last_ok_ns;
+    int64_t longest_service_ns; /* of a response */
+    uint64_t timeout_us;
     bool paced, omit_timeouts;
     uint64_t retries;
-    Histogram queue, lag, service;
     Evidence evidence;
-    Tally *entries; /* with `latency` as in a page */
+    Silences silences;
+    Tally whole; /* the metrics that are not kept for each interval */
+    Backlog backlog;
+    Entry *entries; /* with `latency` as in a page, and no names */
     unsigned entry_count;
-    KeepUp keepup;
+    AddressUse routes[ADDRESS_LIST_MAX];
 
     LedgerPage pages[LEDGER_PAGES];
     _Atomic uint64_t handed, collected; /* pages, so far */
     _Atomic uint64_t reached;           /* no earlier interval will get more */
 } Ledger;
 
-/* How a request ended. */
-typedef struct {
-    Outcome outcome;
-    Cause cause;     /* unless ok or unsent */
-    ErrorKind error; /* when failed or shed */
-} Ending;
-
 /* A request that was sent. */
 typedef struct {
     Ending ending;
-    int64_t due_ns, sent_ns, first_byte_ns, finish_ns;
-    int64_t queue_ns; /* the part of the wait that a punctual generator would also have had */
-    int64_t doubt_ns; /* the part of the service that may be our delay in looking */
+    int64_t due_ns, sent_ns, finish_ns;
+    int64_t first_byte_ns; /* if any `bytes` came */
+    int64_t queue_ns;      /* the part of the wait that a punctual generator would also have had */
+    int64_t doubt_ns;      /* the part of the service that may be our delay in looking */
     uint64_t bytes;
     uint16_t status, entry;
-    bool is_first;      /* one of the run's first, sent to an idle server */
-    bool pool_was_full; /* another request was waiting for a connection */
+    uint8_t route;
+    bool is_first; /* one of the run's first, sent to an idle server */
+    bool retried;
 } Sample;
 
 /* Requests that were never sent, all of one age. */
@@ -60,22 +58,28 @@ typedef struct {
     Ending ending;
     uint64_t count;
     const uint64_t *by_entry;
-    int64_t age_ns;
+    int64_t due_ns, age_ns;
     int64_t lag_ns; /* how much of the age is the generator's fault */
 } Drop;
 
-void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule);
+void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule,
+                 _Atomic int64_t *last_answer_ns);
 void ledger_free(Ledger *ledger);
 
 /* A request due before 0 is the warm-up's, and counts only as evidence. */
 void ledger_record(Ledger *ledger, const Sample *sample);
 void ledger_drop(Ledger *ledger, const Drop *drop);
 
+/* How much of a time lies inside the window. */
+static inline int64_t ledger_inside_ns(const Ledger *ledger, int64_t from_ns, int64_t to_ns)
+{
+    return max_ns(0, min_ns(to_ns, ledger->end_ns) - max_ns(from_ns, 0));
+}
+
 /* Moves the window's end forward, for a run that is cut short. */
 void ledger_end_at(Ledger *ledger, int64_t end_ns);
 
-/* Hands the page over and starts one for a later interval. False if the collector is too far
- * behind. */
+/* Hands the page over and starts one for a later interval. False if the collector is far behind. */
 bool ledger_turn_page(Ledger *ledger, uint64_t interval);
 
 /* Hands over the last page. */
@@ -85,7 +89,7 @@ void ledger_close(Ledger *ledger);
 void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum);
 
 /* After ledger_close: adds what is not on the pages to the result, whose entries must exist. */
-void ledger_report(const Ledger *ledger, Result *result);
+void ledger_report(Ledger *ledger, Result *result);
 
 static inline uint64_t ledger_to_us(int64_t time_ns)
 {

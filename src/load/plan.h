@@ -22,6 +22,9 @@ enum {
 #define PLAN_MAX_TIME_NS (NS_PER_S * 86400 * 30) /* a run with its warm-up; any other time */
 #define PLAN_MIN_INTERVAL_NS (10 * NS_PER_MS)
 
+/* The most that a growing pool holds unless told otherwise, well within one address's ports. */
+enum { PLAN_DEFAULT_MAX_CONNECTIONS = 10000 };
+
 /* Where connections go. */
 typedef struct {
     const char *host; /* a name or an address, without brackets */
@@ -45,6 +48,7 @@ typedef struct {
     uint64_t seed;
 
     uint32_t connections;  /* at least one for each shard */
+    bool pool_grows;       /* with a paced load, and `connections` is only the most it may hold */
     uint32_t threads;      /* 0 lets the engine choose; never more than the connections are used */
     uint32_t max_threads;  /* caps the engine's choice */
     uint32_t depth;        /* requests in flight on one connection, at least 1 */

@@ -1,244 +1,344 @@
+#include "load/pool.h"
+
+#include <assert.h>
 #include <stdlib.h>
 
-#include "base/bounds.h"
 #include "base/memory.h"
-#include "load/engine.h"
+
+/* Which list a member is in. A closed one that is IDLE connects when a request takes it. */
+enum { PLACE_NONE, PLACE_IDLE, PLACE_OPEN, PLACE_WAITING };
+
+/* How a member is counted. */
+enum { STAGE_CLOSED, STAGE_COMING, STAGE_UP };
 
 enum {
-    /* Attempts under way at once, over all threads: half the smallest common listen queue. */
-    CONNECT_STEP = 64,
-    MIN_BACKOFF_NS = 5 * NS_PER_MS,
-    MAX_BACKOFF_NS = 50 * NS_PER_MS,
+    /* A growing pool has this much room in hand at the lowest rates, for a burst. */
+    LEAST_SPARE_ROOM = 4,
+    /* And enough for the requests of two attempts to connect, and of this long besides. */
+    SPARE_NS = 2 * NS_PER_MS,
 };
 
-static Connection *first_in(const ListNode *list)
+static PoolMember *member_of(Connection *connection)
 {
-    return list_is_empty(list) ? NULL : CONTAINER_OF(list->next, Connection, place);
+    return CONTAINER_OF(connection, PoolMember, connection);
 }
 
-void pool_init(Worker *worker)
+static int64_t now_ns(const Pool *pool)
 {
-    Pool *pool = &worker->pool;
-    pool->count = worker->lane.own_connections;
-    pool->connections = memory_new(pool->count, sizeof(Connection));
-    pool->step = pool->credit = (uint32_t)max_u64(2, CONNECT_STEP / worker->run->shape.threads);
+    return pool->wire->timing->now_ns;
+}
+
+/* Lists and counts. */
+
+static void move(Pool *pool, PoolMember *member, uint8_t place)
+{
+    pool->free_count -= member->place == PLACE_IDLE || member->place == PLACE_OPEN;
+    pool->free_count += place == PLACE_IDLE || place == PLACE_OPEN;
+    list_remove(&member->node);
+    if (place != PLACE_NONE)
+        list_append(place == PLACE_IDLE   ? &pool->idle
+                    : place == PLACE_OPEN ? &pool->open
+                                          : &pool->waiting,
+                    &member->node);
+    member->place = place;
+}
+
+static void count_stage(Pool *pool, PoolMember *member)
+{
+    ConnectionState state = member->connection.state;
+    uint8_t stage = state >= CONNECTION_UP                                         ? STAGE_UP
+                    : state != CONNECTION_CLOSED || member->place == PLACE_WAITING ? STAGE_COMING
+                                                                                   : STAGE_CLOSED;
+    if (stage == member->stage)
+        return;
+    pool->coming_count -= member->stage == STAGE_COMING;
+    pool->up_count -= member->stage == STAGE_UP;
+    pool->coming_count += stage == STAGE_COMING;
+    pool->up_count += stage == STAGE_UP;
+    pool->facts.peak = (uint32_t)max_u64(pool->facts.peak, pool->up_count);
+    member->stage = stage;
+    assert(pool->coming_count + pool->up_count <= pool->count);
+}
+
+/* Brings a member's list and counts into line with its connection, after any change to that. */
+static void place(Pool *pool, PoolMember *member)
+{
+    const Connection *connection = &member->connection;
+    bool is_busy = connection->in_flight || connection->parked_count;
+    bool is_barred = member->place == PLACE_WAITING || (is_busy && pool->whole_batches);
+    uint32_t room = is_barred ? 0 : connection_room(pool->wire, connection);
+    if (room && !member->room)
+        member->free_since_ns = turn_punctual_end_ns(&connection->turn);
+    pool->room += (uint64_t)room - member->room;
+    member->room = (uint16_t)room;
+    uint8_t wanted = !room ? PLACE_NONE : is_busy ? PLACE_OPEN : PLACE_IDLE;
+    if (member->place != PLACE_WAITING && member->place != wanted)
+        move(pool, member, wanted);
+    count_stage(pool, member);
+}
+
+/* Connecting. */
+
+static void dial(Pool *pool, PoolMember *member, bool goes_on)
+{
+    const PoolSpec *spec = &pool->spec;
+    uint64_t number = (uint64_t)(member - pool->members) * spec->threads + spec->thread;
+    Dial dial = routes_choose(
+        &pool->routes, number * spec->plan->shard_count + spec->plan->shard_index, now_ns(pool));
+    dial.goes_on = goes_on;
+    connection_open(pool->wire, &member->connection, &dial);
+}
+
+static void wait_to_connect(Pool *pool, PoolMember *member)
+{
+    move(pool, member, PLACE_WAITING);
+    pacer_note_demand(&pool->pacer);
+}
+
+static void add_member(Pool *pool)
+{
+    assert(pool->count < pool->spec.most_count);
+    PoolMember *member = &pool->members[pool->count++];
+    connection_init(&member->connection);
+    list_init(&member->node);
+    if (!pool->spec.plan->connect_each)
+        wait_to_connect(pool, member);
+    place(pool, member);
+}
+
+static void end_attempt(Pool *pool, PoolMember *member, Cause cause)
+{
+    if (member->is_paced)
+        pacer_end_attempt(&pool->pacer);
+    member->is_paced = false;
+    member->failures = 0;
+    if (cause && (pool->up_count || !pool->pacer.last_failure))
+        pool->outage_since_ns = now_ns(pool);
+    pacer_note_outcome(&pool->pacer, cause, now_ns(pool));
+}
+
+/* Should the server stop answering, each new connection must be up before the room runs out. */
+static void plan_spare_room(Pool *pool, int64_t attempt_ns)
+{
+    if (pool->spec.first_count == pool->spec.most_count || attempt_ns >= pool->quickest_attempt_ns)
+        return;
+    pool->quickest_attempt_ns = attempt_ns;
+    double due = pool->spec.rate * (double)(2 * attempt_ns + SPARE_NS) / NS_PER_S;
+    pool->spare_room = LEAST_SPARE_ROOM + (uint32_t)fmin(due + 3 * sqrt(due), PLAN_MAX_IN_FLIGHT);
+}
+
+static void note_up(Pool *pool, PoolMember *member, const ConnectionNews *news)
+{
+    PoolFacts *facts = &pool->facts;
+    if (member == pool->first_to_connect && !facts->handshake_ns)
+        facts->handshake_ns = max_ns(1, news->came_up_ns - facts->connect_ns);
+    if (!facts->least_capacity || news->capacity < facts->least_capacity)
+        facts->least_capacity = news->capacity;
+    facts->reconnects += member->ever_up;
+    member->ever_up = true;
+    plan_spare_room(pool, news->came_up_ns);
+    end_attempt(pool, member, CAUSE_NONE);
+}
+
+static void note_connect(Pool *pool, const PoolMember *member, const ConnectionNews *news)
+{
+    routes_note_connect(&pool->routes, member->connection.route);
+    if (pool->facts.handshake_ns || (pool->first_to_connect && pool->first_to_connect != member))
+        return;
+    pool->first_to_connect = member;
+    pool->facts.connect_ns = news->connected_ns;
+}
+
+static void note_failure(Pool *pool, PoolMember *member, const ConnectionNews *news)
+{
+    Connection *connection = &member->connection;
+    if (news->reached_none &&
+        routes_note_failure(&pool->routes, connection->route, ++member->failures, now_ns(pool))) {
+        dial(pool, member, false);
+        return;
+    }
+    end_attempt(pool, member, news->failure);
+    if (!connection->parked_count && pool_outage(pool)) {
+        pool->failed_probes++;
+        pool->failed_probe_ns = news->took_ns;
+    }
+    connection_fail_parked(pool->wire, connection, news->failure);
+    /* Without keep-alive each request connects for itself, and a schedule keeps those apart. */
+    if (!pool->spec.plan->connect_each || pool->spec.plan->closed)
+        wait_to_connect(pool, member);
+}
+
+/* Decides when a connection that was up, and has closed, connects again. */
+static void reopen(Pool *pool, PoolMember *member, const ConnectionNews *news)
+{
+    /* Connecting again at once to a server that turns connections away would be a storm. */
+    bool was_turned_away = !news->was_used && news->took_ns < CONNECTION_IDLE_NS;
+    bool waits_for_request = pool->spec.plan->connect_each || !pool->is_needed || was_turned_away;
+    if (member->connection.parked_count || (news->was_used && !waits_for_request))
+        dial(pool, member, false);
+    else if (!waits_for_request)
+        wait_to_connect(pool, member);
+}
+
+static void follow(Pool *pool, PoolMember *member, ConnectionNews news)
+{
+    if (news.connected)
+        note_connect(pool, member, &news);
+    if (news.came_up)
+        note_up(pool, member, &news);
+    if (news.failure)
+        note_failure(pool, member, &news);
+    else if (news.closed)
+        reopen(pool, member, &news);
+    else if (news.must_knock_again)
+        dial(pool, member, true);
+    place(pool, member);
+}
+
+static int64_t next_dial_ns(const Pool *pool)
+{
+    bool had_first_chance = !pool->pacer.probes && pool->first_attempts >= pool->count;
+    return list_is_empty(&pool->waiting) || had_first_chance || !pool->is_needed
+               ? NEVER_NS
+               : pacer_next_ns(&pool->pacer);
+}
+
+static void dial_waiting(Pool *pool)
+{
+    PoolMember *member = CONTAINER_OF(pool->waiting.next, PoolMember, node);
+    move(pool, member, PLACE_NONE);
+    pacer_begin_attempt(&pool->pacer, now_ns(pool));
+    pool->first_attempts += !pool->pacer.probes;
+    member->is_paced = !pool->spec.plan->connect_each;
+    if (member->is_paced)
+        dial(pool, member, false);
+    else
+        pacer_end_attempt(&pool->pacer); /* the request that takes it will connect */
+    place(pool, member);
+}
+
+/* The calls of the header. */
+
+void pool_init(Pool *pool, const PoolSpec *spec, Wire *wire)
+{
+    const SourceTraits *traits = source_traits(spec->plan->source);
+    /* Untouched pages cost nothing, so a pool that may grow takes memory only as it does. */
+    *pool = (Pool){.spec = *spec,
+                   .wire = wire,
+                   .members = memory_new(spec->most_count, sizeof(PoolMember)),
+                   .whole_batches = spec->plan->closed && (traits->batch > 1 || traits->delays),
+                   .is_needed = true,
+                   .spare_room = spec->plan->connect_each ? LEAST_SPARE_ROOM : 0,
+                   .quickest_attempt_ns = NEVER_NS,
+                   .pacer = pacer_make(spec->threads)};
     list_init(&pool->idle);
     list_init(&pool->open);
     list_init(&pool->waiting);
-    if (!worker->plan->closed) {
-        size_t slots = (size_t)pool->count * worker->context.depth;
-        pool->freed_ns = memory_new(slots, sizeof(int64_t));
-        for (size_t i = 0; i < slots; i++)
-            pool->freed_ns[i] = LONG_AGO_NS;
-    }
-    for (Connection *each = pool->connections; each < pool->connections + pool->count; each++) {
-        each->client.link.fd = -1;
-
-        each->state = worker->plan->connect_each ? CONNECTION_ON_DEMAND : CONNECTION_WAITING;
-        list_init(&each->client.exchanges);
-        list_init(&each->parked);
-        list_init(&each->place);
-        if (each->state == CONNECTION_WAITING)
-            list_append(&pool->waiting, &each->place);
-        else
-            pool_place(worker, each);
-    }
+    routes_init(&pool->routes, spec->plan, spec->addresses, wire->feed,
+                (uint64_t)spec->plan->shard_index * spec->threads + spec->thread);
+    while (pool->count < spec->first_count)
+        add_member(pool);
 }
 
 void pool_free(Pool *pool)
 {
-    deadlines_free(&pool->timers);
-    free(pool->connections);
-    free(pool->freed_ns);
+    for (uint32_t i = 0; i < pool->count; i++)
+        connection_abandon(pool->wire, &pool->members[i].connection);
+    free(pool->members);
 }
 
-Connection *pool_next(const Pool *pool)
+bool pool_become_ready(Pool *pool)
 {
-    /* Behind another request, one could wait for it, so an idle connection comes first. */
-    return first_in(list_is_empty(&pool->idle) ? &pool->open : &pool->idle);
-}
-
-static uint32_t capacity_of(const Worker *worker, const Connection *connection)
-{
-    return connection->state == CONNECTION_UP ? connection->client.capacity : worker->context.depth;
-}
-
-uint32_t pool_room(const Worker *worker, const Connection *connection)
-{
-    uint32_t held = connection->in_flight + connection->parked_count;
-    bool can_write = connection->state == CONNECTION_UP && !connection->client.draining &&
-                     !link_is_blocked(&connection->client.link);
-    /* A script's pipeline goes out whole, on one connection. */
-    if ((!can_write && connection->state != CONNECTION_ON_DEMAND) || connection->resting ||
-        held >= capacity_of(worker, connection) || (held && worker->whole_batches))
-        return 0;
-    uint64_t promised = connection->sent + connection->parked_count;
-    uint64_t allowed =
-        worker->requests_per_connection - min_u64(promised, worker->requests_per_connection);
-    return (uint32_t)min_u64(capacity_of(worker, connection) - held, allowed);
-}
-
-void pool_withdraw(Pool *pool, Connection *connection)
-{
-    if (!connection->free_list)
-        return;
-    list_remove(&connection->place);
-    connection->free_list = NULL;
-    pool->free_count--;
-}
-
-void pool_place(Worker *worker, Connection *connection)
-{
-    Pool *pool = &worker->pool;
-    ListNode *list = connection->in_flight || connection->parked_count ? &pool->open : &pool->idle;
-    if (!pool_room(worker, connection))
-        list = NULL;
-    if (list == connection->free_list)
-        return;
-    pool_withdraw(pool, connection);
-    if (list) {
-        list_append(list, &connection->place);
-        connection->free_list = list;
-        pool->free_count++;
-    }
-}
-
-static int64_t *ring_of(const Worker *worker, const Connection *connection)
-{
-    return worker->pool.freed_ns +
-           (size_t)(connection - worker->pool.connections) * worker->context.depth;
-}
-
-int64_t pool_free_since_ns(const Worker *worker, const Connection *connection)
-{
-    /* With room for n more, the oldest of that room was made by the nth latest request to end. */
-    uint32_t room =
-        capacity_of(worker, connection) - connection->in_flight - connection->parked_count;
-    uint32_t next = connection->freed_next;
-    uint32_t slot = next >= room ? next - room : next + worker->context.depth - room;
-    return ring_of(worker, connection)[slot];
-}
-
-void pool_note_freed(Worker *worker, Connection *connection, int64_t freed_ns)
-{
-    if (!worker->pool.freed_ns)
-        return;
-    ring_of(worker, connection)[connection->freed_next++] = freed_ns;
-    if (connection->freed_next == worker->context.depth)
-        connection->freed_next = 0;
-}
-
-void pool_note_ready(Worker *worker, Connection *connection, int64_t ready_ns)
-{
-    for (size_t i = 0; i < worker->context.depth; i++)
-        pool_note_freed(worker, connection, ready_ns);
-}
-
-/* An outage is seen from one failed attempt to the next attempt's end. */
-static void time_outage(Worker *worker)
-{
-    Pool *pool = &worker->pool;
-    bool goes_on = worker->begun && pool->last_failure && !pool->up_count;
-    pool->outage_ns = goes_on ? pool->outage_ns + worker->now_ns - pool->failed_ns : 0;
-    if (goes_on)
-        pool->outages_ns += max_ns(0, worker->now_ns - max_ns(pool->failed_ns, 0));
-    pool->failed_ns = worker->now_ns;
-}
-
-static void earn_credit(Pool *pool, uint32_t attempts)
-{
-    pool->credit = (uint32_t)min_u64(pool->credit + attempts, pool->step);
-}
-
-void pool_note_attempt(Worker *worker, Connection *connection, Cause cause)
-{
-    Pool *pool = &worker->pool;
-    pool->connecting -= connection->metered;
-    connection->metered = false;
-    time_outage(worker);
-    pool->last_failure = cause;
-    if (!cause) {
-        if (!pool->least_capacity || connection->client.capacity < pool->least_capacity)
-            pool->least_capacity = connection->client.capacity;
-        pool->up_count++;
-        pool->reconnects += connection->ever_up && worker->begun && worker->now_ns >= 0;
-        connection->ever_up = true;
-        pool->backoff_ns = 0;
-        earn_credit(pool, 2);
-        return;
-    }
-    if (!pool->failures++)
-        pool->first_failure = cause;
-    /* At the start, one failure among successes must not keep the others from their turn. */
-    if (pool->has_settled)
-        pool->credit = 0;
-    pool->backoff_ns = min_ns(max_ns(2 * pool->backoff_ns, MIN_BACKOFF_NS), MAX_BACKOFF_NS);
-    pool->probe_ns = worker->now_ns + pool->backoff_ns;
-}
-
-void pool_enqueue(Worker *worker, Connection *connection)
-{
-    Pool *pool = &worker->pool;
-    connection->state = CONNECTION_WAITING;
-    list_append(&pool->waiting, &connection->place);
-    if (!pool->last_failure)
-        earn_credit(pool, 1);
-}
-
-/* When the first waiting connection may connect. Without credit, one at a time probes. */
-static int64_t next_dial_ns(const Worker *worker)
-{
-    const Pool *pool = &worker->pool;
-    if (list_is_empty(&pool->waiting) || pool->connecting >= pool->step)
-        return NEVER_NS;
-    if (!pool->has_settled)
-        return pool->credit && pool->attempts < pool->count ? LONG_AGO_NS : NEVER_NS;
-    if (pool->credit)
-        return LONG_AGO_NS;
-    return pool->connecting ? NEVER_NS : pool->probe_ns;
-}
-
-Connection *pool_take_to_dial(Worker *worker)
-{
-    Pool *pool = &worker->pool;
-    if (next_dial_ns(worker) > worker->now_ns)
-        return NULL;
-    Connection *connection = first_in(&pool->waiting);
-    list_remove(&connection->place);
-    pool->credit -= pool->credit > 0;
-    pool->attempts++;
-    pool->connecting++;
-    connection->metered = true;
-    return connection;
-}
-
-int64_t pool_next_timer_ns(const Worker *worker)
-{
-    return min_ns(next_dial_ns(worker), deadlines_next_ns(&worker->pool.timers));
-}
-
-void pool_shift(Pool *pool, int64_t by_ns)
-{
-    pool->probe_ns -= by_ns;
-    pool->failed_ns -= by_ns;
-    for (Connection *each = pool->connections; each < pool->connections + pool->count; each++) {
-        each->since_ns -= by_ns;
-        each->event_ns -= by_ns;
-        each->timer.at_ns -= by_ns;
-    }
-}
-
-bool pool_settle(Worker *worker)
-{
-    Pool *pool = &worker->pool;
-    if (pool->has_settled || pool->connecting || next_dial_ns(worker) != NEVER_NS)
+    if (pool->pacer.under_way || next_dial_ns(pool) != NEVER_NS)
         return false;
-    for (size_t i = 0; i < pool->count; i++)
-        pool->established += pool->connections[i].ever_up;
-    return pool->has_settled = true;
+    for (uint32_t i = 0; i < pool->count; i++)
+        pool->facts.established += pool->members[i].ever_up;
+    pool->facts.address = routes_only_address(&pool->routes);
+    pool->pacer.probes = true;
+    /* A pool that grows must be able to connect as fast as requests fall due. */
+    pool->pacer.most_under_way = (uint32_t)max_u64(pool->pacer.most_under_way, pool->spare_room);
+    return true;
 }
 
-Cause pool_outage(const Pool *pool)
+void pool_send(Pool *pool, PoolMember *member)
 {
-    return pool->up_count || pool->free_count ? CAUSE_NONE : pool->last_failure;
+    move(pool, member, PLACE_NONE); /* to the back of its list, should it still have room */
+    if (member->connection.state == CONNECTION_CLOSED && member->connection.parked_count)
+        dial(pool, member, false);
+    follow(pool, member, connection_send(pool->wire, &member->connection));
+}
+
+void pool_handle(Pool *pool, TransportEvent event)
+{
+    follow(pool, member_of(event.owner), connection_handle(pool->wire, event.owner, event));
+}
+
+void pool_run_timers(Pool *pool)
+{
+    Wire *wire = pool->wire;
+    while (next_dial_ns(pool) <= now_ns(pool))
+        dial_waiting(pool);
+    if (now_ns(pool) < wire->expire_from_ns)
+        return;
+    int64_t due_ns = now_ns(pool);
+    for (Deadline *timer; (timer = deadlines_take_due(&wire->timers, due_ns));) {
+        Connection *connection = CONTAINER_OF(timer, Connection, timer);
+        follow(pool, member_of(connection), connection_wake(wire, connection));
+    }
+    for (Flight *flight;
+         (flight = flights_first(&wire->flights->timed)) && flight->end_ns <= due_ns;) {
+        Connection *connection = flight->connection;
+        if (flight->state != FLIGHT_MOVED)
+            follow(pool, member_of(connection), connection_expire(wire, connection, flight));
+        else if (flights_is_cut_off(wire->flights, flight))
+            flights_end(wire->flights, flight, ENDING_SHED, flight->end_ns);
+        else
+            flights_end(wire->flights, flight, ending_failed(CAUSE_TIMEOUT, ERROR_TIMEOUT),
+                        flight->end_ns);
+    }
+}
+
+int64_t pool_next_timer_ns(const Pool *pool)
+{
+    const Flight *flight = flights_first(&pool->wire->flights->timed);
+    int64_t expiry_ns =
+        min_ns(deadlines_next_ns(&pool->wire->timers), flight ? flight->end_ns : NEVER_NS);
+    return min_ns(next_dial_ns(pool), max_ns(expiry_ns, pool->wire->expire_from_ns));
+}
+
+bool pool_grow(Pool *pool)
+{
+    uint64_t capacity = pool->facts.least_capacity;
+    uint64_t coming_room = pool->spec.plan->connect_each ? 0 : pool->coming_count * capacity;
+    if (pool->count == pool->spec.most_count || !pool->is_needed ||
+        pool->room + coming_room >= pool->spare_room)
+        return false;
+    add_member(pool);
+    return true;
+}
+
+void pool_abandon_requests(Pool *pool)
+{
+    Flights *flights = pool->wire->flights;
+    for (Flight *flight; (flight = flights_first(&flights->timed));) {
+        if (flight->state == FLIGHT_MOVED) {
+            flights_end(flights, flight, ending_failed(CAUSE_INTERRUPTED, ERROR_READ),
+                        now_ns(pool));
+            continue;
+        }
+        PoolMember *member = member_of(flight->connection);
+        connection_abandon(pool->wire, &member->connection);
+        place(pool, member);
+    }
+}
+
+void pool_note_response(Pool *pool, Connection *connection, bool is_in_window)
+{
+    PoolMember *member = member_of(connection);
+    if (member->answered_in_window)
+        return;
+    pool->facts.answered += !member->ever_answered;
+    pool->facts.answered_in_window += is_in_window;
+    member->ever_answered = true;
+    member->answered_in_window = is_in_window;
 }

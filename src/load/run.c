@@ -1,54 +1,35 @@
 #include "load/run.h"
 
-#include <signal.h>
+#include <assert.h>
 #include <stdlib.h>
 
 #include "analysis/verdict.h"
-#include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "load/engine.h"
-#include "load/host.h"
-#include "net/socket.h"
+#include "load/collector.h"
 
 enum {
     /* Time for every thread to hear of the start before the first request is due. */
     LEAD_NS = 2 * NS_PER_MS,
     LEAD_PER_THREAD_NS = 50 * NS_PER_US,
-    LEAD_PER_CONNECTION_NS = 50,
-    DESCRIPTORS_PER_THREAD = 2,
-    SPARE_DESCRIPTORS = 8, /* for outputs, and the files that tell the server's cost */
+
+    /* A pool that grows starts with room for the requests of this long, within these bounds. */
+    FIRST_ROOM_NS = 10 * NS_PER_MS,
+    LEAST_FIRST_CONNECTIONS = 10,
+    MOST_FIRST_CONNECTIONS = 1024,
 };
 
-/* A signal handler can reach only what is global. */
-static atomic_bool interrupt;
-static sem_t news;
-
-__attribute__((constructor)) static void prepare_news(void)
-{
-    sem_init(&news, 0, 0);
-}
-
-void run_interrupt(void)
-{
-    interrupt = true;
-    sem_post(&news);
-}
-
-void run_stop(Run *run)
-{
-    int64_t none = 0;
-    if (atomic_compare_exchange_strong(&run->stop_ns, &none, clock_now_ns()))
-        sem_post(run->news);
-}
-
-static bool resolve(const Destination *destination, AddressList *addresses, Error *error)
-{
-    if (!destination->unix_socket)
-        return address_resolve(destination->host, destination->port, addresses, error);
-    addresses->count = 1;
-    return address_of_unix_socket(destination->unix_socket, addresses->items, error);
-}
+typedef struct {
+    Control control;
+    const Plan *plan;
+    Platform *platform;
+    Schedule schedule;
+    LoadShape shape;
+    AddressList addresses;
+    Deal *deal;
+    Worker *workers;
+    Collector collector;
+} Run;
 
 /* Leaves only the addresses that every source address can reach. */
 static bool match_sources(const Destination *destination, AddressList *addresses, Error *error)
@@ -68,27 +49,50 @@ static bool match_sources(const Destination *destination, AddressList *addresses
     return true;
 }
 
+static double top_rate(const LoadShape *shape)
+{
+    return fmax(shape->rate_start, shape->rate_end);
+}
+
 static LoadShape shape_of(const Plan *plan)
 {
-    return (LoadShape){.closed = plan->closed,
+    LoadShape shape = {.closed = plan->closed,
                        .rate_start = plan->closed ? 0 : plan->rate_start / plan->shard_count,
                        .rate_end = plan->closed ? 0 : plan->rate_end / plan->shard_count,
                        .connections =
                            dealt_share(plan->connections, plan->shard_index, plan->shard_count),
                        .threads = 1,
                        .depth = plan->depth};
+    if (plan->pool_grows) {
+        double first = ceil(shape.rate_start * FIRST_ROOM_NS / NS_PER_S / plan->depth);
+        shape.max_connections = shape.connections;
+        shape.connections = (uint32_t)fmin(fmax(first, LEAST_FIRST_CONNECTIONS),
+                                           fmin(MOST_FIRST_CONNECTIONS, shape.max_connections));
+    }
+    return shape;
 }
 
-static bool prepare_workers(Run *run, Worker *workers, Error *error)
+/* Chooses the threads, and how many connections the machine lets a growing pool have. */
+static bool size_up(Run *run, const Host *host, Error *error)
+{
+    LoadShape *shape = &run->shape;
+    uint32_t most = (uint32_t)max_u64(shape->connections, shape->max_connections);
+    shape->threads = host_choose_threads(host, run->plan, most);
+    shape->connections = (uint32_t)max_u64(shape->connections, shape->threads);
+    most = run->platform->reserve_sockets(run->platform, shape->connections, most, shape->threads,
+                                          error);
+    if (shape->max_connections)
+        shape->max_connections = most;
+    return most > 0;
+}
+
+/* Only a script's first request shows how long its pipelines are. */
+static bool open_feeds(Run *run, Feed **feeds, Error *error)
 {
     const Plan *plan = run->plan;
-    uint64_t descriptors = run->shape.connections + DESCRIPTORS_PER_THREAD * run->shape.threads;
-    if (!socket_reserve_descriptors(descriptors + SPARE_DESCRIPTORS, error))
-        return false;
     for (uint32_t i = 0; i < run->shape.threads; i++)
-        if (!(workers[i].feed = feed_new(plan->source, &run->addresses, error)))
+        if (!(feeds[i] = feed_new(plan->source, &run->addresses, error)))
             return false;
-    /* Only now has a script shown how long its pipelines are. */
     uint64_t batch = source_traits(plan->source)->batch;
     if (batch > PLAN_MAX_DEPTH || batch * run->shape.connections > PLAN_MAX_IN_FLIGHT)
         return error_set(error,
@@ -97,116 +101,80 @@ static bool prepare_workers(Run *run, Worker *workers, Error *error)
                          units_count((double)batch).text, PLAN_MAX_DEPTH,
                          units_count(PLAN_MAX_IN_FLIGHT).text);
     run->shape.depth = (uint32_t)max_u64(plan->depth, batch);
-    for (uint32_t i = 0; i < run->shape.threads; i++)
-        if (!worker_init(&workers[i], run, i, error))
-            return false;
     return true;
 }
 
-/* Gives how many started. Signals are left to the calling thread, so that none delays a request. */
-static uint32_t start_threads(Run *run, Worker *workers, Error *error)
+static bool prepare_workers(Run *run, const Host *host, Error *error)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    sigset_t signals;
-    sigemptyset(&signals);
-    const int left_alone[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGWINCH, SIGTSTP, SIGCONT};
-    for (size_t i = 0; i < COUNT_OF(left_alone); i++)
-        sigaddset(&signals, left_alone[i]);
-    pthread_attr_setsigmask_np(&attributes, &signals);
-    if (run->plan->cpus)
-        pthread_attr_setaffinity_np(&attributes, sizeof(cpu_set_t), run->plan->cpus);
-    uint32_t started = 0;
-    for (; started < run->shape.threads; started++) {
-        int number =
-            pthread_create(&workers[started].thread, &attributes, worker_main, &workers[started]);
-        if (number) {
-            error_format(error, "cannot start thread %u of %u: %s", started + 1, run->shape.threads,
-                         strerror(number));
-            break;
-        }
+    const LoadShape *shape = &run->shape;
+    Feed *feeds[PLAN_MAX_THREADS];
+    if (!open_feeds(run, feeds, error))
+        return false;
+    if (!run->plan->closed)
+        run->deal = deal_new(&run->schedule, shape,
+                             shape->max_connections ? shape->threads : shape->connections);
+    uint32_t most = (uint32_t)max_u64(shape->connections, shape->max_connections);
+    for (uint32_t i = 0; i < shape->threads; i++) {
+        WorkerSpec spec = {
+            .control = &run->control,
+            .schedule = &run->schedule,
+            .deal = run->deal,
+            .shape = shape,
+            .pool = {.plan = run->plan,
+                     .addresses = &run->addresses,
+                     .thread = i,
+                     .threads = shape->threads,
+                     .first_count = dealt_share(shape->connections, i, shape->threads),
+                     .most_count = dealt_share(most, i, shape->threads),
+                     .rate = top_rate(shape) / shape->threads},
+            .feed = feeds[i],
+            .may_spin = host_allows_spinning(host, shape->threads)};
+        if (!worker_init(&run->workers[i], &spec, error))
+            return false;
     }
-    pthread_attr_destroy(&attributes);
-    return started;
+    return true;
 }
 
-/* Waits for the pools, then sets the one start. False if there is nothing to run on, or a stop came
- * first. */
-static bool begin(Run *run, Worker *workers, Observers observers, Result *result)
+/* Waits for the pools, then sets the one start. False if none came up, or a stop came first. */
+static bool begin(Run *run, Result *result)
 {
     const Plan *plan = run->plan;
+    Control *control = &run->control;
     do
-        collector_wait(run, workers, run->ready_count < run->shape.threads ? NEVER_NS : 0);
-    while (run->ready_count < run->shape.threads && !run->stop_ns);
-    if (run->stop_ns)
+        collector_wait(&run->collector, control->ready_count < run->shape.threads ? NEVER_NS : 0);
+    while (control->ready_count < run->shape.threads && !control->stop_ns);
+    if (control->stop_ns)
         return false;
     for (size_t i = 0; i < run->shape.threads; i++)
-        result->connections.established += workers[i].pool.established;
+        result->connections.established += run->workers[i].pool.facts.established;
     if (!result->connections.established && !plan->connect_each)
         return false;
 
-    int64_t unix_offset_ns = clock_unix_offset_ns();
-    int64_t start_ns = clock_now_ns() + LEAD_NS + (int64_t)run->shape.threads * LEAD_PER_THREAD_NS +
-                       (int64_t)run->shape.connections * LEAD_PER_CONNECTION_NS;
+    int64_t unix_offset_ns = run->platform->unix_offset_ns(run->platform);
+    int64_t start_ns = run->platform->now_ns(run->platform) + LEAD_NS +
+                       (int64_t)run->shape.threads * LEAD_PER_THREAD_NS;
     if (plan->start_at_unix_ns) {
         int64_t asked_ns = plan->start_at_unix_ns - unix_offset_ns;
         result->start_late_ns = max_ns(0, start_ns - asked_ns);
         start_ns = max_ns(start_ns, asked_ns);
     }
     result->start_unix_ns = start_ns + plan->warmup_ns + unix_offset_ns;
-    run->origin_ns = start_ns + plan->warmup_ns;
+    control->origin_ns = start_ns + plan->warmup_ns;
     for (size_t i = 0; i < run->shape.threads; i++)
-        poller_wake(&workers[i].poller);
+        worker_wake(&run->workers[i]);
 
-    AddressText address =
-        address_text(&run->addresses.items[run->chosen_address < 0 ? 0 : run->chosen_address]);
+    const char *address = run->workers[0].pool.facts.address.text;
     RunStart start = {.shape = run->shape,
+                      .method = source_traits(plan->source)->method,
+                      .address = *address ? address : NULL,
                       .established = result->connections.established,
-                      .address = address.text,
-                      .window_start_ns = run->origin_ns,
+                      .window_start_ns = control->origin_ns,
                       .planned_ns = plan->closed ? plan->duration_ns : run->schedule.end_ns,
                       .planned_requests = plan->requests};
-    for (size_t i = 0; i < observers.count; i++)
-        if (observers.items[i].started)
-            observers.items[i].started(observers.items[i].self, &start);
+    for (size_t i = 0; i < run->collector.observer_count; i++)
+        if (run->collector.observers[i].started)
+            run->collector.observers[i].started(run->collector.observers[i].self, &start);
     return true;
-}
-
-/* Where the connections went, or every address that was tried in vain. */
-static char *describe_address(const Run *run, const Worker *workers)
-{
-    const Address *scripted = feed_address(workers[0].feed);
-    if (scripted || run->chosen_address >= 0)
-        return text_printable(span_of(
-            address_text(scripted ? scripted : &run->addresses.items[run->chosen_address]).text));
-    Buffer text = {0};
-    for (size_t i = 0; i < run->addresses.count; i++) {
-        buffer_append(&text, i ? SPAN(" or ") : SPAN(""));
-        text_append_printable(&text, span_of(address_text(&run->addresses.items[i]).text));
-    }
-    buffer_text(&text);
-    return text.data;
-}
-
-static void report_connections(Worker *worker, Result *result)
-{
-    const Pool *pool = &worker->pool;
-    ConnectionFacts *facts = &result->connections;
-    facts->answered += pool->answered;
-    facts->reconnects += pool->reconnects;
-    if (pool->handshake_ns && !(facts->connect_us >= 0)) {
-        facts->connect_us = (double)ledger_to_us(pool->connect_ns);
-        if (worker->plan->destination.tls)
-            facts->handshake_us = (double)ledger_to_us(pool->handshake_ns);
-    }
-    if (!result->tls.version[0])
-        result->tls = *link_io_tls_facts(worker->context.io);
-    for (size_t i = 0; i < CAUSE_COUNT; i++) {
-        if (!result->cause_details[i]) {
-            result->cause_details[i] = worker->cause_details[i];
-            worker->cause_details[i] = NULL;
-        }
-    }
 }
 
 static void report_failed_connects(Result *result, Cause cause, uint64_t count)
@@ -217,104 +185,114 @@ static void report_failed_connects(Result *result, Cause cause, uint64_t count)
     result->tally.counts.errors[ERROR_CONNECT] += count;
 }
 
-static void report_load(Run *run, const Worker *workers, Result *result)
+static void name_entries(const Plan *plan, Result *result)
 {
-    const SourceTraits *traits = source_traits(run->plan->source);
+    const SourceTraits *traits = source_traits(plan->source);
     result->entry_count = traits->entry_count;
     result->entries = memory_new(result->entry_count, sizeof(Entry));
     for (size_t i = 0; i < result->entry_count; i++)
         result->entries[i].name = span_copy(span_of(traits->entry_names[i]));
-
-    KeepUp *keepup = memory_new(1, sizeof *keepup);
-    keepup->end_ns = min_ns(run->schedule.end_ns, result->duration_ns);
-    for (size_t i = 0; i < run->shape.threads; i++) {
-        result->scheduled += worker_scheduled(&workers[i]);
-        ledger_report(&workers[i].ledger, result);
-        keepup_add(keepup, &workers[i].ledger.keepup);
-    }
-    if (!run->plan->closed)
-        keepup_conclude(keepup, &run->schedule, result->duration_ns, &result->evidence);
-    /* A ramp that was cut short offered only its first part. */
-    if (keepup->end_ns < run->plan->duration_ns)
-        run->shape.rate_end =
-            run->shape.rate_start + (run->shape.rate_end - run->shape.rate_start) *
-                                        (double)keepup->end_ns / (double)run->plan->duration_ns;
-    run->shape.depth = (uint32_t)min_u64(run->shape.depth, workers[0].requests_per_connection);
-    keepup_free(keepup);
-    free(keepup);
 }
 
-static bool run_workers(Run *run, Worker *workers, Observers observers, Result *result,
-                        Error *error)
+static void report(Run *run, bool began, Result *result)
 {
-    uint32_t started = start_threads(run, workers, error);
-    bool began = started == run->shape.threads && begin(run, workers, observers, result);
+    LoadShape *shape = &run->shape;
+    if (began)
+        name_entries(run->plan, result);
+    uint32_t connections = 0;
+    bool any_came_up = false;
+    for (Worker *worker = run->workers; worker < run->workers + shape->threads; worker++) {
+        worker_report(worker, result);
+        connections += worker->pool.count;
+        any_came_up |= worker->pool.facts.least_capacity > 0;
+        result->interrupted |= feed_failure(worker->spec.feed) != NULL;
+    }
+    assert(counts_total(&result->tally.counts) == result->scheduled);
+    result->connections.address = result_describe_addresses(result);
+    for (size_t i = 0; i < shape->threads && !result->scheduled && !any_came_up; i++) {
+        const Pacer *pacer = &run->workers[i].pool.pacer;
+        report_failed_connects(result, pacer->first_failure, pacer->failures);
+    }
+
+    shape->connections = connections;
+    shape->depth = (uint32_t)min_u64(shape->depth, run->workers[0].wire.requests_per_connection);
+    /* A ramp that was cut short offered only its first part. */
+    if (began && result->backlog.end_ns < run->plan->duration_ns)
+        shape->rate_end = shape->rate_start + (shape->rate_end - shape->rate_start) *
+                                                  (double)result->backlog.end_ns /
+                                                  (double)run->plan->duration_ns;
+}
+
+static bool run_workers(Run *run, Result *result, Error *error)
+{
+    Platform *platform = run->platform;
+    void *threads[PLAN_MAX_THREADS];
+    uint32_t started = 0;
+    while (started < run->shape.threads &&
+           (threads[started] = platform->start_thread(platform, run->plan, worker_main,
+                                                      &run->workers[started], error)))
+        started++;
+    bool began = started == run->shape.threads && begin(run, result);
     if (began) {
-        collector_follow(run, workers, observers, result);
+        collector_follow(&run->collector, result);
     } else {
-        run_stop(run);
-        collector_wait(run, workers, 0);
+        control_stop(&run->control);
+        collector_wait(&run->collector, 0);
     }
     for (size_t i = 0; i < started; i++)
-        pthread_join(workers[i].thread, NULL);
+        platform->join_thread(platform, threads[i]);
     if (started < run->shape.threads)
-        return false;
-
-    for (size_t i = 0; i < run->shape.threads; i++) {
-        if (feed_failure(workers[i].feed))
-            return error_set(error, "%s", feed_failure(workers[i].feed));
-        report_connections(&workers[i], result);
-    }
-    result->connections.address = describe_address(run, workers);
-    if (began)
-        report_load(run, workers, result);
-    for (size_t i = 0; i < run->shape.threads && !result->scheduled && !run->any_came_up; i++)
-        report_failed_connects(result, workers[i].pool.first_failure, workers[i].pool.failures);
+        return error_set(error, "cannot start thread %u of %u: %s", started + 1, run->shape.threads,
+                         error->text);
+    report(run, began, result);
     return true;
 }
 
-static bool run_resolved(Run *run, Observers observers, Result *result, Error *error)
+static bool run_resolved(Run *run, Result *result, Error *error)
 {
     if (!match_sources(&run->plan->destination, &run->addresses, error))
         return false;
-    Host host = host_inspect(run->plan, run->addresses.items);
-    run->shape.threads = host_choose_threads(&host, run->plan, run->shape.connections);
-    run->may_spin = host_allows_spinning(&host, run->shape.threads);
-    run->server_is_local = host.server_is_local;
-    size_t workers_bytes = run->shape.threads * sizeof(Worker);
-    Worker *workers = memory_checked(aligned_alloc(_Alignof(Worker), workers_bytes));
-    memset(workers, 0, workers_bytes);
-    bool ran =
-        prepare_workers(run, workers, error) && run_workers(run, workers, observers, result, error);
+    Host host = run->platform->inspect(run->platform, run->plan, run->addresses.items);
+    if (!size_up(run, &host, error))
+        return false;
+    run->workers = memory_aligned(_Alignof(Worker), run->shape.threads * sizeof(Worker));
+    run->collector.workers = run->workers;
+    run->collector.worker_count = run->shape.threads;
+    bool ran = prepare_workers(run, &host, error) && run_workers(run, result, error);
     for (size_t i = 0; i < run->shape.threads; i++)
-        worker_free(&workers[i]);
-    free(workers);
+        worker_free(&run->workers[i]);
+    free(run->workers);
+    deal_free(run->deal);
     return ran;
 }
 
-bool run_execute(const Plan *plan, const RunObserver *observers, size_t observer_count,
-                 Result *result, Error *error)
+bool run_execute(Platform *platform, const Plan *plan, const RunObserver *observers,
+                 size_t observer_count, Result *result, Error *error)
 {
-    Run run = {.plan = plan,
+    Run run = {.control = {.platform = platform, .last_answer_ns = LONG_AGO_NS},
+               .plan = plan,
+               .platform = platform,
                .schedule = schedule_make(plan),
                .shape = shape_of(plan),
-               .news = &news,
-               .interrupt = &interrupt,
-               .chosen_address = -1};
-    result->start_unix_ns = clock_read_ns(CLOCK_REALTIME);
+               .collector = {.plan = plan,
+                             .schedule = &run.schedule,
+                             .control = &run.control,
+                             .observers = observers,
+                             .observer_count = observer_count}};
+    result->start_unix_ns = platform->now_ns(platform) + platform->unix_offset_ns(platform);
     Error why;
-    if (!resolve(&plan->destination, &run.addresses, &why)) {
+    if (!platform->resolve(platform, &plan->destination, &run.addresses, &why)) {
         report_failed_connects(result, CAUSE_RESOLVE, 1);
         result->cause_details[CAUSE_RESOLVE] = text_printable(span_of(why.text));
-    } else if (!run_resolved(&run, (Observers){observers, observer_count}, result, error)) {
+    } else if (!run_resolved(&run, result, error)) {
         return false;
     }
     result->shape = run.shape;
     result->shard_index = plan->shard_index;
     result->shard_count = plan->shard_count;
-    result->interrupted = run.interrupted;
+    result->interrupted |= run.collector.interrupted;
     result->protocol = span_copy(span_of(plan->protocol->name));
-    host_describe(&result->generator);
+    platform->describe(platform, &result->generator);
     verdict_judge(result);
     return true;
 }

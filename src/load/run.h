@@ -1,12 +1,13 @@
 /* One run, from a plan to a result. */
 #pragma once
 
-#include "load/plan.h"
+#include "load/platform.h"
 
 typedef struct {
     LoadShape shape;
+    const char *method; /* of the first request, which a script may have chosen */
     uint64_t established;
-    const char *address;
+    const char *address;       /* where the connections went, if that is one place; or NULL */
     int64_t window_start_ns;   /* after any wait and warm-up, so perhaps in the future */
     int64_t planned_ns;        /* the window's planned length, or 0 when only a count ends it */
     uint64_t planned_requests; /* or 0 */
@@ -36,11 +37,9 @@ typedef struct {
 
 /*
  * Runs the plan, fills the engine's part of a new result and judges it. A server that is not there
- * is a result too, with no observer called. False, with nothing to report, when the generator
- * itself could not run or a script failed. The caller ends with source_finish either way.
+ * is a result too, with no observer called. A script that fails cuts the run short. False, with
+ * nothing to report, when the generator itself could not run. The caller ends with source_finish
+ * either way.
  */
-bool run_execute(const Plan *plan, const RunObserver *observers, size_t observer_count,
-                 Result *result, Error *error);
-
-/* Ends the current run, and any later one at once, as interrupted. Safe in a signal handler. */
-void run_interrupt(void);
+bool run_execute(Platform *platform, const Plan *plan, const RunObserver *observers,
+                 size_t observer_count, Result *result, Error *error);

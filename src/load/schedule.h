@@ -4,10 +4,9 @@
  */
 #pragma once
 
+#include "base/bounds.h"
 #include "load/plan.h"
 #include "load/poisson.h"
-
-#define NEVER_NS INT64_MAX
 
 typedef struct {
     bool closed; /* every request is due at 0, and only their number matters */

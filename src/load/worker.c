@@ -1,326 +1,332 @@
-#include <math.h>
+#include "load/worker.h"
+
+#include <assert.h>
 #include <stdlib.h>
 
-#include "base/bounds.h"
 #include "base/memory.h"
-#include "load/engine.h"
 
 enum {
     /* Writes between two looks at the sockets, so that responses are still read promptly. */
     WRITES_IN_A_ROW = 64,
     /* A request that is later than this is part of a backlog. */
     PROMPT_NS = 50 * NS_PER_US,
-
     /* How long requests in flight are waited for once a run is cut short. */
     STOP_GRACE_NS = NS_PER_S,
     /* Not running for this long is a pause. No sleep is longer, so that every pause shows. */
     PAUSE_NS = 100 * NS_PER_MS,
-    /* More than two clock readings in a row differ by, unless the wall clock has been stepped. */
-    CLOCK_STEP_NS = 2 * NS_PER_US,
+    LONGEST_LISTEN_NS = 500 * NS_PER_MS,
 };
 
-static void end_window_at(Worker *worker, int64_t end_ns)
+bool worker_init(Worker *worker, const WorkerSpec *spec, Error *error)
 {
-    worker->due_end_ns = min_ns(worker->due_end_ns, end_ns);
-    worker->send_end_ns =
-        min_ns(worker->send_end_ns, end_ns + (worker->plan->closed ? 0 : BACKLOG_GRACE_NS));
-    ledger_end_at(&worker->ledger, max_ns(0, end_ns));
-}
-
-bool worker_init(Worker *worker, Run *run, uint32_t index, Error *error)
-{
-    const Plan *plan = worker->plan = run->plan;
-    const SourceTraits *traits = source_traits(plan->source);
-    worker->run = run;
-    worker->index = index;
-    worker->delays = traits->delays;
-    worker->whole_batches = plan->closed && (traits->batch > 1 || traits->delays);
-    worker->requests_per_connection = plan->connect_each ? max_u64(1, traits->batch)
-                                      : plan->requests_per_connection
-                                          ? plan->requests_per_connection
-                                          : UINT64_MAX;
-    worker->due_end_ns = worker->send_end_ns = worker->give_up_ns = NEVER_NS;
-    worker->expire_from_ns = worker->drop_ns = LONG_AGO_NS;
-    worker->turn_ns = plan->interval_ns;
-    worker->waiter = (Waiter){.may_spin = run->may_spin && !plan->closed,
-                              .may_nap = run->server_is_local && plan->closed};
-    worker->context = (ClientContext){.io = link_io_new(),
-                                      .events = FLIGHT_EVENTS,
-                                      .depth = run->shape.depth,
-                                      .want_fields = traits->reads_fields,
-                                      .want_body = traits->reads_body,
-                                      .upgrade_head = traits->upgrade_head,
-                                      .binary = traits->binary};
-    plan->protocol->thread_start(&worker->context);
-    lane_init(&worker->lane, &run->schedule, index, run->shape.threads, run->shape.connections);
-    ledger_init(&worker->ledger, plan, &run->schedule);
-    end_window_at(worker, worker->ledger.end_ns);
-    pool_init(worker);
-    /* Untouched pages cost nothing, so only as many flights take memory as are ever under way. */
-    worker->flight_store =
-        memory_new((size_t)worker->pool.count * run->shape.depth, sizeof(Flight));
-    list_init(&worker->flights);
-    list_init(&worker->spare_flights);
-    list_init(&worker->moved);
-    return poller_open(&worker->poller, error);
+    Platform *platform = spec->control->platform;
+    Transport *transport = platform->open_transport(platform, error);
+    if (!transport)
+        return false;
+    const Plan *plan = worker->plan = spec->pool.plan;
+    worker->spec = *spec;
+    worker->timing = (Timing){.transport = transport, .may_spin = spec->may_spin && !plan->closed};
+    Lane lane;
+    lane_init(&lane, spec->schedule, spec->pool.thread, spec->shape->threads,
+              spec->shape->connections);
+    worker->arrivals = plan->closed ? arrivals_closed(plan, &lane, spec->feed)
+                                    : arrivals_paced(spec->deal, spec->pool.thread, transport);
+    flights_init(&worker->flights, plan);
+    wire_init(&worker->wire, plan, spec->shape->depth, &worker->timing, &worker->flights,
+              spec->feed);
+    pool_init(&worker->pool, &spec->pool, &worker->wire);
+    ledger_init(&worker->ledger, plan, spec->schedule, &spec->control->last_answer_ns);
+    worker->unsent = (Unsent){.plan = plan,
+                              .arrivals = worker->arrivals,
+                              .pool = &worker->pool,
+                              .ledger = &worker->ledger,
+                              .dropped_ns = LONG_AGO_NS};
+    worker->dispatch = (Dispatch){.arrivals = worker->arrivals,
+                                  .feed = spec->feed,
+                                  .flights = &worker->flights,
+                                  .pool = &worker->pool,
+                                  .timing = &worker->timing,
+                                  .ledger = &worker->ledger,
+                                  .unsent = &worker->unsent};
+    return true;
 }
 
 void worker_free(Worker *worker)
 {
-    if (!worker->run)
+    if (!worker->plan)
         return;
-    for (size_t i = 0; i < worker->pool.count; i++)
-        connection_abandon(worker, &worker->pool.connections[i]);
-    for (size_t i = 0; i < worker->flights_used; i++) {
-        reply_free(&worker->flight_store[i].reply);
-        buffer_free(&worker->flight_store[i].storage);
-    }
-    for (size_t i = 0; i < CAUSE_COUNT; i++)
-        free(worker->cause_details[i]);
-    free(worker->flight_store);
-    worker->plan->protocol->thread_stop(&worker->context);
-    link_io_free(worker->context.io);
     pool_free(&worker->pool);
+    wire_free(&worker->wire);
+    flights_free(&worker->flights);
     ledger_free(&worker->ledger);
-    poller_close(&worker->poller);
+    worker->arrivals->kind->free(worker->arrivals);
+    worker->timing.transport->free(worker->timing.transport);
 }
 
-static void follow_wall_clock(Worker *worker)
+void worker_wake(Worker *worker)
 {
-    int64_t drift_ns = clock_read_ns(CLOCK_REALTIME) - worker->unix_origin_ns - worker->now_ns;
-    if (llabs(drift_ns) > CLOCK_STEP_NS)
-        worker->unix_origin_ns = worker->origin_ns + clock_unix_offset_ns();
+    worker->timing.transport->wake(worker->timing.transport);
 }
 
-static void handle_events(Worker *worker, int count)
+static void notify(const Worker *worker)
 {
-    int64_t recent_ns = worker->now_ns - PROMPT_NS;
-    if (count)
-        follow_wall_clock(worker);
+    Platform *platform = worker->spec.control->platform;
+    platform->notify(platform);
+}
+
+static void handle_events(Worker *worker, const TransportNews *news)
+{
+    int64_t recent_ns = worker->timing.now_ns - PROMPT_NS;
     /* Closed connections first, so that no request is given to one of them. */
     for (int pass = 0; pass < 2; pass++) {
-        for (int i = 0; i < count; i++) {
-            PollerEvent event = poller_event(&worker->poller, i);
-            if (!event.owner || event.ended != (pass == 0))
+        for (int i = 0; i < news->count; i++) {
+            if (news->events[i].ended != (pass == 0))
                 continue;
-            if (i + 1 < count)
-                prefetch(poller_event(&worker->poller, i + 1).owner, sizeof(Connection));
-            transfer_handle(worker, event.owner, event);
-            /* What falls due meanwhile goes at once. A backlog waits, since writes in a row cost
-             * less. */
-            if (pass && worker->begun && worker->lane.next_due_ns > recent_ns &&
-                worker->lane.next_due_ns <= worker->now_ns && !worker->plan->closed)
-                dispatch_due(worker, 1);
+            if (i + 1 < news->count)
+                memory_prefetch(news->events[i + 1].owner, sizeof(PoolMember));
+            pool_handle(&worker->pool, news->events[i]);
+            dispatch_book_ended(&worker->dispatch);
+            /* What falls due meanwhile goes at once. A backlog waits: writes in a row cost less. */
+            int64_t waiting_ns = worker->arrivals->waiting_ns;
+            if (pass && waiting_ns > recent_ns && waiting_ns <= worker->timing.now_ns)
+                dispatch_send_due(&worker->dispatch, 1);
         }
     }
 }
 
-static int wait_for_events(Worker *worker, int64_t sleep_ns)
+/* Before the load and after it: one round in which no request is due. */
+static void tend_pool(Worker *worker, int64_t until_ns)
 {
-    int count = poller_wait(&worker->poller, sleep_ns);
-    worker->round++;
-    worker_read_clock(worker);
-    return count;
-}
-
-static void run_timers(Worker *worker)
-{
-    for (Connection *connection; (connection = pool_take_to_dial(worker));)
-        connection_dial(worker, connection);
-    int64_t now_ns = worker->now_ns;
-    if (now_ns < worker->expire_from_ns)
-        return;
-    for (Deadline *timer; (timer = deadlines_take_due(&worker->pool.timers, now_ns));)
-        connection_wake(worker, CONTAINER_OF(timer, Connection, timer));
-    for (Flight *flight; (flight = flight_first(worker)) && flight->expires_ns <= now_ns;)
-        connection_expire(worker, flight);
-}
-
-static int64_t next_timer_ns(const Worker *worker)
-{
-    const Flight *flight = flight_first(worker);
-    int64_t timer_ns = min_ns(pool_next_timer_ns(worker), flight ? flight->expires_ns : NEVER_NS);
-    return max_ns(timer_ns, worker->expire_from_ns);
+    TransportNews news;
+    timing_wait(&worker->timing, NEVER_NS, min_ns(pool_next_timer_ns(&worker->pool), until_ns),
+                &news);
+    handle_events(worker, &news);
+    pool_run_timers(&worker->pool);
 }
 
 /* Makes the pool, and keeps it up until every thread has one. False if the run was stopped first.
  */
 static bool get_ready(Worker *worker)
 {
-    Run *run = worker->run;
-    worker_read_clock(worker);
-    for (;;) {
-        run_timers(worker);
-        if (pool_settle(worker)) {
-            run->ready_count++;
-            sem_post(run->news);
+    Control *control = worker->spec.control;
+    worker->timing.polled_ns = timing_read(&worker->timing);
+    for (bool is_ready = false;; tend_pool(worker, worker->timing.now_ns + NS_PER_S)) {
+        while (!is_ready && !worker->pool.pacer.last_failure && pool_grow(&worker->pool))
+            continue;
+        if (!is_ready && pool_become_ready(&worker->pool)) {
+            is_ready = true;
+            control->ready_count++;
+            notify(worker);
         }
-        if (run->origin_ns || run->stop_ns)
-            return run->origin_ns != 0;
-        handle_events(worker, wait_for_events(worker, min_ns(next_timer_ns(worker) - worker->now_ns,
-                                                             NS_PER_S)));
+        if (control->origin_ns || control->stop_ns)
+            return control->origin_ns != 0;
     }
+}
+
+static void end_window_at(Worker *worker, int64_t end_ns)
+{
+    worker->arrivals->kind->end_at(worker->arrivals, end_ns);
+    worker->hold_until_ns = min_ns(worker->hold_until_ns, end_ns);
+    worker->send_end_ns = min_ns(worker->send_end_ns, end_ns + UNSENT_GRACE_NS);
+    ledger_end_at(&worker->ledger, max_ns(0, end_ns - worker->origin_ns));
+}
+
+static void begin(Worker *worker)
+{
+    int64_t origin_ns = worker->spec.control->origin_ns;
+    worker->origin_ns = worker->dispatch.origin_ns = worker->unsent.origin_ns = origin_ns;
+    worker->hold_until_ns =
+        worker->plan->closed ? LONG_AGO_NS : origin_ns + worker->spec.schedule->end_ns;
+    worker->send_end_ns = worker->give_up_ns = NEVER_NS;
+    worker->turn_ns = origin_ns + worker->plan->interval_ns;
+    worker->pool.failed_probes = 0;
+    worker->arrivals->kind->begin(worker->arrivals, origin_ns);
+    end_window_at(worker, origin_ns + worker->ledger.end_ns);
+    timing_read(&worker->timing);
 }
 
 static void heed_stops(Worker *worker)
 {
-    int64_t stop_ns = atomic_load_explicit(&worker->run->stop_ns, memory_order_relaxed);
+    Control *control = worker->spec.control;
+    int64_t stop_ns = atomic_load_explicit(&control->stop_ns, memory_order_relaxed);
     if (stop_ns && worker->give_up_ns == NEVER_NS) {
-        end_window_at(worker, stop_ns - worker->origin_ns);
-        worker->give_up_ns = stop_ns - worker->origin_ns + STOP_GRACE_NS;
+        end_window_at(worker, stop_ns);
+        worker->give_up_ns = stop_ns + STOP_GRACE_NS;
     }
-    if (feed_has_halted(worker->feed) && worker->now_ns < worker->send_end_ns) {
-        end_window_at(worker, worker->now_ns);
-        worker->send_end_ns = worker->now_ns;
-        if (feed_failure(worker->feed))
-            run_stop(worker->run);
+    int64_t now_ns = worker->timing.now_ns;
+    if (feed_has_halted(worker->spec.feed) && now_ns < worker->send_end_ns) {
+        /* The request that the script declined to make was never due, unless it was a backlog's. */
+        int64_t waiting_ns = worker->arrivals->waiting_ns;
+        end_window_at(worker,
+                      waiting_ns > now_ns - UNSENT_GRACE_NS ? min_ns(waiting_ns, now_ns) : now_ns);
+        worker->send_end_ns = now_ns;
+        if (feed_failure(worker->spec.feed))
+            control_stop(control);
     }
-}
-
-/* A paced window lasts to the end of its schedule, even when the last response has come before. */
-static int64_t hold_until_ns(const Worker *worker)
-{
-    return worker->plan->closed ? LONG_AGO_NS
-                                : min_ns(worker->run->schedule.end_ns, worker->due_end_ns);
-}
-
-static bool is_done(const Worker *worker)
-{
-    return worker->now_ns >= worker->give_up_ns ||
-           (dispatch_next_due_ns(worker) == NEVER_NS && !flight_first(worker) &&
-            worker->now_ns >= hold_until_ns(worker));
+    /* Without keep-alive there is no pool to make first, so this is how a run finds nobody there.
+     */
+    if (!control->any_came_up) {
+        if (worker->pool.facts.least_capacity)
+            control->any_came_up = true;
+        else if (worker->plan->connect_each && worker->pool.pacer.failures)
+            control_stop(control);
+    }
 }
 
 static void turn_page(Worker *worker)
 {
     /* What becomes known once nothing is left to send belongs to the last interval. */
-    int64_t end_ns = worker->ledger.end_ns, interval_ns = worker->plan->interval_ns;
-    if (!worker->plan->closed && worker->lane.next_due_ns == NEVER_NS)
-        end_ns = min_ns(end_ns, worker->run->schedule.end_ns);
-    int64_t interval = min_ns(worker->now_ns, end_ns - 1) / interval_ns;
-    if (interval <= (int64_t)worker->ledger.page->interval) {
+    const Ledger *ledger = &worker->ledger;
+    int64_t end_ns = worker->arrivals->is_over ? ledger->due_end_ns : ledger->end_ns;
+    int64_t now_ns = worker->timing.now_ns, interval_ns = worker->plan->interval_ns;
+    int64_t interval = min_ns(now_ns - worker->origin_ns, end_ns - 1) / interval_ns;
+    if (interval <= (int64_t)ledger->page->interval) {
         worker->turn_ns = NEVER_NS;
         return;
     }
     bool turned = ledger_turn_page(&worker->ledger, (uint64_t)interval);
-    worker->turn_ns = turned ? (interval + 1) * interval_ns : worker->now_ns + NS_PER_MS;
-    sem_post(worker->run->news);
+    worker->turn_ns =
+        turned ? worker->origin_ns + (interval + 1) * interval_ns : now_ns + NS_PER_MS;
+    notify(worker);
 }
 
-/* How long until something other than a request or a socket needs the thread. */
-static int64_t until_chore_ns(const Worker *worker, int64_t drop_ns)
+/* When something other than a request or a socket next needs the thread. */
+static int64_t next_chore_ns(const Worker *worker)
 {
+    int64_t now_ns = worker->timing.now_ns;
     int64_t chore_ns =
-        min_ns(min_ns(next_timer_ns(worker), drop_ns), min_ns(worker->turn_ns, worker->give_up_ns));
-    if (worker->now_ns < hold_until_ns(worker))
-        chore_ns = min_ns(chore_ns, hold_until_ns(worker));
-    if (worker->now_ns < worker->send_end_ns)
+        min_ns(pool_next_timer_ns(&worker->pool), min_ns(worker->turn_ns, worker->give_up_ns));
+    if (now_ns < worker->hold_until_ns)
+        chore_ns = min_ns(chore_ns, worker->hold_until_ns);
+    if (now_ns < worker->send_end_ns)
         chore_ns = min_ns(chore_ns, worker->send_end_ns);
-    return min_ns(chore_ns, worker->now_ns + PAUSE_NS) - worker->now_ns;
+    return min_ns(chore_ns, now_ns + PAUSE_NS);
 }
 
-static void note_delay(Worker *worker, int64_t delay_ns)
+static void note_pause(Worker *worker)
 {
-    if (delay_ns < PAUSE_NS)
+    int64_t now_ns = worker->timing.now_ns, pause_ns = now_ns - worker->timing.awake_ns;
+    if (pause_ns < PAUSE_NS)
         return;
-    /* Sockets get a moment to catch up, or our own pause would read as the server's timeouts. */
-    worker->expire_from_ns = worker->now_ns + PAUSE_NS;
-    if (worker->now_ns >= 0) {
-        Evidence *evidence = &worker->ledger.evidence;
+    /*
+     * Sockets get a moment to catch up, or our own pause would read as the server's timeouts. But
+     * not twice in a row, or a server that kept us busy enough would never time out.
+     */
+    if (worker->wire.expire_from_ns == LONG_AGO_NS)
+        worker->wire.expire_from_ns = now_ns + PAUSE_NS;
+    Evidence *evidence = &worker->ledger.evidence;
+    if (now_ns >= worker->origin_ns)
         evidence->longest_pause_us =
-            fmax(evidence->longest_pause_us, (double)ledger_to_us(delay_ns));
-    }
+            fmax(evidence->longest_pause_us, (double)ledger_to_us(pause_ns));
 }
 
-static void note_busy(Worker *worker, int64_t from_ns)
+/* How much of the time from then until now lies in the window. */
+static int64_t in_window_since_ns(const Worker *worker, int64_t from_ns)
 {
-    int64_t busy_ns = min_ns(worker->now_ns, worker->ledger.end_ns) - max_ns(from_ns, 0);
-    if (busy_ns > 0) {
-        worker->busy_ns += busy_ns;
-        worker->ledger.page->busy_ns += busy_ns;
-    }
+    return ledger_inside_ns(&worker->ledger, from_ns - worker->origin_ns,
+                            worker->timing.now_ns - worker->origin_ns);
+}
+
+static void note_work(Worker *worker, int64_t from_ns)
+{
+    int64_t busy_ns = in_window_since_ns(worker, from_ns);
+    worker->busy_ns += busy_ns;
+    worker->ledger.page->busy_ns += busy_ns;
+    worker->ledger.page->tally.counts.bytes_sent += worker->wire.sent_bytes;
+    worker->wire.sent_bytes = 0;
 }
 
 /* What one round of the loop leaves for the next. */
 typedef struct {
     bool worked;
-    int64_t polled_ns;
-    int64_t drop_ns;
+    int64_t review_ns; /* when the arrivals or the unsent requests want another look */
 } Round;
 
 static Round run_round(Worker *worker, Round previous)
 {
-    int64_t start_ns = worker->now_ns, chore_ns = until_chore_ns(worker, previous.drop_ns);
-    int64_t due_ns = worker->pool.free_count ? dispatch_next_due_ns(worker) : NEVER_NS;
-    int64_t until_due_ns = min_ns(due_ns, start_ns + 2 * PAUSE_NS) - start_ns;
-    /* After work, look without sleeping: so a sleep is idle time, and its timer is seldom set in
-     * vain. */
-    int64_t sleep_ns =
-        previous.worked ? 0 : waiter_sleep_ns(&worker->waiter, until_due_ns, chore_ns);
-    const Ledger *ledger = &worker->ledger;
-    if (sleep_ns)
-        waiter_nap(&worker->waiter, ledger->last_service_ns,
-                   (int64_t)ledger->service.min_us * NS_PER_US, sleep_ns);
-    int count = wait_for_events(worker, sleep_ns);
+    Timing *timing = &worker->timing;
+    Arrivals *arrivals = worker->arrivals;
+    Pool *pool = &worker->pool;
+    int64_t start_ns = timing->now_ns;
+    uint32_t down_count = pool_down_count(pool);
+    if (start_ns < worker->origin_ns)
+        worker->early_reconnects = pool->facts.reconnects;
 
-    Round round = {.polled_ns = worker->now_ns, .drop_ns = NEVER_NS};
-    int64_t awake_ns = min_ns(worker->now_ns, start_ns + sleep_ns);
-    worker->looked_ns = sleep_ns ? awake_ns : previous.polled_ns;
-    /* The process was stopped, for all we know since the sleep began. */
-    if (worker->poller.was_interrupted)
-        worker->looked_ns = start_ns;
-    if (sleep_ns && sleep_ns < chore_ns && !count && worker->now_ns > awake_ns)
-        waiter_learn(&worker->waiter, worker->now_ns - awake_ns);
+    /* After work, look without sleeping: so a sleep is idle time, and its timer seldom set in vain.
+     */
+    TransportNews news;
+    bool slept = timing_wait(
+        timing, pool->free_count ? arrivals->next_due_ns : NEVER_NS,
+        previous.worked ? start_ns : min_ns(next_chore_ns(worker), previous.review_ns), &news);
     heed_stops(worker);
-    if (worker->now_ns >= worker->turn_ns)
+    if (timing->now_ns >= worker->turn_ns)
         turn_page(worker);
+    if (timing->now_ns >= worker->send_end_ns)
+        unsent_abandon(&worker->unsent, timing->now_ns);
 
-    handle_events(worker, count);
-    round.worked = dispatch_due(worker, WRITES_IN_A_ROW) || count;
-    round.drop_ns = dispatch_drop_hopeless(worker);
-    if (worker->now_ns >= worker->send_end_ns)
-        dispatch_abandon(worker);
+    handle_events(worker, &news);
+    Round round = {.review_ns = arrivals->kind->review(arrivals, timing->now_ns, pool->free_count)};
+    round.worked = dispatch_send_due(&worker->dispatch, WRITES_IN_A_ROW) || news.count;
+    pool->is_needed = !arrivals->is_over;
+    /* A connect costs many requests' time, so a thread that is short of time gains nothing by it.
+     */
+    round.worked = round.worked || pool_grow(pool);
     if (round.worked)
-        worker_read_clock(worker);
-    note_delay(worker, worker->now_ns - awake_ns);
-    run_timers(worker);
+        timing_read(timing);
+    note_pause(worker);
+    if (timing->now_ns >= worker->wire.expire_from_ns)
+        worker->wire.expire_from_ns = LONG_AGO_NS;
+    pool_run_timers(pool);
+    dispatch_book_ended(&worker->dispatch);
+    round.review_ns = min_ns(round.review_ns, unsent_review(&worker->unsent, timing->now_ns));
+
     if (round.worked)
-        note_busy(worker, sleep_ns ? round.polled_ns : start_ns);
+        note_work(worker, slept ? news.now_ns : start_ns);
+    if (down_count)
+        worker->ledger.evidence.outage_sum_us +=
+            down_count * (double)in_window_since_ns(worker, start_ns) / NS_PER_US;
     return round;
+}
+
+static bool is_done(const Worker *worker)
+{
+    return worker->timing.now_ns >= worker->give_up_ns ||
+           (worker->arrivals->is_over && list_is_empty(&worker->flights.timed) &&
+            worker->timing.now_ns >= worker->hold_until_ns);
 }
 
 static void close_books(Worker *worker)
 {
-    dispatch_abandon(worker);
-    for (Flight *flight; (flight = flight_first(worker));) {
-        if (flight->connection)
-            connection_abandon(worker, flight->connection);
-        else
-            flight_finish(worker, flight, ending_failed(CAUSE_INTERRUPTED, ERROR_READ),
-                          worker->now_ns);
-    }
-    Evidence *evidence = &worker->ledger.evidence;
-    double window_ns = (double)max_ns(1, worker_end_ns(worker));
-    evidence->busiest_thread_share = fmin(1, (double)worker->busy_ns / window_ns);
-    evidence->script_share = fmin(1, (double)feed_script_ns(worker->feed) /
-                                         (window_ns + (double)worker->plan->warmup_ns));
-    evidence->unread_share =
-        (double)worker->unread_ns / window_ns / worker->pool.count / worker->context.depth;
-    evidence->outage_share = fmin(1, (double)worker->pool.outages_ns / window_ns);
-    if (worker->pool.least_capacity)
-        evidence->depth_withheld = worker->context.depth - worker->pool.least_capacity;
-    evidence->stray_messages = (double)worker->context.stray_messages;
+    unsent_abandon(&worker->unsent, worker->timing.now_ns);
+    pool_abandon_requests(&worker->pool);
+    dispatch_book_ended(&worker->dispatch);
+    note_work(worker, worker->timing.now_ns);
+    assert(list_is_empty(&worker->flights.timed) && list_is_empty(&worker->flights.moved));
 }
 
-void *worker_main(void *argument)
+/*
+ * Where responses are paired with requests by order alone, one too many shifts every later pair. In
+ * closed loop a request is always waiting, so the extra one shows only after the last request.
+ */
+static void listen_for_strays(Worker *worker)
+{
+    if (!worker->plan->closed || worker->plan->protocol->cancel)
+        return;
+    int64_t listen_ns = min_ns(worker->ledger.longest_service_ns * 3 / 2, LONGEST_LISTEN_NS);
+    int64_t until_ns = worker->origin_ns + worker->ledger.last_finish_ns + listen_ns;
+    worker->pool.is_needed = false;
+    do
+        tend_pool(worker, until_ns);
+    while (worker->timing.now_ns < until_ns && !worker->spec.control->stop_ns);
+}
+
+void worker_main(void *argument)
 {
     Worker *worker = argument;
-    waiter_prepare_thread(!worker->plan->closed);
-    if (get_ready(worker)) {
-        worker->origin_ns = worker->run->origin_ns;
-        worker->begun = true;
-        pool_shift(&worker->pool, worker->origin_ns);
-        Round round = {.worked = true, .polled_ns = worker_read_clock(worker), .drop_ns = NEVER_NS};
+    bool begins = get_ready(worker);
+    if (begins) {
+        begin(worker);
+        Round round = {.worked = true};
         do
             round = run_round(worker, round);
         while (!is_done(worker));
@@ -328,28 +334,77 @@ void *worker_main(void *argument)
     }
     /* The connections stay open, so that closing them is no part of the server's cost. */
     ledger_close(&worker->ledger);
-    sem_post(worker->run->news);
-    return NULL;
-}
-
-uint64_t worker_scheduled(const Worker *worker)
-{
-    if (worker->plan->closed)
-        return worker->lane.taken;
-    Lane lane;
-    lane_init(&lane, &worker->run->schedule, worker->index, worker->lane.threads,
-              worker->lane.connections);
-    uint64_t warmup = lane_count_before(&lane, 0, UINT64_MAX);
-    /* A request may have gone out between a stop and the thread's hearing of it. */
-    uint64_t all =
-        max_u64(lane_count_before(&lane, worker->due_end_ns, UINT64_MAX), worker->lane.taken);
-    return max_u64(all, warmup) - warmup;
+    notify(worker);
+    if (begins)
+        listen_for_strays(worker);
 }
 
 int64_t worker_end_ns(const Worker *worker)
 {
-    if (worker->lane.next_due_ns != NEVER_NS)
-        return worker->ledger.end_ns;
-    return min_ns(worker->ledger.end_ns,
-                  max_ns(hold_until_ns(worker), worker->ledger.last_finish_ns + 1));
+    const Ledger *ledger = &worker->ledger;
+    if (!worker->plan->closed)
+        return min_ns(ledger->end_ns, max_ns(ledger->due_end_ns, ledger->last_finish_ns + 1));
+    const Arrivals *arrivals = worker->arrivals;
+    return arrivals->is_used_up ? min_ns(ledger->end_ns, ledger->last_finish_ns + 1)
+                                : ledger->end_ns;
+}
+
+static void conclude_evidence(Worker *worker)
+{
+    const Pool *pool = &worker->pool;
+    const Wire *wire = &worker->wire;
+    Evidence *evidence = &worker->ledger.evidence;
+    double window_ns = (double)max_ns(1, worker_end_ns(worker));
+    evidence->busiest_thread_share = fmin(1, (double)worker->busy_ns / window_ns);
+    evidence->script_share = fmin(1, (double)feed_script_ns(worker->spec.feed) /
+                                         (window_ns + (double)worker->plan->warmup_ns));
+    evidence->unread_share =
+        (double)wire->unread_ns / window_ns / pool->count / wire->context.depth;
+    evidence->late_reads = (double)wire->late_reads;
+    evidence->stray_messages = (double)wire->context.stray_messages;
+    evidence->unserved_connections = (double)(pool->count - pool->facts.answered_in_window);
+    if (pool->facts.least_capacity)
+        evidence->depth_withheld = wire->context.depth - pool->facts.least_capacity;
+}
+
+static void report_connections(Worker *worker, Result *result)
+{
+    const Pool *pool = &worker->pool;
+    ConnectionFacts *facts = &result->connections;
+    facts->answered += pool->facts.answered;
+    facts->peak += pool->facts.peak;
+    facts->reconnects += worker->origin_ns ? pool->facts.reconnects - worker->early_reconnects : 0;
+    if (pool->facts.handshake_ns && isnan(facts->connect_us)) {
+        facts->connect_us = (double)ledger_to_us(pool->facts.connect_ns);
+        if (worker->plan->destination.tls)
+            facts->handshake_us = (double)ledger_to_us(pool->facts.handshake_ns);
+    }
+    if (!result->tls.version[0])
+        result->tls = *link_io_tls_facts(worker->wire.context.io);
+    for (unsigned i = 0; i < pool->routes.count; i++) {
+        const Route *route = &pool->routes.items[i];
+        AddressUse use = worker->ledger.routes[i];
+        use.connects = route->connects;
+        use.failed_connects = route->failed_connects;
+        if (use.connects || use.failed_connects)
+            result_add_address(result, address_text(&route->address).text, &use);
+    }
+}
+
+void worker_report(Worker *worker, Result *result)
+{
+    report_connections(worker, result);
+    for (size_t i = 0; i < CAUSE_COUNT; i++) {
+        if (worker->flights.cause_details[i] &&
+            !(result->cause_details[i] && *result->cause_details[i])) {
+            free(result->cause_details[i]);
+            result->cause_details[i] = worker->flights.cause_details[i];
+            worker->flights.cause_details[i] = NULL;
+        }
+    }
+    if (!worker->origin_ns)
+        return;
+    conclude_evidence(worker);
+    result->scheduled += worker->arrivals->kind->scheduled(worker->arrivals);
+    ledger_report(&worker->ledger, result);
 }

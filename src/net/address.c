@@ -44,8 +44,7 @@ static bool add_resolved(const char *host, uint16_t port, AddressList *list, Err
     return true;
 }
 
-/* Whether the name's last label is "localhost", which always means loopback (RFC 6761, 6.3). */
-static bool is_localhost(const char *host)
+bool address_name_is_localhost(const char *host)
 {
     Span rest = span_of(host), label = {0};
     while (rest.length)
@@ -56,7 +55,7 @@ static bool is_localhost(const char *host)
 bool address_resolve(const char *host, uint16_t port, AddressList *list, Error *error)
 {
     *list = (AddressList){0};
-    if (is_localhost(host))
+    if (address_name_is_localhost(host))
         return add_resolved("127.0.0.1", port, list, error) &&
                add_resolved("::1", port, list, error);
     return add_resolved(host, port, list, error);

@@ -29,6 +29,9 @@ typedef struct {
     char text[128];
 } AddressText;
 
+/* Whether the name's last label is "localhost", which always means loopback (RFC 6761, 6.3). */
+bool address_name_is_localhost(const char *host);
+
 /* `host` is a name or a numeric address, without brackets. */
 bool address_resolve(const char *host, uint16_t port, AddressList *list, Error *error);
 bool address_of_unix_socket(const char *path, Address *address, Error *error);

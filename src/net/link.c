@@ -5,13 +5,19 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "net/clock.h"
 #include "net/link_io.h"
-#include "net/socket.h"
+#include "net/socket_transport.h"
+
+LinkIo *link_io_over(Transport *transport)
+{
+    LinkIo *io = memory_new(1, sizeof *io);
+    io->transport = transport;
+    return io;
+}
 
 LinkIo *link_io_new(void)
 {
-    return memory_new(1, sizeof(LinkIo));
+    return link_io_over(&BARE_SOCKETS);
 }
 
 void link_io_free(LinkIo *io)
@@ -47,7 +53,7 @@ Cause link_io_blame_errno(LinkIo *io)
 
 Cause link_open(Link *link, LinkIo *io, int fd, TlsContext *tls)
 {
-    *link = (Link){.fd = fd, .stamped = socket_has_stamps(fd)};
+    *link = (Link){.fd = fd};
     if (!tls)
         return CAUSE_NONE;
     link->tls = tls_session_new(tls, &io->tls);
@@ -60,7 +66,7 @@ static void send_last_words(const Link *link, LinkIo *io)
 {
     Buffer *wire = &io->tls.wire;
     if (wire->length && !link_is_blocked(link))
-        send(link->fd, wire->data, wire->length, MSG_NOSIGNAL);
+        io->transport->send(io->transport, link->fd, &(struct iovec){wire->data, wire->length}, 1);
     wire->length = 0;
 }
 
@@ -86,7 +92,7 @@ void link_close(Link *link, LinkIo *io)
     if (link->tls)
         tls_session_free(link->tls);
     link_drop_output(link, io);
-    close(link->fd);
+    io->transport->close(io->transport, link->fd);
     *link = (Link){.fd = -1};
 }
 
@@ -100,33 +106,11 @@ bool link_alpn_agreed(const Link *link)
     return link->tls && tls_session_alpn_agreed(link->tls);
 }
 
-static ssize_t receive_stamped(int fd, char *into, int64_t *stamp_unix_ns)
-{
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(struct timespec))];
-    } control;
-    struct msghdr message = {.msg_iov = &(struct iovec){into, LINK_RECEIVE_BYTES},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    control.header.cmsg_type = 0;
-    ssize_t length = KERNEL(recvmsg, fd, &message, 0);
-    if (length > 0 && control.header.cmsg_type == SCM_TIMESTAMPNS) {
-        struct timespec stamp;
-        memcpy(&stamp, control.bytes + CMSG_LEN(0), sizeof stamp);
-        *stamp_unix_ns = clock_from_timespec(stamp);
-    }
-    return length;
-}
-
 LinkRead link_read(Link *link, LinkIo *io)
 {
     LinkRead read = {0};
     char *into = io->received + RECORD_WIRE_MAX_BYTES;
-    ssize_t length =
-        link->stamped ? receive_stamped(link->fd, into, &read.stamp_unix_ns)
-                      : KERNEL(recvfrom, link->fd, into, (size_t)LINK_RECEIVE_BYTES, 0, NULL, NULL);
+    ssize_t length = io->transport->receive(io->transport, link->fd, into, LINK_RECEIVE_BYTES, &read.stamp_ns);
     io->unread = (Span){into, length > 0 ? (size_t)length : 0};
     if (length > 0) {
         read.got_bytes = true;

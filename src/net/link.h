@@ -13,17 +13,19 @@
 #include "base/span.h"
 #include "net/cause.h"
 #include "net/tls.h"
+#include "net/transport.h"
 
 /* One thread's buffers. */
 typedef struct LinkIo LinkIo;
 
 typedef struct {
-    int fd;                     /* -1 when closed */
-    bool stamped;               /* the socket has receive stamps */
+    int fd;                     /* the transport's socket; -1 when closed */
     struct TlsSession *tls;     /* NULL for plain text */
     struct LinkBacklog *unsent; /* NULL unless the kernel's buffer is full */
 } Link;
 
+/* For links on a transport, which must outlive them; or on the caller's own descriptors. */
+LinkIo *link_io_over(Transport *transport);
 LinkIo *link_io_new(void);
 void link_io_free(LinkIo *io);
 
@@ -46,7 +48,7 @@ Cause link_open(Link *link, LinkIo *io, int fd, TlsContext *tls);
  * one. */
 void link_close(Link *link, LinkIo *io);
 
-/* Ends our direction of a link that is not blocked: close_notify, then a half close. */
+/* Ends our direction of a descriptor's link that is not blocked: close_notify, then a half close. */
 void link_shut_down(Link *link, LinkIo *io);
 
 /* Whether the handshake, if any, is done, so that bytes may be put. */
@@ -92,10 +94,10 @@ typedef struct {
     bool cut;              /* the end came inside a TLS record, so data is missing */
     bool more;             /* the buffer was filled: the socket may hold more */
     bool got_bytes;        /* false when the socket had nothing */
-    int64_t stamp_unix_ns; /* when the kernel received the newest of these bytes, or 0 */
+    int64_t stamp_ns; /* the transport's */
 } LinkRead;
 
-/* One system call. */
+/* One call of the transport. */
 LinkRead link_read(Link *link, LinkIo *io);
 
 /*

@@ -1,26 +1,9 @@
 /* The inside of a LinkIo, for link.c and link_write.c alone. */
 #pragma once
 
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "net/link.h"
 #include "net/record.h"
 #include "net/tls_session.h"
-
-/*
- * In a program with threads, libc's socket calls are cancellation points, which cost two atomic
- * operations each. The address sanitizer checks buffers only in libc's.
- */
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-#define KERNEL(call, ...) call(__VA_ARGS__)
-#else
-#define KERNEL(call, ...) syscall(SYS_##call, __VA_ARGS__)
-#endif
 
 enum {
     LINK_RECEIVE_BYTES = 256 * 1024,
@@ -36,6 +19,7 @@ typedef struct {
 } LinkPiece;
 
 struct LinkIo {
+    Transport *transport;
     Span unread; /* of the latest read */
     uint64_t sent_bytes;
     int writer_fd;       /* the link on which pieces were put since the last flush */

@@ -75,20 +75,20 @@ static void backlog_keep(Link *link, Queue queue)
     }
 }
 
-/* Sending. A short write means a full socket, and the poller will say when it has room. */
+/* Sending. A short write means a full socket, and an event will say when it has room. */
 
-/* The bytes that a system call sent: none if the socket is full, or failed and set `*cause`. */
-static size_t bytes_taken(ssize_t result, LinkIo *io, Cause *cause)
+/* The bytes that the transport took: none if the socket is full, or failed and set `*cause`. */
+static size_t send_parts(const Link *link, LinkIo *io, const struct iovec *parts, size_t count, Cause *cause)
 {
-    if (result < 0 && errno != EAGAIN)
+    ssize_t taken = io->transport->send(io->transport, link->fd, parts, count);
+    if (taken < 0 && errno != EAGAIN)
         *cause = link_io_blame_errno(io);
-    return result < 0 ? 0 : (size_t)result;
+    return taken < 0 ? 0 : (size_t)taken;
 }
 
-static size_t send_bytes(const Link *link, LinkIo *io, Span bytes, Cause *cause)
+static struct iovec part_of(Span bytes)
 {
-    return bytes_taken(KERNEL(sendto, link->fd, bytes.data, bytes.length, MSG_NOSIGNAL, NULL, 0),
-                       io, cause);
+    return (struct iovec){(char *)bytes.data, bytes.length};
 }
 
 /* Takes up to `limit_bytes` from the first piece. */
@@ -102,18 +102,12 @@ static Span queue_take(Queue *queue, size_t limit_bytes)
 /* One write of plain text. Returns whether the kernel took all that it was offered. */
 static bool write_plain(Link *link, LinkIo *io, Queue *queue, Cause *cause)
 {
-    size_t count = min_u64((size_t)(queue->end - queue->next), LINK_PIECES_MAX), taken;
+    size_t count = min_u64((size_t)(queue->end - queue->next), LINK_PIECES_MAX);
     const LinkPiece *end = queue->next + count;
-    if (count == 1) {
-        taken = send_bytes(link, io, queue->next->bytes, cause);
-    } else {
-        struct iovec parts[LINK_PIECES_MAX];
-        for (size_t i = 0; i < count; i++)
-            parts[i] =
-                (struct iovec){(char *)queue->next[i].bytes.data, queue->next[i].bytes.length};
-        struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
-        taken = bytes_taken(KERNEL(sendmsg, link->fd, &message, MSG_NOSIGNAL), io, cause);
-    }
+    struct iovec parts[LINK_PIECES_MAX];
+    for (size_t i = 0; i < count; i++)
+        parts[i] = part_of(queue->next[i].bytes);
+    size_t taken = send_parts(link, io, parts, count, cause);
     io->sent_bytes += taken;
     while (taken)
         taken -= queue_take(queue, taken).length;
@@ -124,7 +118,8 @@ static bool write_plain(Link *link, LinkIo *io, Queue *queue, Cause *cause)
 static void send_sealed(const Link *link, LinkIo *io, Span *records, size_t *plain_bytes,
                         Cause *cause)
 {
-    span_take(records, send_bytes(link, io, *records, cause));
+    struct iovec part = part_of(*records);
+    span_take(records, send_parts(link, io, &part, 1, cause));
     size_t left = min_u64(*plain_bytes, records->length);
     io->sent_bytes += *plain_bytes - left;
     *plain_bytes = left;

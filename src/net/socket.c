@@ -84,12 +84,6 @@ int socket_error(int fd)
                                                                                            : errno;
 }
 
-bool socket_has_stamps(int fd)
-{
-    int on = 0;
-    return getsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &on, &(socklen_t){sizeof on}) == 0 && on;
-}
-
 int socket_listen(Address *address, Error *error)
 {
     /* Accepted sockets inherit TCP_NODELAY, and the kernel cuts the backlog to its own limit. */
@@ -119,6 +113,14 @@ static uint64_t count_open_descriptors(void)
         count += entry->d_name[0] != '.';
     closedir(folder);
     return count;
+}
+
+uint64_t socket_descriptor_room(void)
+{
+    uint64_t taken = count_open_descriptors() + SPARE_DESCRIPTORS;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_max > taken ? limit.rlim_max - taken : 0;
 }
 
 bool socket_reserve_descriptors(uint64_t count, Error *error)

@@ -12,14 +12,14 @@ int socket_connect(const Address *to, const Address *source);
 /* The errno that ended an attempt to connect, or 0. */
 int socket_error(int fd);
 
-/* Whether the kernel stamps what this socket receives. */
-bool socket_has_stamps(int fd);
-
 /* Listens, and updates `*address` with the port that the kernel chose for port 0. -1 on failure. */
 int socket_listen(Address *address, Error *error);
 
 /* The next waiting connection, or -1 with errno. */
 int socket_accept(int listener);
+
+/* How many more descriptors the hard limit has room for. */
+uint64_t socket_descriptor_room(void);
 
 /* Raises the soft limit so that `count` more descriptors fit, or says what limit is needed. */
 bool socket_reserve_descriptors(uint64_t count, Error *error);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/blame.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "report/html/html.h"
@@ -12,11 +13,6 @@
 #include "result/json/json.h"
 
 enum { TEXT_WIDTH = 80 };
-
-static Figure latency_figure(const Result *result, double percent)
-{
-    return progress_time(histogram_percentile_us(&result->tally.latency, percent));
-}
 
 /* In a word or two. */
 static const char *missed(const FindStep *step)
@@ -33,7 +29,7 @@ static char *outcome_words(const FindStep *step)
     if (step->outcome.passed)
         return memory_printf("pass");
     if (!step->counted)
-        return memory_printf(step->outcome.limit == LIMIT_NONE ? "interrupted" : "pool too small");
+        return memory_printf("interrupted");
     if (step->outcome.limit == LIMIT_ERRORS || step->outcome.limit == LIMIT_SERVER)
         return memory_printf("FAIL %s", missed(step));
     return memory_printf("FAIL %s (%s)", missed(step), LIMIT_KEYS[step->outcome.limit]);
@@ -42,10 +38,11 @@ static char *outcome_words(const FindStep *step)
 char *find_step_line(const FindStep *step)
 {
     char *words = outcome_words(step);
-    char *line = memory_printf(
-        "%s req/s on %s connections: p99 %s, %s%s", units_count(step->step.rate).text,
-        units_count(step->step.connections).text, latency_figure(step->result, 99).text, words,
-        step->result->interrupted ? ", ended early" : "");
+    char *line =
+        memory_printf("%s req/s on %s connections: p99 %s, %s%s", units_count(step->rate).text,
+                      units_count(step->result->shape.connections).text,
+                      tally_latency_figure(&step->result->tally, 99).text, words,
+                      step->result->interrupted ? ", ended early" : "");
     free(words);
     return line;
 }
@@ -56,11 +53,12 @@ static void explain_failure(Buffer *out, const FindReport *report)
     const GateCheck *failure = gate_report_failure(&step->gates);
     const Result *result = step->result;
     Limit limit = report->answer.limit;
-    buffer_printf(out, " At %s req/s, ", units_count(step->step.rate).text);
+    buffer_printf(out, " At %s req/s, ", units_count(step->rate).text);
     if (step->outcome.limit == LIMIT_ERRORS && result->scheduled)
-        buffer_printf(out, "%s of the requests were not ok (%s).",
-                      units_share(counts_error_rate(&result->tally.counts)).text,
-                      cause_words(tally_main_cause(&result->tally)));
+        buffer_printf(
+            out, "%s of the requests were not ok (%s).",
+            units_share(blame_error_count(&result->tally) / (double)result->scheduled).text,
+            cause_words(blame_main_error(&result->tally)));
     else if (!result->scheduled)
         buffer_printf(out, "no load was sent. %s", result->verdict.message);
     else if (failure && !isnan(failure->value))
@@ -73,9 +71,9 @@ static void explain_failure(Buffer *out, const FindReport *report)
                            "give the generator more threads (-t) on CPUs of its own.");
     else if (limit == LIMIT_CONNECTIONS)
         buffer_printf(
-            out, " That is the limit of the %s connections, and the server may take more: %s.",
-            units_count(step->step.connections).text,
-            report->pool_is_fixed ? "raise -c, or leave it out" : "set a larger pool with -c");
+            out, " That may be the limit of the %s connections, and the server may take more: %s.",
+            units_count(step->result->shape.connections).text,
+            report->pool_is_fixed ? "raise -c, or leave it out" : "raise --max-connections");
     else if (limit == LIMIT_SERVER)
         buffer_printf(out, " That is the server's limit.");
 }
@@ -103,21 +101,25 @@ static char *conclusion(const FindReport *report)
 static int by_rate(const void *a, const void *b)
 {
     const FindStep *first = *(const FindStep *const *)a, *second = *(const FindStep *const *)b;
-    if (first->step.rate != second->step.rate)
-        return first->step.rate < second->step.rate ? -1 : 1;
+    if (first->rate != second->rate)
+        return first->rate < second->rate ? -1 : 1;
     return first < second ? -1 : 1;
 }
 
 static void add_row(Table *table, const FindStep *step, bool is_answer, bool has_cost)
 {
     const Result *result = step->result;
-    table_styled(table, is_answer ? STYLE_BOLD : STYLE_PLAIN, "%s",
-                 units_count(step->step.rate).text);
+    table_styled(table, is_answer ? STYLE_BOLD : STYLE_PLAIN, "%s", units_count(step->rate).text);
     table_cell(table, "%s", progress_count(result->ok_rate).text);
-    table_cell(table, "%s", units_count(step->step.connections).text);
-    table_cell(table, "%s", latency_figure(result, 50).text);
-    table_cell(table, "%s", latency_figure(result, 99).text);
-    table_cell(table, "%s", latency_figure(result, 100).text);
+    table_cell(
+        table, "%s",
+        isnan(counts_error_rate(&result->tally.counts))
+            ? "-"
+            : units_share(blame_error_count(&result->tally) / (double)result->scheduled).text);
+    table_cell(table, "%s", units_count(step->result->shape.connections).text);
+    table_cell(table, "%s", tally_latency_figure(&result->tally, 50).text);
+    table_cell(table, "%s", tally_latency_figure(&result->tally, 99).text);
+    table_cell(table, "%s", tally_latency_figure(&result->tally, 100).text);
     if (has_cost)
         table_cell(table, "%s", progress_time(result->server.cpu_per_req_us).text);
     char *words = outcome_words(step);
@@ -140,9 +142,9 @@ void find_text(Buffer *out, const FindReport *report, bool colour)
         sorted[i] = &report->steps[i];
     qsort(sorted, report->step_count, sizeof(void *), by_rate);
     bool has_cost = first->server.asked;
-    Table table = {.align = has_cost ? "rrrrrrrl" : "rrrrrrl", .indent = 2};
-    table_headings(&table, has_cost ? "req/s|ok/s|conns|p50|p99|max|CPU/req|outcome"
-                                    : "req/s|ok/s|conns|p50|p99|max|outcome");
+    Table table = {.align = has_cost ? "rrrrrrrrl" : "rrrrrrrl", .indent = 2};
+    table_headings(&table, has_cost ? "req/s|ok/s|errors|conns|p50|p99|max|CPU/req|outcome"
+                                    : "req/s|ok/s|errors|conns|p50|p99|max|outcome");
     for (unsigned i = 0; i < report->step_count; i++)
         add_row(&table, sorted[i],
                 !isnan(answer->max_rate) && sorted[i] == &report->steps[answer->max_step],
@@ -158,7 +160,7 @@ void find_text(Buffer *out, const FindReport *report, bool colour)
 
 static json_t *step_json(const FindStep *step)
 {
-    json_t *object = json_pack("{so sb ss sb}", "rate", json_of_number(step->step.rate), "passed",
+    json_t *object = json_pack("{so sb ss sb}", "rate", json_of_number(step->rate), "passed",
                                step->outcome.passed, "limit", LIMIT_KEYS[step->outcome.limit],
                                "counted", step->counted);
     json_object_update_new(object, json_of_result(step->result, &step->gates));

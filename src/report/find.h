@@ -6,9 +6,9 @@
 #include "base/buffer.h"
 
 typedef struct {
-    SearchStep step;
+    double rate;
     StepOutcome outcome;
-    bool counted; /* false if it was run again with a larger pool, or a signal ended it */
+    bool counted; /* false if the search was stopped during it */
     Result *result;
     GateReport gates;
 } FindStep;

@@ -136,6 +136,15 @@ static double middle_us(const Histogram *histogram, uint32_t bucket)
            2;
 }
 
+double histogram_sum_above_us(const Histogram *histogram, double floor_us, double less_us)
+{
+    double sum_us = 0;
+    for (uint32_t i = first_bucket(histogram), end = end_bucket(histogram); i < end; i++)
+        if (histogram->counts[i] && middle_us(histogram, i) > floor_us)
+            sum_us += (double)histogram->counts[i] * (middle_us(histogram, i) - less_us);
+    return sum_us;
+}
+
 /* The mean of the samples' distances from `centre_us`, or of their squares. */
 static double moment(const Histogram *histogram, double centre_us, bool squared)
 {

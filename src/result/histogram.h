@@ -64,6 +64,9 @@ double histogram_percentile_us(const Histogram *histogram, double percent);
 /* How many samples lie in the buckets below this one. */
 uint64_t histogram_count_below(const Histogram *histogram, uint32_t bucket);
 
+/* The sum of the samples above `floor_us`, with `less_us` taken from each. */
+double histogram_sum_above_us(const Histogram *histogram, double floor_us, double less_us);
+
 Summary histogram_summary(const Histogram *histogram);
 
 /* HdrHistogram's V2 encoding, compressed, in base64. A new string, for free(). */

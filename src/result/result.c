@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 Result *result_new(void)
 {
@@ -15,6 +16,13 @@ Result *result_new(void)
     result->generator.cpu_usec = result->generator.max_rss_bytes = NAN;
     result->target_rate = result->achieved_rate = result->rate_ratio = result->ok_rate = NAN;
     return result;
+}
+
+void entry_free(Entry *entry)
+{
+    free(entry->name);
+    tally_free(&entry->tally);
+    backlog_free(&entry->backlog);
 }
 
 void result_free(Result *result)
@@ -36,10 +44,13 @@ void result_free(Result *result)
         free(strings[i]);
     for (size_t i = 0; i < CAUSE_COUNT; i++)
         free(result->cause_details[i]);
-    for (size_t i = 0; i < result->entry_count; i++) {
-        free(result->entries[i].name);
-        tally_free(&result->entries[i].tally);
-    }
+    for (size_t i = 0; i < result->entry_count; i++)
+        entry_free(&result->entries[i]);
+    for (size_t i = 0; i < result->connections.address_count; i++)
+        free(result->connections.addresses[i].address);
+    free(result->connections.addresses);
+    backlog_free(&result->backlog);
+    histogram_free(&result->stalls.lengths);
     free(result->entries);
     json_decref(result->config);
     tally_free(&result->tally);
@@ -58,4 +69,55 @@ void evidence_add(Evidence *sum, const Evidence *part)
 #define X(name, combine) sum->name = combine(sum->name, part->name);
     EVIDENCE(X)
 #undef X
+}
+
+void stalls_record(Stalls *stalls, int64_t at_ns, int64_t length_ns)
+{
+    uint64_t length_us = (uint64_t)(length_ns / NS_PER_US);
+    if (length_us > stalls->lengths.max_us)
+        stalls->longest_at_ns = at_ns;
+    histogram_record(&stalls->lengths, length_us, 1);
+}
+
+void stalls_add(Stalls *sum, const Stalls *part)
+{
+    if (part->lengths.max_us > sum->lengths.max_us)
+        sum->longest_at_ns = part->longest_at_ns;
+    histogram_add(&sum->lengths, &part->lengths);
+}
+
+void result_add_address(Result *result, const char *address, const AddressUse *use)
+{
+    ConnectionFacts *facts = &result->connections;
+    char *name = text_printable(span_of(address));
+    unsigned place = 0;
+    while (place < facts->address_count && strcmp(facts->addresses[place].address, name) != 0)
+        place++;
+    if (place == facts->address_count) {
+        facts->addresses =
+            memory_resize(facts->addresses, ++facts->address_count, sizeof(AddressUse));
+        facts->addresses[place] = (AddressUse){.address = name};
+    } else {
+        free(name);
+    }
+    AddressUse *sum = &facts->addresses[place];
+    sum->connects += use->connects;
+    sum->failed_connects += use->failed_connects;
+    sum->requests += use->requests;
+    sum->ok += use->ok;
+    sum->latency_sum_us += use->latency_sum_us;
+}
+
+char *result_describe_addresses(const Result *result)
+{
+    const ConnectionFacts *facts = &result->connections;
+    Buffer answered = {0}, tried = {0};
+    for (unsigned i = 0; i < facts->address_count; i++) {
+        const AddressUse *use = &facts->addresses[i];
+        buffer_printf(&tried, "%s%s", i ? " or " : "", use->address);
+        if (use->connects)
+            buffer_printf(&answered, "%s%s", answered.length ? ", " : "", use->address);
+    }
+    buffer_free(answered.length ? &tried : &answered);
+    return answered.length ? answered.data : tried.data;
 }

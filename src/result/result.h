@@ -3,40 +3,41 @@
 
 #include <jansson.h>
 
+#include "base/units.h"
 #include "net/tls.h"
+#include "result/backlog.h"
 #include "result/timeline.h"
 #include "result/verdict.h"
 
 /* A double that does not exist is NAN here and null in JSON. Strings are owned, and may be NULL. */
 
 /*
- * The raw material of the rates and the verdict, saved so that merged shards are judged like one
- * run. X(name, how shards and threads combine: evidence_sum or fmax)
+ * The raw material of the verdict, saved so that merged shards are judged like one run. Instants
+ * are from the window's start. X(name, how shards and threads combine: evidence_sum or fmax)
  */
+/* clang-format off */
 #define EVIDENCE(X)                                                                                \
-    X(span_due, evidence_sum)     /* requests that fell due in the span of rate_ratio */           \
-    X(span_arrived, evidence_sum) /* responses that arrived in it */                               \
-    X(span_arrived_ok, evidence_sum)                                                               \
-    X(window_arrived, evidence_sum) /* responses that arrived in the whole window */               \
+    X(window_arrived, evidence_sum)         /* responses that arrived inside the window */         \
     X(window_arrived_ok, evidence_sum)                                                             \
-    X(lag_sum_us, evidence_sum) /* these two also cover requests that were never sent */           \
+    X(last_ok_us, fmax)                     /* when the last ok response arrived */                \
+    X(last_error_due_us, fmax)              /* when the last bad or failed request was due */      \
+    X(lag_sum_us, evidence_sum)             /* these two also cover requests never sent */         \
     X(queue_sum_us, evidence_sum)                                                                  \
-    X(doubt_sum_us,                                                                                \
-      evidence_sum) /* service that may be our delay in looking; counted as lag too */             \
+    X(doubt_sum_us, evidence_sum)           /* service that may be our delay; in the lag too */    \
     X(cut_off_service_sum_us, evidence_sum) /* of requests shed in flight */                       \
-    X(first_count, evidence_sum) /* the run's first requests, which met an idle server */          \
-    X(first_service_sum_us, evidence_sum)                                                          \
-    X(full_count, evidence_sum) /* requests in flight while another waited for a connection */     \
-    X(full_service_sum_us, evidence_sum)                                                           \
-    X(late_reads, evidence_sum) /* responses whose time may include our delay in reading them */   \
-    X(stray_messages, evidence_sum) /* WebSocket messages that answered no request */              \
-    X(longest_pause_us, fmax)     /* the longest that a thread did not run when it should have */  \
-    X(busiest_thread_share, fmax) /* of the window, spent working rather than waiting */           \
-    X(unread_share,                                                                                \
-      fmax) /* of its connections' time, spent holding a response that we had not read */          \
-    X(outage_share, fmax)   /* of the window, with no connection up */                             \
-    X(depth_withheld, fmax) /* streams on a connection that were asked for and not allowed */      \
-    X(script_share, fmax)   /* of the window, spent in the script by one thread */
+    X(unanswered_sum_us, evidence_sum)      /* window spent on requests that got no response */    \
+    X(outage_sum_us, evidence_sum)          /* window spent by connections that could not be */    \
+    X(unserved_connections, evidence_sum)   /* that got no response inside the window */           \
+    X(first_count, evidence_sum)            /* the first requests, which met an idle server */     \
+    X(first_slowest_us, fmax)               /* the longest service among them */                   \
+    X(late_reads, evidence_sum)             /* responses whose time may include our delay */       \
+    X(stray_messages, evidence_sum)         /* responses or messages that answered no request */   \
+    X(longest_pause_us, fmax)               /* of a thread that should have been running */        \
+    X(busiest_thread_share, fmax)           /* of the window, spent working */                     \
+    X(unread_share, fmax)                   /* of connections' time, with a response unread */     \
+    X(depth_withheld, fmax)                 /* streams that were asked for and not allowed */      \
+    X(script_share, fmax)                   /* of the window, spent in the script by a thread */
+/* clang-format on */
 
 typedef struct {
 #define X(name, combine) double name;
@@ -48,15 +49,36 @@ typedef struct {
  */
 typedef struct {
     bool closed;
-    double rate_start, rate_end; /* a second; equal unless it ramps; 0 in closed loop */
-    uint32_t connections, threads;
-    uint32_t depth; /* requests in flight on one connection */
+    double rate_start, rate_end;   /* a second; equal unless it ramps; 0 in closed loop */
+    uint32_t connections, threads; /* the first is what a growing pool came to */
+    uint32_t max_connections;      /* what it could have come to; 0 for a fixed pool */
+    uint32_t depth;                /* requests in flight on one connection */
 } LoadShape;
+
+/* The load that went to one of the server's addresses. */
+typedef struct {
+    char *address;
+    uint64_t connects, failed_connects;
+    uint64_t requests, ok; /* that were sent */
+    uint64_t latency_sum_us;
+} AddressUse;
+
+/* A shorter silence is not called a stall: one lost packet makes one of just over 200 ms. */
+#define STALL_LEAST_NS (250 * NS_PER_MS)
+
+/* The times when requests waited and the server answered none. All zeros is no stall. */
+typedef struct {
+    Histogram lengths;
+    int64_t longest_at_ns; /* when the longest began */
+} Stalls;
 
 typedef struct {
     uint64_t established; /* at the start */
     uint64_t answered;    /* how many ever got a response */
+    uint64_t peak;        /* the most that were up at once */
     uint64_t reconnects, retries;
+    AddressUse *addresses; /* each that was tried */
+    unsigned address_count;
     char *address;                   /* where they went */
     double connect_us, handshake_us; /* of the first */
 } ConnectionFacts;
@@ -78,6 +100,7 @@ typedef struct {
 typedef struct {
     char *name;
     Tally tally;
+    Backlog backlog;
 } Entry;
 
 typedef struct {
@@ -106,6 +129,8 @@ typedef struct {
     Timeline timeline;
     Stretch last_interval; /* the last full one; all zeros if there was none */
     Evidence evidence;
+    Backlog backlog;
+    Stalls stalls;
 
     /* From verdict_judge. */
     double target_rate, achieved_rate, rate_ratio;
@@ -117,4 +142,15 @@ typedef struct {
 Result *result_new(void);
 void result_free(Result *result);
 
+void entry_free(Entry *entry);
+
 void evidence_add(Evidence *sum, const Evidence *part);
+
+void stalls_record(Stalls *stalls, int64_t at_ns, int64_t length_ns);
+void stalls_add(Stalls *sum, const Stalls *part);
+
+/* Adds to the row of this address, which it makes if need be. `use->address` is not read. */
+void result_add_address(Result *result, const char *address, const AddressUse *use);
+
+/* The addresses that answered, or else all that were tried, in words. For free(); NULL for none. */
+char *result_describe_addresses(const Result *result);

@@ -1,6 +1,10 @@
 #include "result/tally.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/bounds.h"
 
 const char *const OUTCOME_KEYS[OUTCOME_COUNT] = {"ok", "bad_response", "failed", "shed", "unsent"};
 const char *const ERROR_KIND_KEYS[ERROR_KIND_COUNT] = {
@@ -49,6 +53,7 @@ double counts_error_rate(const Counts *counts)
 void tally_add(Tally *sum, const Tally *part)
 {
     counts_add(&sum->counts, &part->counts);
+    sum->timeout_us = max_u64(sum->timeout_us, part->timeout_us);
     add_each(sum->causes, part->causes, CAUSE_COUNT);
     add_each(sum->statuses, part->statuses, STATUS_LIMIT);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
@@ -69,9 +74,35 @@ Cause tally_main_cause(const Tally *tally)
     return main;
 }
 
+bool tally_time_is_over(const Tally *tally, double time_us)
+{
+    return tally->timeout_us && time_us >= (double)tally->timeout_us;
+}
+
+Figure tally_time_figure(const Tally *tally, Metric metric, double time_us)
+{
+    Figure figure = isnan(time_us) ? (Figure){"-"} : units_time(time_us);
+    bool holds_timeouts = metric == METRIC_LATENCY || metric == METRIC_SERVICE;
+    if (!holds_timeouts || !tally_time_is_over(tally, time_us))
+        return figure;
+    /* "2.00 s" becomes "over 2 s", since its decimals would claim a precision that it lacks. */
+    char *unit;
+    double amount = strtod(figure.text, &unit);
+    Figure over;
+    snprintf(over.text, sizeof over.text, "over %g%.8s", amount, unit);
+    return over;
+}
+
+Figure tally_latency_figure(const Tally *tally, double percent)
+{
+    return tally_time_figure(tally, METRIC_LATENCY,
+                             histogram_percentile_us(&tally->latency, percent));
+}
+
 void tally_clear(Tally *tally)
 {
     tally->counts = (Counts){0};
+    tally->timeout_us = 0;
     memset(tally->causes, 0, sizeof tally->causes);
     memset(tally->statuses, 0, sizeof tally->statuses);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)

@@ -1,6 +1,7 @@
 /* What happened to some requests: those of an interval, of a mix's entry or of a whole run. */
 #pragma once
 
+#include "base/units.h"
 #include "net/cause.h"
 #include "result/histogram.h"
 #include "result/metric.h"
@@ -27,6 +28,20 @@ typedef enum {
     ERROR_KIND_COUNT
 } ErrorKind;
 
+/* How a request ended, in a byte each. */
+typedef struct {
+    uint8_t outcome; /* an Outcome */
+    uint8_t cause;   /* a Cause, unless ok or unsent */
+    uint8_t error;   /* an ErrorKind, when failed or shed */
+} Ending;
+
+#define ENDING_SHED ((Ending){OUTCOME_SHED, CAUSE_DEADLINE, ERROR_DEADLINE})
+
+static inline Ending ending_failed(Cause cause, ErrorKind error)
+{
+    return (Ending){OUTCOME_FAILED, (uint8_t)cause, (uint8_t)error};
+}
+
 /* The keys in the result. */
 extern const char *const OUTCOME_KEYS[OUTCOME_COUNT];
 extern const char *const ERROR_KIND_KEYS[ERROR_KIND_COUNT];
@@ -45,6 +60,7 @@ typedef struct {
     Counts counts;
     uint64_t causes[CAUSE_COUNT];    /* of requests that were bad, failed or shed */
     uint64_t statuses[STATUS_LIMIT]; /* of final responses; [0] counts WebSocket replies */
+    uint64_t timeout_us;             /* what those that timed out had waited; 0 if none did */
     union {
         Histogram metrics[METRIC_COUNT];
         struct {
@@ -69,6 +85,15 @@ uint64_t tally_status_class(const Tally *tally, unsigned digit);
 
 /* The cause with the largest count, or CAUSE_NONE. */
 Cause tally_main_cause(const Tally *tally);
+
+/* Whether a latency falls on a request that timed out, and so is only a lower bound. */
+bool tally_time_is_over(const Tally *tally, double time_us);
+
+/* A metric's time for people: "over 30 s" if so, "-" for NAN, and else as units_time gives it. */
+Figure tally_time_figure(const Tally *tally, Metric metric, double time_us);
+
+/* The same for a percentile of its latency. */
+Figure tally_latency_figure(const Tally *tally, double percent);
 
 /* Empties it, and keeps or releases its memory. */
 void tally_clear(Tally *tally);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 
+const char *const VERDICT_STATUS_KEYS[VERDICT_STATUS_COUNT] = {"held", "held_with_errors", "overloaded", "failing", "not_measured"};
 const char *const LIMIT_KEYS[LIMIT_COUNT] = {"none", "generator", "connections", "server",
                                              "errors"};
 
@@ -26,7 +27,7 @@ void verdict_note(Verdict *verdict, const char *format, ...)
     va_end(arguments);
 }
 
-void verdict_set(Verdict *verdict, bool valid, Limit limit, const char *format, ...)
+void verdict_set(Verdict *verdict, VerdictStatus status, Limit limit, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -34,7 +35,8 @@ void verdict_set(Verdict *verdict, bool valid, Limit limit, const char *format, 
     va_end(arguments);
     free(verdict->message);
     verdict->message = message;
-    verdict->valid = valid;
+    verdict->status = status;
+    verdict->valid = status <= VERDICT_HELD_WITH_ERRORS;
     verdict->limit = limit;
 }
 

@@ -117,7 +117,7 @@ static bool execute_metered(Meter *meter, const Plan *plan, const RunObserver *o
         all[0] = meter_observer(meter);
     for (size_t i = 0; i < observer_count; i++)
         all[i + 1] = observers[i];
-    bool ran = run_execute(plan, all, observer_count + 1, result, error);
+    bool ran = run_execute(&SYSTEM_PLATFORM, plan, all, observer_count + 1, result, error);
     free(all);
     if (ran && meter)
         meter_report(meter, result);

@@ -100,7 +100,7 @@ def test_the_fingerprint_follows_the_load_alone(mock, certificates):
         return run("-n2", "-c2", *options, url)["fingerprint"]
 
     plain = fingerprint(first.url)
-    assert plain == fingerprint(second.url, "-t2", "--slo-p99", "1m", "--interval", "5s")
+    assert plain == fingerprint(second.url, "-t2", "--slo-p99", "20s", "--interval", "5s")
     others = [fingerprint(first.url + "/other"), fingerprint(first.url, "-c1"),
               fingerprint(first.url, "-H", "A: b"), fingerprint(first.url, "--seed", 1),
               fingerprint(secure.url, "-k"),

@@ -100,9 +100,9 @@ def test_compare_sees_an_edited_cost_or_says_why_not(edited):
 
 
 def test_only_merge_needs_the_evidence_behind_the_rates(edited):
-    path = edited("shard", {"detail.evidence.span_due": DROP, "detail.evidence.new": 1}, "shard-0")
+    path = edited("shard", {"detail.evidence.window_arrived": DROP, "detail.evidence.new": 1}, "shard-0")
     tactus("report", path)
-    assert "detail.evidence.span_due is missing" in tactus("merge", path, code=2).stderr
+    assert "detail.evidence.window_arrived is missing" in tactus("merge", path, code=2).stderr
 
 
 @pytest.mark.parametrize("command", ["score", "report", "compare", "merge"])

@@ -33,7 +33,7 @@ def test_the_pool_grows_unless_it_is_given(mock):
     server = mock(answer(delay=0.2))
     grown = find("--slo-p99", "1s", "-R", "99:100", "-d", "1s", server.url)
     assert (grown["max_rate"], grown["limit"]) == (100, "none")
-    assert grown["steps"][-1]["config"]["connections"] > 20
+    assert grown["steps"][-1]["connections"]["peak"] > 20
     fixed = find("--slo-p99", "1s", "-R", "99:100", "-d", "1s", "-c", 5, server.url, code=3)
     assert (fixed["max_rate"], fixed["limit"]) == (None, "connections")
     assert "raise -c" in fixed["message"]

@@ -116,10 +116,11 @@ def test_idle_connections_are_watched(mock):
 
 
 def second_request_meets_a_close(connection, _request):
+    """To the client, a reset is like a close that came before the request was read."""
     if len(connection.requests) == 1:
         return connection.send(response())
     time.sleep(0.1)
-    connection.close()
+    connection.reset()
 
 
 def test_an_idempotent_request_is_retried_from_its_first_due_time(mock):
@@ -134,17 +135,27 @@ def test_an_idempotent_request_is_retried_from_its_first_due_time(mock):
 def test_a_post_is_not_retried(mock):
     server = mock(second_request_meets_a_close)
     result = run("-c1", "-n4", "-b", "order", server.url)
-    assert causes(result) == {"closed": 2}
+    assert causes(result) == {"reset": 2}
     assert result["connections"]["retries"] == 0
     assert len(server.requests) == 4
 
 
 def test_a_request_is_retried_only_once(mock):
     server = mock(lambda connection, request:
-                  connection.close() if request.index else connection.send(response()))
+                  connection.reset() if request.index else connection.send(response()))
     result = run("-c1", "-n2", server.url)
-    assert causes(result) == {"closed": 1}
+    assert causes(result) == {"reset": 1}
     assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
+def test_a_request_that_the_server_read_and_dropped_has_failed(mock, certificates, tls):
+    server = mock(lambda connection, request:
+                  connection.close() if request.index % 10 == 9 else connection.send(response()),
+                  tls=certificates.server_context() if tls else None)
+    result = run("-c1", "-n50", "-k", server.url)
+    assert causes(result) == {"closed": 5} and result["connections"]["retries"] == 0
+    assert len(server.requests) == 50 and result["verdict"]["status"] == "failing"
 
 
 @pytest.mark.parametrize("headers", [

@@ -55,6 +55,8 @@ def h2(mock):
                 payload = connection.read(length)
                 if kind == RST_STREAM:
                     server.resets.append((number, int.from_bytes(payload, "big")))
+                elif kind == PING:
+                    connection.send(frame(PING, 1, 0, payload))
                 elif kind == HEADERS:
                     with server.lock:
                         stream = Stream(number, len(server.streams), decoder.decode(payload),

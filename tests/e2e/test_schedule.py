@@ -89,7 +89,7 @@ def test_poisson_gaps_are_exponential_and_seeded(mock):
 def test_warm_up_is_sent_and_left_out(mock):
     server = mock(lambda connection, request: connection.send(
         response(status=500 if request.index < 40 else 200)))
-    result = run("-t2", "-R50", "--warmup", "1s", "-d1s", server.url)
+    result = run("-t2", "-c10", "-R50", "--warmup", "1s", "-d1s", server.url)
     assert result["ledger"]["scheduled"] == 50
     assert result["duration_s"] == pytest.approx(1)
     timely(len(server.requests) == 100 and result["statuses"] == {"200": 50}, result["statuses"])

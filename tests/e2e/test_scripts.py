@@ -258,7 +258,7 @@ def test_a_stop_in_request_is_no_error_in_the_ledger(mock, script, pace):
                      end""")
     ledger = run("-t1", "-c1", "-d1h", *pace, "-s", path, mock().url)["ledger"]
     assert (ledger["ok"], ledger["failed"]) == (5, 0)
-    assert pace or ledger["scheduled"] == 5
+    assert ledger["scheduled"] == 5
 
 
 def test_the_pipeline_that_stops_the_thread_is_sent_whole(mock, script):

@@ -1,5 +1,7 @@
 """No key reaches a result, a page or a progress line, from wherever it was put."""
 
+import base64
+import hashlib
 import json
 import random
 import string
@@ -7,7 +9,7 @@ import urllib.parse
 
 import pytest
 
-from harness import TACTUS, free_port, parse_result, run, tactus
+from harness import TACTUS, answer, free_port, parse_result, response, run, tactus
 from test_dashboard import Terminal
 
 LETTERS_AND_DIGITS = string.ascii_letters + string.digits
@@ -145,6 +147,39 @@ def test_no_key_is_in_the_output_of_a_websocket(serve, tmp_path):
              serve().url.replace("http", "ws") + f"/ws?t={keys()}"]
     for form in ["--debug"], ["-n2", "-c1", "-o", "out.json", "--html", "out.html"]:
         keys.assert_none_in(everything_written(tmp_path, *form, *words))
+
+
+def test_no_key_is_quoted_from_the_reason_to_close_a_websocket(mock, tmp_path):
+    def refuse(connection):
+        headers = connection.read_head().headers
+        proof = (headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11").encode()
+        connection.send(b"HTTP/1.1 101 x\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+                        b"Sec-WebSocket-Accept: %s\r\n\r\n"
+                        % base64.b64encode(hashlib.sha1(proof).digest()))
+        connection.read_some()
+        reason = b"\x03\xf0no such key " + headers["x-mine"].encode()
+        connection.send(bytes([0x88, len(reason)]) + reason)
+        connection.drain()
+
+    keys = Keys(4)
+    done = tactus("-n1", "-c1", "--json", "--ws", "-H", f"X-Mine: {keys()}",
+                  mock(on_connect=refuse).url, code=1)
+    assert "no such key ***" in done.stdout
+    keys.assert_none_in(done.stdout + done.stderr)
+
+
+def test_no_key_is_quoted_by_a_validation(mock):
+    keys = Keys(5)
+    refusal = response(f"there is no such key as {keys()}".encode(), 401,
+                       {"Content-Type": "text/plain"})
+    done = tactus("validate", "latency-10k", mock(answer(refusal)).url, code=3)
+    assert "no such key as ***" in done.stdout
+    keys.assert_none_in(done.stdout)
+
+
+def test_no_key_is_quoted_from_a_url_that_an_option_took_for_its_value():
+    keys = Keys(0)
+    keys.assert_none_in(tactus("-R", f"me:{keys()}@localhost:80/?a={keys()}", code=2).stderr)
 
 
 def test_an_entry_is_named_with_the_placeholder_of_a_variable(mock, tmp_path):

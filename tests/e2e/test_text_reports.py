@@ -45,7 +45,7 @@ def test_progress_goes_to_standard_error_unless_quiet(mock):
     done = tactus(*options)
     assert parse_result(done.stdout) and done.stderr.count("\n") >= 2
     quiet = tactus("-q", *options).stderr
-    assert all(line.startswith("tactus: not valid") for line in quiet.splitlines())
+    assert all(line.startswith(("tactus: not valid", "tactus: note")) for line in quiet.splitlines())
 
 
 def test_a_time_series_on_standard_output_moves_the_report(mock):

@@ -155,7 +155,8 @@ def test_masks_and_keys_differ_and_stray_messages_answer_nothing(mock):
     result = run("--ws", "-n", 40, "-c", 2, "-T", 30, "--expect-echo", server.url)
     assert result["ledger"]["ok"] == 40 and len(set(masks)) >= 39
     assert len({request.headers["sec-websocket-key"] for request in server.requests}) == 2
-    assert any("40 messages" in note for note in result["verdict"]["notes"])
+    assert result["verdict"]["status"] == "not_measured"
+    assert "(40 seen)" in result["verdict"]["message"]
 
 
 @pytest.mark.parametrize("reply, cause, code", [

@@ -11,7 +11,7 @@ static void check_plan(const Invocation *invocation)
 {
     Plan plan;
     Error error;
-    if (!run_plan_load(invocation, &(Url){.tls = true}, &plan, &error))
+    if (!run_plan_load(invocation, &(Url){.tls = true}, &(Gates){0}, &plan, &error))
         return;
     bool within_limits =
         plan.connections >= plan.shard_count && plan.connections <= PLAN_MAX_CONNECTIONS &&

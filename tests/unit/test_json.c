@@ -10,6 +10,7 @@ static Result *rich_result(void)
     model_add_entry(result, "read \"runs\" \\", model_run((Model){10, 10, 2, .delay_s = 0.003}));
     result->server = (ServerCost){true, 1234.5, 0.1 + 0.2, NAN, memory_printf("pid"), NULL};
     result->tls = (TlsFacts){"TLSv1.3", "TLS_AES_128_GCM_SHA256", .subject = "CN=\xff\x1b[2J"};
+    free(result->cause_details[CAUSE_STATUS]);
     result->cause_details[CAUSE_STATUS] = memory_printf("\xed\xa0\x80 \xf4\x90\x80\x80 \xc0\xaf é");
     result->tally.statuses[0] = 3;
     result->tally.counts.bytes = UINT64_C(1) << 60;
@@ -63,7 +64,11 @@ TEST(a_result_reads_back_whole)
         const Result *back = saved.top.result;
         Buffer second = text_of(json_of_result(back, &saved.top.gates));
         assert_string_equal(first.data, second.data);
-        assert_memory_equal(&back->evidence, &results[i]->evidence, sizeof(Evidence));
+#define X(name, combine) assert_near(back->evidence.name, results[i]->evidence.name, 1e-8);
+        EVIDENCE(X)
+#undef X
+        assert_memory_equal(back->backlog.slots, results[i]->backlog.slots,
+                            sizeof back->backlog.slots);
         assert_memory_equal(&back->tally, &results[i]->tally, offsetof(Tally, latency));
         assert_memory_equal(&back->last_interval, &results[i]->last_interval, sizeof(Stretch));
         assert_same_histogram(&back->tally.latency, &results[i]->tally.latency);

@@ -5,6 +5,7 @@
 
 #include "net/clock.h"
 #include "net/socket.h"
+#include "net/socket_transport.h"
 
 static Address resolved(const char *host, uint16_t port)
 {
@@ -70,21 +71,26 @@ TEST(too_many_descriptors_are_refused_with_the_number)
 TEST(tcp_comes_from_its_source_and_is_stamped)
 {
     Address server = resolved("127.0.0.1", 0), source = resolved("127.0.0.7", 0), seen = source;
-    int listener = socket_listen(&server, &(Error){0}), fd = socket_connect(&server, &source);
+    Transport *transport = socket_transport_open(&(Error){0});
+    int listener = socket_listen(&server, &(Error){0});
+    int fd = transport->connect(transport, &server, &source, &server);
     await(listener, POLLIN);
-    Rig rig = {.io = link_io_new(), .peer_fd = socket_accept(listener)};
-    assert_int_equal(socket_error(fd), 0);
+    Rig rig = {.io = link_io_over(transport), .peer_fd = socket_accept(listener)};
+    assert_int_equal(transport->error(transport, fd), 0);
     getpeername(rig.peer_fd, &seen.any, &seen.length);
     assert_non_null(strstr(address_text(&seen).text, "127.0.0.7:"));
-    assert_false(socket_has_stamps(rig.peer_fd));
 
     link_open(&rig.link, rig.io, fd, NULL);
-    int64_t before_ns = clock_read_ns(CLOCK_REALTIME);
+    int64_t before_ns = transport->now_ns(transport);
     /* The kernel takes a moment to begin stamping. */
-    for (int tries = 0; !rig.last.stamp_unix_ns && tries < 1000; tries++, usleep(5000))
+    rig.last.stamp_ns = TRANSPORT_NO_STAMP;
+    for (int tries = 0; rig.last.stamp_ns == TRANSPORT_NO_STAMP && tries < 1000;
+         tries++, usleep(5000))
         rig_deliver(&rig, SPAN("x"), 1);
-    assert_in_range(rig.last.stamp_unix_ns, before_ns, clock_read_ns(CLOCK_REALTIME));
+    assert_in_range(rig.last.stamp_ns, before_ns, transport->now_ns(transport));
+    assert_false(transport->was_reordered(transport, fd));
     rig_close(&rig);
+    transport->free(transport);
     close(listener);
 }
 

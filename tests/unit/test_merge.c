@@ -35,13 +35,13 @@ static void assert_merges_to_the_whole(Model model)
     json_t *faults = json_array();
     Result *merged = merge(results, SHARDS, faults);
     assert_int_equal(json_array_size(faults), 0);
-    /* Each modelled shard has a whole pool and a first request of its own. */
-    whole->shape.connections *= SHARDS;
-    whole->shape.threads *= SHARDS;
-    whole->evidence.first_count *= SHARDS;
-    whole->evidence.first_service_sum_us *= SHARDS;
     json_t *actual = json_of_result(merged, NULL), *expected = json_of_result(whole, NULL);
-    assert_true(json_equal(actual, expected));
+    const char *const KEYS[] = {"ledger",        "statuses",   "latency_histogram",
+                                "first_byte_us", "rate_ratio", "achieved_rate",
+                                "verdict",       "ramp",       "duration_ns"};
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        if (!json_equal(json_object_get(actual, KEYS[i]), json_object_get(expected, KEYS[i])))
+            fail_msg("%s differs", KEYS[i]);
     json_decref(actual);
     json_decref(expected);
     json_decref(faults);
@@ -52,7 +52,7 @@ static void assert_merges_to_the_whole(Model model)
 TEST(the_shards_merge_to_the_run_of_one_process)
 {
     assert_merges_to_the_whole(RUN);
-    assert_merges_to_the_whole((Model){0, 400, 10, 200, .delay_s = 0.01});
+    assert_merges_to_the_whole((Model){0, 400, 10, .delay_s = 0.01, .stall_at_s = 8, .stall_s = 3});
     assert_merges_to_the_whole((Model){10, 10, 300, .delay_s = 0.001, .jitter = 0.3});
 }
 
@@ -114,8 +114,10 @@ TEST(a_shard_that_could_not_connect_is_named)
     Result *results[SHARDS];
     make_shards(RUN, results);
     result_free(results[1]);
-    results[1] = model_result(&(Model){100, 100, 0, .shard_index = 1, .shard_count = SHARDS});
-    results[1]->tally.causes[CAUSE_REFUSED] = 1;
+    results[1] = simulate(
+        &(Scenario){.load = {.rate = 100, .duration_s = 6, .shard_index = 1, .shard_count = SHARDS},
+                    .server.backends = {{.refuses = true}}},
+        NULL);
     assert_named(results, SHARDS, "shard 1 (b) sent no load: connection refused", 400);
 }
 

@@ -47,8 +47,8 @@ static void assert_refused(const char *line, const char *words)
 TEST(presets_apply)
 {
     const RunOptions *run = parse("url");
-    assert_int_equal(run->connections, 10);
-    assert_int_equal(run->timeout_ns, 2 * NS_PER_S);
+    assert_int_equal(run->pipeline, 1);
+    assert_int_equal(run->timeout_ns, 30 * NS_PER_S);
     assert_false(run->rate.set || run->tls.resume);
     assert_true(isnan(run->min_rate_ratio));
 }

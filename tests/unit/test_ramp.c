@@ -26,14 +26,6 @@ TEST(the_knee_is_the_capacity_up_or_down)
     }
 }
 
-TEST(the_knee_is_found_without_the_evidence)
-{
-    Result *result = model_run((Model){0, 1000, 20, 500, .delay_s = 0.002});
-    result->evidence.span_due = 0;
-    assert_near(ramp_analyse(result).knee_rate, 500, 0.03);
-    result_free(result);
-}
-
 TEST(a_steady_latency_is_not_falling_behind)
 {
     const double delays_s[] = {0.001, 0.1, 0.8, 1.9};
@@ -93,7 +85,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_knee_is_the_capacity_up_or_down),
-        cmocka_unit_test(the_knee_is_found_without_the_evidence),
         cmocka_unit_test(a_steady_latency_is_not_falling_behind),
         cmocka_unit_test(nor_is_an_uneven_one),
         cmocka_unit_test(a_hiccup_is_no_knee_and_moves_none),

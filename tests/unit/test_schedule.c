@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "load/keepup.h"
+#include "load/schedule.h"
 
 static Plan paced(double rate_start, double rate_end, double duration_s)
 {
@@ -112,47 +112,12 @@ TEST(poisson_sums_of_gaps_vary_as_they_should_at_every_scale)
     }
 }
 
-/* A server that starts `capacity` requests a second, and adds `delay_s` to every `slow_every`th. */
-static double ratio_against(Plan plan, double capacity, double delay_s, uint64_t slow_every)
-{
-    Schedule schedule = schedule_make(&plan);
-    KeepUp keepup = {.end_ns = schedule.end_ns};
-    Lane all;
-    lane_init(&all, &schedule, 0, 1, 1);
-    for (double free_ns = -1e18; all.next_due_ns != NEVER_NS; lane_take(&all, 1)) {
-        free_ns = fmax(free_ns, (double)all.next_due_ns) + 1e9 / capacity;
-        int64_t arrival_ns = llround(free_ns + (all.taken % slow_every ? 0 : delay_s * 1e9));
-        keepup_record(&keepup, all.next_due_ns, arrival_ns - all.next_due_ns, arrival_ns, true);
-    }
-    Evidence evidence = {0};
-    keepup_conclude(&keepup, &schedule, schedule.end_ns, &evidence);
-    keepup_free(&keepup);
-    return fmin(1, evidence.span_arrived / evidence.span_due);
-}
-
-TEST(the_ratio_tells_slow_from_overrun)
-{
-    for (int rate = 1; rate <= 10000; rate *= 10) {
-        assert_true(ratio_against(paced(rate, rate, 3), 1e6, 0.8, 1) == 1);
-        assert_true(ratio_against(paced(rate, rate, 2.5), 1e6, 0, 1) == 1);
-    }
-    assert_true(ratio_against(paced(1000, 1000, 3), 1e6, 0.8, 10) > 0.999);
-    assert_true(ratio_against(paced(0, 1000, 3), 1e6, 0.8, 1) > 0.999);
-    Plan plan = paced(1000, 1000, 3);
-    assert_true(fabs(ratio_against(plan, 500, 0, 1) - 0.5) < 0.002);
-    plan.warmup_ns = NS_PER_S;
-    assert_true(fabs(ratio_against(plan, 500, 0, 1) - 0.5) < 0.002);
-    plan.poisson = true;
-    assert_true(ratio_against(plan, 1e6, 0.8, 1) > 0.998);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_has_exactly_the_requests_due_before_its_end),
         cmocka_unit_test(a_ramp_follows_its_line),
         cmocka_unit_test(threads_and_shards_share_one_schedule),
-        cmocka_unit_test(poisson_sums_of_gaps_vary_as_they_should_at_every_scale),
-        cmocka_unit_test(the_ratio_tells_slow_from_overrun)};
+        cmocka_unit_test(poisson_sums_of_gaps_vary_as_they_should_at_every_scale)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,33 +4,29 @@
 #include "modelled_run.h"
 
 typedef struct {
-    double capacity, service_s;
+    double capacity;
     Limit limit;
     double hiccup_share; /* of good steps, that fail all the same */
     uint64_t seed;
 } Server;
 
-static const SearchSettings SETTINGS = {100, 1, 1e8, 10, 16384, 1};
+static const SearchSettings SETTINGS = {100, 1, 1e8};
 
-static StepOutcome serve(Server *server, SearchStep step)
+static StepOutcome serve(Server *server, double rate)
 {
-    double service_us = server->service_s * 1e6;
-    if (fmin(step.rate, server->capacity) * server->service_s > step.connections)
-        return (StepOutcome){false, LIMIT_CONNECTIONS, service_us};
-    if (step.rate > server->capacity)
-        return (StepOutcome){false, server->limit, 100 * service_us};
+    if (rate > server->capacity)
+        return (StepOutcome){false, server->limit};
     if (random_unit(random_next(&server->seed)) < server->hiccup_share)
-        return (StepOutcome){false, LIMIT_SERVER, service_us};
-    return (StepOutcome){true, LIMIT_NONE, service_us};
+        return (StepOutcome){false, LIMIT_SERVER};
+    return (StepOutcome){true, LIMIT_NONE};
 }
 
 static SearchAnswer find(Server server, SearchSettings settings, unsigned most_steps)
 {
     Search search = {.settings = settings};
-    for (SearchStep step; search_next(&search, &step);) {
-        assert_true(step.rate >= settings.least_rate && step.rate <= settings.most_rate);
-        assert_in_range(step.connections, settings.least_connections, settings.most_connections);
-        search_record(&search, step, serve(&server, step));
+    for (double rate; search_next(&search, &rate);) {
+        assert_true(rate >= settings.least_rate && rate <= settings.most_rate);
+        search_record(&search, rate, serve(&server, rate));
     }
     assert_in_range(search.step_count, 1, most_steps);
     return search_answer(&search);
@@ -42,7 +38,7 @@ TEST(any_capacity_is_found_within_the_precision)
         double capacity = 1.5 * pow(1.1, i);
         unsigned doublings = (unsigned)fabs(log2(capacity / 100));
         SearchAnswer answer =
-            find((Server){capacity, 1e-4, .limit = LIMIT_SERVER}, SETTINGS, doublings + 10);
+            find((Server){capacity, .limit = LIMIT_SERVER}, SETTINGS, doublings + 10);
         assert_true(answer.confirmed);
         assert_true(answer.max_rate <= capacity && answer.failed_rate > capacity);
         assert_true(answer.failed_rate <= answer.max_rate * (1 + SEARCH_PRECISION));
@@ -55,7 +51,7 @@ TEST(hiccups_seldom_move_the_answer)
     unsigned wrong = 0;
     for (uint64_t seed = 0; seed < 1000; seed++) {
         SearchAnswer answer =
-            find((Server){2345, 1e-3, LIMIT_SERVER, 0.05, seed}, SETTINGS, SEARCH_MAX_STEPS);
+            find((Server){2345, LIMIT_SERVER, 0.05, seed}, SETTINGS, SEARCH_MAX_STEPS);
         wrong += !(answer.max_rate > 0.9 * 2345);
     }
     /* One step in twenty fails, so a search that trusted each would be wrong one time in four. */
@@ -66,35 +62,20 @@ TEST(a_lucky_pass_is_overturned)
 {
     Search search = {.settings = SETTINGS};
     bool was_lucky = false;
-    for (SearchStep step; search_next(&search, &step);) {
-        bool is_lucky = step.rate == 400 && !was_lucky;
+    for (double rate; search_next(&search, &rate);) {
+        bool is_lucky = rate == 400 && !was_lucky;
         was_lucky |= is_lucky;
-        search_record(&search, step,
-                      (StepOutcome){step.rate <= 300 || is_lucky, LIMIT_SERVER, 100});
+        search_record(&search, rate, (StepOutcome){rate <= 300 || is_lucky, LIMIT_SERVER});
     }
     assert_near(search_answer(&search).max_rate, 296, 0.015);
 }
 
-TEST(the_pool_grows_unless_it_is_fixed)
-{
-    Server slow = {3000, 0.5, .limit = LIMIT_SERVER};
-    SearchAnswer answer = find(slow, SETTINGS, 20);
-    assert_near(answer.max_rate, 3000, SEARCH_PRECISION);
-    assert_int_equal(answer.limit, LIMIT_SERVER);
-
-    SearchSettings fixed = SETTINGS;
-    fixed.most_connections = 10;
-    answer = find(slow, fixed, 20);
-    assert_near(answer.max_rate, 20, SEARCH_PRECISION);
-    assert_int_equal(answer.limit, LIMIT_CONNECTIONS);
-}
-
 TEST(the_ends_of_the_range_are_answers)
 {
-    SearchSettings range = {100, 100, 750, 10, 10, 1};
-    SearchAnswer answer = find((Server){1e6, 1e-4, .limit = LIMIT_SERVER}, range, 5);
+    SearchSettings range = {100, 100, 750};
+    SearchAnswer answer = find((Server){1e6, .limit = LIMIT_SERVER}, range, 5);
     assert_true(answer.max_rate == 750 && answer.confirmed && answer.limit == LIMIT_NONE);
-    answer = find((Server){0, 1e-4, .limit = LIMIT_ERRORS}, SETTINGS, 6);
+    answer = find((Server){0, .limit = LIMIT_ERRORS}, SETTINGS, 6);
     assert_true(isnan(answer.max_rate) && answer.failed_rate == 1 && answer.limit == LIMIT_ERRORS);
 }
 
@@ -171,7 +152,6 @@ int main(void)
         cmocka_unit_test(any_capacity_is_found_within_the_precision),
         cmocka_unit_test(hiccups_seldom_move_the_answer),
         cmocka_unit_test(a_lucky_pass_is_overturned),
-        cmocka_unit_test(the_pool_grows_unless_it_is_fixed),
         cmocka_unit_test(the_ends_of_the_range_are_answers),
         cmocka_unit_test(a_growing_backlog_does_not_hold_however_loose_the_gate),
         cmocka_unit_test(a_stall_or_uneven_latency_is_no_backlog),

@@ -13,11 +13,11 @@ static Result *steady_run(bool closed)
     Result *result = result_new();
     result->method = span_copy(SPAN("GET"));
     result->url = span_copy(SPAN("http://a/"));
-    result->shape = (LoadShape){closed, closed ? 0 : 100, closed ? 0 : 100, 4, 2, 1};
+    result->shape = (LoadShape){closed, closed ? 0 : 100, closed ? 0 : 100, 4, 2, .depth = 1};
     result->duration_ns = 10 * NS_PER_S;
     result->scheduled = result->tally.statuses[200] = 1000;
     result->tally.counts = (Counts){.outcomes[OUTCOME_OK] = 1000, .bytes = 20 << 20};
-    result->evidence = (Evidence){1000, 1000, 1000, 1000, 1000, .lag_sum_us = 500500};
+    result->evidence = (Evidence){1000, 1000, .lag_sum_us = 500500};
     for (uint64_t time_us = 1; time_us <= 1000; time_us++)
         histogram_record(&result->tally.latency, time_us, 1);
     histogram_add(&result->tally.ok_latency, &result->tally.latency);
@@ -53,7 +53,7 @@ static void assert_shows(const char *text)
 TEST(the_report_gives_the_figures)
 {
     render_text(steady_run(false), (TextStyle){.spectrum = true});
-    assert_shows("  VALID      The rate of 100 req/s held");
+    assert_shows("  HELD       The rate of 100 req/s held");
     assert_shows("100 req/s achieved of 100 offered (100%)");
     assert_shows("1,000 ok of 1,000\n");
     assert_shows("500 us   900 us   950 us   990 us   999 us  1.00 ms  1.00 ms\n");

@@ -1,102 +1,404 @@
+/* Situations whose verdict is known, each run through the real engine in virtual time. */
 #include "unit.h"
 
-#include <math.h>
+#include "analysis/ramp.h"
+#include "modelled_run.h"
 
-#include "analysis/verdict.h"
+#define QUICK                                                                                      \
+    {                                                                                              \
+        {                                                                                          \
+            .service_s = 0.001                                                                     \
+        }                                                                                          \
+    }
+#define SERVICE(seconds)                                                                           \
+    {                                                                                              \
+        {                                                                                          \
+            .service_s = (seconds)                                                                 \
+        }                                                                                          \
+    }
 
-/* 1,000 requests in a second on 10 connections, of which `served` were ok and the rest never sent.
- */
-static Result *run_of(uint64_t served, uint64_t first_service_us, uint64_t service_us)
+static Result *latest;
+
+/* The result lasts until the next call. */
+static const Result *judged(Scenario scenario, VerdictStatus status, Limit limit, const char *words)
 {
-    Result *result = result_new();
-    result->shape = (LoadShape){
-        .rate_start = 1000, .rate_end = 1000, .connections = 10, .threads = 1, .depth = 1};
-    result->duration_ns = 1000000000;
-    result->scheduled = 1000;
-    result->tally.counts.outcomes[OUTCOME_OK] = served;
-    result->tally.counts.outcomes[OUTCOME_UNSENT] = 1000 - served;
-    histogram_record(&result->tally.service, service_us, served);
-    result->evidence = (Evidence){.span_due = 1000,
-                                  .span_arrived = (double)served,
-                                  .span_arrived_ok = (double)served,
-                                  .first_count = 1,
-                                  .first_service_sum_us = (double)first_service_us,
-                                  .full_count = 1,
-                                  .full_service_sum_us = (double)service_us};
-    return result;
+    result_free(latest);
+    latest = simulate(&scenario, NULL);
+    const Verdict *verdict = &latest->verdict;
+    if (verdict->status != status || verdict->limit != limit || !strstr(verdict->message, words))
+        fail_msg("%s, %s: %s", VERDICT_STATUS_KEYS[verdict->status], LIMIT_KEYS[verdict->limit],
+                 verdict->message);
+    return latest;
 }
 
-static void check(Result *result, bool valid, Limit limit, const char *words)
+static const Result *held(Scenario scenario)
 {
-    verdict_judge(result);
-    assert_int_equal(result->verdict.valid, valid);
-    assert_string_equal(LIMIT_KEYS[result->verdict.limit], LIMIT_KEYS[limit]);
-    if (!strstr(result->verdict.message, words))
-        fail_msg("'%s' lacks '%s'", result->verdict.message, words);
+    return judged(scenario, VERDICT_HELD, LIMIT_NONE, "");
+}
+
+static double percentile_us(const Result *result, Metric metric, double percent)
+{
+    return histogram_percentile_us(&result->tally.metrics[metric], percent);
+}
+
+TEST(a_lost_first_segment_is_in_the_latency)
+{
+    const Result *result = held((Scenario){.load = {.rate = 20, .duration_s = 2, .connections = 16},
+                                           .server.backends = SERVICE(0.0001),
+                                           .network.loss_share = 1});
+    assert_near(percentile_us(result, METRIC_LATENCY, 0.1), 200100, 0.001);
+    assert_near(percentile_us(result, METRIC_FIRST_BYTE, 0.1), 200100, 0.001);
+
+    result = held((Scenario){.load = {.duration_s = 20, .connections = 1},
+                             .server.backends = SERVICE(0.02),
+                             .network.loss_share = 0.02});
+    assert_near(result->achieved_rate * histogram_summary(&result->tally.latency).mean / 1e6, 1,
+                0.01);
+}
+
+TEST(the_ratio_tells_slow_from_overrun)
+{
+    for (int rate = 1; rate <= 1000; rate *= 10) {
+        assert_true(
+            held((Scenario){.load = {rate, .duration_s = 3}, .server.backends = SERVICE(0.8)})
+                ->rate_ratio == 1);
+        assert_true(held((Scenario){.load = {rate, .duration_s = 1}, .server.backends = SERVICE(5)})
+                        ->rate_ratio == 1);
+    }
+    for (unsigned kind = 0; kind < 16; kind++) {
+        double share = kind & 8 ? 0.1 : 0.5;
+        Scenario scenario = {
+            .load = {400, .duration_s = 3, .warmup_s = kind & 1 && kind < 8,
+                     .connections = kind & 2 ? 400 : 0},
+            .server = {.backends = {{1, 1 / (400 * share)}}, .extra_s = kind & 4 ? 0.3 : 0}};
+        if (kind & 1 && kind & 2)
+            continue; /* the warm-up's backlog fills a fixed pool, and fewer are served */
+        assert_near(
+            judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER, "could not keep up")->rate_ratio,
+            share, 0.01);
+    }
+}
+
+TEST(an_early_stall_does_not_hide_a_late_one)
+{
+    for (unsigned kind = 0; kind < 4; kind++) {
+        Scenario scenario = {.load = {50, .duration_s = 6, .connections = 200},
+                             .server = {QUICK, .stalls = {{4.5, kind & 1 ? INFINITY : 3},
+                                                          {0.1, kind & 2 ? 1.8 : 0}}}};
+        const Result *result =
+            kind & 1
+                ? judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "nothing was ok after 4.48 s")
+                : judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER, "stalled");
+        assert_near(result->rate_ratio, 0.75, 0.001);
+    }
+}
+
+TEST(a_pause_is_called_a_stall_with_its_time)
+{
+    for (unsigned connections = 0; connections <= 10; connections += 10) {
+        Scenario scenario = {.load = {100, .duration_s = 10, .connections = connections},
+                             .server = {QUICK, .stalls = {{9.4, 0.65}}}};
+        judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER,
+               "stalled for 600 ms, starting at 9.40 s");
+        scenario.server.stalls->at_s = 4;
+        assert_contains(held(scenario)->verdict.notes[0], "stalled for 651 ms, starting at 4.00 s");
+    }
+    /* One that covers the whole run and far more is not a slow but steady server. */
+    judged((Scenario){.load = {100, .duration_s = 1}, .server = {QUICK, .stalls = {{0, 8}}}},
+           VERDICT_OVERLOADED, LIMIT_SERVER, "");
+}
+
+TEST(a_closed_loop_is_judged_by_time)
+{
+    Scenario healthy = {.load = {.duration_s = 5, .connections = 10},
+                        .server.backends = SERVICE(0.005)},
+             scenario = healthy;
+    held(healthy);
+    scenario.server.outage = (Spell){1, INFINITY};
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "nothing was ok after 1.00 s");
+    scenario.server.outage = (Spell){1, 0.5};
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "Connections were down");
+    scenario = healthy;
+    scenario.server.stalls[0] = (Spell){1, INFINITY};
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "went unanswered: that took 80.");
+    scenario.server.stalls[0] = (Spell){1, 7};
+    judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER, "stalled for 4.00 s");
+    scenario.server.stalls[0] = (Spell){1, 0.3};
+    judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER, "stalled");
+    scenario.server.stalls[0] = (Spell){1, 0.22};
+    held(scenario);
+    scenario = healthy;
+    scenario.load.connections = 60;
+    scenario.server.served_connections = 10;
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "50 of the 60 connections got no answer");
+}
+
+TEST(a_closed_loop_with_some_slow_answers_has_not_stalled)
+{
+    for (uint64_t seed = 0; seed < 10; seed++)
+        held((Scenario){seed,
+                        {.duration_s = 20, .connections = 10},
+                        {SERVICE(0.002), .slow_share = 0.01, .slow_s = 0.5}});
+}
+
+TEST(a_server_that_dies_near_the_end_has_not_held)
+{
+    judged(
+        (Scenario){.load = {100, .duration_s = 10}, .server = {QUICK, .outage = {9.655, INFINITY}}},
+        VERDICT_FAILING, LIMIT_ERRORS, "nothing was ok after 9.65 s");
+}
+
+TEST(errors_are_in_the_verdict)
+{
+    Scenario scenario = {.load = {400, .duration_s = 5},
+                         .server.backends = {{.service_s = 0.001, .error_share = 0.03}}};
+    const Result *result = judged(scenario, VERDICT_HELD_WITH_ERRORS, LIMIT_NONE,
+                                  "% of the requests were not ok: unexpected status, such as 500");
+    assert_near(strtod(result->verdict.message, NULL), 3, 0.3);
+    scenario.server.backends->error_share = 0.08;
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "such as 500");
+}
+
+TEST(a_failing_or_saturated_entry_is_named)
+{
+    Scenario scenario = {.load = {400, .duration_s = 5, .minor_percent = 4},
+                         .server = {{{.service_s = 0.001}, {.service_s = 0.001, .error_share = 1}},
+                                    2,
+                                    ROUTE_BY_ENTRY}};
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "100% of the requests of 'minor' were not ok");
+    scenario.server.backends[1] = (Backend){1, 1.0 / 8};
+    judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER, "of 'minor' were served in time");
+}
+
+TEST(the_defaults_hold_the_first_time)
+{
+    const Result *result = held((Scenario){
+        .load = {500, .duration_s = 10}, .server.backends = SERVICE(0.1), .network.delay_s = 0.01});
+    assert_near(percentile_us(result, METRIC_LATENCY, 100), 120000, 0.001);
+    assert_in_range(result->connections.peak, 60, 120);
+    result = held((Scenario){.load = {5, .duration_s = 10}, .server.backends = SERVICE(5)});
+    assert_near(percentile_us(result, METRIC_LATENCY, 100), 5e6, 0.001);
+    assert_int_equal(held((Scenario){.load = {100, .duration_s = 2}, .server.backends = QUICK})
+                         ->connections.peak,
+                     10);
+}
+
+TEST(a_pool_grows_no_further_than_its_cap)
+{
+    TrueRun truth;
+    Result *result = simulate(&(Scenario){.load = {1000, .duration_s = 2, .timeout_s = 0.5,
+                                                   .max_connections = 70, .threads = 3},
+                                          .server.stalls = {{0, INFINITY}}},
+                              &truth);
+    assert_int_equal(truth.most_open, 70);
+    assert_int_equal(result->connections.peak, 70);
+    true_run_free(&truth);
     result_free(result);
+    judged((Scenario){.load = {500, .duration_s = 5, .max_connections = 20},
+                      .server.backends = SERVICE(0.1)},
+           VERDICT_NOT_MEASURED, LIMIT_CONNECTIONS, "raise --max-connections");
 }
 
-static Result *queued(Result *result)
+TEST(a_full_pool_does_not_clear_the_server)
 {
-    result->evidence.queue_sum_us = 4e8;
-    return result;
+    const Result *result =
+        judged((Scenario){.load = {300, .duration_s = 5, .connections = 10},
+                          .server.backends = {{8, 0.05}}},
+               VERDICT_NOT_MEASURED, LIMIT_CONNECTIONS, "or the server is at its limit");
+    assert_int_equal(result->verdict.also, LIMIT_SERVER);
+    judged((Scenario){.load = {300, .duration_s = 5, .connections = 10},
+                      .server.backends = {{2, 0.05}}},
+           VERDICT_OVERLOADED, LIMIT_SERVER, "grew from 50.0 ms to 250 ms");
+    judged((Scenario){.load = {1000, .duration_s = 2, .connections = 10},
+                      .server.backends = SERVICE(0.1)},
+           VERDICT_NOT_MEASURED, LIMIT_CONNECTIONS, "connections, not 10");
 }
 
-TEST(valid_needs_95_percent)
+TEST(a_timed_out_figure_is_a_lower_bound)
 {
-    check(run_of(950, 100, 100), true, LIMIT_NONE, "1,000 req/s held");
-    check(queued(run_of(949, 100, 11000)), false, LIMIT_SERVER, "949 of 1,000");
+    const Result *result = judged((Scenario){.load = {200, .duration_s = 10, .timeout_s = 2},
+                                             .server = {QUICK, .slow_share = 0.03, .slow_s = 5}},
+                                  VERDICT_HELD_WITH_ERRORS, LIMIT_NONE, "timed out");
+    assert_string_equal(tally_latency_figure(&result->tally, 99).text, "over 2 s");
+    assert_string_equal(tally_latency_figure(&result->tally, 50).text, "1.00 ms");
 }
 
-TEST(the_limit_is_where_requests_waited)
+TEST(a_server_overrun_until_requests_time_out_is_the_limit)
 {
-    check(queued(run_of(100, 100000, 100000)), false, LIMIT_CONNECTIONS, "at least 100,");
-    check(queued(run_of(100, 10000, 100000)), false, LIMIT_SERVER, "from 10.0 ms to 100 ms");
-    check(run_of(500, 2000, 400000), false, LIMIT_SERVER, "could not keep up");
-
-    Result *lagging = run_of(500, 100, 150);
-    lagging->evidence.lag_sum_us = 2e8;
-    lagging->evidence.script_share = 0.8;
-    check(lagging, false, LIMIT_GENERATOR, "script");
-
-    Result *saturated = queued(run_of(100, 100000, 100000));
-    saturated->evidence.busiest_thread_share = 0.99;
-    check(saturated, false, LIMIT_GENERATOR, "server may have been too");
-
-    Result *alone = queued(run_of(10, 100000, 100000));
-    alone->shape.connections = 1;
-    check(alone, false, LIMIT_CONNECTIONS, "too few connections or the server");
+    judged((Scenario){.load = {80, .duration_s = 2, .timeout_s = 0.6, .connections = 99},
+                      .server.backends = {{1, 0.025}}},
+           VERDICT_OVERLOADED, LIMIT_SERVER, "could not keep up");
 }
 
-static Result *failing(Cause cause)
+TEST(a_request_that_was_read_and_dropped_has_failed)
 {
-    Result *result = run_of(600, 100, 100);
-    result->tally.counts.outcomes[OUTCOME_UNSENT] = 0;
-    result->tally.counts.outcomes[OUTCOME_FAILED] = result->tally.causes[cause] = 400;
-    return result;
+    Scenario scenario = {.load = {200, .duration_s = 10}, .server = {QUICK, .drop_share = 0.1}};
+    const Result *result =
+        judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "closed before a response");
+    assert_near(counts_error_rate(&result->tally.counts), 0.1, 0.15);
+    assert_int_equal(result->connections.retries, 0);
+
+    /* These closes cross our requests on the way. */
+    scenario = (Scenario){.load = {10, .duration_s = 5, .connections = 1},
+                          .server = {QUICK, .idle_close_s = 0.098},
+                          .network.delay_s = 0.002};
+    assert_true(held(scenario)->connections.retries > 10);
 }
 
-TEST(errors_are_blamed_on_whoever_caused_them)
+TEST(a_response_that_never_ends_is_not_silence)
 {
-    check(failing(CAUSE_REFUSED), false, LIMIT_ERRORS,
-          "40.0% of the requests were not ok: connection refused");
-    check(failing(CAUSE_LOCAL_PORTS), false, LIMIT_GENERATOR, "local ports");
+    const Result *result = judged((Scenario){.load = {10, .duration_s = 1, .timeout_s = 1},
+                                             .server = {QUICK, .body_after_s = 100}},
+                                  VERDICT_FAILING, LIMIT_ERRORS, "a 200 came");
+    assert_int_equal(result->tally.counts.bytes,
+                     10 * strlen("HTTP/1.1 200 X\r\nContent-Length: 2\r\n\r\n"));
+    assert_near(percentile_us(result, METRIC_FIRST_BYTE, 50), 1000, 0.01);
 }
 
-TEST(a_run_without_requests_has_no_rate)
+TEST(a_server_that_answers_twice_is_not_measured)
+{
+    for (int rate = 0; rate <= 20; rate += 20)
+        judged((Scenario){.load = {rate, .duration_s = 2, .connections = 1},
+                          .server = {{{1, 0.04}}, .answers_twice = true}},
+               VERDICT_NOT_MEASURED, LIMIT_ERRORS, "answered no request");
+}
+
+TEST(threads_do_not_change_the_answer)
+{
+    double p90_us[2];
+    for (unsigned threads = 1; threads <= 2; threads++) {
+        const Result *result =
+            held((Scenario){1,
+                            {100, .duration_s = 2, .connections = 2, .threads = threads},
+                            {QUICK, .slow_share = 0.005, .slow_s = 0.6}});
+        assert_true(percentile_us(result, METRIC_LATENCY, 100) > 600000);
+        p90_us[threads - 1] = percentile_us(result, METRIC_LATENCY, 90);
+    }
+    assert_near(p90_us[1], p90_us[0], 0.01);
+}
+
+TEST(every_address_that_answers_gets_its_share)
+{
+    Scenario scenario = {.load = {400, .duration_s = 3, .connections = 12},
+                         .server = {{{.service_s = 0.001},
+                                     {.service_s = 0.002},
+                                     {.service_s = 0.001},
+                                     {.service_s = 0.001}},
+                                    4,
+                                    ROUTE_BY_ADDRESS}};
+    for (unsigned dead = 0; dead <= 2; dead++) {
+        scenario.server.backends[0].refuses = dead >= 1;
+        scenario.server.backends[3].is_black_hole = dead >= 2;
+        const ConnectionFacts *facts = &held(scenario)->connections;
+        assert_int_equal(facts->address_count, 4);
+        for (const AddressUse *use = facts->addresses; use < facts->addresses + 4; use++)
+            assert_near((double)use->ok, use->failed_connects ? 0 : 1200.0 / (4 - dead), 0.2);
+        assert_near((double)facts->addresses[1].latency_sum_us / (double)facts->addresses[1].ok,
+                    2000, 0.01);
+    }
+}
+
+TEST(a_starved_generator_blames_itself)
+{
+    for (unsigned kind = 0; kind < 3; kind++) {
+        Scenario scenario = {.load = {300, .duration_s = 2, .connections = 4,
+                                      .connect_each = kind == 1, .deadline_s = kind == 2 ? 0.1 : 0},
+                             .server.backends = SERVICE(0.005),
+                             .machine.starved = {0, INFINITY}};
+        judged(scenario, VERDICT_NOT_MEASURED, LIMIT_GENERATOR, "generator");
+    }
+    judged((Scenario){.load = {.duration_s = 2, .connections = 4},
+                      .server.backends = SERVICE(0.005),
+                      .machine.starved = {0, INFINITY}},
+           VERDICT_HELD, LIMIT_GENERATOR, "busy side");
+}
+
+TEST(a_deadline_does_not_turn_queue_into_lag)
+{
+    const Result *result =
+        judged((Scenario){.load = {200, .duration_s = 3, .connections = 2, .deadline_s = 0.1},
+                          .server.backends = SERVICE(0.05),
+                          .machine.pauses = {{0.1, 0.2}}},
+               VERDICT_NOT_MEASURED, LIMIT_CONNECTIONS, "too few connections");
+    assert_true(percentile_us(result, METRIC_QUEUE, 50) > percentile_us(result, METRIC_LAG, 50));
+    judged((Scenario){.load = {40, .duration_s = 1, .connections = 30, .deadline_s = 0.3,
+                               .deadline_abort = true},
+                      .server = {QUICK, .slow_share = 0.25, .slow_s = 0.6}},
+           VERDICT_OVERLOADED, LIMIT_SERVER, "deadline");
+}
+
+TEST(a_ramp_leads_with_its_knee)
+{
+    const Result *result = judged(
+        (Scenario){.load = {.rate_end = 600, .duration_s = 12}, .server.backends = {{3, 0.01}}},
+        VERDICT_OVERLOADED, LIMIT_SERVER, "");
+    assert_true(ramp_found_limit(result));
+    assert_memory_equal(result->verdict.message, "Answers stopped keeping up above about", 38);
+    assert_near(ramp_analyse(result).knee_rate, 300, 0.01);
+}
+
+TEST(an_interrupted_run_says_nothing_against_a_slow_server)
+{
+    judged((Scenario){.load = {50, .duration_s = 60},
+                      .server.backends = SERVICE(5),
+                      .machine.interrupt_at_s = 8},
+           VERDICT_NOT_MEASURED, LIMIT_NONE, "still in flight");
+    held((Scenario){.load = {50, .duration_s = 3600},
+                    .server.backends = SERVICE(0.1),
+                    .machine.interrupt_at_s = 8});
+    judged((Scenario){.load = {50, .duration_s = 3600},
+                      .server.backends = {{1, 0.04}},
+                      .machine.interrupt_at_s = 8},
+           VERDICT_OVERLOADED, LIMIT_SERVER, "could not keep up");
+}
+
+TEST(running_out_of_ports_is_the_generators_fault)
 {
     Result *result = result_new();
     result->shape = (LoadShape){.rate_start = 10, .rate_end = 10};
     verdict_judge(result);
     assert_true(isnan(result->rate_ratio) && isnan(result->achieved_rate));
-    check(result, false, LIMIT_NONE, "before any request");
+    assert_contains(result->verdict.message, "before any request");
+    result->tally.causes[CAUSE_LOCAL_PORTS] = 1;
+    verdict_judge(result);
+    assert_int_equal(result->verdict.status, VERDICT_NOT_MEASURED);
+    assert_int_equal(result->verdict.limit, LIMIT_GENERATOR);
+    result_free(result);
+}
+
+static int free_latest(__attribute__((unused)) void **state)
+{
+    result_free(latest);
+    return 0;
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(valid_needs_95_percent),
-                                       cmocka_unit_test(the_limit_is_where_requests_waited),
-                                       cmocka_unit_test(errors_are_blamed_on_whoever_caused_them),
-                                       cmocka_unit_test(a_run_without_requests_has_no_rate)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lost_first_segment_is_in_the_latency),
+        cmocka_unit_test(the_ratio_tells_slow_from_overrun),
+        cmocka_unit_test(an_early_stall_does_not_hide_a_late_one),
+        cmocka_unit_test(a_pause_is_called_a_stall_with_its_time),
+        cmocka_unit_test(a_closed_loop_is_judged_by_time),
+        cmocka_unit_test(a_closed_loop_with_some_slow_answers_has_not_stalled),
+        cmocka_unit_test(a_server_that_dies_near_the_end_has_not_held),
+        cmocka_unit_test(errors_are_in_the_verdict),
+        cmocka_unit_test(a_failing_or_saturated_entry_is_named),
+        cmocka_unit_test(the_defaults_hold_the_first_time),
+        cmocka_unit_test(a_pool_grows_no_further_than_its_cap),
+        cmocka_unit_test(a_full_pool_does_not_clear_the_server),
+        cmocka_unit_test(a_timed_out_figure_is_a_lower_bound),
+        cmocka_unit_test(a_server_overrun_until_requests_time_out_is_the_limit),
+        cmocka_unit_test(a_request_that_was_read_and_dropped_has_failed),
+        cmocka_unit_test(a_response_that_never_ends_is_not_silence),
+        cmocka_unit_test(a_server_that_answers_twice_is_not_measured),
+        cmocka_unit_test(threads_do_not_change_the_answer),
+        cmocka_unit_test(every_address_that_answers_gets_its_share),
+        cmocka_unit_test(a_starved_generator_blames_itself),
+        cmocka_unit_test(a_deadline_does_not_turn_queue_into_lag),
+        cmocka_unit_test(a_ramp_leads_with_its_knee),
+        cmocka_unit_test(an_interrupted_run_says_nothing_against_a_slow_server),
+        cmocka_unit_test(running_out_of_ports_is_the_generators_fault),
+    };
+    return cmocka_run_group_tests(tests, NULL, free_latest);
 }

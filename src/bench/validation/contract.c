@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "request/fields.h"
+#include "request/shown.h"
 
 enum { KB = 1024, MAX_ADDEND = 100000, SHOWN_BYTES = 40 };
 
@@ -190,8 +191,11 @@ static bool judge_echo(Span sent, Span body, Error *came)
 static Error quote(Span body)
 {
     Error words;
-    Span shown = span_take(&body, SHOWN_BYTES);
-    error_format(&words, "\"%.*s\"%s", SPAN_ARGS(shown), body.length ? " and more" : "");
+    Buffer masked = {0}; /* before the cut, which would leave a part of a key unrecognised */
+    shown_text(&masked, body, (Masking){0});
+    Span rest = buffer_span(&masked), shown = span_take(&rest, SHOWN_BYTES);
+    error_format(&words, "\"%.*s\"%s", SPAN_ARGS(shown), rest.length ? " and more" : "");
+    buffer_free(&masked);
     return words;
 }
 

@@ -13,12 +13,19 @@
 
 static const Option LOAD_ROWS[] = {
     {"rate", 'R', "N|A:B", OPTION_CUSTOM(R, rate, run_value_rate), LOAD,
-     .help = "Requests a second, in total, from 0.001 to 100M. A:B ramps from A to B over the run, "
+     .help = "Requests a second, in total, from 0.001 to 100M; also as 600/m or 50/h. A:B ramps "
+             "from A to B over the run, "
              "and either may be 0. Without a rate the run is a closed loop"},
     {"closed", OPTION_FLAG(R, closed), LOAD, .excludes = "rate",
      .help = "Closed loop: each connection sends again as soon as it has its answer"},
-    {"connections", 'c', "N", OPTION_COUNT(R, connections), LOAD, .preset = "10", .least = 1,
-     .most = PLAN_MAX_CONNECTIONS, .help = "Connections to hold, exactly"},
+    {"connections", 'c', "N", OPTION_COUNT(R, connections), LOAD, .least = 1,
+     .most = PLAN_MAX_CONNECTIONS,
+     .help = "Connections to hold, exactly. Without it a closed loop has 10, and a run with a rate "
+             "as many as it needs"},
+    {"max-connections", .value = "N", OPTION_COUNT(R, max_connections), LOAD, .least = 1,
+     .most = PLAN_MAX_CONNECTIONS, .excludes = "connections closed",
+     .help = "The most that a run with a rate and no -c opens: 10,000 unless given, within the "
+             "limit on descriptors"},
     {"threads", 't', "N", OPTION_COUNT(R, threads), .least = 1, .most = PLAN_MAX_THREADS,
      .help = "Threads, never more than connections. By default chosen from the rate and the CPUs"},
     {"duration", 'd', "T", OPTION_TIME(R, duration_ns), LOAD, TIME_FROM(NS_PER_MS),
@@ -30,9 +37,10 @@ static const Option LOAD_ROWS[] = {
      .help = "Send the same load for this long first, and leave it out of the result"},
     {"arrivals", .value = "even|poisson", OPTION_CHOICE(R, poisson), LOAD, .preset = "even",
      .help = "Even gaps between requests, or random ones at the same mean rate"},
-    {"timeout", 'T', "T", OPTION_TIME(R, timeout_ns), LOAD, .preset = "2s", TIME_FROM(0),
+    {"timeout", 'T', "T", OPTION_TIME(R, timeout_ns), LOAD, .preset = "30s", TIME_FROM(0),
      .help = "Give up on a request this long after its send; also bounds a connect and a "
-             "handshake. 0 waits as long as the whole run"},
+             "handshake. Unless given, it is raised to the longest latency gate. 0 waits as long "
+             "as the whole run"},
     {"deadline", .value = "T", OPTION_TIME(R, deadline_ns), LOAD, TIME_FROM(0),
      .help = "Shed a request that is this late and not yet sent; 0 sheds none"},
     {"deadline-abort", OPTION_FLAG(R, deadline_abort), LOAD,
@@ -79,7 +87,7 @@ const OptionGroup REQUEST_OPTIONS = RUN_GROUP("Requests", REQUEST_ROWS);
 
 static const Option EXPECT_ROWS[] = {
     {"expect-status", .value = "LIST", OPTION_TEXT(R, source.expect_status), LOAD,
-     .help = "The statuses that are ok, such as 200,404 or 2xx. By default 2xx,3xx"},
+     .help = "The statuses that are ok, such as 200,404 or 2xx. By default 2xx,304"},
     {"expect-body", .value = "TEXT|@FILE", OPTION_TEXT(R, source.expect_body), LOAD,
      .help = "Every response's body must be exactly this"},
     {"expect-contains", .value = "TEXT", OPTION_TEXT(R, source.expect_contains), LOAD,
@@ -139,7 +147,8 @@ static const Option TLS_ROWS[] = {
     {"no-tls-resume", OPTION_UNFLAG(R, tls.resume), LOAD, .excludes = "tls-resume",
      .help = "Make a full handshake each time, which is the default"},
     {"tls-records", .value = "auto|ipsec-mb|evp|libssl", OPTION_CHOICE(R, tls.records),
-     .preset = "auto", .help = "The library that encrypts TLS 1.3 records; auto is the fastest"},
+     .preset = "auto",
+     .help = "The library that encrypts TLS 1.3 records; auto is the fastest that fits"},
 };
 const OptionGroup TLS_OPTIONS = RUN_GROUP("TLS", TLS_ROWS);
 
@@ -175,8 +184,8 @@ static const Option OUTPUT_ROWS[] = {
      .help = "The report's format; wrk is wrk's layout, or wrk2's with a rate"},
     {"json", OPTION_CUSTOM(R, format, run_value_json), .help = "The same as --format json"},
     {"output", 'o', "FILE", OPTION_OUTPUT(R, output),
-     .help = "Write the report there rather than to standard output. Without --format, a name that "
-             "ends in .json gets JSON"},
+     .help = "Write the report there rather than to standard output. Without --format, its "
+             "extension chooses the format"},
     {"latency", 'L', OPTION_FLAG(R, spectrum), .help = "Add the full table of percentiles"},
     {"uncorrected", 'U', OPTION_FLAG(R, uncorrected), .alias = "u_latency",
      .help = "Add that table, and another of the times from the send rather than the due time"},

@@ -25,8 +25,8 @@ typedef struct {
     /* LOAD_OPTIONS */
     RateOption rate;
     bool closed;
-    uint64_t connections, threads, requests; /* the first has a preset */
-    int64_t duration_ns;                     /* without it or `requests`, a runner takes 10 s */
+    uint64_t connections, max_connections, threads, requests;
+    int64_t duration_ns; /* without it or `requests`, a runner takes 10 s */
     int64_t warmup_ns;
     unsigned poisson;
     int64_t timeout_ns, deadline_ns;

@@ -55,7 +55,13 @@ static void append_verdict(const HtmlPage *page, unsigned index)
     const HtmlSubject *subject = &page->subjects[index];
     const Verdict *verdict = &subject->result->verdict;
     bool gate_failed = gate_report_failure(&subject->gates);
-    bool good = subject->is_search ? subject->max_rate > 0 : verdict->valid && !gate_failed;
+    static const char *const HEADINGS[VERDICT_STATUS_COUNT] = {
+        "Valid: held", "Valid: held with errors", "Not valid: overloaded", "Not valid: failing",
+        "Not valid: not measured"};
+    Ramp ramp = ramp_analyse(subject->result);
+    bool good = subject->is_search
+                    ? subject->max_rate > 0
+                    : (verdict->valid || ramp_found_limit(subject->result)) && !gate_failed;
     buffer_printf(out, "<section class=\"verdict %s\">\n", good ? "good" : "bad");
     if (page->count > 1) {
         buffer_printf(out, "<p class=\"bold\"><i class=\"c%u\"></i>", index);
@@ -68,18 +74,18 @@ static void append_verdict(const HtmlPage *page, unsigned index)
         page_element(out, "h2", "Holds %s req/s", units_count(subject->max_rate).text);
     else if (subject->is_search)
         page_element(out, "h2", "No rate held");
-    else if (verdict->limit != LIMIT_NONE)
-        page_element(out, "h2", "%s%s. Limit: %s", verdict->valid ? "Valid" : "Not valid",
-                     verdict->valid && gate_failed ? ", but a gate failed" : "",
-                     LIMIT_KEYS[verdict->limit]);
+    else if (ramp_found_limit(subject->result))
+        page_element(out, "h2", "Knee at %s req/s%s", units_count(ramp.knee_rate).text,
+                     gate_failed ? ", and a gate failed" : "");
     else
-        page_element(out, "h2", "%s%s", verdict->valid ? "Valid" : "Not valid",
-                     verdict->valid && gate_failed ? ", but a gate failed" : "");
+        page_element(out, "h2", "%s%s%s%s", HEADINGS[verdict->status],
+                     verdict->valid && gate_failed ? ", but a gate failed" : "",
+                     verdict->limit ? ". Limit: " : "",
+                     verdict->limit ? LIMIT_KEYS[verdict->limit] : "");
     const char *message = subject->is_search ? subject->conclusion : verdict->message;
     if (message)
         page_element(out, "p", "%s", message);
-    Ramp ramp = ramp_analyse(subject->result);
-    if (*ramp.message)
+    if (!strstr(message ? message : "", ramp.message))
         page_element(out, "p class=\"bold\"", "%s", ramp.message);
     append_notes(out, subject);
     buffer_printf(out, "</section>\n");
@@ -97,7 +103,6 @@ static void append_tile(Buffer *out, const char *name, const char *value, const 
 
 static void append_tiles(Buffer *out, const Result *result)
 {
-    Summary latency = histogram_summary(&result->tally.latency);
     double error_share = counts_error_rate(&result->tally.counts);
     buffer_printf(out, "<div class=\"tiles\">\n");
     append_tile(out, "Achieved req/s", progress_count(result->achieved_rate).text,
@@ -105,10 +110,13 @@ static void append_tiles(Buffer *out, const Result *result)
                 result->shape.closed ? (Figure){""} : progress_count(result->target_rate));
     append_tile(out, "Not ok", isnan(error_share) ? "-" : units_share(error_share).text, "of ",
                 units_count((double)result->scheduled));
-    append_tile(out, "p50", progress_time(latency.p50).text, "mean ", progress_time(latency.mean));
-    append_tile(out, "p99", progress_time(latency.p99).text, "p95 ", progress_time(latency.p95));
-    append_tile(out, "p99.9", progress_time(latency.p99_9).text, "max ",
-                progress_time(latency.max));
+    const Tally *tally = &result->tally;
+    append_tile(out, "p50", tally_latency_figure(tally, 50).text, "mean ",
+                progress_time(histogram_summary(&tally->latency).mean));
+    append_tile(out, "p99", tally_latency_figure(tally, 99).text, "p95 ",
+                tally_latency_figure(tally, 95));
+    append_tile(out, "p99.9", tally_latency_figure(tally, 99.9).text, "max ",
+                tally_latency_figure(tally, 100));
     if (!isnan(result->server.cpu_per_req_us))
         append_tile(out, "Server CPU/req", units_time(result->server.cpu_per_req_us).text,
                     "in all ", progress_time(result->server.cpu_usec));

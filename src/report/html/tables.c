@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
@@ -20,12 +21,11 @@ static void finish_card(const HtmlPage *page, const HtmlSubject *subject, const 
     table_free(table);
 }
 
-static void add_summary(Table *table, const Histogram *histogram)
+static void add_summary(Table *table, const Tally *tally)
 {
     static const double PERCENTS[] = {50, 99, 99.9, 100};
     for (size_t i = 0; i < COUNT_OF(PERCENTS); i++)
-        table_cell(table, "%s",
-                   progress_time(histogram_percentile_us(histogram, PERCENTS[i])).text);
+        table_cell(table, "%s", tally_latency_figure(tally, PERCENTS[i]).text);
 }
 
 static void add_error_share(Table *table, const Counts *counts)
@@ -39,7 +39,7 @@ static void add_run_figures(Table *table, const Result *result)
 {
     table_cell(table, "%s", progress_count(result->achieved_rate).text);
     add_error_share(table, &result->tally.counts);
-    add_summary(table, &result->tally.latency);
+    add_summary(table, &result->tally);
     table_cell(table, "%s", progress_time(result->server.cpu_per_req_us).text);
 }
 
@@ -86,17 +86,14 @@ static void entries_card(const HtmlPage *page, const HtmlSubject *subject)
         table_cell(&table, "%s", entry->name ? entry->name : "");
         table_cell(&table, "%s", units_count((double)counts_total(&entry->tally.counts)).text);
         add_error_share(&table, &entry->tally.counts);
-        add_summary(&table, &entry->tally.latency);
+        add_summary(&table, &entry->tally);
     }
     finish_card(page, subject, "Entries", &table);
 }
 
 static void latency_card(const HtmlPage *page, const HtmlSubject *subject)
 {
-    const Result *result = subject->result;
-    const Summary columns[] = {
-        histogram_summary(&result->tally.latency), histogram_summary(&result->tally.service),
-        histogram_summary(&result->tally.queue), histogram_summary(&result->tally.lag)};
+    const Tally *tally = &subject->result->tally;
     static const struct {
         const char *name;
         size_t offset;
@@ -105,14 +102,31 @@ static void latency_card(const HtmlPage *page, const HtmlSubject *subject)
         X(min, "min", 0) X(mean, "mean", 0) HISTOGRAM_PERCENTILES(X) X(max, "max", 0)
 #undef X
     };
-    Table table = {.align = "lrrrr"};
-    table_headings(&table, "|Latency|Service|Queue|Lag");
+    Metric metrics[METRIC_COUNT];
+    Summary summaries[METRIC_COUNT];
+    size_t count = 0;
+    Buffer headings = {0};
+    char align[METRIC_COUNT + 2] = "l";
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (metric == METRIC_OK_LATENCY ||
+            (metric != METRIC_LATENCY && !tally->metrics[metric].total))
+            continue;
+        const char *label = METRIC_ROWS[metric].label;
+        buffer_printf(&headings, "|%c%s", toupper(*label), label + 1);
+        metrics[count] = metric;
+        summaries[count++] = histogram_summary(&tally->metrics[metric]);
+        align[count] = 'r';
+    }
+    Table table = {.align = align};
+    table_headings(&table, buffer_text(&headings));
+    buffer_free(&headings);
     for (size_t row = 0; row < COUNT_OF(ROWS); row++) {
         table_cell(&table, "%s", ROWS[row].name);
-        for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        for (size_t i = 0; i < count; i++) {
             double value_us;
-            memcpy(&value_us, (const char *)&columns[i] + ROWS[row].offset, sizeof value_us);
-            table_styled(&table, i ? STYLE_PLAIN : STYLE_BOLD, "%s", progress_time(value_us).text);
+            memcpy(&value_us, (const char *)&summaries[i] + ROWS[row].offset, sizeof value_us);
+            table_styled(&table, i ? STYLE_PLAIN : STYLE_BOLD, "%s",
+                         tally_time_figure(tally, metrics[i], value_us).text);
         }
     }
     finish_card(page, subject, "Latency", &table);

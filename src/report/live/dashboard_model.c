@@ -18,7 +18,7 @@ void dashboard_start(Dashboard *dashboard, const RunStart *start)
 {
     dashboard->started = true;
     dashboard->start = *start;
-    dashboard->start.address = NULL;
+    dashboard->start.address = dashboard->start.method = NULL;
     char *address = text_printable(span_of(start->address ? start->address : ""));
     snprintf(dashboard->address, sizeof dashboard->address, "%s", address);
     free(address);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "net/clock.h"
 #include "report/live/line_writer.h"
 #include "report/live/progress.h"
@@ -17,6 +18,7 @@
 #define LINES_PATIENCE_NS NS_PER_S
 
 struct Live {
+    char *title; /* the method and the URL, once the run has started */
     LiveSettings settings;
     TimeSeries *series; /* each of these three may be NULL */
     Screen *screen;
@@ -37,11 +39,14 @@ static void on_started(void *self, const RunStart *start)
 {
     Live *live = self;
     live->server_read_ns = start->window_start_ns;
+    char *method = text_printable(span_of(start->method));
+    live->dashboard.title = live->title = memory_printf("%s %s", method, live->settings.url);
+    free(method);
     dashboard_start(&live->dashboard, start);
     show(live);
     if (live->lines) {
         Buffer line = {0};
-        progress_opening(&line, live->settings.title, start, clock_now_ns());
+        progress_opening(&line, live->title, start, clock_now_ns());
         line_writer_send(live->lines, buffer_span(&line));
         buffer_free(&line);
     }
@@ -106,7 +111,7 @@ Live *live_open(const LiveSettings *settings, Error *error)
     Live *live = memory_new(1, sizeof *live);
     live->settings = *settings;
     live->series = series;
-    dashboard_init(&live->dashboard, settings->title, settings->warmup_ns);
+    dashboard_init(&live->dashboard, settings->url, settings->warmup_ns);
 
     bool rows_on_terminal = rows && isatty(rows->descriptor);
     if (settings->style == LIVE_DASHBOARD && !rows_on_terminal)
@@ -131,6 +136,7 @@ bool live_close(Live *live, Error *error)
     if (live->lines)
         line_writer_close(live->lines, LINES_PATIENCE_NS);
     bool written = !live->series || timeseries_close(live->series, error);
+    free(live->title);
     free(live);
     return written;
 }

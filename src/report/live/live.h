@@ -10,7 +10,7 @@ typedef struct {
     LiveStyle style; /* drawn on standard error */
     int64_t refresh_ns;
     int64_t warmup_ns;       /* to tell warming up from waiting for the start */
-    const char *title;       /* "GET http://...", printable */
+    const char *url;         /* printable */
     const Draft *timeseries; /* where its rows go; NULL for none */
     bool timeseries_histogram;
 

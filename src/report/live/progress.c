@@ -46,6 +46,8 @@ void progress_describe_load(Buffer *out, const LoadShape *shape)
         buffer_printf(out, "%s req/s", units_count(shape->rate_start).text);
     buffer_printf(out, " on %s connection%s", units_count(shape->connections).text,
                   shape->connections == 1 ? "" : "s");
+    if (shape->max_connections)
+        buffer_printf(out, " (at most %s)", units_count(shape->max_connections).text);
     if (shape->depth > 1)
         buffer_printf(out, " %" PRIu32 " deep", shape->depth);
     buffer_printf(out, ", %" PRIu32 " thread%s", shape->threads, shape->threads == 1 ? "" : "s");
@@ -76,15 +78,14 @@ void progress_opening(Buffer *out, const char *title, const RunStart *start, int
 void progress_interval(Buffer *out, bool closed, const RunInterval *interval, double server_cores)
 {
     const Stretch *stretch = &interval->stretch;
-    const Histogram *latency = &interval->tally->latency;
     buffer_printf(out, "%6s %9s", progress_clock((double)stretch->end_ns / 1e9).text,
                   progress_count(stretch_rate(stretch, stretch->arrived)).text);
     if (!closed)
         buffer_printf(out, " of %s", progress_count(stretch_rate(stretch, stretch->due)).text);
     buffer_printf(out, " req/s  p50 %7s  p99 %7s  max %7s",
-                  progress_time(histogram_percentile_us(latency, 50)).text,
-                  progress_time(histogram_percentile_us(latency, 99)).text,
-                  progress_time(histogram_percentile_us(latency, 100)).text);
+                  tally_latency_figure(interval->tally, 50).text,
+                  tally_latency_figure(interval->tally, 99).text,
+                  tally_latency_figure(interval->tally, 100).text);
     if (!isnan(server_cores))
         buffer_printf(out, "  server CPU %.0f%%", 100 * server_cores);
 

@@ -8,7 +8,7 @@
 
 enum {
     CELL_WIDTH = 9,
-    FIRST_CELL_END = TEXT_VALUE_COLUMN + 7,
+    FIRST_CELL_END = TEXT_VALUE_COLUMN + 8,
     SLOWER_END = FIRST_CELL_END + 14,
     BAR_WIDTH = 38
 };
@@ -22,20 +22,39 @@ static const struct {
     {"p99.9", 99.9, false}, {"p99.99", 99.99, false}, {"max", 100, false},
 };
 
-static Figure percentile(const Histogram *histogram, double percent)
+static Figure percentile(const Tally *tally, Metric metric, double percent)
 {
-    return histogram->total ? units_time(histogram_percentile_us(histogram, percent))
-                            : (Figure){"-"};
+    return tally_time_figure(tally, metric,
+                             histogram_percentile_us(&tally->metrics[metric], percent));
 }
 
-static void latency_row(Sheet *sheet, const char *label, const Histogram *histogram, bool is_part)
+static bool is_worth_a_row(const Result *result, Metric metric)
 {
+    const Tally *tally = &result->tally;
+    /* In a closed loop nothing is due before it can be sent, so all of the latency is service. */
+    return tally->metrics[metric].total && !(METRIC_ROWS[metric].is_part && result->shape.closed) &&
+           !(metric == METRIC_OK_LATENCY && tally->ok_latency.total == tally->latency.total);
+}
+
+/* Where each column ends. One is wider where a figure reads "over 300 ms". */
+static void place_columns(const Result *result, size_t *ends)
+{
+    for (size_t i = 0, end = FIRST_CELL_END - CELL_WIDTH; i < COUNT_OF(COLUMNS); i++) {
+        size_t width = strlen(percentile(&result->tally, METRIC_LATENCY, COLUMNS[i].percent).text);
+        ends[i] = end += width < CELL_WIDTH - 1 ? CELL_WIDTH : width + 2;
+    }
+}
+
+static void latency_row(Sheet *sheet, const Result *result, Metric metric, const size_t *ends)
+{
+    bool is_minor = metric != METRIC_LATENCY && metric != METRIC_OK_LATENCY;
     sheet_move_to(sheet, TEXT_LABEL_COLUMN + 2);
-    sheet_put(sheet, is_part ? STYLE_DIM : STYLE_PLAIN, "%s", label);
+    sheet_put(sheet, is_minor ? STYLE_DIM : STYLE_PLAIN, "%s",
+              metric == METRIC_LATENCY ? "all" : METRIC_ROWS[metric].label);
     for (size_t i = 0; i < COUNT_OF(COLUMNS); i++) {
-        Style style = is_part ? STYLE_DIM : COLUMNS[i].stressed ? STYLE_BOLD : STYLE_PLAIN;
-        sheet_put_right(sheet, style, FIRST_CELL_END + i * CELL_WIDTH,
-                        percentile(histogram, COLUMNS[i].percent).text);
+        Style style = is_minor ? STYLE_DIM : COLUMNS[i].stressed ? STYLE_BOLD : STYLE_PLAIN;
+        sheet_put_right(sheet, style, ends[i],
+                        percentile(&result->tally, metric, COLUMNS[i].percent).text);
     }
     sheet_end_line(sheet);
 }
@@ -83,18 +102,16 @@ void text_latency_table(Sheet *sheet, const Result *result)
         return;
     sheet_end_line(sheet);
     text_label(sheet, "Latency");
+    size_t ends[COUNT_OF(COLUMNS)];
+    place_columns(result, ends);
     for (size_t i = 0; i < COUNT_OF(COLUMNS); i++)
-        sheet_put_right(sheet, STYLE_DIM, FIRST_CELL_END + i * CELL_WIDTH, COLUMNS[i].label);
+        sheet_put_right(sheet, STYLE_DIM, ends[i], COLUMNS[i].label);
     sheet_end_line(sheet);
-    latency_row(sheet, "all", &tally->latency, false);
-    if (tally->ok_latency.total && tally->ok_latency.total != tally->latency.total)
-        latency_row(sheet, "ok only", &tally->ok_latency, false);
-    /* In a closed loop nothing is due before it can be sent, so all of the latency is service. */
-    if (result->shape.closed || !result->tally.service.total)
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (is_worth_a_row(result, metric))
+            latency_row(sheet, result, metric, ends);
+    if (!is_worth_a_row(result, METRIC_SERVICE))
         return;
-    latency_row(sheet, "service", &result->tally.service, true);
-    latency_row(sheet, "queue", &result->tally.queue, true);
-    latency_row(sheet, "lag", &result->tally.lag, true);
     sheet_end_line(sheet);
     time_spent(sheet, result);
 }
@@ -114,9 +131,9 @@ void text_entries_table(Sheet *sheet, const Result *result)
         table_cell(&table, "%s", units_count(total).text);
         table_cell(&table, "%s", units_share(total / (double)result->scheduled).text);
         table_styled(&table, not_ok > 0 ? STYLE_BAD : STYLE_DIM, "%s", units_count(not_ok).text);
-        table_cell(&table, "%s", percentile(&tally->latency, 50).text);
-        table_cell(&table, "%s", percentile(&tally->latency, 99).text);
-        table_cell(&table, "%s", percentile(&tally->latency, 100).text);
+        table_cell(&table, "%s", percentile(tally, METRIC_LATENCY, 50).text);
+        table_cell(&table, "%s", percentile(tally, METRIC_LATENCY, 99).text);
+        table_cell(&table, "%s", percentile(tally, METRIC_LATENCY, 100).text);
     }
     sheet_end_line(sheet);
     table_text(&table, sheet->colour, sheet->out);

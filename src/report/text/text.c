@@ -42,6 +42,8 @@ static void heading(Sheet *sheet, const Result *result)
         buffer_printf(&line, "%s, ", units_time((double)result->duration_ns / NS_PER_US).text);
     buffer_printf(&line, "%s connection%s", count_of(shape->connections).text,
                   plural(shape->connections));
+    if (shape->max_connections)
+        buffer_printf(&line, " as needed");
     if (shape->depth > 1)
         buffer_printf(&line, " of depth %u", shape->depth);
     if (shape->threads)
@@ -63,19 +65,51 @@ static void headline(Sheet *sheet, Style style, const char *word, const char *se
     sheet_paragraph(sheet, STYLE_BOLD, TEXT_VALUE_COLUMN, sentence);
 }
 
-static void verdict(Sheet *sheet, const Result *result)
+static Style style_of(const Result *result)
 {
     const Verdict *judged = &result->verdict;
-    Style style = !judged->valid ? STYLE_BAD : judged->limit ? STYLE_WARN : STYLE_GOOD;
+    if (judged->status == VERDICT_HELD && !judged->limit)
+        return STYLE_GOOD;
+    return judged->valid || ramp_found_limit(result) ? STYLE_WARN : STYLE_BAD;
+}
+
+static void verdict(Sheet *sheet, const Result *result)
+{
+    static const char *const WORDS[VERDICT_STATUS_COUNT] = {"HELD", "ERRORS", "OVERLOADED",
+                                                            "FAILING", "UNMEASURED"};
+    const Verdict *judged = &result->verdict;
+    const char *message = judged->message ? judged->message : "";
     sheet_end_line(sheet);
-    headline(sheet, style, judged->valid ? "VALID" : "NOT VALID",
-             judged->message ? judged->message : "");
+    headline(sheet, style_of(result), ramp_found_limit(result) ? "KNEE" : WORDS[judged->status],
+             message);
     if (result->interrupted)
         headline(sheet, STYLE_WARN, "PARTIAL", "The run was interrupted.");
     Ramp ramp = ramp_analyse(result);
-    if (ramp.message[0])
+    if (!strstr(message, ramp.message))
         headline(sheet, ramp.outcome == RAMP_KEPT_UP ? STYLE_GOOD : STYLE_WARN, "RAMP",
                  ramp.message);
+}
+
+/* One line, so that the end of a log says how it went. */
+static void last_line(Sheet *sheet, const Result *result, const GateReport *gates)
+{
+    const Verdict *judged = &result->verdict;
+    sheet_end_line(sheet);
+    text_label(sheet, "Verdict");
+    sheet_move_to(sheet, TEXT_VALUE_COLUMN);
+    sheet_put(sheet, style_of(result), "%s", VERDICT_STATUS_KEYS[judged->status]);
+    if (ramp_found_limit(result))
+        sheet_put(sheet, STYLE_PLAIN, ": the ramp found its knee at %s req/s",
+                  units_count(ramp_analyse(result).knee_rate).text);
+    else
+        sheet_put(sheet, STYLE_PLAIN, ": %s", judged->valid ? "VALID" : "NOT VALID");
+    if (judged->limit && !ramp_found_limit(result))
+        sheet_put(sheet, STYLE_PLAIN, ", limit: %s", LIMIT_KEYS[judged->limit]);
+    if (judged->also)
+        sheet_put(sheet, STYLE_PLAIN, " or %s", LIMIT_KEYS[judged->also]);
+    if (gates && gate_report_failure(gates))
+        sheet_put(sheet, STYLE_BAD, "; gate failed");
+    sheet_end_line(sheet);
 }
 
 static void lead_figure(Sheet *sheet, const char *label, Style style, const char *figure)
@@ -172,7 +206,9 @@ static void transfer(Sheet *sheet, const Result *result)
 static void pool(Sheet *sheet, const Result *result)
 {
     const ConnectionFacts *facts = &result->connections;
-    if (!facts->reconnects && !facts->retries && facts->answered == result->shape.connections)
+    bool all_were_used =
+        facts->answered == result->shape.connections || result->shape.max_connections;
+    if (!facts->reconnects && !facts->retries && all_were_used)
         return;
     Buffer line = {0};
     buffer_printf(&line, "%s of %s connections answered", count_of(facts->answered).text,
@@ -184,6 +220,32 @@ static void pool(Sheet *sheet, const Result *result)
         buffer_printf(&line, ", %s request%s retried", count_of(facts->retries).text,
                       plural(facts->retries));
     row(sheet, "Pool", &line);
+}
+
+static void addresses(Sheet *sheet, const ConnectionFacts *facts)
+{
+    unsigned answered = 0;
+    for (unsigned i = 0; i < facts->address_count; i++)
+        answered += facts->addresses[i].connects > 0;
+    /* That localhost answers on only one of its two addresses is not news. */
+    for (unsigned i = 0; facts->address_count > (answered > 1 ? 1 : 2) && i < facts->address_count;
+         i++) {
+        const AddressUse *use = &facts->addresses[i];
+        Buffer line = {0};
+        buffer_printf(&line, "%s: ", use->address);
+        if (use->connects)
+            buffer_printf(&line, "%s ok of %s", count_of(use->ok).text,
+                          count_of(use->requests).text);
+        else
+            buffer_printf(&line, "did not answer");
+        if (use->connects && use->requests)
+            buffer_printf(&line, ", mean %s",
+                          units_time((double)use->latency_sum_us / (double)use->requests).text);
+        if (use->connects && use->failed_connects)
+            buffer_printf(&line, ", %s failed connect%s", count_of(use->failed_connects).text,
+                          plural(use->failed_connects));
+        row(sheet, i ? "" : "Addresses", &line);
+    }
 }
 
 void text_tls_row(Sheet *sheet, const TlsFacts *tls)
@@ -259,6 +321,7 @@ static void measurements(Sheet *sheet, const Result *result)
     sheet_end_line(sheet);
     transfer(sheet, result);
     pool(sheet, result);
+    addresses(sheet, &result->connections);
     text_tls_row(sheet, &result->tls);
     costs(sheet, result);
 }
@@ -276,4 +339,5 @@ void text_report(Buffer *out, const Result *result, const TextStyle *style)
         text_spectrum(&sheet, "from the send, uncorrected", &result->tally.service);
     gates(&sheet, style->gates);
     notes(&sheet, &result->verdict);
+    last_line(&sheet, result, style->gates);
 }

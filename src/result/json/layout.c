@@ -1,10 +1,15 @@
 #include "result/json/layout.h"
 
+#define PLACE_OF(Struct, member) offsetof(Struct, member), sizeof(((Struct *)0)->member)
 #define MEMBER_OF(Struct, name, kind, member)                                                      \
     {                                                                                              \
-        name, MEMBER_##kind, offsetof(Struct, member), sizeof(((Struct *)0)->member)               \
+        name, MEMBER_##kind, PLACE_OF(Struct, member), false                                       \
     }
 #define MEMBER(...) MEMBER_OF(Result, __VA_ARGS__)
+#define NEWER_MEMBER(name, kind, member)                                                           \
+    {                                                                                              \
+        name, MEMBER_##kind, PLACE_OF(Result, member), true                                        \
+    }
 
 const Member TARGET_MEMBERS[] = {MEMBER("url", TEXT, url), MEMBER("method", TEXT, method), {0}};
 
@@ -31,6 +36,7 @@ const Member SHAPE_MEMBERS[] = {
     MEMBER("rate_start", NUMBER, shape.rate_start),
     MEMBER("rate_end", NUMBER, shape.rate_end),
     MEMBER("connections", U32, shape.connections),
+    NEWER_MEMBER("max_connections", U32, shape.max_connections),
     MEMBER("threads", U32, shape.threads),
     MEMBER("depth", U32, shape.depth),
     {0},
@@ -46,11 +52,22 @@ const Member SHARD_MEMBERS[] = {
 const Member CONNECTION_MEMBERS[] = {
     MEMBER("established", U64, connections.established),
     MEMBER("answered", U64, connections.answered),
+    NEWER_MEMBER("peak", U64, connections.peak),
     MEMBER("reconnects", U64, connections.reconnects),
     MEMBER("retries", U64, connections.retries),
     MEMBER("address", TEXT, connections.address),
     MEMBER("connect_us", FIGURE, connections.connect_us),
     MEMBER("handshake_us", FIGURE, connections.handshake_us),
+    {0},
+};
+
+const Member ADDRESS_MEMBERS[] = {
+    MEMBER_OF(AddressUse, "address", TEXT, address),
+    MEMBER_OF(AddressUse, "connects", U64, connects),
+    MEMBER_OF(AddressUse, "failed_connects", U64, failed_connects),
+    MEMBER_OF(AddressUse, "requests", U64, requests),
+    MEMBER_OF(AddressUse, "ok", U64, ok),
+    MEMBER_OF(AddressUse, "latency_sum_us", U64, latency_sum_us),
     {0},
 };
 
@@ -86,7 +103,7 @@ const Member SERVER_MEMBERS[] = {
 };
 
 const Member EVIDENCE_MEMBERS[] = {
-#define X(name, combine) MEMBER(#name, FIGURE, evidence.name),
+#define X(name, combine) NEWER_MEMBER(#name, FIGURE, evidence.name),
     EVIDENCE(X)
 #undef X
         {0},

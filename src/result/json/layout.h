@@ -18,12 +18,15 @@ typedef struct {
     const char *key; /* NULL ends a list */
     MemberType type;
     size_t offset, bytes;
+    bool is_optional; /* it is newer than the format, and reads as 0 where it is missing */
 } Member;
 
 /* Of a Result. */
 extern const Member TARGET_MEMBERS[], IDENTITY_MEMBERS[], RATE_MEMBERS[], SHAPE_MEMBERS[],
     SHARD_MEMBERS[], CONNECTION_MEMBERS[], TLS_MEMBERS[], GENERATOR_MEMBERS[], SERVER_MEMBERS[],
     EVIDENCE_MEMBERS[];
+
+extern const Member ADDRESS_MEMBERS[]; /* of an AddressUse */
 
 extern const Member COUNTS_MEMBERS[], GATE_MEMBERS[]; /* of a Counts; of a GateCheck */
 

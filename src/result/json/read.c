@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "result/json/backlog.h"
 #include "result/json/check.h"
 
 enum { MAX_RUNS = 1000, MAX_ENTRIES = 256, MAX_GATES = 4096, MAX_SHARDS = 65536, MAX_COLUMNS = 64 };
@@ -122,6 +123,10 @@ static void read_entries(const Node *object, Result *result)
         result->entries[i].name = node_text(&name);
         node_require(&name, result->entries[i].name, "must be text");
         scheduled += read_tally(&entry, &result->entries[i].tally);
+        Node detail = node_member(&entry, "detail");
+        Node backlog = node_is_null(&detail) ? detail : node_member(&detail, "backlog");
+        if (!node_is_null(&backlog))
+            node_backlog(&backlog, &result->entries[i].tally.counts, &result->entries[i].backlog);
     }
     node_require(&entries, scheduled <= result->scheduled, "has more requests than the run");
 }
@@ -180,35 +185,58 @@ static void read_timeline(const Node *detail, Result *result)
     }
 }
 
-/* What a later release gathers is not in an earlier file, and reads as 0. */
-static void read_evidence(const Node *detail, SavedRun *run)
-{
-    Node evidence = node_member(detail, "evidence");
-    for (const Member *field = EVIDENCE_MEMBERS; field->key; field++) {
-        Node node = node_member(&evidence, field->key);
-        Span key = span_of(field->key);
-        if (!node_is_null(&node))
-            node_members(&evidence, (Member[]){*field, {0}}, run->result);
-        else if (span_starts_with(key, SPAN("span_")) || span_starts_with(key, SPAN("window_")))
-            run->lacked_count = field->key;
-    }
-}
-
 static void read_detail(const Node *object, SavedRun *run)
 {
     Result *result = run->result;
-    Node detail = node_member(object, "detail");
-    read_evidence(&detail, run);
+    Node detail = node_member(object, "detail"), evidence = node_member(&detail, "evidence");
+    node_members(&evidence, EVIDENCE_MEMBERS, result);
+    static const char *const COUNTS[] = {"window_arrived", "window_arrived_ok"};
+    for (size_t i = 0; i < COUNT_OF(COUNTS); i++) {
+        Node count = node_member(&evidence, COUNTS[i]);
+        if (node_is_null(&count))
+            run->lacked_count = COUNTS[i];
+    }
     read_timeline(&detail, result);
+    Node backlog = node_member(&detail, "backlog"),
+         stalls = node_member(&detail, "stall_histogram");
+    if (!node_is_null(&backlog))
+        node_backlog(&backlog, &result->tally.counts, &result->backlog);
+    else if (!object->reader->failed)
+        backlog_from_timeline(result);
+    if (!node_is_null(&stalls)) {
+        node_histogram(&stalls, node_span(&stalls), MAX_REQUESTS, &result->stalls.lengths);
+        result->stalls.longest_at_ns =
+            (int64_t)count_at(&detail, "longest_stall_at_ns", MAX_DURATION_NS);
+    }
 }
 
-static void read_verdict(const Node *object, Verdict *verdict)
+/* For a verdict that has no status, or whose `valid` was edited to say otherwise. */
+static VerdictStatus implied_status(const Result *result)
 {
+    const Verdict *verdict = &result->verdict;
+    if (verdict->valid)
+        return counts_error_rate(&result->tally.counts) > 0 ? VERDICT_HELD_WITH_ERRORS
+                                                            : VERDICT_HELD;
+    return verdict->limit == LIMIT_SERVER   ? VERDICT_OVERLOADED
+           : verdict->limit == LIMIT_ERRORS ? VERDICT_FAILING
+                                            : VERDICT_NOT_MEASURED;
+}
+
+static void read_verdict(const Node *object, Result *result)
+{
+    Verdict *verdict = &result->verdict;
     Node node = node_member(object, "verdict"), notes = node_member(&node, "notes");
     Node valid = node_member(&node, "valid"), limit = node_member(&node, "limit");
     Node message = node_member(&node, "message");
     verdict->valid = node_flag(&valid);
     verdict->limit = node_choice(&limit, LIMIT_KEYS, LIMIT_COUNT);
+    Node status = node_member(&node, "status"), also = node_member(&node, "also");
+    if (!node_is_null(&status))
+        verdict->status = node_choice(&status, VERDICT_STATUS_KEYS, VERDICT_STATUS_COUNT);
+    if (node_is_null(&status) || verdict->valid != (verdict->status <= VERDICT_HELD_WITH_ERRORS))
+        verdict->status = implied_status(result);
+    if (!node_is_null(&also))
+        verdict->also = node_choice(&also, LIMIT_KEYS, LIMIT_COUNT);
     verdict->message = node_text(&message);
     node_require(&message, verdict->message, "must be text");
     verdict->note_count = (unsigned)node_length(&notes, VERDICT_MAX_NOTES);
@@ -234,6 +262,25 @@ static void read_gates(const Node *object, GateReport *report)
     }
 }
 
+static void read_connections(const Node *object, Result *result)
+{
+    ConnectionFacts *facts = &result->connections;
+    Node connections = node_member(object, "connections");
+    node_members(&connections, CONNECTION_MEMBERS, result);
+    Node addresses = node_member(&connections, "addresses");
+    if (node_is_null(&addresses)) {
+        facts->peak = facts->established;
+        return;
+    }
+    facts->address_count = (unsigned)node_length(&addresses, MAX_SHARDS);
+    facts->addresses = memory_new(facts->address_count, sizeof(AddressUse));
+    for (unsigned i = 0; i < facts->address_count; i++) {
+        Node use = node_item(&addresses, i);
+        node_members(&use, ADDRESS_MEMBERS, &facts->addresses[i]);
+        node_require(&use, facts->addresses[i].address, "lacks its address");
+    }
+}
+
 static void read_setting(const Node *object, Result *result)
 {
     node_members(object, IDENTITY_MEMBERS, result);
@@ -243,7 +290,7 @@ static void read_setting(const Node *object, Result *result)
     json_decref(result->config);
     result->config = node_printable_copy(&config);
     members_at(object, "target", TARGET_MEMBERS, result);
-    members_at(object, "connections", CONNECTION_MEMBERS, result);
+    read_connections(object, result);
     members_at(object, "generator", GENERATOR_MEMBERS, result);
 
     Node shape = node_member(object, "shape"), shard = node_member(object, "shard");
@@ -262,6 +309,13 @@ static void read_setting(const Node *object, Result *result)
         node_members(&server, SERVER_MEMBERS, result);
 }
 
+static void recall_timeout(const Result *result, Tally *tally)
+{
+    double timeout_ms = json_number_value(json_object_get(result->config, "timeout_ms"));
+    if (tally->causes[CAUSE_TIMEOUT])
+        tally->timeout_us = (uint64_t)fmin(fmax(0, timeout_ms * 1e3), HISTOGRAM_MAX_US);
+}
+
 static void read_run(const Node *object, SavedRun *run)
 {
     Result *result = run->result = result_new();
@@ -271,9 +325,12 @@ static void read_run(const Node *object, SavedRun *run)
     Node details = node_member(object, "error_details");
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
         result->cause_details[cause] = text_at(&details, cause_key(cause));
-    read_verdict(object, &result->verdict);
+    read_verdict(object, result);
     read_gates(object, &run->gates);
     read_entries(object, result);
+    recall_timeout(result, &result->tally);
+    for (unsigned i = 0; i < result->entry_count; i++)
+        recall_timeout(result, &result->entries[i].tally);
     read_detail(object, run);
     if (!object->reader->failed)
         node_check_agreement(object, result);

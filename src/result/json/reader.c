@@ -150,6 +150,8 @@ void node_members(const Node *object, const Member *fields, void *owner)
 {
     for (; fields->key; fields++) {
         Node node = node_member(object, fields->key);
+        if (fields->is_optional && node_is_null(&node))
+            continue;
         void *member = (char *)owner + fields->offset;
         switch (fields->type) {
         case MEMBER_FLAG:

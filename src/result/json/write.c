@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "result/json/layout.h"
+#include "result/json/backlog.h"
 
 json_t *json_of_text(const char *text)
 {
@@ -127,7 +127,8 @@ static void add_statuses(json_t *object, const Tally *tally)
 }
 
 /* The keys that the run shares with each of its entries. */
-static void add_tally(json_t *object, const Tally *tally, uint64_t scheduled)
+static void add_tally(json_t *object, const Tally *tally, const Backlog *backlog,
+                      uint64_t scheduled)
 {
     const Counts *counts = &tally->counts;
     json_t *ledger = json_pack("{so}", "scheduled", json_of_count(scheduled));
@@ -149,6 +150,8 @@ static void add_tally(json_t *object, const Tally *tally, uint64_t scheduled)
         json_object_set_new(histogram_is_detail(metric) ? detail : object, row->histogram_key,
                             json_of_histogram(&tally->metrics[metric]));
     }
+    if (backlog->answered == counts_responses(counts))
+        json_object_set_new(detail, "backlog", json_of_backlog(backlog));
     json_object_set_new(object, "detail", detail);
 }
 
@@ -183,8 +186,11 @@ static json_t *verdict_of(const Verdict *verdict)
     json_t *notes = json_array();
     for (unsigned i = 0; i < verdict->note_count; i++)
         json_array_append_new(notes, json_of_text(verdict->notes[i]));
-    return json_pack("{sb ss so so}", "valid", verdict->valid, "limit", LIMIT_KEYS[verdict->limit],
-                     "message", json_of_text(verdict->message), "notes", notes);
+    return json_pack("{ss sb sb ss so so so}", "status", VERDICT_STATUS_KEYS[verdict->status],
+                     "measured", verdict->status != VERDICT_NOT_MEASURED, "valid", verdict->valid,
+                     "limit", LIMIT_KEYS[verdict->limit], "also",
+                     json_of_text(verdict->also ? LIMIT_KEYS[verdict->also] : NULL), "message",
+                     json_of_text(verdict->message), "notes", notes);
 }
 
 json_t *json_of_gates(const GateReport *gates)
@@ -217,13 +223,37 @@ static json_t *cause_details_of(const Result *result)
     return details;
 }
 
+static json_t *connections_of(const Result *result)
+{
+    json_t *object = object_of(CONNECTION_MEMBERS, result), *addresses = json_array();
+    for (unsigned i = 0; i < result->connections.address_count; i++)
+        json_array_append_new(addresses,
+                              object_of(ADDRESS_MEMBERS, &result->connections.addresses[i]));
+    json_object_set_new(object, "addresses", addresses);
+    return object;
+}
+
+/* The keys of `latency_us` that are only lower bounds. */
+static json_t *timed_out_figures_of(const Result *result)
+{
+    json_t *keys = json_array();
+    Summary summary = histogram_summary(&result->tally.latency);
+#define X(key, label, percent)                                                                     \
+    if (tally_time_is_over(&result->tally, summary.key))                                           \
+        json_array_append_new(keys, json_string(#key));
+    HISTOGRAM_PERCENTILES(X)
+    X(max, "max", 100)
+#undef X
+    return keys;
+}
+
 static json_t *entries_of(const Result *result)
 {
     json_t *entries = json_array();
     for (unsigned i = 0; i < result->entry_count; i++) {
         const Entry *entry = &result->entries[i];
         json_t *object = json_pack("{so}", "name", json_of_text(entry->name));
-        add_tally(object, &entry->tally, counts_total(&entry->tally.counts));
+        add_tally(object, &entry->tally, &entry->backlog, counts_total(&entry->tally.counts));
         json_array_append_new(entries, object);
     }
     return entries;
@@ -270,6 +300,8 @@ static void finish_detail(json_t *root, const Result *result)
     json_object_del(root, "detail");
     json_object_set_new(root, "detail", detail);
     json_object_set_new(detail, "evidence", object_of(EVIDENCE_MEMBERS, result));
+    json_object_set_new(detail, "stall_histogram", json_of_histogram(&result->stalls.lengths));
+    json_object_set_new(detail, "longest_stall_at_ns", json_integer(result->stalls.longest_at_ns));
     json_object_set_new(detail, "timeline", timeline_of(result));
 }
 
@@ -284,9 +316,10 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     json_object_set_new(root, "gates", json_of_gates(gates));
     json_object_set_new(root, "ramp", ramp_of(result));
     add_rates(root, result);
-    add_tally(root, &result->tally, result->scheduled);
+    add_tally(root, &result->tally, &result->backlog, result->scheduled);
+    json_object_set_new(root, "latency_over", timed_out_figures_of(result));
     json_object_set_new(root, "error_details", cause_details_of(result));
-    json_object_set_new(root, "connections", object_of(CONNECTION_MEMBERS, result));
+    json_object_set_new(root, "connections", connections_of(result));
     json_object_set_new(root, "tls",
                         *result->tls.version ? object_of(TLS_MEMBERS, result) : json_null());
     json_object_set_new(root, "generator", object_of(GENERATOR_MEMBERS, result));

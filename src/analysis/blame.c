@@ -1,0 +1,138 @@
+#include "analysis/blame.h"
+
+#include <math.h>
+
+#include "base/bounds.h"
+
+/* Service that takes this many times as long as on the idle server has grown with the load. */
+#define GROWTH_FACTOR 1.5
+
+/* It has not grown by chance, if an unchanged server would look so less often than this. */
+#define CHANCE 1e-4
+
+/* Each request's lag up to this is the cost of sending it, and explains nothing. */
+enum { USUAL_LAG_US = 50 };
+
+double blame_error_count(const Tally *tally)
+{
+    const uint64_t *outcomes = tally->counts.outcomes;
+    return fmax(0, (double)(outcomes[OUTCOME_BAD_RESPONSE] + outcomes[OUTCOME_FAILED]) -
+                       (double)tally->causes[CAUSE_INTERRUPTED]);
+}
+
+Cause blame_main_error(const Tally *tally)
+{
+    Cause main = CAUSE_NONE;
+    for (Cause cause = CAUSE_NONE; cause < CAUSE_COUNT; cause++)
+        if (cause != CAUSE_DEADLINE && cause != CAUSE_INTERRUPTED &&
+            tally->causes[cause] > tally->causes[main])
+            main = cause;
+    return main;
+}
+
+bool blame_errors_exceed(const Tally *tally, double share)
+{
+    double allowed = share * (double)counts_total(&tally->counts);
+    return blame_error_count(tally) > allowed + 3 * sqrt(allowed);
+}
+
+Blame blame_errors(const Tally *tally)
+{
+    Cause cause = blame_main_error(tally);
+    bool is_local = cause == CAUSE_LOCAL_PORTS || cause == CAUSE_LOCAL_RESOURCES;
+    return (Blame){REASON_ERRORS, is_local ? LIMIT_GENERATOR : LIMIT_ERRORS, LIMIT_NONE};
+}
+
+/* A short stretch, so that it can be from before a queue had built up. */
+static double idle_latency_us(const Result *result)
+{
+    return keepup_quiet_us(&result->backlog, max_u64(8, result->backlog.answered / 128));
+}
+
+bool blame_is_overrun(const Result *result)
+{
+    double late_us = histogram_percentile_us(&result->tally.ok_latency, 90);
+    return blame_main_error(&result->tally) == CAUSE_TIMEOUT &&
+           late_us > 2 * idle_latency_us(result) && late_us > (double)result->tally.timeout_us / 2;
+}
+
+double blame_stalled_us(const Result *result)
+{
+    /* One connection is silent during any slow response, but many seldom are all at once. */
+    double factor = 2 + 8.0 / fmax(1, result->shape.connections);
+    uint64_t count = min_u64(100, result->backlog.answered / 4);
+    double least_us = factor * keepup_quiet_us(&result->backlog, count);
+    return histogram_sum_above_us(&result->stalls.lengths, least_us, 0);
+}
+
+/* The first requests met an idle server. Were nearly all the others far slower than any of them? */
+static bool service_grew(const Result *result)
+{
+    const Evidence *evidence = &result->evidence;
+    const Histogram *service = &result->tally.service;
+    uint64_t grown_us =
+        (uint64_t)fmin(GROWTH_FACTOR * evidence->first_slowest_us, HISTOGRAM_MAX_US);
+    double quick_share = (double)histogram_count_below(service, histogram_bucket(grown_us) + 1) /
+                         (double)service->total;
+    return evidence->first_count > 0 && pow(quick_share, evidence->first_count) < CHANCE;
+}
+
+/* The window's time that would have brought the missing responses. */
+static double missing_us(const Result *result)
+{
+    return (1 - keepup_test(result, NULL).ratio) * (double)result->backlog.end_ns / NS_PER_US;
+}
+
+/* Leaving the generator aside: was it the server or the pool? */
+static Blame blame_other_side(const Result *result, double server_sum_us, double missed_us)
+{
+    const Evidence *evidence = &result->evidence;
+    double stalled_us = blame_stalled_us(result);
+    if (stalled_us > 0 && stalled_us >= missed_us / 2)
+        return (Blame){REASON_STALL, LIMIT_SERVER, LIMIT_NONE};
+    if (evidence->queue_sum_us <= server_sum_us || service_grew(result)) {
+        bool was_cut_off = evidence->cut_off_service_sum_us > server_sum_us / 2;
+        return (Blame){was_cut_off ? REASON_DEADLINE : REASON_QUEUE, LIMIT_SERVER, LIMIT_NONE};
+    }
+    /* More connections would not help a generator that has no time left. */
+    if (evidence->busiest_thread_share > BLAME_BUSY_SHARE)
+        return (Blame){REASON_BUSY, LIMIT_GENERATOR, LIMIT_SERVER};
+    /* A server with no worker to spare looks just like one with many, until it is sent more. */
+    return (Blame){REASON_FULL_POOL, LIMIT_CONNECTIONS, LIMIT_SERVER};
+}
+
+Blame blame_waiting(const Result *result)
+{
+    const Evidence *evidence = &result->evidence;
+    double idle_us = idle_latency_us(result), missed_us = missing_us(result);
+    double server_sum_us =
+        fmax(0, histogram_sum_above_us(&result->tally.service, idle_us, idle_us) -
+                    evidence->doubt_sum_us) +
+        evidence->cut_off_service_sum_us;
+    double lag_sum_us = fmax(0, evidence->lag_sum_us - USUAL_LAG_US * (double)result->scheduled);
+    double others_sum_us = evidence->queue_sum_us + server_sum_us;
+
+    Blame blame = blame_other_side(result, server_sum_us, missed_us);
+    if (lag_sum_us > others_sum_us) {
+        bool is_alone = lag_sum_us > 3 * others_sum_us;
+        return (Blame){REASON_LAG, LIMIT_GENERATOR,
+                       is_alone     ? LIMIT_NONE
+                       : blame.also ? blame.also
+                                    : blame.limit};
+    }
+    /* After a pause the backlog reaches the server in a burst, and queues there. */
+    bool pause_explains_it = missed_us > 0 && evidence->longest_pause_us >= missed_us / 2;
+    if (blame.limit != LIMIT_GENERATOR && (3 * lag_sum_us > others_sum_us || pause_explains_it))
+        blame.also = LIMIT_GENERATOR;
+    return blame;
+}
+
+Blame blame_shortfall(const Result *result)
+{
+    const uint64_t *outcomes = result->tally.counts.outcomes;
+    double waited = keepup_test(result, NULL).behind +
+                    (double)(outcomes[OUTCOME_SHED] + outcomes[OUTCOME_UNSENT]);
+    return blame_error_count(&result->tally) > waited && !blame_is_overrun(result)
+               ? blame_errors(&result->tally)
+               : blame_waiting(result);
+}

@@ -1,0 +1,304 @@
+/* A diagnosis in English. */
+#include <math.h>
+
+#include "analysis/diagnosis.h"
+#include "analysis/ramp.h"
+
+/* The expected statuses are not known here, so this is the commonest that could be it, or 0. */
+static unsigned unexpected_status(const Tally *tally)
+{
+    const uint64_t *statuses = tally->statuses;
+    unsigned commonest = 0;
+    for (unsigned status = STATUS_LIMIT - 1; status >= 100; status--) {
+        bool could_be = statuses[status] && statuses[status] <= tally->causes[CAUSE_STATUS];
+        if (could_be && (!commonest || (status >= 300 && statuses[status] > statuses[commonest])))
+            commonest = status;
+    }
+    return commonest;
+}
+
+void diagnosis_append_cause(Buffer *out, const Result *result, const Tally *tally, Cause cause)
+{
+    const char *detail = result->cause_details[cause];
+    buffer_printf(out, "%s", cause_words(cause));
+    if (cause == CAUSE_STATUS && unexpected_status(tally))
+        buffer_printf(out, ", such as %u", unexpected_status(tally));
+    if (detail && *detail)
+        buffer_printf(out, " (%s)", detail);
+}
+
+void diagnosis_append_stall(Buffer *out, const Result *result)
+{
+    const Stalls *stalls = &result->stalls;
+    double longest_us = (double)stalls->lengths.max_us, all_us = blame_stalled_us(result);
+    buffer_printf(out, "The server stalled for %s, starting at %.2f s", units_time(longest_us).text,
+                  (double)stalls->longest_at_ns / NS_PER_S);
+    if (all_us > longest_us + (double)STALL_LEAST_NS / NS_PER_US / 2)
+        buffer_printf(out, ", and for %s in all", units_time(all_us).text);
+}
+
+static const char *advice_on(Cause cause)
+{
+    switch (cause) {
+    case CAUSE_RESOLVE:
+    case CAUSE_REFUSED:
+    case CAUSE_UNREACHABLE:
+    case CAUSE_CONNECT_TIMEOUT:
+        return "Check the URL, and that the server is up.";
+    case CAUSE_LOCAL_PORTS:
+        return "Reuse connections, or spread them with --bind or --addr-span.";
+    case CAUSE_LOCAL_RESOURCES:
+        return "Raise the generator's limits, or use fewer connections.";
+    case CAUSE_CERTIFICATE:
+        return "Trust it with --cacert, or skip the check with -k.";
+    case CAUSE_NOT_TLS:
+        return "Try http:// in place of https://.";
+    case CAUSE_NOT_HTTP2:
+        return "Try without --http2.";
+    case CAUSE_TIMEOUT:
+        return "Lower the load, or wait longer with --timeout.";
+    case CAUSE_STATUS:
+        return "See one response with --debug, or accept it with --expect-status.";
+    default:
+        return "See one exchange with --debug, and look at the server's log.";
+    }
+}
+
+static const char *generator_advice(const Result *result)
+{
+    if (result->evidence.script_share > 0.5)
+        return "Most of its time went to the script: make that lighter, or add threads (-t) or "
+               "machines (--shard).";
+    return "Give it more threads (-t) on free CPUs, or more machines (--shard).";
+}
+
+static double never_sent(const Tally *tally)
+{
+    return (double)(tally->counts.outcomes[OUTCOME_SHED] + tally->counts.outcomes[OUTCOME_UNSENT]);
+}
+
+/* "3.00% of the requests were not ok: connection reset." */
+static void append_errors(Buffer *out, const Result *result, const Entry *entry)
+{
+    const Tally *tally = entry ? &entry->tally : &result->tally;
+    Cause cause = blame_main_error(tally);
+    double errors = blame_error_count(tally), late = never_sent(tally);
+    double total = (double)counts_total(&tally->counts);
+    if (!cause) {
+        buffer_printf(out, "%s of the requests were shed or never sent.", units_share(late / total).text);
+        return;
+    }
+    buffer_printf(out, "%s of the requests", units_share(errors / (total - late)).text);
+    if (entry)
+        buffer_printf(out, " of '%s'", entry->name);
+    buffer_printf(out, "%s were not ok%s: ", late > 0 ? " that were tried" : "",
+                  (double)tally->causes[cause] == errors ? "" : ". The main error");
+    diagnosis_append_cause(out, result, tally, cause);
+    buffer_printf(out, ".");
+    if (late > 0)
+        buffer_printf(out, " Another %s were shed or never sent.", units_count(late).text);
+}
+
+static void append_held(Buffer *out, const Result *result, const Diagnosis *diagnosis)
+{
+    const LoadShape *shape = &result->shape;
+    if (diagnosis->status == VERDICT_HELD_WITH_ERRORS) {
+        append_errors(out, result, NULL);
+        buffer_printf(out, " ");
+    }
+    if (diagnosis->blame.limit == LIMIT_GENERATOR) {
+        buffer_printf(out, "The generator was the busy side at %s req/s, so the server may take more. %s",
+                      units_count(result->achieved_rate).text, generator_advice(result));
+        return;
+    }
+    if (shape->closed)
+        buffer_printf(out, "The server answered %s req/s", units_count(result->achieved_rate).text);
+    else if (shape->rate_start != shape->rate_end)
+        buffer_printf(out, "The ramp from %s to %s req/s held overall", units_count(shape->rate_start).text,
+                      units_count(shape->rate_end).text);
+    else
+        buffer_printf(out, "The rate of %s req/s held", units_count(result->target_rate).text);
+    if (diagnosis->status == VERDICT_HELD)
+        buffer_printf(out, ", and %s of the requests were ok",
+                      units_share(1 - counts_error_rate(&result->tally.counts)).text);
+    buffer_printf(out, ".");
+}
+
+/* How much was achieved, as the end of a sentence. */
+static void append_shortfall(Buffer *out, const Result *result, const Entry *entry)
+{
+    if (entry)
+        buffer_printf(out, ": %s of the requests of '%s' were served in time.",
+                      units_share(keepup_test(result, entry).ok_ratio).text, entry->name);
+    else if (result->shape.closed)
+        buffer_printf(out, ": %s of the requests were served.",
+                      units_share(1 - counts_error_rate(&result->tally.counts)).text);
+    else
+        buffer_printf(out, ": %s of %s req/s were served.", units_count(result->ok_rate).text,
+                      units_count(result->target_rate).text);
+}
+
+static bool has_streams(const Result *result)
+{
+    return result->protocol && strcmp(result->protocol, "HTTP/2") == 0;
+}
+
+static double usable_depth(const Result *result)
+{
+    return fmax(1, result->shape.depth - result->evidence.depth_withheld);
+}
+
+static void append_pool_advice(Buffer *out, const Result *result)
+{
+    const LoadShape *shape = &result->shape;
+    if (shape->connections < shape->max_connections) {
+        buffer_printf(out, " New connections did not come up fast enough: open them first, with -c.");
+        return;
+    }
+    /* As the options count them: over all shards. */
+    double service_us = histogram_summary(&result->tally.service).mean;
+    double connections = (double)shape->connections * result->shard_count;
+    double needed = ceil(fmax(shape->rate_start, shape->rate_end) * result->shard_count * service_us /
+                         1e6 / usable_depth(result));
+    if (needed >= connections)
+        buffer_printf(out, " Each request took %s, so this rate needs at least %.0f connections, not %.0f.",
+                      units_time(service_us).text, fmax(needed, connections + 1), connections);
+    buffer_printf(out, " To tell which, %s%s.",
+                  shape->max_connections ? "raise --max-connections" : "raise -c or leave it out",
+                  has_streams(result) && result->evidence.depth_withheld == 0 ? ", or raise --streams" : "");
+}
+
+static void append_server_advice(Buffer *out, const Result *result, const Entry *entry)
+{
+    const Histogram *service = entry ? &entry->tally.service : &result->tally.service;
+    double from_us = (double)service->min_us, to_us = histogram_percentile_us(service, 90);
+    if (to_us > 1.5 * from_us)
+        buffer_printf(out, " Its service time grew from %s to %s.", units_time(from_us).text,
+                      units_time(to_us).text);
+    buffer_printf(out, usable_depth(result) > 1 && !has_streams(result)
+                           ? " In a pipeline requests also wait for each other, so try more connections, or lower the rate."
+                           : " Lower the rate, or let 'tactus find' look for its limit.");
+}
+
+static void append_behind(Buffer *out, const Result *result, const Diagnosis *diagnosis)
+{
+    static const char *const OPENINGS[] = {
+        [REASON_LAG] = "The generator fell behind, so this run does not show the server's limit",
+        [REASON_BUSY] = "The generator was at its limit, and the server may have been too",
+        [REASON_FULL_POOL] = "Either there are too few connections or the server is at its limit",
+        [REASON_QUEUE] = "The server could not keep up",
+        [REASON_DEADLINE] = "The server did not answer within the deadline"};
+    Blame blame = diagnosis->blame;
+    if (blame.reason == REASON_STALL)
+        diagnosis_append_stall(out, result);
+    else
+        buffer_printf(out, "%s", OPENINGS[blame.reason]);
+    append_shortfall(out, result, diagnosis->entry);
+    if (blame.reason == REASON_LAG && blame.also)
+        buffer_printf(out, " The server may have been near its own limit too.");
+    if (blame.limit == LIMIT_GENERATOR)
+        buffer_printf(out, " %s", generator_advice(result));
+    else if (blame.reason == REASON_FULL_POOL)
+        append_pool_advice(out, result);
+    else if (blame.reason == REASON_QUEUE)
+        append_server_advice(out, result, diagnosis->entry);
+    else if (blame.reason == REASON_DEADLINE)
+        buffer_printf(out, " Lower the load, or allow more with --deadline.");
+    if (blame.also == LIMIT_GENERATOR)
+        buffer_printf(out, " But the generator was late too, which may be the cause.");
+}
+
+static void append_lost_time(Buffer *out, const Result *result, const Diagnosis *diagnosis)
+{
+    if (diagnosis->finding == FINDING_STALLED)
+        diagnosis_append_stall(out, result);
+    else if (diagnosis->finding == FINDING_UNSERVED)
+        buffer_printf(out, "%s of the %s connections got no answer during the run",
+                      units_count(result->evidence.unserved_connections).text,
+                      units_count(result->shape.connections).text);
+    else
+        buffer_printf(out, diagnosis->finding == FINDING_OUTAGE ? "Connections were down"
+                                                                : "Requests went unanswered");
+    buffer_printf(out, ": that took %s of the connections' time, in which a closed loop sends almost nothing.",
+                  units_share(diagnosis->lost_share).text);
+    if (blame_main_error(&result->tally)) {
+        buffer_printf(out, " ");
+        append_errors(out, result, NULL);
+    }
+}
+
+static void append_nothing_sent(Buffer *out, const Result *result)
+{
+    Cause cause = tally_main_cause(&result->tally);
+    const char *address = result->connections.address;
+    if (!cause) {
+        buffer_printf(out, "The run ended before any request was due.");
+        return;
+    }
+    buffer_printf(out, "Could not connect%s%s: ", address ? " to " : "", address ? address : "");
+    diagnosis_append_cause(out, result, &result->tally, cause);
+    buffer_printf(out, ". %s", advice_on(cause));
+}
+
+static void append_strays(Buffer *out, const Result *result)
+{
+    Figure count = units_count(result->evidence.stray_messages);
+    if (result->protocol && strcmp(result->protocol, "WebSocket") == 0)
+        buffer_printf(out, "The server sent messages that answered no request (%s seen), such as broadcasts or "
+                           "heartbeats. Others will have been taken for replies, so no time can be believed.", count.text);
+    else
+        buffer_printf(out, "The server sent responses that answered no request (%s seen), as when it answers "
+                           "twice. Others may have been taken for the next request's, so no count or time can be believed.", count.text);
+}
+
+static void append_finding(Buffer *out, const Result *result, const Diagnosis *diagnosis)
+{
+    const Tally *tally = diagnosis->entry ? &diagnosis->entry->tally : &result->tally;
+    switch (diagnosis->finding) {
+    case FINDING_HELD:
+        append_held(out, result, diagnosis);
+        break;
+    case FINDING_NOTHING_SENT:
+        append_nothing_sent(out, result);
+        break;
+    case FINDING_STRAYS:
+        append_strays(out, result);
+        break;
+    case FINDING_WENT_SILENT:
+        buffer_printf(out, "The server stopped working: nothing was ok after %.2f s. ", result->evidence.last_ok_us / 1e6);
+        __attribute__((fallthrough));
+    case FINDING_ERRORS:
+        append_errors(out, result, diagnosis->entry);
+        buffer_printf(out, " %s", advice_on(blame_main_error(tally)));
+        break;
+    case FINDING_BEHIND:
+        append_behind(out, result, diagnosis);
+        break;
+    case FINDING_CUT_SHORT:
+        buffer_printf(out, "%s of the requests were still in flight when the run was stopped. Let it run for longer.",
+                      units_share((double)tally->causes[CAUSE_INTERRUPTED] / (double)result->scheduled).text);
+        break;
+    case FINDING_NO_RATE:
+        buffer_printf(out, "Every response came after the run's end, so it shows no rate. Run it for longer.");
+        break;
+    default:
+        append_lost_time(out, result, diagnosis);
+    }
+}
+
+char *diagnosis_message(const Result *result, const Diagnosis *diagnosis)
+{
+    Buffer out = {0};
+    /* A ramp is meant to pass the server's limit, so its knee is the news and not its shortfall. */
+    Ramp ramp = ramp_analyse(result);
+    bool leads_with_knee = ramp.outcome == RAMP_FELL_BEHIND && diagnosis->finding != FINDING_STRAYS;
+    if (leads_with_knee)
+        buffer_printf(&out, "%s", ramp.message);
+    bool knee_says_all = leads_with_knee && ramp.limit == LIMIT_SERVER &&
+                         (diagnosis->status == VERDICT_OVERLOADED || diagnosis->status == VERDICT_HELD);
+    if (!knee_says_all) {
+        buffer_printf(&out, "%s", leads_with_knee ? " " : "");
+        append_finding(&out, result, diagnosis);
+    }
+    return out.data;
+}

@@ -1,0 +1,67 @@
+/*
+ * When one thread's requests fall due. A paced load follows the schedule whatever the server does,
+ * and a closed loop has a request due whenever there is room for one. Times are on the transport's
+ * clock.
+ */
+#pragma once
+
+#include "load/schedule.h"
+#include "net/transport.h"
+#include "request/feed.h"
+
+/* The right to send one request. */
+typedef struct {
+    int64_t due_ns;
+    uint32_t user; /* from 1; 0 if nobody waits for this request's outcome */
+    bool is_first; /* one of the run's first few, which meet an idle server */
+} Ticket;
+
+typedef struct Arrivals Arrivals;
+
+typedef struct {
+    /* The window opens at this time, and any warm-up comes before it. */
+    void (*begin)(Arrivals *, int64_t origin_ns);
+
+    /* How many requests should go in one write, on one of `free_count` connections with this room. */
+    uint32_t (*batch_size)(Arrivals *, int64_t now_ns, uint32_t room, uint32_t free_count);
+
+    /* Takes a ticket that is due, for the last request of a write or an earlier one. */
+    bool (*take)(Arrivals *, int64_t now_ns, bool ends_batch, Ticket *);
+
+    /* Takes up to `limit` of those due before a time, which will never be sent. Gives how many. */
+    uint64_t (*skip)(Arrivals *, int64_t before_ns, uint64_t limit);
+
+    /* Hears that a user's request has ended. */
+    void (*hear)(Arrivals *, uint32_t user, int64_t finish_ns);
+
+    /* Called in each round of the loop. Gives the time by which it wants to be called again. */
+    int64_t (*review)(Arrivals *, int64_t now_ns, bool has_room);
+
+    /* No request falls due from this time on. It only ever moves earlier. */
+    void (*end_at)(Arrivals *, int64_t end_ns);
+
+    /* Once every thread has ended: how many of this one's requests fell due in the window. */
+    uint64_t (*scheduled)(const Arrivals *);
+
+    void (*free)(Arrivals *);
+} ArrivalsKind;
+
+struct Arrivals {
+    const ArrivalsKind *kind;
+    int64_t next_due_ns; /* of the ticket that `take` would give, or NEVER_NS */
+    int64_t waiting_ns;  /* of the oldest that ages while it is not taken, or NEVER_NS */
+    bool is_over;        /* there will be no more */
+    bool is_used_up;     /* because all that -n asks for have been taken, in closed loop */
+};
+
+/* What the threads of a paced run share, so that one with room can send for one without. */
+typedef struct Deal Deal;
+
+/* The shard's requests go to the threads in proportion to their shares of `connections`. */
+Deal *deal_new(const Schedule *schedule, const LoadShape *shape, uint32_t connections);
+void deal_free(Deal *deal);
+
+Arrivals *arrivals_paced(Deal *deal, uint32_t thread, Transport *transport);
+
+/* A script's delay() makes each of the thread's connections a user, who waits between requests. */
+Arrivals *arrivals_closed(const Plan *plan, const Lane *lane, Feed *feed);

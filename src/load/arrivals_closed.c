@@ -1,0 +1,137 @@
+/* A closed loop: a request is due at the moment that it can be sent, so none ever waits. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/deadlines.h"
+#include "base/memory.h"
+#include "load/arrivals.h"
+
+typedef struct {
+    Arrivals arrivals;
+    Feed *feed;
+    int64_t warmup_ns, origin_ns, end_ns;
+    uint64_t quota, taken; /* of the window's requests; the warm-up's are not counted */
+
+    /* With a script's delay(): when each user who is not waiting for a response sends again. */
+    Deadline *users;
+    uint32_t user_count;
+    Deadlines thinking;
+} Closed;
+
+static Closed *closed_of(Arrivals *arrivals)
+{
+    return (Closed *)arrivals;
+}
+
+static void publish(Closed *closed, int64_t now_ns)
+{
+    Arrivals *arrivals = &closed->arrivals;
+    arrivals->is_used_up = closed->taken == closed->quota;
+    arrivals->is_over |= arrivals->is_used_up || now_ns >= closed->end_ns;
+    arrivals->next_due_ns = arrivals->is_over ? NEVER_NS
+                            : closed->users   ? deadlines_next_ns(&closed->thinking)
+                                              : closed->origin_ns - closed->warmup_ns;
+}
+
+static void hear(Arrivals *arrivals, uint32_t user, int64_t finish_ns)
+{
+    Closed *closed = closed_of(arrivals);
+    assert(user >= 1 && user <= closed->user_count);
+    if (arrivals->is_over)
+        return;
+    int64_t delay_ns = max_ns(0, min_ns(feed_delay_ns(closed->feed), PLAN_MAX_TIME_NS));
+    deadlines_set(&closed->thinking, &closed->users[user - 1], finish_ns + delay_ns);
+    publish(closed, finish_ns);
+}
+
+/* As in wrk, the script's delay comes before a connection's first request too. */
+static void begin(Arrivals *arrivals, int64_t origin_ns)
+{
+    Closed *closed = closed_of(arrivals);
+    closed->origin_ns = origin_ns;
+    for (uint32_t user = 1; user <= closed->user_count; user++)
+        hear(arrivals, user, origin_ns - closed->warmup_ns);
+    publish(closed, origin_ns - closed->warmup_ns);
+}
+
+static uint32_t batch_size(Arrivals *arrivals, int64_t now_ns, uint32_t room,
+                           __attribute__((unused)) uint32_t free_count)
+{
+    const Closed *closed = closed_of(arrivals);
+    return now_ns < closed->origin_ns ? room : (uint32_t)min_u64(room, closed->quota - closed->taken);
+}
+
+static bool take(Arrivals *arrivals, int64_t now_ns, bool ends_batch, Ticket *ticket)
+{
+    Closed *closed = closed_of(arrivals);
+    if (closed->taken == closed->quota)
+        return false;
+    *ticket = (Ticket){.due_ns = now_ns};
+    if (closed->users && ends_batch) {
+        Deadline *user = deadlines_take_due(&closed->thinking, now_ns);
+        assert(user);
+        ticket->user = (uint32_t)(user - closed->users) + 1;
+    }
+    closed->taken += now_ns >= closed->origin_ns;
+    publish(closed, now_ns);
+    return true;
+}
+
+static uint64_t skip(Arrivals *arrivals, int64_t before_ns, uint64_t limit)
+{
+    Closed *closed = closed_of(arrivals);
+    if (arrivals->is_over || before_ns <= closed->origin_ns)
+        return 0;
+    uint64_t count = min_u64(limit, closed->quota - closed->taken);
+    closed->taken += count;
+    publish(closed, before_ns);
+    return count;
+}
+
+static int64_t review(Arrivals *arrivals, int64_t now_ns, __attribute__((unused)) bool has_room)
+{
+    publish(closed_of(arrivals), now_ns);
+    return arrivals->is_over ? NEVER_NS : closed_of(arrivals)->end_ns;
+}
+
+static void end_at(Arrivals *arrivals, int64_t end_ns)
+{
+    closed_of(arrivals)->end_ns = min_ns(closed_of(arrivals)->end_ns, end_ns);
+}
+
+static uint64_t scheduled(const Arrivals *arrivals)
+{
+    return ((const Closed *)arrivals)->taken;
+}
+
+static void free_closed(Arrivals *arrivals)
+{
+    deadlines_free(&closed_of(arrivals)->thinking);
+    free(closed_of(arrivals)->users);
+    free(arrivals);
+}
+
+static const ArrivalsKind CLOSED = {.begin = begin,
+                                    .batch_size = batch_size,
+                                    .take = take,
+                                    .skip = skip,
+                                    .hear = hear,
+                                    .review = review,
+                                    .end_at = end_at,
+                                    .scheduled = scheduled,
+                                    .free = free_closed};
+
+Arrivals *arrivals_closed(const Plan *plan, const Lane *lane, Feed *feed)
+{
+    Closed *closed = memory_new(1, sizeof *closed);
+    *closed = (Closed){.arrivals = {.kind = &CLOSED, .next_due_ns = NEVER_NS, .waiting_ns = NEVER_NS},
+                       .feed = feed,
+                       .warmup_ns = plan->warmup_ns,
+                       .end_ns = NEVER_NS,
+                       .quota = lane_count_before(lane, 1, UINT64_MAX)};
+    if (source_traits(plan->source)->delays) {
+        closed->user_count = lane->own_connections;
+        closed->users = memory_new(closed->user_count, sizeof *closed->users);
+    }
+    return &closed->arrivals;
+}

@@ -1,0 +1,25 @@
+/*
+ * The two ends of a request's life: from its due time to a connection, and from its ending to the
+ * ledger. connection.c has what lies between.
+ */
+#pragma once
+
+#include "load/unsent.h"
+
+/* It owns none of the parts that it joins. */
+typedef struct {
+    Arrivals *arrivals;
+    Feed *feed;
+    Flights *flights;
+    Pool *pool;
+    Timing *timing;
+    Ledger *ledger;
+    Unsent *unsent;
+    int64_t origin_ns; /* the window's start */
+} Dispatch;
+
+/* Sends what is due, in at most `writes` writes. True if it sent anything. */
+bool dispatch_send_due(Dispatch *dispatch, unsigned writes);
+
+/* Checks and records the requests that have ended. Call it after each call on the pool. */
+void dispatch_book_ended(Dispatch *dispatch);

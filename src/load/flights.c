@@ -1,0 +1,121 @@
+#include "load/flights.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+enum { BLOCK_FLIGHTS = 64 };
+
+/* Flights are allocated as the load needs them, and kept until the run ends. */
+typedef struct FlightBlock {
+    struct FlightBlock *older;
+    Flight items[BLOCK_FLIGHTS];
+} FlightBlock;
+
+void flights_init(Flights *flights, const Plan *plan)
+{
+    *flights = (Flights){.source = plan->source,
+                         .timeout_ns = plan->timeout_ns,
+                         .abort_ns = plan->deadline_abort ? plan->deadline_ns : 0};
+    ListNode *lists[] = {&flights->spare, &flights->made, &flights->timed, &flights->moved,
+                         &flights->ended};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        list_init(lists[i]);
+}
+
+void flights_free(Flights *flights)
+{
+    for (FlightBlock *block = flights->blocks, *older; block; block = older) {
+        for (size_t i = 0; i < BLOCK_FLIGHTS; i++) {
+            reply_free(&block->items[i].reply);
+            buffer_free(&block->items[i].storage);
+        }
+        older = block->older;
+        free(block);
+    }
+    for (size_t i = 0; i < CAUSE_COUNT; i++)
+        free(flights->cause_details[i]);
+}
+
+__attribute__((cold, noinline)) static void add_block(Flights *flights)
+{
+    FlightBlock *block = memory_new(1, sizeof *block);
+    block->older = flights->blocks;
+    flights->blocks = block;
+    for (size_t i = 0; i < BLOCK_FLIGHTS; i++)
+        list_append(&flights->spare, &block->items[i].node);
+}
+
+uint32_t flights_make(Flights *flights, Feed *feed, uint32_t count)
+{
+    /* Some are left over when another thread took their tickets first. */
+    uint32_t made = 0;
+    for (ListNode *node = flights->made.next; node != &flights->made && made < count;
+         node = node->next)
+        made++;
+    for (; made < count; made++) {
+        if (list_is_empty(&flights->spare))
+            add_block(flights);
+        Flight *flight = flights_first(&flights->spare);
+        if (!feed_next(feed, &flight->exchange.request, &flight->storage))
+            break;
+        list_remove(&flight->node);
+        list_append(&flights->made, &flight->node);
+        flight->state = FLIGHT_MADE;
+        flight->moves = 0;
+        flight->retried = false;
+        flight->doubt_ns = 0;
+    }
+    return made;
+}
+
+void flights_start_timer(Flights *flights, Flight *flight, int64_t now_ns)
+{
+    flight->end_ns = now_ns + flights->timeout_ns;
+    if (flights->abort_ns)
+        flight->end_ns = min_ns(flight->end_ns, flight->due_ns + flights->abort_ns);
+    list_remove(&flight->node);
+    /* Its place is nearly always the last. */
+    ListNode *before = flights->timed.previous;
+    while (before != &flights->timed && CONTAINER_OF(before, Flight, node)->end_ns > flight->end_ns)
+        before = before->previous;
+    list_insert_after(before, &flight->node);
+}
+
+void flights_end(Flights *flights, Flight *flight, Ending ending, int64_t finish_ns)
+{
+    assert(flight->state != FLIGHT_MADE && flight->state != FLIGHT_ENDED);
+    assert(flight->due_ns <= flight->sent_ns && flight->sent_ns <= finish_ns);
+    list_remove(&flight->exchange.node);
+    list_remove(&flight->node);
+    list_append(&flights->ended, &flight->node);
+    flight->state = FLIGHT_ENDED;
+    flight->ending = ending;
+    flight->end_ns = finish_ns;
+}
+
+void flights_release(Flights *flights, Flight *flight)
+{
+    assert(flight->state == FLIGHT_ENDED);
+    list_remove(&flight->node);
+    list_insert_after(&flights->spare, &flight->node);
+}
+
+void flights_note_cause(Flights *flights, Cause cause, const char *detail)
+{
+    char **kept = &flights->cause_details[cause];
+    Span words = span_of(detail ? detail : "");
+    if (*kept && (**kept || !words.length))
+        return;
+    /* These two may quote the server's reason for closing a WebSocket, which may hold a secret. */
+    Buffer shown = {0};
+    if (cause == CAUSE_CLOSED || cause == CAUSE_TRUNCATED)
+        source_show_text(flights->source, &shown, words);
+    else
+        buffer_append(&shown, words);
+    free(*kept);
+    *kept = text_printable(buffer_span(&shown));
+    buffer_free(&shown);
+}

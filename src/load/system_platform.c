@@ -1,0 +1,186 @@
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "load/platform.h"
+#include "net/clock.h"
+#include "net/socket.h"
+#include "net/socket_transport.h"
+
+#define UNUSED __attribute__((unused))
+
+enum {
+    DESCRIPTORS_PER_THREAD = 2,
+    SPARE_DESCRIPTORS = 8, /* for outputs, and the files that tell the server's cost */
+    SHORTEST_SLICE_NS = 100000,
+};
+
+/* A signal handler can reach only what is global. */
+static atomic_bool interrupt;
+static sem_t news;
+
+__attribute__((constructor)) static void prepare_news(void)
+{
+    sem_init(&news, 0, 0);
+}
+
+void system_platform_interrupt(void)
+{
+    interrupt = true;
+    sem_post(&news);
+}
+
+static bool is_interrupted(UNUSED Platform *platform)
+{
+    return interrupt;
+}
+
+static void notify(UNUSED Platform *platform)
+{
+    sem_post(&news);
+}
+
+static void await(UNUSED Platform *platform, int64_t until_ns)
+{
+    struct timespec until = clock_to_timespec(min_ns(until_ns, clock_now_ns() + NS_PER_S));
+    sem_clockwait(&news, CLOCK_MONOTONIC, &until);
+}
+
+static int64_t now_ns(UNUSED Platform *platform)
+{
+    return clock_now_ns();
+}
+
+static int64_t unix_offset_ns(UNUSED Platform *platform)
+{
+    return clock_unix_offset_ns();
+}
+
+static int64_t cpu_ns(UNUSED Platform *platform)
+{
+    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static bool resolve(UNUSED Platform *platform, const Destination *destination,
+                    AddressList *addresses, Error *error)
+{
+    if (!destination->unix_socket)
+        return address_resolve(destination->host, destination->port, addresses, error);
+    addresses->count = 1;
+    return address_of_unix_socket(destination->unix_socket, addresses->items, error);
+}
+
+static Host inspect(UNUSED Platform *platform, const Plan *plan, const Address *server)
+{
+    return host_inspect(plan, server);
+}
+
+static void describe(UNUSED Platform *platform, GeneratorFacts *facts)
+{
+    host_describe(facts);
+}
+
+static uint32_t reserve_sockets(UNUSED Platform *platform, uint32_t least, uint32_t most,
+                                uint32_t threads, Error *error)
+{
+    uint64_t others = DESCRIPTORS_PER_THREAD * threads + SPARE_DESCRIPTORS;
+    uint64_t wanted = max_u64(least + others, min_u64(most + others, socket_descriptor_room()));
+    return socket_reserve_descriptors(wanted, error) ? (uint32_t)(wanted - others) : 0;
+}
+
+static Transport *open_transport(UNUSED Platform *platform, Error *error)
+{
+    return socket_transport_open(error);
+}
+
+typedef struct {
+    pthread_t id;
+    void (*work)(void *);
+    void *argument;
+    bool keeps_schedule;
+} Thread;
+
+/* The kernel's struct sched_attr, which libc declares only from glibc 2.41. */
+typedef struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+} Scheduling;
+
+/*
+ * From Linux 6.12, a thread that asks for a short time slice gets the CPU first when it wakes, and
+ * no larger share of it. Earlier kernels ignore the request.
+ */
+static void ask_for_short_slice(void)
+{
+    Scheduling scheduling = {0};
+    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) == 0 &&
+        scheduling.policy == SCHED_OTHER) {
+        scheduling.runtime_ns = SHORTEST_SLICE_NS;
+        syscall(SYS_sched_setattr, 0, &scheduling, 0);
+    }
+}
+
+static void *run_thread(void *argument)
+{
+    Thread *thread = argument;
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (thread->keeps_schedule)
+        ask_for_short_slice();
+    thread->work(thread->argument);
+    return NULL;
+}
+
+/* Signals are left to the calling thread, so that none delays a request. */
+static void *start_thread(UNUSED Platform *platform, const Plan *plan, void (*work)(void *),
+                          void *argument, Error *error)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    const int left_alone[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGWINCH, SIGTSTP, SIGCONT};
+    for (size_t i = 0; i < COUNT_OF(left_alone); i++)
+        sigaddset(&signals, left_alone[i]);
+    pthread_attr_setsigmask_np(&attributes, &signals);
+    if (plan->cpus)
+        pthread_attr_setaffinity_np(&attributes, sizeof(cpu_set_t), plan->cpus);
+    Thread *thread = memory_new(1, sizeof *thread);
+    *thread = (Thread){.work = work, .argument = argument, .keeps_schedule = !plan->closed};
+    int number = pthread_create(&thread->id, &attributes, run_thread, thread);
+    pthread_attr_destroy(&attributes);
+    if (!number)
+        return thread;
+    error_format(error, "%s", strerror(number));
+    free(thread);
+    return NULL;
+}
+
+static void join_thread(UNUSED Platform *platform, void *thread)
+{
+    pthread_join(((Thread *)thread)->id, NULL);
+    free(thread);
+}
+
+Platform SYSTEM_PLATFORM = {.now_ns = now_ns,
+                            .unix_offset_ns = unix_offset_ns,
+                            .cpu_ns = cpu_ns,
+                            .resolve = resolve,
+                            .inspect = inspect,
+                            .describe = describe,
+                            .reserve_sockets = reserve_sockets,
+                            .open_transport = open_transport,
+                            .start_thread = start_thread,
+                            .join_thread = join_thread,
+                            .await = await,
+                            .notify = notify,
+                            .is_interrupted = is_interrupted};

@@ -1,0 +1,100 @@
+#include "load/unsent.h"
+
+enum {
+    /* Shed requests are no samples, so there is no need to wake for each. */
+    SHED_STEP_NS = NS_PER_MS,
+};
+
+/* The shortest outage that ends a closed loop with no time limit. */
+#define MIN_PATIENCE_NS (2 * NS_PER_S)
+
+static void record(Unsent *unsent, Drop drop)
+{
+    uint64_t by_entry[SOURCE_MAX_ENTRIES] = {0};
+    if (unsent->ledger->entry_count)
+        feed_share_unsent(unsent->pool->wire->feed, drop.count, by_entry);
+    drop.by_entry = by_entry;
+    drop.due_ns -= unsent->origin_ns;
+    ledger_drop(unsent->ledger, &drop);
+}
+
+static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, int64_t now_ns)
+{
+    Arrivals *arrivals = unsent->arrivals;
+    if (arrivals->waiting_ns >= before_ns)
+        return;
+    arrivals->kind->skip(arrivals, min_ns(before_ns, unsent->origin_ns), UINT64_MAX); /* warm-up */
+    unsent->dropped_ns = now_ns;
+    const PoolMember *member = pool_next(unsent->pool);
+
+    /* A backlog may hold billions, so it goes a histogram bucket at a time. */
+    while (arrivals->waiting_ns < before_ns) {
+        int64_t due_ns = arrivals->waiting_ns, age_ns = now_ns - due_ns;
+        uint64_t low_us = histogram_bucket_low_us(histogram_bucket(ledger_to_us(age_ns)));
+        int64_t until_ns = min_ns(before_ns, now_ns - (int64_t)low_us * NS_PER_US + NS_PER_US / 2 + 1);
+        if (ending.outcome == OUTCOME_SHED) { /* these are in no bucket */
+            until_ns = before_ns;
+            age_ns -= (before_ns - due_ns) / 2;
+        }
+        /* With no connection free, they are as much our fault as the last one sent. */
+        int64_t lag_ns = member ? wait_split_lag_ns(&member->connection.turn, member->free_since_ns,
+                                                    age_ns, unsent->dropped_ns, now_ns)
+                                : unsent->last_lag_ns;
+        record(unsent, (Drop){.ending = ending,
+                              .count = arrivals->kind->skip(arrivals, until_ns, UINT64_MAX),
+                              .due_ns = due_ns,
+                              .age_ns = age_ns,
+                              .lag_ns = lag_ns});
+    }
+}
+
+void unsent_shed(Unsent *unsent, int64_t now_ns)
+{
+    Arrivals *arrivals = unsent->arrivals;
+    /* The warm-up's backlog ends as the window's does, or it would take the window's turn. */
+    if (arrivals->waiting_ns < unsent->origin_ns && now_ns >= unsent->origin_ns + UNSENT_GRACE_NS)
+        arrivals->kind->skip(arrivals, unsent->origin_ns, UINT64_MAX);
+    if (unsent->plan->deadline_ns)
+        drop_due_before(unsent, now_ns - unsent->plan->deadline_ns, ENDING_SHED, now_ns);
+}
+
+/* In closed loop a request falls due only by being tried, so a failed connect stands for one. */
+static void count_failed_probes(Unsent *unsent, int64_t now_ns)
+{
+    const Plan *plan = unsent->plan;
+    Pool *pool = unsent->pool;
+    /* With no time limit, one request for each probe could take days. */
+    bool gives_up = !plan->duration_ns &&
+                    now_ns - pool->outage_since_ns > max_ns(plan->timeout_ns, MIN_PATIENCE_NS);
+    uint64_t count = unsent->arrivals->kind->skip(unsent->arrivals, now_ns,
+                                                  gives_up ? UINT64_MAX : pool->failed_probes);
+    if (count)
+        record(unsent, (Drop){.ending = ending_failed(pool->pacer.last_failure, ERROR_CONNECT),
+                              .count = count,
+                              .due_ns = now_ns - pool->failed_probe_ns,
+                              .age_ns = pool->failed_probe_ns});
+}
+
+int64_t unsent_review(Unsent *unsent, int64_t now_ns)
+{
+    Pool *pool = unsent->pool;
+    Cause outage = pool_outage(pool);
+    if (outage && pool->failed_probes && unsent->plan->closed)
+        count_failed_probes(unsent, now_ns);
+    pool->failed_probes = 0;
+    if (pool->free_count)
+        return NEVER_NS;
+    if (outage)
+        drop_due_before(unsent, now_ns + 1, ending_failed(outage, ERROR_CONNECT), now_ns);
+    unsent_shed(unsent, now_ns);
+    int64_t waiting_ns = unsent->arrivals->waiting_ns;
+    if (outage || waiting_ns == NEVER_NS)
+        return waiting_ns;
+    return unsent->plan->deadline_ns ? waiting_ns + unsent->plan->deadline_ns + SHED_STEP_NS : NEVER_NS;
+}
+
+void unsent_abandon(Unsent *unsent, int64_t now_ns)
+{
+    unsent_shed(unsent, now_ns);
+    drop_due_before(unsent, now_ns + 1, (Ending){.outcome = OUTCOME_UNSENT}, now_ns);
+}

@@ -1,0 +1,54 @@
+/* One thread of a run: it owns one of each of the engine's parts, and turns its loop. */
+#pragma once
+
+#include "load/control.h"
+#include "load/dispatch.h"
+
+/* What a worker is made from. All that it points to outlives the worker. */
+typedef struct {
+    Control *control;
+    const Schedule *schedule;
+    Deal *deal; /* NULL in closed loop */
+    const LoadShape *shape;
+    PoolSpec pool;
+    Feed *feed;
+    bool may_spin;
+} WorkerSpec;
+
+typedef struct {
+    _Alignas(64) WorkerSpec spec; /* so that no two workers share a cache line */
+    const Plan *plan;
+    Timing timing;
+    Arrivals *arrivals;
+    Flights flights;
+    Wire wire;
+    Pool pool;
+    Unsent unsent;
+    Dispatch dispatch;
+
+    int64_t origin_ns;
+    int64_t hold_until_ns; /* a paced window lasts to the end of its schedule */
+    int64_t send_end_ns;   /* no request is sent from here on */
+    int64_t give_up_ns;    /* none is waited for from here on */
+    int64_t turn_ns;       /* when the ledger's next page is due */
+    int64_t busy_ns;       /* in the window */
+    uint64_t early_reconnects; /* before the window */
+
+    Ledger ledger;
+} Worker;
+
+/* Prepares a zeroed worker, on the thread that starts the run. Free it even if this fails. */
+bool worker_init(Worker *worker, const WorkerSpec *spec, Error *error);
+void worker_free(Worker *worker);
+
+/* The thread: connects, counts itself ready, waits for the run's origin or its stop, and runs. */
+void worker_main(void *worker);
+
+/* From any thread: has it look at the run's Control. */
+void worker_wake(Worker *worker);
+
+/* Once its ledger is closed: where its window ended, from the origin. */
+int64_t worker_end_ns(const Worker *worker);
+
+/* Once its thread has ended: adds all that is not on the ledger's pages to the result. */
+void worker_report(Worker *worker, Result *result);

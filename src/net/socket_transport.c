@@ -1,0 +1,181 @@
+#include "net/socket_transport.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <linux/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "net/clock.h"
+#include "net/poller.h"
+#include "net/socket.h"
+
+/*
+ * In a program with threads, libc's socket calls are cancellation points, which cost two atomic
+ * operations each. The address sanitizer checks buffers only in libc's.
+ */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define KERNEL(call, ...) call(__VA_ARGS__)
+#else
+#define KERNEL(call, ...) syscall(SYS_##call, __VA_ARGS__)
+#endif
+
+/* More than two clock readings in a row differ by, unless the wall clock has been stepped. */
+enum { CLOCK_STEP_NS = 2 * NS_PER_US };
+
+typedef struct {
+    Transport transport;
+    int64_t unix_offset_ns; /* the kernel stamps with the wall clock, and we keep the monotonic one */
+    Poller poller;
+    TransportEvent events[POLLER_BATCH];
+} Sockets;
+
+static Sockets *sockets_of(Transport *transport)
+{
+    return (Sockets *)transport;
+}
+
+static int64_t now_ns(__attribute__((unused)) Transport *transport)
+{
+    return clock_now_ns();
+}
+
+static TransportNews wait_for_events(Transport *transport, int64_t timeout_ns)
+{
+    Sockets *sockets = sockets_of(transport);
+    int count = poller_wait(&sockets->poller, timeout_ns);
+    TransportNews news = {.events = sockets->events,
+                          .now_ns = clock_now_ns(),
+                          .is_complete = count < POLLER_BATCH,
+                          .was_interrupted = sockets->poller.was_interrupted};
+    if (count &&
+        llabs(clock_read_ns(CLOCK_REALTIME) - sockets->unix_offset_ns - news.now_ns) > CLOCK_STEP_NS)
+        sockets->unix_offset_ns = clock_unix_offset_ns();
+    for (int i = 0; i < count; i++) {
+        PollerEvent event = poller_event(&sockets->poller, i);
+        if (event.owner)
+            sockets->events[news.count++] =
+                (TransportEvent){event.owner, event.readable, event.ended};
+    }
+    return news;
+}
+
+static void wake(Transport *transport)
+{
+    poller_wake(&sockets_of(transport)->poller);
+}
+
+static int connect_socket(Transport *transport, const Address *to, const Address *source,
+                          void *owner)
+{
+    int fd = socket_connect(to, source);
+    if (fd < 0 || poller_watch(&sockets_of(transport)->poller, fd, owner))
+        return fd;
+    int number = errno;
+    close(fd);
+    errno = number;
+    return -1;
+}
+
+static ssize_t send_parts(__attribute__((unused)) Transport *transport, int fd,
+                          const struct iovec *parts, size_t count)
+{
+    if (count == 1)
+        return KERNEL(sendto, fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL, NULL, 0);
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = count};
+    return KERNEL(sendmsg, fd, &message, MSG_NOSIGNAL);
+}
+
+static ssize_t receive_bare(__attribute__((unused)) Transport *transport, int fd, char *into,
+                            size_t room_bytes, int64_t *stamp_ns)
+{
+    *stamp_ns = TRANSPORT_NO_STAMP;
+    return KERNEL(recvfrom, fd, into, room_bytes, 0, NULL, NULL);
+}
+
+static ssize_t receive_stamped(Transport *transport, int fd, char *into, size_t room_bytes,
+                               int64_t *stamp_ns)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(struct timespec))];
+    } control;
+    struct msghdr message = {.msg_iov = &(struct iovec){into, room_bytes},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    control.header.cmsg_type = 0;
+    ssize_t length = KERNEL(recvmsg, fd, &message, 0);
+    *stamp_ns = TRANSPORT_NO_STAMP;
+    if (length > 0 && control.header.cmsg_type == SCM_TIMESTAMPNS) {
+        struct timespec stamp;
+        memcpy(&stamp, control.bytes + CMSG_LEN(0), sizeof stamp);
+        *stamp_ns = clock_from_timespec(stamp) - sockets_of(transport)->unix_offset_ns;
+    }
+    return length;
+}
+
+static void repeat(Transport *transport, int fd, void *owner)
+{
+    poller_repeat(&sockets_of(transport)->poller, fd, owner);
+}
+
+static int pending_error(__attribute__((unused)) Transport *transport, int fd)
+{
+    return socket_error(fd);
+}
+
+static bool was_reordered(__attribute__((unused)) Transport *transport, int fd)
+{
+    struct tcp_info info = {0};
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_rcv_ooopack > 0;
+}
+
+static bool is_acknowledged(__attribute__((unused)) Transport *transport, int fd)
+{
+    int waiting_bytes = 0;
+    return ioctl(fd, SIOCOUTQ, &waiting_bytes) == 0 && !waiting_bytes;
+}
+
+static void close_socket(__attribute__((unused)) Transport *transport, int fd)
+{
+    close(fd);
+}
+
+static void free_sockets(Transport *transport)
+{
+    poller_close(&sockets_of(transport)->poller);
+    free(transport);
+}
+
+Transport BARE_SOCKETS = {.send = send_parts, .receive = receive_bare, .close = close_socket};
+
+Transport *socket_transport_open(Error *error)
+{
+    Sockets *sockets = memory_new(1, sizeof *sockets);
+    sockets->transport = (Transport){.now_ns = now_ns,
+                                     .wait = wait_for_events,
+                                     .wake = wake,
+                                     .connect = connect_socket,
+                                     .send = send_parts,
+                                     .receive = receive_stamped,
+                                     .repeat = repeat,
+                                     .error = pending_error,
+                                     .was_reordered = was_reordered,
+                                     .is_acknowledged = is_acknowledged,
+                                     .close = close_socket,
+                                     .free = free_sockets};
+    sockets->unix_offset_ns = clock_unix_offset_ns();
+    if (poller_open(&sockets->poller, error))
+        return &sockets->transport;
+    free(sockets);
+    return NULL;
+}

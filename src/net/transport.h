@@ -1,0 +1,74 @@
+/*
+ * What carries one thread's bytes and tells it the time. The engine touches the outside world
+ * through this table alone, so the kernel's sockets and a simulated network are the same to it.
+ *
+ * A socket is a small number that means something only to its transport. A call that fails gives -1
+ * and sets errno as the system call of that name would. No call blocks except `wait`, and none calls
+ * back into its caller.
+ *
+ * The contract suits completions as well as readiness: `send` may only queue its bytes until the
+ * next `wait`, and an event means that `receive` has something to hand over, whether it is still in
+ * the kernel or has been read already. On a datagram socket each call moves whole datagrams.
+ */
+#pragma once
+
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#include "net/address.h"
+
+/* The stamp of bytes whose time of arrival is not known. */
+#define TRANSPORT_NO_STAMP INT64_MAX
+
+/* A socket's state has changed. It is reported once for each change. */
+typedef struct {
+    void *owner; /* as given to `connect` */
+    bool readable;
+    bool ended; /* the peer closed or the socket failed: receive until it says which */
+} TransportEvent;
+
+typedef struct {
+    const TransportEvent *events; /* valid until the next wait */
+    int count;
+    int64_t now_ns;
+    bool is_complete;     /* no other socket had an event to report */
+    bool was_interrupted; /* the process was stopped at some time during the wait */
+} TransportNews;
+
+typedef struct Transport Transport;
+struct Transport {
+    int64_t (*now_ns)(Transport *);
+
+    /* Waits for events, for at most `timeout_ns`; 0 only looks. It may return early with none. */
+    TransportNews (*wait)(Transport *, int64_t timeout_ns);
+
+    /* Ends the current or the next wait. The only call that is safe from another thread. */
+    void (*wake)(Transport *);
+
+    /* Begins to connect, from `source` unless that is NULL. An event says when that has ended. */
+    int (*connect)(Transport *, const Address *to, const Address *source, void *owner);
+
+    /* Takes as many bytes as fit. After a short count, an event says when there is room again. */
+    ssize_t (*send)(Transport *, int socket, const struct iovec *parts, size_t count);
+
+    /*
+     * Gives 0 at the end of the stream. The stamp is when the last of these bytes reached the
+     * machine, which after a loss is before they could be read: see `was_reordered`.
+     */
+    ssize_t (*receive)(Transport *, int socket, char *into, size_t room_bytes, int64_t *stamp_ns);
+
+    /* Reports the socket again if it is still readable, for a reader that stopped early. */
+    void (*repeat)(Transport *, int socket, void *owner);
+
+    /* The errno that ended a connect or a connection, or 0. */
+    int (*error)(Transport *, int socket);
+
+    /* Whether any bytes have ever come ahead of a gap. It may cost as much as a receive. */
+    bool (*was_reordered)(Transport *, int socket);
+
+    /* Whether the peer has acknowledged every byte that was sent. */
+    bool (*is_acknowledged)(Transport *, int socket);
+
+    void (*close)(Transport *, int socket);
+    void (*free)(Transport *);
+};

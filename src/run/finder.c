@@ -1,0 +1,143 @@
+#include "run/finder.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/search_step.h"
+#include "base/bounds.h"
+#include "base/memory.h"
+
+enum { PROBE_REQUESTS = 3 };
+#define LONGEST_REST_NS NS_PER_S
+#define LONGEST_RECOVERY_NS (30 * NS_PER_S)
+
+typedef struct {
+    const FinderSpec *spec;
+    FindReport *report;
+    Search search;
+} Finder;
+
+static bool is_interrupted(const Finder *finder)
+{
+    return finder->spec->platform->is_interrupted(finder->spec->platform);
+}
+
+static int64_t now_ns(const Finder *finder)
+{
+    return finder->spec->platform->now_ns(finder->spec->platform);
+}
+
+static bool stop(Finder *finder, const char *because)
+{
+    finder->report->interrupted = is_interrupted(finder);
+    finder->report->stopped_because = finder->report->interrupted ? "it was interrupted" : because;
+    return false;
+}
+
+static bool watch_interval(void *watch, const RunInterval *interval)
+{
+    return !step_is_lost(watch, &interval->stretch, interval->tally, interval->so_far);
+}
+
+/* False when the search cannot go on. */
+static bool run_step(Finder *finder, double rate)
+{
+    const FinderSpec *spec = finder->spec;
+    FindReport *report = finder->report;
+    Plan plan = *spec->plan;
+    plan.rate_start = plan.rate_end = rate;
+    StepWatch watch = {.gates = spec->gates, .rate = rate, .duration_ns = plan.duration_ns};
+    Result *result =
+        spec->run(spec->self, &plan, &(RunObserver){.self = &watch, .interval = watch_interval});
+    if (!result)
+        return stop(finder, "the generator could not run");
+
+    /* A step that a signal cut short says nothing of its rate. It is kept if it is all there is. */
+    if (is_interrupted(finder) && report->step_count) {
+        result_free(result);
+        return stop(finder, NULL);
+    }
+    FindStep *step = &report->steps[report->step_count++];
+    *step = (FindStep){.rate = rate, .result = result, .gates = gates_judge(spec->gates, result)};
+    if (is_interrupted(finder))
+        return stop(finder, NULL);
+    if (spec->has_failed(spec->self))
+        return stop(finder, "the server or a script failed");
+    step->outcome = step_outcome(result, spec->gates, &step->gates);
+    step->counted = true;
+    search_record(&finder->search, rate, step->outcome);
+    if (spec->step_ended)
+        spec->step_ended(spec->self, report);
+    return result->scheduled || report->step_count > 1 ||
+           stop(finder, "the server could not be reached");
+}
+
+static void rest(const Finder *finder, int64_t time_ns)
+{
+    int64_t until_ns = now_ns(finder) + time_ns;
+    while (now_ns(finder) < until_ns && !is_interrupted(finder))
+        finder->spec->platform->await(finder->spec->platform, until_ns);
+}
+
+static Plan probe_plan(const Plan *step)
+{
+    Plan probe = *step;
+    probe.closed = true;
+    probe.poisson = probe.pool_grows = probe.deadline_abort = false;
+    probe.rate_start = probe.rate_end = 0;
+    probe.duration_ns = probe.warmup_ns = probe.deadline_ns = 0;
+    probe.connections = probe.depth = 1;
+    probe.requests = PROBE_REQUESTS;
+    return probe;
+}
+
+/* After a lost step a server may still be working off its backlog, which would fail the next. */
+static bool await_recovery(Finder *finder)
+{
+    const FinderSpec *spec = finder->spec;
+    const FindReport *report = finder->report;
+    int64_t rest_ns = min_ns(spec->plan->duration_ns / 10, LONGEST_REST_NS);
+    rest(finder, rest_ns);
+    if (report->steps[report->step_count - 1].outcome.passed)
+        return true;
+    SearchAnswer answer = search_answer(&finder->search);
+    Plan probe = probe_plan(spec->plan);
+    for (int64_t until_ns = now_ns(finder) + LONGEST_RECOVERY_NS;;
+         rest(finder, LONGEST_REST_NS / 4)) {
+        /* Before any rate has passed there is nothing to compare with, but the probe still waits
+         * its turn behind the backlog. */
+        Result *result = spec->run(spec->self, &probe, NULL);
+        bool recovered =
+            result && (isnan(answer.max_rate) ||
+                       step_shows_recovery(result, report->steps[answer.max_step].result));
+        result_free(result);
+        if (!result || is_interrupted(finder) || spec->has_failed(spec->self))
+            return stop(finder, "the server or a script failed");
+        if (recovered) {
+            rest(finder, rest_ns); /* the probe has used a little of any quota */
+            return true;
+        }
+        if (now_ns(finder) > until_ns)
+            return stop(finder, "the server had not recovered from a step after 30 s");
+    }
+}
+
+void finder_search(const FinderSpec *spec, FindReport *report)
+{
+    Finder *finder = memory_new(1, sizeof *finder);
+    *finder = (Finder){.spec = spec, .report = report, .search.settings = spec->settings};
+    report->pool_is_fixed = !spec->plan->pool_grows;
+    for (double rate; search_next(&finder->search, &rate);)
+        if ((report->step_count && !await_recovery(finder)) || !run_step(finder, rate))
+            break;
+    report->answer = search_answer(&finder->search);
+    free(finder);
+}
+
+void finder_free_report(FindReport *report)
+{
+    for (unsigned i = 0; i < report->step_count; i++) {
+        result_free(report->steps[i].result);
+        gate_report_free(&report->steps[i].gates);
+    }
+}

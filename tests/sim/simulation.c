@@ -1,0 +1,298 @@
+#include "simulation.h"
+
+#include <arpa/inet.h>
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "load/ledger.h"
+#include "network.h"
+#include "run/finder.h"
+
+#define UNUSED __attribute__((unused))
+
+typedef struct {
+    Platform platform;
+    const Scenario *scenario;
+    World *world;
+    Network network;
+    Fiber *sleeper;
+    bool is_notified, is_interrupted;
+
+    Url url;
+    SourceSpec source;
+    char mix_path[32];
+    Plan plan;
+} Machine;
+
+static Machine *machine_of(Platform *platform)
+{
+    return (Machine *)platform;
+}
+
+static int64_t now_ns(Platform *platform)
+{
+    return world_now_ns(machine_of(platform)->world);
+}
+
+static int64_t unix_offset_ns(UNUSED Platform *platform)
+{
+    return 1800000000 * NS_PER_S;
+}
+
+static int64_t cpu_ns(UNUSED Platform *platform)
+{
+    return 0;
+}
+
+static bool resolve(Platform *platform, UNUSED const Destination *destination, AddressList *addresses, UNUSED Error *error)
+{
+    const ServerModel *server = &machine_of(platform)->scenario->server;
+    addresses->count = server->routing == ROUTE_BY_ADDRESS ? server->backend_count : 1;
+    for (unsigned i = 0; i < addresses->count; i++)
+        addresses->items[i] = (Address){.length = sizeof(struct sockaddr_in),
+                                        .v4 = {AF_INET, htons(80), {htonl(INADDR_LOOPBACK + i)}, {0}}};
+    return true;
+}
+
+/* A quota keeps the threads from spinning, which would take a long time in steps of 100 ns. */
+static Host inspect(UNUSED Platform *platform, UNUSED const Plan *plan, UNUSED const Address *server)
+{
+    return (Host){.cpus = 8, .quota_cpus = 8};
+}
+
+static void describe(UNUSED Platform *platform, GeneratorFacts *facts)
+{
+    facts->cpu_count = 8;
+}
+
+static uint32_t reserve_sockets(UNUSED Platform *platform, UNUSED uint32_t least, uint32_t most, UNUSED uint32_t threads, UNUSED Error *error)
+{
+    return most;
+}
+
+static Transport *open_transport(Platform *platform, UNUSED Error *error)
+{
+    return network_open_transport(&machine_of(platform)->network);
+}
+
+static void *start_thread(Platform *platform, UNUSED const Plan *plan, void (*work)(void *), void *argument, UNUSED Error *error)
+{
+    return world_start(machine_of(platform)->world, work, argument);
+}
+
+static void join_thread(Platform *platform, void *thread)
+{
+    world_join(machine_of(platform)->world, thread);
+}
+
+static void await(Platform *platform, int64_t until_ns)
+{
+    Machine *machine = machine_of(platform);
+    machine->sleeper = world_current(machine->world);
+    if (!machine->is_notified)
+        world_sleep(machine->world, until_ns, true);
+    machine->sleeper = NULL;
+    machine->is_notified = false;
+}
+
+static void notify(Platform *platform)
+{
+    Machine *machine = machine_of(platform);
+    machine->is_notified = true;
+    world_wake(machine->world, machine->sleeper);
+}
+
+static bool is_interrupted(Platform *platform)
+{
+    return machine_of(platform)->is_interrupted;
+}
+
+static void interrupt(void *machine, UNUSED uint64_t detail)
+{
+    ((Machine *)machine)->is_interrupted = true;
+    notify(machine);
+}
+
+static Source *open_source(Machine *machine)
+{
+    static const char *const HEADERS[] = {"X-Id: {SEQ:0}"};
+    const LoadModel *load = &machine->scenario->load;
+    Error error;
+    bool parsed = url_parse("http://simulated/", &machine->url, &error);
+    machine->source = (SourceSpec){.url = &machine->url,
+                                   .method = load->posts ? "POST" : NULL,
+                                   .headers = {HEADERS, 1},
+                                   .shard_index = load->shard_index,
+                                   .shard_count = load->shard_count};
+    int file = load->minor_percent ? memfd_create("mix", 0) : -1;
+    if (file >= 0) {
+        dprintf(file, "### major\n# @weight %u\nGET /major\n\n### minor\n# @weight %u\nGET /minor\n",
+                100 - load->minor_percent, load->minor_percent);
+        snprintf(machine->mix_path, sizeof machine->mix_path, "/proc/self/fd/%d", file);
+        machine->source.mix_file = machine->mix_path;
+    }
+    Source *source = parsed ? source_open(&machine->source, &error) : NULL;
+    if (!source) {
+        fprintf(stderr, "%s\n", error.text);
+        abort();
+    }
+    if (file >= 0)
+        close(file);
+    return source;
+}
+
+static Plan plan_of(const Scenario *scenario, Source *source)
+{
+    const LoadModel *load = &scenario->load;
+    bool ramps = load->rate_end > 0 || load->ramps_to_0;
+    unsigned most = load->max_connections ? load->max_connections : PLAN_DEFAULT_MAX_CONNECTIONS;
+    return (Plan){.destination = {.host = "simulated", .port = 80},
+                  .protocol = &HTTP1_CLIENT,
+                  .source = source,
+                  .closed = load->rate == 0 && !ramps,
+                  .rate_start = load->rate,
+                  .rate_end = ramps ? load->rate_end : load->rate,
+                  .poisson = load->poisson,
+                  .seed = scenario->seed,
+                  .connections = load->connections ? load->connections : most,
+                  .pool_grows = !load->connections,
+                  .threads = load->threads ? load->threads : 1,
+                  .depth = load->depth ? load->depth : 1,
+                  .duration_ns = seconds_ns(load->duration_s),
+                  .requests = load->requests,
+                  .warmup_ns = seconds_ns(load->warmup_s),
+                  .interval_ns = seconds_ns(load->interval_s > 0 ? load->interval_s : 1),
+                  .timeout_ns = seconds_ns(load->timeout_s > 0 ? load->timeout_s : 30),
+                  .deadline_ns = seconds_ns(load->deadline_s),
+                  .deadline_abort = load->deadline_abort,
+                  .connect_each = load->connect_each,
+                  .shard_index = load->shard_index,
+                  .shard_count = load->shard_count ? load->shard_count : 1};
+}
+
+static Machine *machine_new(const Scenario *scenario)
+{
+    Machine *machine = memory_new(1, sizeof *machine);
+    machine->platform = (Platform){.now_ns = now_ns,
+                                   .unix_offset_ns = unix_offset_ns,
+                                   .cpu_ns = cpu_ns,
+                                   .resolve = resolve,
+                                   .inspect = inspect,
+                                   .describe = describe,
+                                   .reserve_sockets = reserve_sockets,
+                                   .open_transport = open_transport,
+                                   .start_thread = start_thread,
+                                   .join_thread = join_thread,
+                                   .await = await,
+                                   .notify = notify,
+                                   .is_interrupted = is_interrupted};
+    machine->scenario = scenario;
+    machine->world = world_new();
+    network_init(&machine->network, scenario, machine->world);
+    machine->plan = plan_of(scenario, open_source(machine));
+    return machine;
+}
+
+static void machine_free(Machine *machine)
+{
+    source_close(machine->plan.source);
+    url_free(&machine->url);
+    network_free(&machine->network);
+    world_free(machine->world);
+    free(machine);
+}
+
+static void hear_start(void *self, const RunStart *start)
+{
+    Machine *machine = self;
+    network_set_origin(&machine->network, start->window_start_ns);
+    double interrupt_at_s = machine->scenario->machine.interrupt_at_s;
+    if (interrupt_at_s > 0)
+        world_at(machine->world, start->window_start_ns + seconds_ns(interrupt_at_s), interrupt, machine, 0);
+}
+
+static Result *run(void *self, const Plan *plan, const RunObserver *observer)
+{
+    Machine *machine = self;
+    RunObserver observers[] = {{.self = machine, .started = hear_start}, observer ? *observer : (RunObserver){0}};
+    Result *result = result_new();
+    result->version = span_copy(SPAN(TACTUS_VERSION));
+    result->url = span_copy(span_of(machine->url.shown));
+    result->method = span_copy(SPAN("GET"));
+    result->config = json_pack("{sf sf}", "target_rate", plan->rate_start, "timeout_ms", (double)plan->timeout_ns / NS_PER_MS);
+    Error error;
+    if (!run_execute(&machine->platform, plan, observers, COUNT_OF(observers), result, &error) ||
+        !source_finish(plan->source, result, &error))
+        abort();
+    return result;
+}
+
+/* Request number n is the nth of the schedule. In closed loop it is due when it is sent. */
+static void tell_truth(const Machine *machine, TrueRun *run)
+{
+    const Network *network = &machine->network;
+    *run = (TrueRun){.most_open = network->most_open};
+    Plan whole = machine->plan;
+    whole.shard_index = 0;
+    whole.shard_count = 1;
+    Schedule schedule = schedule_make(&whole);
+    Lane lane;
+    lane_init(&lane, &schedule, 0, 1, 1);
+    for (const Truth *truth = network->truths; truth && truth < network->truths + network->truth_count; truth++, lane_take(&lane, 1)) {
+        int64_t origin_ns = network->server.origin_ns;
+        if (!truth->sent_ns || (whole.closed ? truth->sent_ns < origin_ns : lane.next_due_ns < 0))
+            continue;
+        int64_t due_ns = whole.closed ? truth->sent_ns : origin_ns + lane.next_due_ns;
+        run->received += truth->times_received;
+        if (!truth->readable_ns)
+            continue;
+        *(truth->status == 200 ? &run->ok : &run->bad) += 1;
+        histogram_record(&run->first_byte, ledger_to_us(truth->first_byte_ns - due_ns), 1);
+        histogram_record(&run->ok_latency, ledger_to_us(truth->readable_ns - due_ns), truth->status == 200);
+    }
+}
+
+Result *simulate(const Scenario *scenario, TrueRun *truth)
+{
+    Machine *machine = machine_new(scenario);
+    Result *result = run(machine, &machine->plan, NULL);
+    if (truth)
+        tell_truth(machine, truth);
+    machine_free(machine);
+    return result;
+}
+
+void true_run_free(TrueRun *truth)
+{
+    histogram_free(&truth->ok_latency);
+    histogram_free(&truth->first_byte);
+}
+
+static bool has_failed(UNUSED void *self)
+{
+    return false;
+}
+
+SearchAnswer simulate_find(const Scenario *scenario, const Gates *gates)
+{
+    Machine *machine = machine_new(scenario);
+    machine->plan.interval_ns = machine->plan.duration_ns / FINDER_INTERVALS_IN_STEP;
+    FindReport *report = memory_new(1, sizeof *report);
+    finder_search(&(FinderSpec){.plan = &machine->plan,
+                                .gates = gates,
+                                .settings = {scenario->load.rate, 1, PLAN_MAX_RATE},
+                                .platform = &machine->platform,
+                                .self = machine,
+                                .run = run,
+                                .has_failed = has_failed},
+                  report);
+    SearchAnswer answer = report->answer;
+    finder_free_report(report);
+    free(report);
+    machine_free(machine);
+    return answer;
+}
