@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from .processes import BUILD, TACTUS, Command, Unavailable
+from .processes import BUILD, Command, Unavailable
 
 # More than one core can send: a paced generator then goes as fast as it can.
 OVERLOAD_RATE = 2_000_000
@@ -39,6 +39,7 @@ class Job:
     seconds: int
     cpu: int
     folder: Path
+    tactus: Path
 
     @property
     def output(self) -> Path:
@@ -90,7 +91,7 @@ def _number(pattern: str, text: str) -> float:
 def _tactus(job: Job) -> Command:
     load, http2 = job.load, job.load.protocol == "http2"
     return [
-        TACTUS, *_basics(job), "--cpus", job.cpu, "--format", "json", "-o", job.output,
+        job.tactus, *_basics(job), "--cpus", job.cpu, "--format", "json", "-o", job.output,
         *_when(job.url.startswith("https"), "-k"), *_when(load.rate, "-R", load.rate),
         *_when(http2, "--http2"), *_when(load.protocol == "websocket", "--ws", "--ws-msg", "hello"),
         *_when(load.depth > 1, "--streams" if http2 else "--pipeline", load.depth),

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import platform
 import pty
 import re
 import resource
@@ -41,6 +42,24 @@ def raise_descriptor_limit() -> int:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     return hard
+
+
+def _cpu_fact(key: str) -> str:
+    match = re.search(rf"^{key}\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return match[1] if match else ""
+
+
+def has_avx512() -> bool:
+    return "avx512f" in _cpu_fact("flags").split()
+
+
+def describe_machine() -> str:
+    """A virtual machine may give no more of a name than "AMD EPYC", so the model's numbers too."""
+    cpu = platform.machine()
+    if name := _cpu_fact("model name"):
+        cpu = (f"{name} (family {_cpu_fact('cpu family')}, model {_cpu_fact('model')}, "
+               f"{'with' if has_avx512() else 'without'} AVX-512)")
+    return f"{cpu}, Linux {platform.release()}"
 
 
 def free_port() -> int:

@@ -3,11 +3,11 @@
 import random
 import statistics
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .generators import GENERATORS, Job, Load, Sample
-from .processes import Child, Unavailable, free_port, listening
+from .processes import TACTUS, Child, Unavailable, free_port, listening
 from .servers import Server
 from .table import Figure, Figures
 
@@ -19,6 +19,12 @@ class Contender:
     server: Server
     load: Load
     generator: str = "tactus"
+    tactus: Path = TACTUS
+
+
+def before(name: str) -> str:
+    """The name under which the earlier build does what this contender does."""
+    return f"{name} before"
 
 
 @dataclass
@@ -49,6 +55,7 @@ class Rig:
     generator_cpu: int
     server_cpu: int
     folder: Path
+    earlier_build: Path | None = None
 
     def body(self, size: int) -> Path:
         path = self.folder / f"body-{size}"
@@ -60,7 +67,7 @@ class Rig:
         server, load, port = contender.server, contender.load, free_port()
         generator = GENERATORS[contender.generator]
         job = Job(load, f"{server.scheme}://127.0.0.1:{port}{server.path}",
-                  load.seconds or self.seconds, self.generator_cpu, self.folder)
+                  load.seconds or self.seconds, self.generator_cpu, self.folder, contender.tactus)
         with listening(server.command(port, self.folder), port, self.server_cpu) as serving:
             server_start_s = serving.cpu_s()
             with Child(generator.command(job), self.generator_cpu, load.terminal) as child:
@@ -73,8 +80,16 @@ class Rig:
             raise Unavailable("no responses")
         return sample
 
-    def alternate(self, contenders: dict[str, Contender], rounds: int = 0) -> Field:
-        """A machine's speed drifts, so each round runs everyone, in the other order."""
+    def alternate(self, contenders: dict[str, Contender], rounds: int = 0,
+                  subjects: Iterable[str] = ("tactus",)) -> Field:
+        """A machine's speed drifts, so each round runs everyone, in the other order.
+
+        The earlier build, if there is one, also does what each of the `subjects` does.
+        """
+        if self.earlier_build:
+            contenders = contenders | {
+                before(name): replace(contenders[name], tactus=self.earlier_build)
+                for name in subjects}
         field = Field({name: [] for name in contenders})
         for turn in range(rounds or self.rounds):
             for name in list(contenders)[::-1 if turn % 2 else 1]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 from . import servers
 from .generators import OVERLOAD_RATE, Load, Sample
-from .processes import TACTUS, Child, Unavailable
-from .rig import Contender, Field, Rig
+from .processes import TACTUS, Child, Unavailable, has_avx512
+from .rig import Contender, Field, Rig, before
 from .table import Figure, Figures, Row, ahead_of, at_least, at_most, within
 
 Rows = Iterator[Row]
@@ -39,7 +39,7 @@ def throughput(rig: Rig) -> Rows:
     field = rig.alternate({
         "tactus": Contender(FLOOR, closed), "paced": Contender(FLOOR, paced),
         **{name: Contender(FLOOR, closed, name)
-           for name in ("floor", "wrk", "gcannon", "zrk")}})
+           for name in ("floor", "wrk", "gcannon", "zrk")}}, subjects=("tactus", "paced"))
     rates, targets = field.rates(), [at_least(0.95, "floor"), at_least(1.25, "wrk")]
     yield Row("Req/s, 256 connections, closed loop",
               _only(rates, "tactus", "floor", "wrk", "gcannon"), [*targets, ahead_of("gcannon")])
@@ -73,17 +73,16 @@ def memory(rig: Rig) -> Rows:
     yield Row("Bytes for each TLS 1.3 connection", _per_connection(few, many, _peak),
               [at_most(4096)])
     served = _per_connection(few, many, lambda run: run.server_peak_bytes)
-    yield Row("Bytes for each TLS 1.3 connection in `tactus serve`", _only(served, "tactus"),
+    yield Row("Bytes for each TLS 1.3 connection in `tactus serve`", {"tactus": served["tactus"]},
               [at_most(4096)])
 
 
 def echo(rig: Rig) -> Rows:
-    body = rig.body(ECHO_BYTES)
+    body, times_wrk = rig.body(ECHO_BYTES), 2.5 if has_avx512() else 2
     for connections in (64, 512):
-        field = rig.compare(TLS_ECHO, Load(connections, body=body, seconds=5),
-                            "wrk", "zrk", "h2load")
+        field = rig.compare(TLS_ECHO, Load(connections, body=body), "wrk", "zrk", "h2load")
         yield Row(f"10 KB TLS echoes per CPU second, {connections} connections",
-                  field.per_cpu_second(), [at_least(2, "wrk"), at_least(2, "zrk")])
+                  field.per_cpu_second(), [at_least(times_wrk, "wrk"), at_least(2, "zrk")])
 
     checked = Load(512, 50_000, seconds=5, options=("--body-random", ECHO_BYTES, "--expect-echo"))
     field = rig.alternate({
@@ -94,7 +93,8 @@ def echo(rig: Rig) -> Rows:
 
     load = Load(64, body=body)
     field = rig.alternate(
-        {"tactus": Contender(TLS_ECHO, load), "nginx": Contender(servers.nginx_echo(), load)})
+        {"tactus": Contender(TLS_ECHO, load), "nginx": Contender(servers.nginx_echo(), load)},
+        subjects=())
     yield Row("Server CPU for each 10 KB TLS echo, µs",
               field.figures(lambda run: 1e6 * run.server_cpu_s / run.requests),
               [at_most(0.5, "nginx")])
@@ -145,7 +145,8 @@ def workloads(rig: Rig) -> Rows:
     rates = rig.alternate({
         "fixed": Contender(FLOOR, Load(256)),
         "template": Contender(FLOOR, Load(256, query="&c={RAND:1:99999}&d={SEQ:1}")),
-        "list": Contender(FLOOR, Load(256, options=("--urls", urls)))}).rates()
+        "list": Contender(FLOOR, Load(256, options=("--urls", urls)))},
+        subjects=("template", "list")).rates()
     yield Row("Req/s, two placeholders", _only(rates, "template", "fixed"),
               [at_least(0.95, "fixed")])
     yield Row("Req/s, 100,000 URLs", _only(rates, "list", "fixed"), [at_least(0.9, "fixed")])
@@ -163,7 +164,7 @@ def http2(rig: Rig) -> Rows:
     h2o = servers.h2o()
     yield Row("HTTP/2 requests per CPU second, 32 connections of 32 streams",
               rig.compare(h2o, Load(32, depth=32, protocol="http2"), "h2load").per_cpu_second(),
-              [at_least(1, "h2load")])
+              [at_least(2, "h2load")])
     load = Load(32, depth=4, protocol="http2", body=rig.body(ECHO_BYTES))
     yield Row("HTTP/2 10 KB TLS echoes per CPU second",
               rig.compare(servers.nginx_echo("http2"), load, "h2load").per_cpu_second(),
@@ -176,12 +177,13 @@ def http2(rig: Rig) -> Rows:
 def websocket(rig: Rig) -> Rows:
     server = servers.reference("http", "/ws")
     field = rig.compare(server, Load(256, protocol="websocket"), "gcannon")
-    yield Row("WebSocket echoes a second", field.rates(), [at_least(1, "gcannon")])
+    yield Row("WebSocket echoes a second", field.rates(), [ahead_of("gcannon")])
     yield Row("WebSocket echoes per CPU second", field.per_cpu_second())
 
 
 def _only(figures: Figures, *names: str) -> Figures:
-    return {name: figures[name] for name in names}
+    """These contenders, and the earlier build's figure for the first of them."""
+    return {name: figures[name] for name in (*names, before(names[0])) if name in figures}
 
 
 def _beside_wrk(measure: str, field: Field) -> Rows:
