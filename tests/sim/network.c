@@ -131,7 +131,8 @@ static void arrive_head(void *subject, uint64_t detail)
         return;
     truth_of(network, id)->first_byte_ns = now_ns(network);
     Buffer head = {0};
-    buffer_printf(&head, "HTTP/1.1 %u X\r\nContent-Length: 2\r\n\r\n", (unsigned)(detail % (1 << STATUS_BITS)));
+    buffer_printf(&head, "HTTP/1.1 %u X\r\n%s\r\n", (unsigned)(detail % (1 << STATUS_BITS)),
+                  network->scenario->server.omits_length ? "" : "Content-Length: 2\r\n");
     if (server_chance(&network->server, id, CHANCE_GARBAGE) < network->scenario->server.garbage_share)
         garble(network, id, &head);
     deliver(socket, buffer_span(&head));
@@ -379,7 +380,8 @@ static ssize_t receive(Transport *transport, int number, char *into, size_t room
     Socket *socket = socket_of(transport, number);
     size_t length = socket->inbox.length;
     assert(length <= room_bytes);
-    *stamp_ns = length ? socket->stamp_ns : TRANSPORT_NO_STAMP;
+    bool has_stamp = length && !network_of(transport)->scenario->network.has_no_stamps;
+    *stamp_ns = has_stamp ? socket->stamp_ns : TRANSPORT_NO_STAMP;
     if (length)
         memcpy(into, socket->inbox.data, length);
     socket->inbox.length = 0;

@@ -46,6 +46,7 @@ typedef struct {
     Routing routing;
     double extra_s, extra_jitter; /* after the backend; the deviation of its logarithm */
     double slow_share, slow_s;    /* these take this much longer still */
+    unsigned slow_every;          /* and so does the last of every so many requests */
     double body_after_s;          /* the time from a response's head to its body */
 
     Spell stalls[SCENARIO_SPELLS]; /* no worker makes progress */
@@ -55,12 +56,14 @@ typedef struct {
     unsigned requests_per_connection; /* then it closes, without saying so */
     unsigned served_connections;      /* later ones are accepted and never answered */
     bool answers_twice;
+    bool omits_length;    /* so a body ends at the close; for requests_per_connection = 1 */
     double garbage_share; /* of responses that are cut, overwritten or followed by random bytes */
 } ServerModel;
 
 typedef struct {
     double delay_s;    /* one way */
     double loss_share; /* of responses whose first segment is sent again after 200 ms */
+    bool has_no_stamps; /* of when bytes arrived, like a Unix socket */
 } NetworkModel;
 
 typedef struct {
@@ -74,8 +77,8 @@ typedef struct {
     double rate, rate_end; /* no rate is a closed loop; no end is no ramp */
     bool ramps_to_0, poisson;
     double duration_s, warmup_s, timeout_s, deadline_s, interval_s;
-    bool deadline_abort, connect_each, posts;
-    uint64_t requests;
+    bool deadline_abort, connect_each, posts, omit_timeouts;
+    uint64_t requests, requests_per_connection;
     unsigned connections;     /* none: a pool that grows */
     unsigned max_connections; /* of that */
     unsigned threads, depth;

@@ -106,7 +106,8 @@ ServerAnswer server_take(ModelledServer *server, ServerRequest request)
     double extra_s = model->extra_s;
     if (model->extra_jitter > 0)
         extra_s *= exp(model->extra_jitter * normal(server, request.id, CHANCE_EXTRA));
-    if (server_chance(server, request.id, CHANCE_SLOW) < model->slow_share)
+    if (server_chance(server, request.id, CHANCE_SLOW) < model->slow_share ||
+        (model->slow_every && (request.id + 1) % model->slow_every == 0))
         extra_s += model->slow_s;
     bool is_error = server_chance(server, request.id, CHANCE_ERROR) < backend->error_share;
     return (ServerAnswer){is_error ? 500 : 200, finish_ns(server, *worker_ns, seconds_ns(extra_s))};

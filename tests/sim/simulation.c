@@ -169,7 +169,9 @@ static Plan plan_of(const Scenario *scenario, Source *source)
                   .timeout_ns = seconds_ns(load->timeout_s > 0 ? load->timeout_s : 30),
                   .deadline_ns = seconds_ns(load->deadline_s),
                   .deadline_abort = load->deadline_abort,
+                  .omit_timeouts = load->omit_timeouts,
                   .connect_each = load->connect_each,
+                  .requests_per_connection = load->requests_per_connection,
                   .shard_index = load->shard_index,
                   .shard_count = load->shard_count ? load->shard_count : 1};
 }
@@ -256,12 +258,29 @@ static void tell_truth(const Machine *machine, TrueRun *run)
     }
 }
 
+static int compare_times(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void list_send_times(const Network *network, TrueRun *run)
+{
+    run->sent_s = memory_new(network->truth_count + 1, sizeof(double));
+    for (size_t i = 0; i < network->truth_count; i++)
+        if (network->truths[i].sent_ns)
+            run->sent_s[run->sent_count++] =
+                (double)(network->truths[i].sent_ns - network->server.origin_ns) / NS_PER_S;
+    qsort(run->sent_s, run->sent_count, sizeof(double), compare_times);
+}
+
 Result *simulate(const Scenario *scenario, TrueRun *truth)
 {
     Machine *machine = machine_new(scenario);
     Result *result = run(machine, &machine->plan, NULL);
-    if (truth)
+    if (truth) {
         tell_truth(machine, truth);
+        list_send_times(&machine->network, truth);
+    }
     machine_free(machine);
     return result;
 }
@@ -270,6 +289,7 @@ void true_run_free(TrueRun *truth)
 {
     histogram_free(&truth->ok_latency);
     histogram_free(&truth->first_byte);
+    free(truth->sent_s);
 }
 
 static bool has_failed(UNUSED void *self)
@@ -277,11 +297,10 @@ static bool has_failed(UNUSED void *self)
     return false;
 }
 
-SearchAnswer simulate_find(const Scenario *scenario, const Gates *gates)
+void simulate_find_steps(const Scenario *scenario, const Gates *gates, FindReport *report)
 {
     Machine *machine = machine_new(scenario);
     machine->plan.interval_ns = machine->plan.duration_ns / FINDER_INTERVALS_IN_STEP;
-    FindReport *report = memory_new(1, sizeof *report);
     finder_search(&(FinderSpec){.plan = &machine->plan,
                                 .gates = gates,
                                 .settings = {scenario->load.rate, 1, PLAN_MAX_RATE},
@@ -290,9 +309,15 @@ SearchAnswer simulate_find(const Scenario *scenario, const Gates *gates)
                                 .run = run,
                                 .has_failed = has_failed},
                   report);
+    machine_free(machine);
+}
+
+SearchAnswer simulate_find(const Scenario *scenario, const Gates *gates)
+{
+    FindReport *report = memory_new(1, sizeof *report);
+    simulate_find_steps(scenario, gates, report);
     SearchAnswer answer = report->answer;
     finder_free_report(report);
     free(report);
-    machine_free(machine);
     return answer;
 }

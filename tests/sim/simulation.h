@@ -11,6 +11,8 @@ typedef struct {
     uint64_t most_open;     /* sockets at once */
     Histogram ok_latency;   /* true while requests go out in the order of the schedule, with no gap */
     Histogram first_byte;   /* likewise, of whole responses */
+    double *sent_s;         /* when each request went out, from the window's start, in that order */
+    size_t sent_count;      /* unlike the rest, these two include the warm-up's requests */
 } TrueRun;
 
 /* For result_free. `truth` may be NULL. */
@@ -19,3 +21,6 @@ void true_run_free(TrueRun *truth);
 
 /* `tactus find` from the scenario's rate, with its duration for a step. */
 SearchAnswer simulate_find(const Scenario *scenario, const Gates *gates);
+
+/* The same, with every step. It fills a zeroed report, for finder_free_report. */
+void simulate_find_steps(const Scenario *scenario, const Gates *gates, FindReport *report);
