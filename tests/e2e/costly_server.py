@@ -4,6 +4,7 @@ usage: costly_server.py PORT MODE FOLDER
 
 For each request it appends "<CPU microseconds>" to FOLDER/account: all that the process has used
 since its last line. Every process of it leaves a file named after its id in FOLDER/pids.
+A connection that begins by asking for /rest waits a second before its first work.
 """
 
 import os
@@ -57,6 +58,8 @@ def answer(connection):
     since, served = time.process_time(), 0
     with connection, connection.makefile("rb") as lines:
         for line in lines:
+            if line.startswith(b"GET /rest ") and not served:
+                time.sleep(1)
             if line != b"\r\n":
                 continue
             served += 1

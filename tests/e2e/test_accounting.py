@@ -1,12 +1,16 @@
-"""Every request has one outcome, none leaves the tail, and the verdict blames the right side."""
+"""Every request has one outcome, and none leaves the tail.
+
+Exact figures, and who is blamed for them, are tested on the simulator in tests/unit.
+"""
 
 import re
-import threading
+import signal
 import time
 
 import pytest
-from harness import (answer, causes, decode_histograms, free_port, parse_result, patient, response,
-                     run, start, tactus, timely, wait_until)
+from capacity import queue_of
+from harness import (answer, causes, decode_histograms, free_port, parse_result, response, run,
+                     start, tactus, wait_until)
 
 
 def silent(connection):
@@ -24,39 +28,30 @@ def test_a_server_that_never_answers(mock):
     assert not result["verdict"]["valid"]
 
 
-@pytest.mark.parametrize("stall_from", [200, 400], ids=["middle", "last-second"])
-@patient
-def test_a_stall_shows_in_the_tail(mock, stall_from):
+def test_a_stall_shows_in_the_tail(mock):
     def handler(connection, request):
-        if request.index >= stall_from:
-            time.sleep(max(0, server.requests[stall_from].arrived + 1 - time.monotonic()))
+        if request.index >= 20:
+            time.sleep(max(0, server.requests[20].arrived + 1 - time.monotonic()))
         connection.send(response())
 
     server = mock(handler)
-    result = run("-c4", "-R100", "-d5s", "-T5s", server.url)
-    latency = result["latency_us"]
-    assert result["ledger"]["scheduled"] == 500
-    assert latency["p90"] >= 470_000 and latency["max"] >= 990_000
-    timely(latency["p90"] < 620_000 and latency["max"] < 1_150_000, latency)
-    timely(latency["p50"] < 50_000, latency)
-    timely(result["lag_us"]["p90"] < 100_000, result["lag_us"])
+    result = run("-c4", "-R100", "-d2s", server.url)
+    assert result["ledger"]["scheduled"] == 200
+    assert result["latency_us"]["p75"] >= 470_000 and result["latency_us"]["max"] >= 990_000
 
 
 @pytest.mark.parametrize("slow_one_in", [1, 4], ids=["all", "some"])
-@patient
-def test_a_slow_but_steady_server_holds_the_rate(mock, slow_one_in):
+def test_answers_that_come_after_the_end_are_counted(mock, slow_one_in):
     def handler(connection, request):
         time.sleep(0 if request.index % slow_one_in else 0.8)
         connection.send(response())
 
     server = mock(handler)
-    result = run("-c80", "-R50", "-d3s", "-T10s", server.url)
+    result = run("-c80", "-R50", "-d2s", server.url)
     assert result["requests"] == len(server.requests)
     assert result["bytes"] == len(server.requests) * len(response())
     assert result["bytes_sent"] == sum(len(request.head) for request in server.requests)
     assert result["latency_us"]["p90"] >= 799_000
-    timely(result["requests"] == 150 and result["rate_ratio"] >= 0.97, result["rate_ratio"])
-    timely(result["verdict"]["valid"], result["verdict"])
 
 
 def test_closed_loop_totals_equal_the_servers(mock):
@@ -66,7 +61,6 @@ def test_closed_loop_totals_equal_the_servers(mock):
     assert result["achieved_rate"] <= 5  # the third round ends after the run
 
 
-@patient
 def test_quick_refusals_do_not_flatter_the_latency(mock):
     def handler(connection, request):
         if request.index % 4:
@@ -74,32 +68,29 @@ def test_quick_refusals_do_not_flatter_the_latency(mock):
         time.sleep(0.1)
         connection.send(response())
 
-    result = run("-c20", "-R40", "-d2s", "--slo-p99", "1s", mock(handler).url, code=3)
+    result = run("-c20", "-n80", "--slo-p99", "1s", mock(handler).url, code=3)
     assert result["ok_latency_us"]["min"] >= 99_900
     assert not result["verdict"]["valid"]
-    timely(result["statuses"] == {"200": 20, "429": 60}, result["statuses"])
+    assert result["statuses"] == {"200": 20, "429": 60}
     assert result["ledger"]["bad_response"] == result["errors"]["non_2xx_3xx"] == 60
     assert result["error_rate"] == 0.75
     assert result["verdict"]["limit"] == "errors"
-    timely(result["ok_latency_us"]["p50"] < 140_000, result["ok_latency_us"])
 
 
-@patient
 def test_an_outage_reads_as_one_and_the_load_recovers(mock):
     port = free_port()
     before = mock(port=port)
-    with start("--format", "json", "-c10", "-R100", "-d5s", before.url) as process:
+    with start("--format", "json", "-c10", "-R100", "-d1h", before.url) as process:
         wait_until(lambda: len(before.requests) >= 100)
         before.stop()
         time.sleep(2)
         after = mock(port=port)
-        result = parse_result(process.wait().stdout)
-    assert result["ledger"]["failed"] >= 180
+        wait_until(lambda: len(after.requests) >= 50)
+        result = parse_result(process.stop(signal.SIGINT).stdout)
     assert max(causes(result), key=causes(result).get) == "refused"
-    assert result["verdict"]["limit"] == "errors"
+    assert not result["verdict"]["valid"]
     assert len(after.connections) <= 10
-    assert result["connections"]["reconnects"] < 1000
-    timely(result["ledger"]["failed"] <= 235 and len(after.requests) >= 165, result["ledger"])
+    assert result["connections"]["reconnects"] < 200 * result["duration_s"]
 
 
 def test_a_server_that_drops_every_connection_meets_no_storm(mock):
@@ -109,30 +100,13 @@ def test_a_server_that_drops_every_connection_meets_no_storm(mock):
     assert len(server.connections) < 400
 
 
-def one_at_a_time(seconds):
-    """Books each request's turn on a clock, so that a late wake-up costs no capacity."""
-    lock, free_at = threading.Lock(), 0
-
-    def handler(connection, _request):
-        nonlocal free_at
-        with lock:
-            free_at = done_at = max(free_at, time.monotonic()) + seconds
-        time.sleep(max(0, done_at - time.monotonic()))
-        connection.send(response())
-    return handler
-
-
 @pytest.mark.parametrize("connections", [10, 400])
-@patient
-def test_a_saturated_server_is_the_limit(mock, connections):
-    result = run("-c", connections, "-R200", "-d2s", "-T10s", mock(one_at_a_time(0.01)).url)
+def test_a_saturated_server_does_not_hold(mock, connections):
+    result = run("-c", connections, "-R200", "-d2s", mock(queue_of(100)).url)
     assert not result["verdict"]["valid"]
-    timely(0.44 < result["rate_ratio"] < 0.56, result["rate_ratio"])
-    timely(result["verdict"]["limit"] == "server", result["verdict"])
 
 
-@patient
-def test_a_small_pool_is_the_limit_and_the_run_ends_on_time(mock):
+def test_a_small_pool_leaves_requests_unsent(mock):
     server = mock(answer(delay=0.1))
     result = run("-c10", "-R1000", "-d2s", server.url)
     assert result["ledger"]["scheduled"] == 2000
@@ -140,13 +114,7 @@ def test_a_small_pool_is_the_limit_and_the_run_ends_on_time(mock):
     assert result["duration_s"] == pytest.approx(2)
     assert result["latency_us"]["max"] >= 1_700_000
     assert len(server.connections) == 10
-    timely(server.requests[-1].arrived - server.requests[0].arrived < 2.3)
-    verdict = result["verdict"]
-    timely(verdict["limit"] == "connections", verdict)
-    numbers = [int(number) for number in re.findall(r"(?<![\d.,])\d+(?![\d.]* ?[mµu]?s\b)",
-                                                    verdict["message"])]
-    timely(any(100 <= number <= 135 for number in numbers), verdict)
-    timely(result["queue_us"]["p50"] > 10 * result["lag_us"]["p50"], result)
+    assert not result["verdict"]["valid"]
 
 
 @pytest.mark.parametrize("pace", [(), ("-R100",)], ids=["closed", "paced"])

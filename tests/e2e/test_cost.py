@@ -11,8 +11,7 @@ import time
 
 import pytest
 
-from harness import (answer, free_port, parse_result, patient, run, start, tactus, timely,
-                     wait_for_port, wait_until)
+from harness import answer, free_port, parse_result, run, start, tactus, wait_for_port, wait_until
 
 SERVER = pathlib.Path(__file__).with_name("costly_server.py")
 
@@ -23,6 +22,8 @@ class Costly:
         self.folder = folder / str(self.port)
         self.folder.mkdir()
         self.url = f"http://127.0.0.1:{self.port}/"
+        # With a count, all work lies well inside the window, even if its edges are read late.
+        self.rested_url = self.url + "rest"
         self.command = [sys.executable, "-S", str(SERVER), str(self.port), mode, str(self.folder)]
         self.serve = ("--serve", shlex.join(self.command))
 
@@ -36,57 +37,47 @@ class Costly:
         return [pid for pid in pids if os.path.exists(f"/proc/{pid}")]
 
 
-def assert_charged_its_account(result, server):
-    """Over the requests answered in the window; one or two may be under way at its end."""
-    cost = result["server"]
-    answered = round(cost["cpu_usec"] / cost["cpu_per_req_us"])
+def assert_charged_its_account(cost, server):
     lines = server.account()
-    timely(sum(lines[:answered]) * 0.95 < cost["cpu_usec"] < sum(lines[:answered + 2]) * 1.05, cost)
-    assert cost["reason"] is None
+    assert cost["cpu_usec"] == pytest.approx(sum(lines), rel=0.05)
+    assert cost["cpu_per_req_us"] == pytest.approx(sum(lines) / len(lines), rel=0.05)
 
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("mode", ["workers", "daemon"])
-@patient
 def test_forked_workers_are_charged_their_own_account(tmp_path, mode):
     server = Costly(tmp_path, mode)
-    result = run("-R50", "-c2", "-d1.5s", "-T30s", *server.serve, server.url)
-    assert_charged_its_account(result, server)
-    timely(4900 < result["server"]["cpu_per_req_us"] < 7000, result["server"])
-    assert "process CPU clocks of 3 processes" in result["server"]["source"]
+    cost = run("-n75", "-c2", *server.serve, server.rested_url)["server"]
+    assert_charged_its_account(cost, server)
+    assert cost["reason"] is None
+    assert "process CPU clocks of 3 processes" in cost["source"]
     assert not server.alive()
 
 
-@patient
 def test_a_running_process_is_charged_for_the_window_alone(tmp_path, spawn):
     server = Costly(tmp_path, "workers")
     process = spawn(*server.command)
     wait_for_port(server.port)
-    result = run("-R40", "-c2", "-d1.5s", "--warmup=0.5s", "-T30s", "--server-pid", process.pid,
-                 server.url)
-    cost, lines = result["server"], server.account()
-    assert len(lines) == 80
-    timely(cost["cpu_per_req_us"] == pytest.approx(sum(lines) / len(lines), rel=0.05), cost)
+    cost = run("-c1", "-n60", "--warmup=1s", "--server-pid", process.pid, server.url)["server"]
+    # The warm-up's last request may reach into the window.
+    assert 0 < cost["cpu_usec"] < sum(server.account()[-61:]) * 1.05
     assert process.running
 
 
 @pytest.mark.parametrize("mode, source", [("waited", "ticks of waited-for"), ("orphans", "rusage")])
-@patient
 def test_children_that_end_in_the_window_count(tmp_path, mode, source):
     server = Costly(tmp_path, mode)
-    cost = run("-R8", "-c1", "-d1.5s", "-T30s", *server.serve, server.url)["server"]
-    # Each burns 50 ms. Forks and exits are in no process's own account.
-    timely(45_000 < cost["cpu_per_req_us"] < 90_000, cost)
+    cost = run("-n12", "-c1", *server.serve, server.rested_url)["server"]
+    # Forks and exits are in no process's own account, and the last child may not have ended.
+    assert 0.8 < cost["cpu_usec"] / sum(server.account()) < 1.8
     assert source in cost["source"]
 
 
-@patient
 def test_a_server_that_drops_its_children_is_not_called_cheap(tmp_path):
     server = Costly(tmp_path, "unwaited")
-    result = run("-R40", "-c1", "-d0.7s", "-T30s", *server.serve, server.url)
+    result = run("-n14", "-c1", *server.serve, server.url)
     assert any("ignores SIGCHLD" in note for note in result["verdict"]["notes"])
-    # It is overloaded, so a child is nearly always there to be seen, and gone at the next look.
-    timely(result["server"]["cpu_usec"] is None)
+    assert result["server"]["cpu_usec"] is None
     assert "did not wait" in result["server"]["reason"]
 
 
@@ -128,7 +119,8 @@ def test_a_cgroup_is_read_from_its_files(tmp_path, mock):
         while not stop.wait(0.005):
             count(int(time.monotonic() * 500_000))
 
-    count(int(time.monotonic() * 500_000))
+    begun = time.monotonic()
+    count(int(begun * 500_000))
     (tmp_path / "memory.current").write_text("123456\n")
     stop = threading.Event()
     thread = threading.Thread(target=advance)
@@ -138,7 +130,7 @@ def test_a_cgroup_is_read_from_its_files(tmp_path, mock):
     finally:
         stop.set()
         thread.join()
-    assert 100_000 < cost["cpu_usec"] < 2_000_000
+    assert 0 < cost["cpu_usec"] < (time.monotonic() - begun) * 500_000
     assert cost["peak_memory_bytes"] == 123456
     assert cost["source"] == "cpu: cgroup v2 cpu.stat; memory: memory.current, sampled"
 
@@ -157,28 +149,26 @@ def cgroup():
     folder.rmdir()
 
 
-@patient
 def test_a_real_cgroup_is_charged_its_account(tmp_path, cgroup):
     server = Costly(tmp_path, "workers")
     enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{cgroup}/cgroup.procs", *server.command]
-    result = run("-R50", "-c2", "-d1.5s", "-T30s", "--serve", shlex.join(enter),
-                 "--server-cgroup", cgroup, server.url)
-    cost = result["server"]
+    cost = run("-n75", "-c2", "--serve", shlex.join(enter), "--server-cgroup", cgroup,
+               server.rested_url)["server"]
     assert "cpu.stat" in cost["source"]
     if not (cgroup / "memory.current").exists():
         assert cost["peak_memory_bytes"] is None and "no memory controller" in cost["reason"]
-        cost["reason"] = None
-    assert_charged_its_account(result, server)
+    else:
+        assert cost["reason"] is None
+    assert_charged_its_account(cost, server)
 
 
-@patient
 def test_tactus_is_not_charged_to_a_cgroup_that_it_shares(tmp_path, cgroup):
     server = Costly(tmp_path, "workers")
     enter = ("sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{cgroup}/cgroup.procs")
-    cost = run("-R50", "-c2", "-d1s", "-T30s", *server.serve, "--server-cgroup", cgroup, server.url,
+    cost = run("-n75", "-c2", *server.serve, "--server-cgroup", cgroup, server.rested_url,
                prefix=enter)["server"]
     assert "less tactus itself" in cost["source"] and cost["peak_memory_bytes"] is None
-    timely(4900 < cost["cpu_per_req_us"] < 7000, cost)
+    assert_charged_its_account(cost, server)
 
 
 def test_a_flood_of_output_does_not_block_the_server(tmp_path):

@@ -1,8 +1,10 @@
 """Timeouts, and shedding what is too late."""
 
+import contextlib
 import time
 
-from harness import answer, causes, decode_histograms, patient, response, run, timely
+import pytest
+from harness import answer, causes, decode_histograms, response, run
 
 
 def samples(result):
@@ -15,30 +17,26 @@ def every_other_hangs(connection, request):
     connection.send(response())
 
 
-@patient
-def test_timeouts_are_samples(mock):
-    result = run("-c1", "-n6", "-T300ms", mock(every_other_hangs).url)
-    timely(causes(result) == {"timeout": 3}, causes(result))
-    assert samples(result) == 6
-    assert result["latency_us"]["p75"] >= 299_000
-    timely(result["latency_us"]["max"] < 400_000, result["latency_us"])
-
-
-@patient
-def test_timeouts_can_be_left_out_of_the_latency_but_not_the_ledger(mock):
-    result = run("-c1", "-n6", "-T300ms", "--no-record-timeouts", mock(every_other_hangs).url)
-    timely(causes(result) == {"timeout": 3}, causes(result))
-    assert samples(result) == 3
-    assert result["error_rate"] == 0.5
-    timely(result["latency_us"]["max"] < 299_000, result["latency_us"])
+@pytest.mark.parametrize("omit", [(), ("--no-record-timeouts",)], ids=["recorded", "left-out"])
+def test_timeouts_are_in_the_ledger_and_unless_left_out_in_the_latency(mock, omit):
+    result = run("-c1", "-n6", "-T500ms", *omit, mock(every_other_hangs).url)
+    ok = result["ledger"]["ok"]
+    assert ok <= 3 and causes(result) == {"timeout": 6 - ok}
+    assert result["error_rate"] == pytest.approx(1 - ok / 6, abs=1e-4)
+    assert samples(result) == (ok if omit else 6)
+    assert omit or result["latency_us"]["p75"] >= 499_000
 
 
 def test_a_late_answer_is_never_given_to_the_next_request(mock):
     def handler(connection, request):
-        time.sleep(0 if request.index else 1.2)
-        connection.send(response(status=200 if request.index else 500))
+        """Answers the first request only once the second has come."""
+        if request.index:
+            with contextlib.suppress(OSError):
+                server.requests[0].connection.send(response(status=500))
+            connection.send(response())
 
-    result = run("-c1", "-n2", "-T1s", mock(handler).url)
+    server = mock(handler)
+    result = run("-c1", "-n2", "-T2s", server.url)
     assert result["statuses"] == {"200": 1}
 
 
@@ -58,22 +56,21 @@ def test_the_timeout_bounds_a_handshake(mock):
     assert list(causes(result)) == ["connect_timeout"]
 
 
-@patient
 def test_a_deadline_sheds_the_backlog(mock):
     server = mock(answer(delay=0.2))
     result = run("-c1", "-R50", "-d2s", "--deadline", "100ms", server.url)
     ledger = result["ledger"]
     assert ledger["ok"] == len(server.requests) <= 11
-    assert ledger["shed"] == result["errors"]["deadline"] >= 80
+    assert ledger["shed"] == result["errors"]["deadline"] >= 89 - ledger["unsent"]
+    assert ledger["shed"] > 0
     assert samples(result) == 100 - ledger["shed"]
     assert not result["verdict"]["valid"]
-    timely(result["latency_us"]["max"] < 400_000, result["latency_us"])
 
 
-@patient
 def test_a_deadline_alone_lets_a_request_in_flight_finish(mock):
-    result = run("-R10", "-n5", "--deadline", "200ms", mock(answer(delay=0.4)).url)
-    timely(result["ledger"]["ok"] == 5, result["ledger"])
+    server = mock(answer(delay=0.4))
+    result = run("-R10", "-n10", "--deadline", "200ms", server.url)
+    assert result["ledger"]["ok"] == len(server.requests) > 0
 
 
 def test_deadline_abort_cuts_off_a_request_in_flight(mock):

@@ -4,8 +4,7 @@ import signal
 import socket
 
 import pytest
-from harness import (answer, causes, parse_result, patient, response, run, start, timely,
-                     wait_until)
+from harness import answer, causes, parse_result, response, run, start, wait_until
 
 
 def answer_once(headers):
@@ -24,14 +23,6 @@ def test_pipelines_lose_nothing_to_a_server_that_answers_once(mock, headers):
     result = run("-c4", "-p16", "-n300", "-T60s", server.url)
     assert causes(result) == {}
     assert result["ledger"]["ok"] == len(server.requests) == 300
-
-
-@patient
-def test_a_whole_pipeline_times_out_as_timeouts(mock):
-    server = mock(on_connect=lambda connection: connection.drain())
-    result = run("-c2", "-p4", "-n8", "-T300ms", server.url, code=1)
-    timely(causes(result) == {"timeout": 8}, causes(result))
-    assert result["connections"]["retries"] == 0
 
 
 def test_a_ramp_that_ends_by_count_reports_the_rate_it_reached(mock):

@@ -1,10 +1,11 @@
 """Where a response ends, and what becomes of its connection."""
 
 import random
+import socket
 import time
 
 import pytest
-from harness import answer, causes, patient, response, run, timely
+from harness import answer, causes, response, run, start, wait_until
 
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 MIB = 1 << 20
@@ -101,18 +102,20 @@ def test_a_connection_that_was_said_to_close_is_not_used_again(mock, data):
     assert max(len(connection.requests) for connection in server.connections) == 1
 
 
-@patient
 def test_idle_connections_are_watched(mock):
     def serve(connection):
-        connection.socket.settimeout(0.1)
+        """Closes its side of the first connection, once that is idle."""
         while connection.read_request():
             connection.send(response())
+            if not connection.index:
+                connection.socket.shutdown(socket.SHUT_WR)
 
-    # A POST cannot be retried, so only having noticed the close saves it.
+    # The second request is not due for 1,000 s, so only watching can have shown the close.
     server = mock(on_connect=serve)
-    result = run("-c1", "-R4", "-d1500ms", "-b", "x", server.url, code=(0, 1))
-    timely(result["ledger"]["ok"] == 6, causes(result))
-    assert result["connections"]["reconnects"] >= 1
+    with start("-c1", "-R0.001", "-n2", server.url):
+        wait_until(lambda: server.requests and server.connections[0].socket.fileno() < 0,
+                   "tactus to close its side")
+    assert len(server.requests) == 1
 
 
 def second_request_meets_a_close(connection, _request):

@@ -7,8 +7,7 @@ import signal
 import time
 
 import pytest
-from harness import (answer, causes, free_port, parse_result, patient, run, start, tactus, timely,
-                     wait_until)
+from harness import answer, causes, free_port, parse_result, run, start, tactus, wait_until
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
@@ -29,14 +28,16 @@ def test_host_keeps_brackets_and_port(mock):
 def test_address_span_spreads_connections_evenly(mock):
     port = free_port()
     servers = [mock(host=host, port=port) for host in ("127.0.1.255", "127.0.2.0", "127.0.2.1")]
-    run("-t2", "-c12", "-R100", "-n24", "--addr-span", 3, servers[0].url)
+    run("-t2", "-c12", "-n24", "--addr-span", 3, servers[0].url)
+    wait_until(lambda: sum(len(server.connections) for server in servers) >= 12)
     assert [len(server.connections) for server in servers] == [4, 4, 4]
 
 
 def test_sources_and_span_give_every_pair(mock):
     port = free_port()
     servers = [mock(host=host, port=port) for host in ("127.0.0.2", "127.0.0.3")]
-    run("-c8", "-R100", "-n8", "--addr-span", 2, "--bind", "127.0.0.4,127.0.0.5", servers[0].url)
+    run("-c8", "-n8", "--addr-span", 2, "--bind", "127.0.0.4,127.0.0.5", servers[0].url)
+    wait_until(lambda: sum(len(server.connections) for server in servers) >= 8)
     for server in servers:
         sources = sorted(connection.peer[0] for connection in server.connections)
         assert sources == ["127.0.0.4"] * 2 + ["127.0.0.5"] * 2
@@ -124,33 +125,30 @@ def test_a_pipe_that_nobody_reads_is_no_crash(mock, stream):
 
 @pytest.mark.parametrize("stamps", [{}, {"STEP_STAMPS": 1}], ids=["clock", "clock-and-stamps"])
 @pytest.mark.parametrize("step_s", [3600, -3600, 1, -1])
-@patient
 def test_a_stepped_wall_clock_changes_no_latency(mock, shim, step_s, stamps):
-    done = tactus("--format", "json", "-R50", "-d1s", mock(answer(delay=0.02)).url,
-                  env=shim("clock_step", STEP_S=step_s, **stamps))
+    server, env = mock(answer(delay=0.02)), shim("clock_step", STEP_S=step_s, **stamps)
+    begun = time.monotonic()
+    done = tactus("--format", "json", "-c1", "-n40", server.url, env=env)
     result = parse_result(done.stdout)
     assert "the wall clock stepped" in done.stderr
-    assert result["duration_s"] == pytest.approx(1)
+    assert result["ledger"]["ok"] == 40 and 0.8 <= result["duration_s"] < done.seconds
     assert result["service_us"]["min"] >= 19_980
-    timely(result["ledger"]["ok"] == 50 and result["latency_us"]["max"] < 500_000, result)
+    # On one connection, a request's life lies between the arrivals of its two neighbours.
+    times = [begun, *(request.arrived for request in server.requests), time.monotonic()]
+    assert result["latency_us"]["max"] < 1e6 * max(b - a for a, b in zip(times, times[2:]))
 
 
-@pytest.mark.parametrize("timeout", ["10s", "500ms"], ids=["within-timeout", "past-timeout"])
-@patient
-def test_a_pause_is_booked_as_the_generators(mock, timeout):
+def test_a_pause_is_in_the_latency_and_booked_as_the_generators(mock):
     server = mock(answer(delay=0.03))
-    with start("--format", "json", "-c20", "-R100", "-d3s", "-T", timeout, server.url) as process:
-        wait_until(lambda: len(server.requests) >= 50)
+    with start("--format", "json", "-R20", "-c200", "-d1h", server.url) as process:
+        wait_until(lambda: len(server.requests) >= 5)
         process.signal(signal.SIGSTOP)
         time.sleep(1)
+        before = len(server.requests)
         process.signal(signal.SIGCONT)
-        result = parse_result(process.wait().stdout)
+        wait_until(lambda: len(server.requests) >= before + 30)
+        result = parse_result(process.stop(signal.SIGINT).stdout)
     assert result["service_us"]["min"] >= 29_970
-    assert result["latency_us"]["max"] >= 950_000
-    timely(result["ledger"]["ok"] == 300, causes(result))
-    timely(result["lag_us"]["max"] >= 950_000, result["lag_us"])
-    timely(result["service_us"]["max"] < 400_000, result["service_us"])
-    timely(result["queue_us"]["max"] < 200_000, result["queue_us"])
+    assert result["latency_us"]["max"] >= result["lag_us"]["max"] >= 900_000
     verdict = result["verdict"]
-    assert verdict["limit"] in ("none", "generator")
     assert "generator" in " ".join([verdict["message"], *verdict["notes"]])

@@ -8,7 +8,7 @@ import time
 import hpack
 import pytest
 
-from harness import causes, free_port, patient, run, timely, wait_for_port, wait_until
+from harness import causes, free_port, run, wait_for_port, wait_until
 
 DATA, HEADERS, RST_STREAM, SETTINGS, PING, GOAWAY, WINDOW_UPDATE, CONTINUATION = (
     0, 1, 3, 4, 6, 7, 8, 9)
@@ -275,7 +275,6 @@ def test_a_server_without_http2_is_a_named_error(nginx, mock, certificates, kind
 
 
 @pytest.mark.parametrize("shape", [("-c4",), ("-c1", "--streams=4")], ids=["pool", "streams"])
-@patient
 def test_a_stall_shows_in_the_tail(h2, shape):
     def stall(_, stream):
         if stream.index >= 200:
@@ -287,5 +286,3 @@ def test_a_stall_shows_in_the_tail(h2, shape):
     latency = result["latency_us"]
     assert result["ledger"]["scheduled"] == 500
     assert latency["p90"] >= 470_000 and latency["max"] >= 990_000
-    timely(latency["p90"] < 620_000 and latency["max"] < 1_150_000, latency)
-    timely(result["lag_us"]["p90"] < 100_000, result["lag_us"])

@@ -9,11 +9,9 @@ from .mock import Connection, Mock, Request, answer, response
 from .nginx import Nginx
 from .process import Finished, Process, free_port, wait_for_port, wait_until
 from .program import ROOT, TACTUS, Serve, causes, parse_result, run, start, strict_json, tactus
-from .timing import patient, timely
 
 __all__ = [
     "Certificates", "Connection", "Finished", "Mock", "Nginx", "Process", "ROOT", "Request",
     "Serve", "TACTUS", "answer", "causes", "decode_histograms", "free_port", "parse_result",
-    "patient", "response", "run", "start", "strict_json", "tactus", "timely", "wait_for_port",
-    "wait_until",
+    "response", "run", "start", "strict_json", "tactus", "wait_for_port", "wait_until",
 ]
