@@ -2,7 +2,8 @@
  * Words and keys differ in which characters stand side by side. "user-settings" has only pairs of
  * letters that are common in English, and a separator. "x7Kq2vZp" has rare pairs, digits among its
  * letters, and capitals where no word begins. So each character gets an oddness, from itself and
- * the one before it, and a stretch whose oddness adds up to enough is taken for a key.
+ * the one before it, and a stretch whose oddness adds up to enough is taken for a key. Separators
+ * count against that, but base64 has them too, so text in mixed case is judged again without them.
  */
 #include "request/key_shape.h"
 
@@ -15,6 +16,7 @@ enum {
     KEY_MIN_BYTES = 16,
     WINDOW_BYTES = 20, /* the stretch that is judged at once */
     KEY_ODDNESS = 11,  /* of a window */
+    KEY_JUMBLE = 7,    /* of a window in mixed case: its oddness less its words */
     PART_ODDNESS = 3,  /* of a segment that such a window touches: "v2" and "42" have less */
 
     ODDNESS_OF_SEPARATOR = -2,
@@ -117,13 +119,43 @@ static bool is_unbroken(Span run, size_t start, size_t end)
     return length == WINDOW_BYTES;
 }
 
+static bool continues_word(Span run, size_t at)
+{
+    int before = at ? symbol_at(run, at - 1) : 0, here = symbol_at(run, at);
+    return is_common_pair(before, here) && (islower(here) || isupper(before));
+}
+
+static bool is_mixed_case(Span run, size_t start, size_t end)
+{
+    bool has_capital = false, has_small_letter = false;
+    for (size_t at = start; at < end; at++) {
+        has_capital |= isupper(symbol_at(run, at)) != 0;
+        has_small_letter |= islower(symbol_at(run, at)) != 0;
+    }
+    return has_capital && has_small_letter;
+}
+
+/* Whether a stretch could be base64, and its odd pairs outweigh the letters that are in words. */
+static bool is_jumbled(Span run, size_t start, size_t end)
+{
+    if (memchr(run.data + start, '.', end - start) || !is_mixed_case(run, start, end))
+        return false;
+    int jumble = 0;
+    for (size_t at = start; at < end; at++) {
+        jumble += symbol_at(run, at) ? oddness_at(run, at) : 0;
+        jumble -= continues_word(run, at) && continues_word(run, at - 1);
+    }
+    return jumble >= KEY_JUMBLE;
+}
+
 /* Whether any window of `width` that lies between `start` and `end` is odd enough. */
 static bool has_odd_window(Span run, size_t start, size_t end, size_t width)
 {
     int oddness = 0;
     for (size_t at = start; at < end; at++) {
         oddness += oddness_at(run, at) - (at >= start + width ? oddness_at(run, at - width) : 0);
-        if (at + 1 >= start + width && oddness >= KEY_ODDNESS)
+        if (at + 1 >= start + width &&
+            (oddness >= KEY_ODDNESS || is_jumbled(run, at + 1 - width, at + 1)))
             return true;
     }
     return false;
@@ -140,7 +172,7 @@ static bool is_part_of_key(Span run, size_t start, size_t end)
     int oddness = 0;
     for (size_t at = start; at < end && oddness < PART_ODDNESS; at++)
         oddness += symbol_at(run, at) ? oddness_at(run, at) : 0;
-    if (oddness < PART_ODDNESS)
+    if (oddness < (is_mixed_case(run, start, end) ? 1 : PART_ODDNESS))
         return false;
     size_t length = end - start, reach = WINDOW_BYTES - 1;
     if (length >= KEY_MIN_BYTES && length < WINDOW_BYTES && has_odd_window(run, start, end, length))

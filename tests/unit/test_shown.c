@@ -1,8 +1,6 @@
 /* What may be shown of requests and responses. */
 #include "unit.h"
 
-#include <stdio.h>
-
 #include "base/memory.h"
 #include "base/random.h"
 #include "request/shown.h"
@@ -29,6 +27,9 @@ TEST(ordinary_targets_stay_readable)
         "/baseline11?a=1&b=2",
         "/api/v1/users/123456/orders/987654?full=false&page={SEQ:1}&verbose",
         "/getUserProfileSettings",
+        "/api/v1/Users/GetById/12345",
+        "/odata/v4/SalesOrders/ToLineItems",
+        "/en-US/docs/Web/API/Window",
         "/blog/2024/01/15/how-to-load-test",
         "/m%C3%BCnchen/%E6%97%A5%E6%9C%AC%E8%AA%9E",
         "/static/js/jquery-3.7.1.min.js",
@@ -138,24 +139,18 @@ static unsigned count_misses(const char *alphabet, size_t key_bytes, unsigned ke
 TEST(random_keys_are_found_by_their_shape_alone)
 {
     enum { KEY_COUNT = 20000 };
-    static const struct {
-        const char *name, *alphabet;
-        unsigned most_misses;
-    } KINDS[] = {
-        {"digits", DIGITS, 0},
-        {"hexadecimal", DIGITS "abcdef", 0},
-        {"lower case", LOWER, 0},
-        {"upper case", UPPER, 0},
-        {"base36", DIGITS LOWER, 0},
-        {"base62", DIGITS LOWER UPPER, 1},
-        {"base64", DIGITS LOWER UPPER "+/", KEY_COUNT / 1000},
-        {"base64url", DIGITS LOWER UPPER "-_", KEY_COUNT / 1000},
+    static const char *const ALPHABETS[] = {
+        DIGITS,
+        DIGITS "abcdef",
+        LOWER,
+        UPPER,
+        DIGITS LOWER,
+        DIGITS LOWER UPPER,
+        DIGITS LOWER UPPER "+/",
+        DIGITS LOWER UPPER "-_",
     };
-    for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++) {
-        unsigned misses = count_misses(KINDS[i].alphabet, 20, KEY_COUNT);
-        printf("%s: %u of %d missed\n", KINDS[i].name, misses, KEY_COUNT);
-        assert_in_range(misses, 0, KINDS[i].most_misses);
-    }
+    for (size_t i = 0; i < COUNT_OF(ALPHABETS); i++)
+        assert_int_equal(count_misses(ALPHABETS[i], 20, KEY_COUNT), 0);
 }
 
 int main(void)
