@@ -176,6 +176,12 @@ Comparison compare_sides(Side before, Side after, const RegressionLimit *limits,
     include_entries(&comparison, before.runs[0]);
     include_entries(&comparison, after.runs[0]);
     note_basis(comparison.notes, before);
+    if (sides_match_only_by_shares(before.runs[0], after.runs[0]))
+        json_array_append_new(
+            comparison.notes,
+            json_string("One side is from tactus 0.1.0, whose digest of request files is not "
+                        "today's, so only the number of requests and their shares were checked. "
+                        "Save a new baseline to have their text checked too."));
     note_side(comparison.notes, before, "A");
     note_side(comparison.notes, after, "B");
     if (count) {

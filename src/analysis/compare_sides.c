@@ -74,6 +74,47 @@ static bool met_status_rule(const Result *run)
            tally->statuses[0] + tally_status_class(tally, 2) < counts_responses(&tally->counts);
 }
 
+static bool hide_differently(const Result *a, const Result *b)
+{
+    return settings_predate_hiding(a->config) != settings_predate_hiding(b->config);
+}
+
+static bool have_same_shares(const Result *a, const Result *b)
+{
+    double a_total = (double)a->scheduled, b_total = (double)b->scheduled;
+    /* Either run may have ended in the middle of a round. */
+    double slack = 0.005 + 1 / a_total + 1 / b_total;
+    bool same = a->entry_count == b->entry_count;
+    for (unsigned i = 0; same && i < a->entry_count; i++)
+        same = fabs((double)counts_total(&a->entries[i].tally.counts) / a_total -
+                    (double)counts_total(&b->entries[i].tally.counts) / b_total) <= slack;
+    return same;
+}
+
+static const json_t *files_digest(const Result *run)
+{
+    return json_object_get(json_object_get(run->config, "request"), "digest");
+}
+
+bool sides_match_only_by_shares(const Result *a, const Result *b)
+{
+    return hide_differently(a, b) && files_digest(a) && files_digest(b) &&
+           !json_equal(files_digest(a), files_digest(b)) && have_same_shares(a, b);
+}
+
+/* Makes "Authorization: Token ***" read "Authorization: ***", as tactus 0.1.0 wrote it. */
+static void drop_schemes(json_t *head)
+{
+    for (size_t i = 1; i < json_array_size(head); i++) {
+        const char *line = json_string_value(json_array_get(head, i));
+        Span value = span_of(line ? line : ""), name = span_cut(&value, ':');
+        value = span_trim(value);
+        span_cut(&value, ' ');
+        if (span_equal(value, SPAN("***")))
+            json_array_set_new(head, i, json_sprintf("%.*s: ***", SPAN_ARGS(name)));
+    }
+}
+
 /* A new copy of the run's config, without what made no difference between it and the other. */
 static json_t *effective_config(const Result *run, const Result *other)
 {
@@ -88,6 +129,13 @@ static json_t *effective_config(const Result *run, const Result *other)
     }
     if (!met_status_rule(run) && !met_status_rule(other))
         json_object_del(json_object_get(config, "expect"), "status");
+    json_t *request = json_object_get(config, "request");
+    if (hide_differently(run, other))
+        drop_schemes(json_object_get(request, "head"));
+    if (sides_match_only_by_shares(run, other)) {
+        json_object_del(request, "digest");
+        json_object_del(request, "hidden_digest");
+    }
     /* A shard has the config of the whole run, and only a part of its load. */
     json_object_set_new(config, "shards", json_integer(run->shard_count));
     return config;

@@ -21,3 +21,10 @@ char *sides_unsound_run(Side before, Side after);
  * size of a paced run's pool, the statuses that are allowed) may differ if no run met them.
  */
 char *sides_load_difference(Side before, Side after);
+
+/*
+ * The digests of request files that tactus 0.1.0 made cover values that today's leave out, so the
+ * two can differ for the same files. Whether that is so for these runs, and their entries have the
+ * same shares, which is then all that can be checked. Such runs count as having the same requests.
+ */
+bool sides_match_only_by_shares(const Result *a, const Result *b);

@@ -15,6 +15,7 @@ enum {
 typedef struct {
     Template head, body;
     Request request;         /* complete where the templates have no pieces */
+    bool closing_varies;     /* a placeholder in the head decides `request.closes` */
     Expectation expectation; /* its own, which goes before the catalog's */
     Secrets variables;       /* the values of a mix's variables, which are shown as placeholders */
 } Pattern;
@@ -87,3 +88,7 @@ bool raw_first_url(const char *path, Buffer *url, Error *error);
 
 /* Adds `request` and `expect` to a result's config. */
 void catalog_describe(const Catalog *catalog, Span script, json_t *config);
+
+/* Masks the head in a config that was saved with more of it shown. False if that changes nothing.
+ */
+bool catalog_hide_in_description(json_t *config);

@@ -93,9 +93,20 @@ static bool is_implied(const SourceSpec *spec, Span line)
             (spec->raw_files || span_equal(field.value, span_of(spec->url->authority))));
 }
 
+static json_t *shown_lines(Span head, Masking masking)
+{
+    Buffer shown = {0};
+    shown_request_head(&shown, head, masking);
+    json_t *lines = json_array();
+    for (Span rest = buffer_span(&shown); rest.length;)
+        json_array_append_new(lines, printable(span_trim(span_cut(&rest, '\n'))));
+    buffer_free(&shown);
+    return lines;
+}
+
 static json_t *head_lines(const Catalog *catalog, const Pattern *pattern, Buffer *withheld)
 {
-    Buffer head = {0}, shown = {0};
+    Buffer head = {0};
     for (Span rest = buffer_span(&pattern->head.text); rest.length;) {
         Span line = span_cut(&rest, '\n');
         if (is_implied(catalog->spec, line))
@@ -103,12 +114,8 @@ static json_t *head_lines(const Catalog *catalog, const Pattern *pattern, Buffer
         buffer_append(&head, line);
         buffer_append(&head, SPAN("\n"));
     }
-    shown_request_head(&shown, buffer_span(&head), (Masking){pattern->variables, withheld});
-    json_t *lines = json_array();
-    for (Span rest = buffer_span(&shown); rest.length;)
-        json_array_append_new(lines, printable(span_trim(span_cut(&rest, '\n'))));
+    json_t *lines = shown_lines(buffer_span(&head), (Masking){pattern->variables, withheld});
     buffer_free(&head);
-    buffer_free(&shown);
     return lines;
 }
 
@@ -223,11 +230,15 @@ static json_t *digest_of_script(Span code)
     return digest_end(digest, DIGEST_BYTES);
 }
 
-static json_t *digest_of_withheld(Span values)
+/* Frees the values. */
+static void describe_withheld(json_t *about, Buffer *values)
 {
-    EVP_MD_CTX *digest = digest_begin();
-    digest_span(digest, values);
-    return digest_end(digest, WITHHELD_DIGEST_BYTES);
+    if (values->length) {
+        EVP_MD_CTX *digest = digest_begin();
+        digest_span(digest, buffer_span(values));
+        json_object_set_new(about, "hidden_digest", digest_end(digest, WITHHELD_DIGEST_BYTES));
+    }
+    buffer_free(values);
 }
 
 static void describe_single(const Catalog *catalog, json_t *about, Buffer *withheld)
@@ -279,9 +290,25 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
     }
     for (size_t i = 0; i < spec->script_arguments.count; i++)
         shown_withhold(span_of(spec->script_arguments.items[i]), (Masking){.withheld = &withheld});
-    if (withheld.length)
-        json_object_set_new(about, "hidden_digest", digest_of_withheld(buffer_span(&withheld)));
-    buffer_free(&withheld);
+    describe_withheld(about, &withheld);
     json_object_set_new(config, "request", about);
     json_object_set_new(config, "expect", describe_expectation(&catalog->expectation));
+}
+
+bool catalog_hide_in_description(json_t *config)
+{
+    json_t *about = json_object_get(config, "request"), *saved = json_object_get(about, "head");
+    if (!json_array_size(saved))
+        return false;
+    Buffer head = {0}, withheld = {0};
+    for (size_t i = 0; i < json_array_size(saved); i++) {
+        const char *line = json_string_value(json_array_get(saved, i));
+        buffer_printf(&head, "%s\n", line ? line : "");
+    }
+    json_t *lines = shown_lines(buffer_span(&head), (Masking){.withheld = &withheld});
+    bool has_changed = !json_equal(lines, saved);
+    json_object_set_new(about, "head", lines);
+    describe_withheld(about, &withheld);
+    buffer_free(&head);
+    return has_changed;
 }

@@ -80,7 +80,7 @@ static Span find_secret(Secrets secrets, Span text, Span *stand_in)
 
 void shown_withhold(Span value, Masking masking)
 {
-    if (!masking.withheld || key_shape_occurs(value))
+    if (!masking.withheld || span_equal(value, CREDENTIALS_MASK) || key_shape_occurs(value))
         return;
     credentials_mask_body(masking.withheld, value);
     buffer_append(masking.withheld, SPAN("\n"));

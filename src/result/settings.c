@@ -42,6 +42,12 @@ bool settings_key_counts(const json_t *config, const char *key, SettingsScope sc
     return true;
 }
 
+bool settings_predate_hiding(const json_t *config)
+{
+    /* Every later config has this key, if only as null. */
+    return !json_object_get(config, "max_connections");
+}
+
 /* A new object of the keys that count and are not null. */
 static json_t *counted_keys(const json_t *config, SettingsScope scope)
 {

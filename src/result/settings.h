@@ -14,6 +14,12 @@ typedef enum {
 /* Whether a key of this config counts in the scope. */
 bool settings_key_counts(const json_t *config, const char *key, SettingsScope scope);
 
+/*
+ * Whether tactus 0.1.0 wrote this config. It hid only what had a credential's name, so its
+ * `request` shows more, and its digest of request files is not today's.
+ */
+bool settings_predate_hiding(const json_t *config);
+
 /* A digest of the keys of SETTINGS_LOAD, as 16 hexadecimal digits. A new string, for free(). */
 char *settings_fingerprint(const json_t *config);
 

@@ -133,10 +133,17 @@ static bool choose_saved_weights(const Ranking *ranking, Weights *weights, Error
     return true;
 }
 
+/* This tactus can vouch for how it measures, and for how the releases before it did. */
+static bool is_known_version(const char *version)
+{
+    return same_text(version, TACTUS_VERSION) || same_text(version, "0.1.0");
+}
+
 static void describe_own_difference(const Entrant *a, const Entrant *b, Buffer *out)
 {
     json_t *differences = settings_differences(a->config, b->config, SETTINGS_LOAD);
-    if (!same_text(a->version, b->version))
+    if (!same_text(a->version, b->version) &&
+        !(is_known_version(a->version) && is_known_version(b->version)))
         buffer_printf(out, "; tactus version: %s against %s", or_none(a->version),
                       or_none(b->version));
     for (size_t i = 0; i < json_array_size(differences); i++)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/outputs/outputs.h"
 #include "report/compare.h"
+#include "request/saved_secrets.h"
 #include "result/json/json.h"
 
 #define FORMATS "text|json|markdown"
@@ -103,6 +104,7 @@ static bool load(Loaded *side, Error *error)
         Saved *file = &side->files[i];
         if (!saved_load(path, file, error))
             return false;
+        saved_secrets_hide(file);
         if (file->kind == SAVED_FIND)
             return error_set(error,
                              "%s is a search, whose steps ran at different rates: compare "

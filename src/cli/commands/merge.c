@@ -6,6 +6,7 @@
 #include "cli/run_plan.h"
 #include "report/html/html.h"
 #include "report/text/text.h"
+#include "request/saved_secrets.h"
 #include "result/json/json.h"
 
 enum { AS_TEXT, AS_JSON, AS_HTML };
@@ -31,6 +32,7 @@ static bool load(Strings paths, Saved *files, Shard *shards, Error *error)
     for (size_t i = 0; i < paths.count; i++) {
         if (!saved_load(paths.items[i], &files[i], error))
             return false;
+        saved_secrets_hide(&files[i]);
         if (files[i].kind == SAVED_FIND)
             return error_set(error, "%s is a search, not a shard of a run", paths.items[i]);
         if (files[i].top.lacked_count)

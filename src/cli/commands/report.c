@@ -7,6 +7,7 @@
 #include "report/live/progress.h"
 #include "report/table.h"
 #include "report/text/text.h"
+#include "request/saved_secrets.h"
 #include "result/json/json.h"
 
 typedef enum { AS_TEXT, AS_JSON, AS_HTML } Format;
@@ -115,6 +116,8 @@ static bool load(const char *path, Saved *saved, json_t *documents, Error *error
 {
     json_t *root = saved_parse_file(path, SAVED_WHOLE, error);
     bool read = root && saved_from_json(path, root, saved, error);
+    if (read)
+        saved_secrets_hide(saved);
     if (read && documents)
         json_array_append(documents, root);
     json_decref(root);
