@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/suggest.h"
 #include "base/text.h"
 #include "cli/options/help.h"
-#include "cli/options/suggest.h"
 #include "cli/outputs/outputs.h"
 
 static ExitCode show_help(const Command *command)

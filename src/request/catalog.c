@@ -120,6 +120,11 @@ void pattern_finish(Pattern *pattern)
     request->body = buffer_span(&pattern->body.text);
     request->head_is_constant = !pattern->head.piece_count;
     message_read_method(request);
+    Span rest = request->head;
+    span_cut(&rest, '\n');
+    for (Field field; fields_next(&rest, &field);)
+        pattern->closing_varies |=
+            field_is(field, "Connection") && template_has_placeholder(field.value);
 }
 
 Secrets catalog_secrets(const Catalog *catalog, const Request *request)

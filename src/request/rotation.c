@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "request/message.h"
 
 /*
  * Each random body begins one byte after the last. So there are this many different ones, and yet
@@ -179,6 +180,8 @@ static void fill(const Catalog *catalog, const Item *item, Filling *filling, Req
     }
     if (pattern->head.piece_count)
         request->head = template_fill(&pattern->head, filling, out);
+    if (pattern->closing_varies)
+        message_read_method(request);
 }
 
 void rotation_make(const Rotation *rotation, uint64_t ordinal, Request *request, Buffer *storage)

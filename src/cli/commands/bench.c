@@ -51,7 +51,20 @@ typedef struct {
     Series series;
 } Bench;
 
-static ExitCode list_profiles(const Invocation *invocation)
+/* These are text whatever the options, so another format is refused rather than ignored. */
+static ExitCode write_listing(Invocation *invocation, Span text)
+{
+    const RunOptions *run = &invocation->run;
+    Error error;
+    if (!outputs_open(invocation, &error))
+        return command_fail(EXIT_BAD_INPUT, &error);
+    if (run->format == FORMAT_TEXT && !run->html_path && !run->hdr_path)
+        return outputs_write(invocation, run->output, text, COVERAGE_WHOLE);
+    error_format(&error, "--list and --show write only text: give -o a name such as mine.ini");
+    return command_fail(EXIT_BAD_INPUT, &error);
+}
+
+static ExitCode list_profiles(Invocation *invocation)
 {
     Table table = {.align = "ll"};
     for (size_t i = 0; profile_builtin_name(i); i++) {
@@ -64,21 +77,19 @@ static ExitCode list_profiles(const Invocation *invocation)
     }
     Buffer out = {0};
     table_text(&table, false, &out);
-    ExitCode code =
-        outputs_write(invocation, invocation->run.output, buffer_span(&out), COVERAGE_WHOLE);
+    ExitCode code = write_listing(invocation, buffer_span(&out));
     buffer_free(&out);
     table_free(&table);
     return code;
 }
 
-static ExitCode show_profile(const Invocation *invocation, const char *name)
+static ExitCode show_profile(Invocation *invocation, const char *name)
 {
     Profile profile;
     Error error;
     if (!profile_load(name, &profile, &error))
         return command_fail(EXIT_BAD_INPUT, &error);
-    ExitCode code =
-        outputs_write(invocation, invocation->run.output, span_of(profile.text), COVERAGE_WHOLE);
+    ExitCode code = write_listing(invocation, span_of(profile.text));
     profile_free(&profile);
     return code;
 }

@@ -54,7 +54,8 @@ static bool prepare(Invocation *invocation, FinderSpec *spec, Error *error)
     options->source.script_arguments = (Strings){words.items + 1, words.count - 1};
     if (!options->duration_ns)
         options->duration_ns = DEFAULT_STEP_NS;
-    options->interval_ns = max_ns(options->duration_ns / FINDER_INTERVALS_IN_STEP, PLAN_MIN_INTERVAL_NS);
+    options->interval_ns =
+        max_ns(options->duration_ns / FINDER_INTERVALS_IN_STEP, PLAN_MIN_INTERVAL_NS);
     spec->step_ended = options->quiet ? NULL : show_step;
     options->quiet = true;
     return read_range(options, &spec->settings, error);
@@ -76,12 +77,17 @@ static ExitCode deliver(Runner *runner, const FindReport *report, const RunOptio
     buffer_free(&page);
     buffer_free(&text);
 
+    /* The table of steps has no place for notes, so those of the deciding step always go here. */
+    const SearchAnswer *answer = &report->answer;
+    unsigned deciding_step = isnan(answer->max_rate) ? answer->failed_step : answer->max_step;
+    command_tell_notes(&report->steps[deciding_step].result->verdict);
+
     uint64_t responses = 0;
     for (unsigned i = 0; i < report->step_count; i++)
         responses += counts_responses(&report->steps[i].result->tally.counts);
     if (!written || report->stopped_because || !responses)
         return EXIT_CANNOT_RUN;
-    return isnan(report->answer.max_rate) ? EXIT_GATE_FAILED : EXIT_DONE;
+    return isnan(answer->max_rate) ? EXIT_GATE_FAILED : EXIT_DONE;
 }
 
 static ExitCode run(Invocation *invocation)

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/options/other_tools.h"
-#include "cli/options/suggest.h"
 #include "cli/outputs/outputs.h"
 
 enum { OPERAND = 1, FIRST_LONG_CODE = 256 }; /* as getopt_long returns them */

@@ -43,6 +43,23 @@ static Content content_of_json(Span text)
     return content;
 }
 
+/* A line's label is its first word of letters. Figures change from run to run, and labels stay. */
+static Content content_of_text(Span text)
+{
+    Content content = {.kind = CONTENT_TEXT};
+    while (text.length) {
+        Span line = span_cut(&text, '\n');
+        while (line.length && !isalpha((unsigned char)*line.data))
+            span_take(&line, 1);
+        uint32_t hash = 0;
+        while (line.length && isalpha((unsigned char)*line.data))
+            hash = (hash + (unsigned char)*span_take(&line, 1).data) * 2654435761U;
+        if (hash)
+            content.has_label[(uint64_t)hash * CONTENT_LABEL_SLOTS >> 32] = true;
+    }
+    return content;
+}
+
 Content content_of(Span bytes)
 {
     if (!bytes.length)
@@ -53,7 +70,7 @@ Content content_of(Span bytes)
     if (span_starts_with(text, SPAN("{")) || span_starts_with(text, SPAN("[")))
         return content_of_json(text);
     if (!span_starts_with(text, SPAN("<")))
-        return (Content){.kind = CONTENT_TEXT};
+        return content_of_text(text);
     bool is_ours = memmem(text.data, text.length, "tactus", strlen("tactus"));
     return (Content){.kind = is_ours ? CONTENT_PAGE : CONTENT_MARKUP};
 }
@@ -78,10 +95,21 @@ bool content_is_result(const Content *content)
     return content->kind >= CONTENT_RUN;
 }
 
+/* Two reports of one command have half of their labels in common or more. Notes have hardly any. */
+static bool have_like_labels(const Content *a, const Content *b)
+{
+    unsigned in_both = 0, in_either = 0;
+    for (size_t i = 0; i < CONTENT_LABEL_SLOTS; i++) {
+        in_both += a->has_label[i] && b->has_label[i];
+        in_either += a->has_label[i] || b->has_label[i];
+    }
+    return 2 * in_both >= in_either;
+}
+
 bool content_is_same_kind(const Content *a, const Content *b)
 {
     return a->kind == b->kind && a->shard_index == b->shard_index &&
-           strcmp(a->opening, b->opening) == 0;
+           strcmp(a->opening, b->opening) == 0 && have_like_labels(a, b);
 }
 
 Span content_extension(const char *path)

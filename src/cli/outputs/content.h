@@ -20,10 +20,13 @@ typedef enum {
     CONTENT_PUBLISHED, /* HttpArena's rows */
 } ContentKind;
 
+enum { CONTENT_LABEL_SLOTS = 1024 };
+
 typedef struct {
     ContentKind kind;
     uint32_t shard_index; /* of CONTENT_SHARD */
     char opening[24];     /* of CONTENT_JSON: up to its first colon, such as {"passed" */
+    bool has_label[CONTENT_LABEL_SLOTS]; /* of CONTENT_TEXT: by the hash of a line's first word */
 } Content;
 
 Content content_of(Span bytes);

@@ -1,9 +1,10 @@
 /* The directives in a .http file's comments. */
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
+#include "base/suggest.h"
 #include "base/units.h"
 #include "request/formats/mix_reader.h"
 #include "request/formats/request_line.h"
@@ -72,22 +73,6 @@ static bool is_tag(Span tag, const char *name)
     return span_equal_nocase(tag, span_of(name));
 }
 
-static uint32_t letters_of(Span word)
-{
-    uint32_t letters = 0;
-    for (size_t i = 0; i < word.length; i++)
-        if (isalpha((unsigned char)word.data[i]))
-            letters |= 1U << (tolower((unsigned char)word.data[i]) - 'a');
-    return letters;
-}
-
-/* Whether a tag has the first letter of a directive and, but for two, the same set of letters. */
-static bool resembles(Span tag, const char *directive)
-{
-    return tag.length > 5 && tolower((unsigned char)tag.data[1]) == directive[1] &&
-           __builtin_popcount(letters_of(tag) ^ letters_of(span_of(directive))) <= 2;
-}
-
 /*
  * The editors pass over a tag that they do not know, such as @author, and so does this. A tag is
  * refused where that would change the load: it is a misspelt directive, or some client obeys it.
@@ -99,12 +84,16 @@ static bool check_other_tag(Span tag, Error *error)
                                                    "@forceRef", "@loop",    "@sleep",
                                                    "@capture",  "@think",   "@repeat",
                                                    "@chance",   "@once"};
-    bool matters = resembles(tag, "@weight") || resembles(tag, "@expect");
     for (size_t i = 0; i < COUNT_OF(OBEYED_ELSEWHERE); i++)
-        matters |= is_tag(tag, OBEYED_ELSEWHERE[i]);
-    return !matters ||
-           error_set(error, "%.*s is not supported; there are @name, @weight and @expect",
-                     SPAN_ARGS(tag));
+        if (is_tag(tag, OBEYED_ELSEWHERE[i]))
+            return error_set(error, "%.*s is not supported; there are @name, @weight and @expect",
+                             SPAN_ARGS(tag));
+    /* Only as much as a directive's length is judged, so that "@expect-body" is caught too. */
+    Suggestion meant = {.typed = {tag.data, min_u64(tag.length, strlen("@expect"))}};
+    suggest_offer(&meant, "@weight");
+    suggest_offer(&meant, "@expect");
+    return !meant.best || error_set(error, "%.*s is not a directive; did you mean %s?",
+                                    SPAN_ARGS(tag), meant.best);
 }
 
 bool mix_read_comment(MixReader *reader, MixBlock *block, Span comment)

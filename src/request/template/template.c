@@ -175,6 +175,13 @@ static bool ends_in_string(Span text, bool in_string)
     return in_string;
 }
 
+/* Whether a JSON value begins after `before`, which ends outside any string. */
+static bool precedes_json_value(Span before)
+{
+    before = span_trim(before);
+    return before.length && input_is_one_of(before.data[before.length - 1], ":,[");
+}
+
 /* The name that `before` gives to what follows it, as in `?name=`, `"name": "` and `<name>`. */
 static Span name_at_end(Span before)
 {
@@ -203,6 +210,8 @@ static bool compile(Template *template, size_t from, Place place, Scope *scope, 
         if (place.escape == ESCAPE_JSON) {
             in_string = ends_in_string(before, in_string);
             here.escape = in_string ? ESCAPE_JSON : ESCAPE_NONE;
+            if (piece.kind == PIECE_RANDOM && !in_string && precedes_json_value(before))
+                piece.width = 1; /* a JSON number may not have leading zeros */
         }
         if ((piece.kind == PIECE_SEQUENCE && !bind_sequence(&piece, scope, error)) ||
             (piece.kind == PIECE_CELL && !bind_cell(&piece, here, scope, error)))
