@@ -17,6 +17,7 @@ typedef enum {
     FINDING_UNANSWERED,  /* to requests that got no response, */
     FINDING_UNSERVED,    /* to connections that never got one, */
     FINDING_STALLED,     /* or to stalls */
+    FINDING_IDLE_LOST,   /* the load held, but too few of the idle connections did */
 } Finding;
 
 typedef struct {

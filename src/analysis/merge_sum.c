@@ -51,12 +51,23 @@ static Entry *entry_named(Result *sum, const char *name, unsigned likely_place)
     return &sum->entries[sum->entry_count++];
 }
 
+static void add_idle(IdleFacts *sum, const IdleFacts *part)
+{
+    idle_counts_add(&sum->counts, part->counts);
+    sum->due += part->due;
+    sum->failed_locally += part->failed_locally;
+    if (!sum->reason)
+        sum->reason = copy(part->reason);
+}
+
 static void add(Result *sum, const Result *part)
 {
     sum->shape.rate_start += part->shape.rate_start;
     sum->shape.rate_end += part->shape.rate_end;
     sum->shape.connections += part->shape.connections;
     sum->shape.max_connections += part->shape.max_connections;
+    sum->shape.idle += part->shape.idle;
+    add_idle(&sum->connections.idle, &part->connections.idle);
     sum->shape.threads += part->shape.threads;
     if (part->duration_ns > sum->duration_ns)
         sum->duration_ns = part->duration_ns;

@@ -110,6 +110,18 @@ static bool diagnose_entries(const Result *result, Diagnosis *diagnosis)
     return false;
 }
 
+/* A server that sheds its idle connections had an easier run than one that carries them. */
+static bool diagnose_idle(const IdleFacts *idle, Diagnosis *diagnosis)
+{
+    double due = (double)idle->due;
+    if (!is_short(divide((double)idle_counts_open(idle->counts), due)))
+        return false;
+    double shed = (double)(idle->counts.closed + idle->counts.failed - idle->failed_locally);
+    Limit limit = is_short(1 - shed / due) ? LIMIT_ERRORS : LIMIT_GENERATOR;
+    *diagnosis = blamed(FINDING_IDLE_LOST, (Blame){REASON_ERRORS, limit, LIMIT_NONE}, NULL);
+    return true;
+}
+
 /* The first rule that applies. Each can only come to apply when a stall or a failure is added. */
 static Diagnosis diagnose(const Result *result)
 {
@@ -141,13 +153,15 @@ static Diagnosis diagnose(const Result *result)
     }
     if (result->shape.closed && !(result->achieved_rate > 0))
         return unmeasured(FINDING_NO_RATE, LIMIT_NONE);
-    if (diagnose_entries(result, &diagnosis))
+    const IdleFacts *idle = &result->connections.idle;
+    if (diagnose_entries(result, &diagnosis) || diagnose_idle(idle, &diagnosis))
         return diagnosis;
 
     const Evidence *evidence = &result->evidence;
     bool was_busy = result->shape.closed &&
                     fmax(evidence->busiest_thread_share, evidence->unread_share) > BLAME_BUSY_SHARE;
-    return (Diagnosis){.status = ok + stopped < scheduled ? VERDICT_HELD_WITH_ERRORS : VERDICT_HELD,
+    bool has_errors = ok + stopped < scheduled || idle_counts_open(idle->counts) < idle->due;
+    return (Diagnosis){.status = has_errors ? VERDICT_HELD_WITH_ERRORS : VERDICT_HELD,
                        .blame.limit = was_busy ? LIMIT_GENERATOR : LIMIT_NONE};
 }
 

@@ -6,6 +6,9 @@
 /* Below this, lag is the cost of a wake-up and not worth a note. */
 enum { NOTABLE_LAG_US = 100, NOTABLE_PAUSE_US = 100 * 1000 };
 
+/* Above this share of a thread, work on idle connections shows in the p99 or a closed loop's rate. */
+#define NOTABLE_IDLE_SHARE 0.01
+
 static void add_note(Result *result, Buffer *note)
 {
     verdict_note(&result->verdict, "%s.", buffer_text(note));
@@ -56,6 +59,11 @@ static void note_generator(Result *result)
             "%s of the responses were read late and had no receive stamp of their own, so their "
             "times may include some of the generator's delay.",
             units_share(fmin(1, evidence->late_reads / responses)).text);
+    if (evidence->idle_share > NOTABLE_IDLE_SHARE)
+        verdict_note(verdict,
+                     "The idle connections took %s of a generator thread's time, which may have delayed "
+                     "requests. A longer --ramp-up or more threads (-t) would lessen that.",
+                     units_share(evidence->idle_share).text);
     if (result->start_late_ns > 0)
         verdict_note(verdict, "The load began %s after --start-at.",
                      units_time((double)result->start_late_ns / NS_PER_US).text);

@@ -99,11 +99,41 @@ static void append_errors(Buffer *out, const Result *result, const Entry *entry)
         buffer_printf(out, " Another %s were shed or never sent.", units_count(late).text);
 }
 
+/* "Only 600 of the 1,000 idle connections were open at the end; the server closed 400." */
+static void append_idle_losses(Buffer *out, const IdleFacts *idle)
+{
+    IdleCounts counts = idle->counts;
+    uint64_t untried = idle->due - counts.opened - counts.failed;
+    buffer_printf(out, "Only %s of the %s idle connections were open at the end",
+                  units_count((double)idle_counts_open(counts)).text, units_count((double)idle->due).text);
+    if (counts.closed)
+        buffer_printf(out, "; the server closed %s", units_count((double)counts.closed).text);
+    if (counts.failed)
+        buffer_printf(out, "; %s failed to open: %s", units_count((double)counts.failed).text,
+                      idle->reason ? idle->reason : "no reason is known");
+    if (untried)
+        buffer_printf(out, "; the generator had no time for %s", units_count((double)untried).text);
+    buffer_printf(out, ".");
+}
+
+static const char *idle_advice(const Result *result, const Diagnosis *diagnosis)
+{
+    if (diagnosis->blame.limit != LIMIT_GENERATOR)
+        return "Look at the server's limit on connections and its keep-alive timeout, or lower --idle.";
+    return result->connections.idle.failed_locally ? "Spread them with --bind or --addr-span."
+                                                   : "Lengthen --ramp-up, or add threads (-t).";
+}
+
 static void append_held(Buffer *out, const Result *result, const Diagnosis *diagnosis)
 {
     const LoadShape *shape = &result->shape;
-    if (diagnosis->status == VERDICT_HELD_WITH_ERRORS) {
+    const IdleFacts *idle = &result->connections.idle;
+    if (blame_error_count(&result->tally) + never_sent(&result->tally) > 0) {
         append_errors(out, result, NULL);
+        buffer_printf(out, " ");
+    }
+    if (idle_counts_open(idle->counts) < idle->due) {
+        append_idle_losses(out, idle);
         buffer_printf(out, " ");
     }
     if (diagnosis->blame.limit == LIMIT_GENERATOR) {
@@ -277,6 +307,10 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
     case FINDING_CUT_SHORT:
         buffer_printf(out, "%s of the requests were still in flight when the run was stopped. Let it run for longer.",
                       units_share((double)tally->causes[CAUSE_INTERRUPTED] / (double)result->scheduled).text);
+        break;
+    case FINDING_IDLE_LOST:
+        append_idle_losses(out, &result->connections.idle);
+        buffer_printf(out, " %s", idle_advice(result, diagnosis));
         break;
     case FINDING_NO_RATE:
         buffer_printf(out, "Every response came after the run's end, so it shows no rate. Run it for longer.");

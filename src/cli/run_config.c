@@ -20,6 +20,8 @@ static void describe_load(json_t *config, const RunOptions *options, const Plan 
     set(config, "connections", unless_zero(plan->pool_grows ? 0 : plan->connections));
     set(config, "launched", unless_zero(plan->pool_grows ? 0 : plan->connections));
     set(config, "max_connections", unless_zero(plan->pool_grows ? plan->connections : 0));
+    set(config, "idle", unless_zero(plan->idle));
+    set(config, "ramp_up_s", unless_zero((double)plan->ramp_up_ns / NS_PER_S));
     set(config, "duration_s", unless_zero((double)plan->duration_ns / NS_PER_S));
     set(config, "requests", unless_zero((double)plan->requests));
     set(config, "warmup_s", json_of_number((double)plan->warmup_ns / NS_PER_S));

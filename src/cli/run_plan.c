@@ -81,6 +81,9 @@ static bool check_schedule(const Plan *plan, Error *error)
         return error_set(error, "--arrivals poisson needs a rate (-R)");
     if (plan->rate_start != plan->rate_end && !plan->duration_ns)
         return error_set(error, "a ramp needs a duration (-d) to ramp over");
+    if (plan->ramp_up_ns > plan->duration_ns)
+        return error_set(error, "--ramp-up is longer than the run, which lasts %s: raise -d",
+                         units_time((double)plan->duration_ns / NS_PER_US).text);
     double rate = fmax(plan->rate_start, plan->rate_end), length_ns = (double)plan->duration_ns;
     if (!plan->duration_ns && !plan->closed)
         length_ns = (double)plan->requests / rate * NS_PER_S;
@@ -159,7 +162,7 @@ static void narrow_to_one_request(Plan *plan)
     plan->connections = plan->threads = plan->depth = plan->shard_count = 1;
     plan->requests = 1;
     plan->duration_ns = plan->warmup_ns = plan->deadline_ns = plan->start_at_unix_ns = 0;
-    plan->shard_index = 0;
+    plan->shard_index = plan->idle = 0;
 }
 
 bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *gates, Plan *plan,
@@ -187,6 +190,8 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
         .omit_timeouts = options->omit_timeouts,
         .connect_each = options->no_keepalive,
         .requests_per_connection = options->requests_per_connection,
+        .idle = (uint32_t)options->idle,
+        .ramp_up_ns = options->idle ? options->ramp_up_ns : 0,
         .shard_index = options->shard.index,
         .shard_count = options->shard.count ? options->shard.count : 1,
         .start_at_unix_ns = options->start_at_unix_ns,

@@ -62,6 +62,18 @@ static void close_window(Window *window)
             observer->window_closed(observer->self);
 }
 
+/* Brings the result's counts of idle connections up to date, and gives what has changed. */
+static IdleCounts gather_idle(const Collector *collector, IdleCounts *so_far)
+{
+    IdleCounts now = {0}, before = *so_far;
+    for (size_t i = 0; i < collector->worker_count; i++)
+        idle_counts_add(&now, idlers_counts(&collector->workers[i].idlers));
+    *so_far = now;
+    return (IdleCounts){.opened = now.opened - before.opened,
+                        .closed = now.closed - before.closed,
+                        .failed = now.failed - before.failed};
+}
+
 /* Gathers the next interval, which ends at `end_ns`. The last takes all that is left. */
 static void gather(Window *window, int64_t end_ns, bool is_last)
 {
@@ -81,6 +93,8 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
         .so_far = &result->tally,
         .generator_busy = fmin(1, (double)sum->busy_ns / (double)max_ns(1, end_ns - start_ns)),
         .last = is_last};
+    interval.stretch.idle = gather_idle(collector, &result->connections.idle.counts);
+    interval.idle = result->connections.idle.counts;
     if (!collector->plan->closed) {
         interval.stretch.due = lane_count_before(&window->due, end_ns, UINT64_MAX);
         lane_take(&window->due, interval.stretch.due);

@@ -68,6 +68,9 @@ typedef struct {
     bool connect_each; /* no keep-alive: a request connects when it is due */
     uint64_t requests_per_connection;
 
+    uint32_t idle;      /* more connections, which send one request; not with a script or connect_each */
+    int64_t ramp_up_ns; /* they open over this much of the window; with 0, before the load */
+
     uint32_t shard_index, shard_count; /* the count is at least 1 */
     int64_t start_at_unix_ns;          /* when the load, with any warm-up, begins */
 } Plan;

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "load/collector.h"
+#include "request/reserve.h"
 
 enum {
     /* Time for every thread to hear of the start before the first request is due. */
@@ -61,6 +62,7 @@ static LoadShape shape_of(const Plan *plan)
                        .rate_end = plan->closed ? 0 : plan->rate_end / plan->shard_count,
                        .connections =
                            dealt_share(plan->connections, plan->shard_index, plan->shard_count),
+                       .idle = dealt_share(plan->idle, plan->shard_index, plan->shard_count),
                        .threads = 1,
                        .depth = plan->depth};
     if (plan->pool_grows) {
@@ -79,11 +81,11 @@ static bool size_up(Run *run, const Host *host, Error *error)
     uint32_t most = (uint32_t)max_u64(shape->connections, shape->max_connections);
     shape->threads = host_choose_threads(host, run->plan, most);
     shape->connections = (uint32_t)max_u64(shape->connections, shape->threads);
-    most = run->platform->reserve_sockets(run->platform, shape->connections, most, shape->threads,
-                                          error);
-    if (shape->max_connections)
-        shape->max_connections = most;
-    return most > 0;
+    uint32_t sockets = run->platform->reserve_sockets(
+        run->platform, shape->connections + shape->idle, most + shape->idle, shape->threads, error);
+    if (sockets && shape->max_connections)
+        shape->max_connections = sockets - shape->idle;
+    return sockets > 0;
 }
 
 /* Only a script's first request shows how long its pipelines are. */
@@ -114,6 +116,7 @@ static bool prepare_workers(Run *run, const Host *host, Error *error)
         run->deal = deal_new(&run->schedule, shape,
                              shape->max_connections ? shape->threads : shape->connections);
     uint32_t most = (uint32_t)max_u64(shape->connections, shape->max_connections);
+    uint64_t first_idle_ordinal = shape->idle ? source_reserve(run->plan->source, shape->idle) : 0;
     for (uint32_t i = 0; i < shape->threads; i++) {
         WorkerSpec spec = {
             .control = &run->control,
@@ -127,8 +130,13 @@ static bool prepare_workers(Run *run, const Host *host, Error *error)
                      .first_count = dealt_share(shape->connections, i, shape->threads),
                      .most_count = dealt_share(most, i, shape->threads),
                      .rate = top_rate(shape) / shape->threads},
+            .idlers = {.count = dealt_share(shape->idle, i, shape->threads),
+                       .first_ordinal = first_idle_ordinal},
             .feed = feeds[i],
             .may_spin = host_allows_spinning(host, shape->threads)};
+        if (spec.idlers.count &&
+            !(spec.idlers.feed = feed_new(run->plan->source, &run->addresses, error)))
+            return false;
         if (!worker_init(&run->workers[i], &spec, error))
             return false;
     }

@@ -20,6 +20,7 @@ typedef struct {
     const Tally *so_far;   /* the run's, up to and with this interval */
     double generator_busy; /* the share of it that the busiest thread spent working */
     bool last;
+    IdleCounts idle; /* the run's, like `so_far` */
 } RunInterval;
 
 /*

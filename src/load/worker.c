@@ -35,6 +35,8 @@ bool worker_init(Worker *worker, const WorkerSpec *spec, Error *error)
     wire_init(&worker->wire, plan, spec->shape->depth, &worker->timing, &worker->flights,
               spec->feed);
     pool_init(&worker->pool, &spec->pool, &worker->wire);
+    if (spec->idlers.count)
+        idlers_init(&worker->idlers, &spec->idlers, &worker->pool);
     ledger_init(&worker->ledger, plan, spec->schedule, &spec->control->last_answer_ns);
     worker->unsent = (Unsent){.plan = plan,
                               .arrivals = worker->arrivals,
@@ -55,6 +57,7 @@ void worker_free(Worker *worker)
 {
     if (!worker->plan)
         return;
+    idlers_free(&worker->idlers);
     pool_free(&worker->pool);
     wire_free(&worker->wire);
     flights_free(&worker->flights);
@@ -74,6 +77,63 @@ static void notify(const Worker *worker)
     platform->notify(platform);
 }
 
+/* How much of the time from then until now lies in the window. */
+static int64_t in_window_since_ns(const Worker *worker, int64_t from_ns)
+{
+    return ledger_inside_ns(&worker->ledger, from_ns - worker->origin_ns,
+                            worker->timing.now_ns - worker->origin_ns);
+}
+
+static bool has_idlers(const Worker *worker)
+{
+    return worker->spec.idlers.count;
+}
+
+/* Their work may delay the load's requests, so the result says how much there was. */
+static void note_idlers_work(Worker *worker, int64_t from_ns)
+{
+    timing_read(&worker->timing);
+    if (worker->origin_ns)
+        worker->idlers_ns += in_window_since_ns(worker, from_ns);
+}
+
+static void handle_event(Worker *worker, TransportEvent event)
+{
+    if (idlers_own(&worker->idlers, event.owner)) {
+        int64_t from_ns = timing_read(&worker->timing);
+        idlers_handle(&worker->idlers, event);
+        note_idlers_work(worker, from_ns);
+    } else {
+        pool_handle(&worker->pool, event);
+        dispatch_book_ended(&worker->dispatch);
+    }
+}
+
+/* They wait for the pool, so that a server with few places has room for the load. */
+static int64_t next_idlers_timer_ns(const Worker *worker)
+{
+    const Pool *pool = &worker->pool;
+    return has_idlers(worker) && (pool->facts.established || worker->origin_ns)
+               ? idlers_next_timer_ns(&worker->idlers)
+               : NEVER_NS;
+}
+
+/* False if none was due. */
+static bool run_idlers_timers(Worker *worker, int64_t yield_ns)
+{
+    if (next_idlers_timer_ns(worker) > worker->timing.now_ns)
+        return false;
+    int64_t from_ns = timing_read(&worker->timing);
+    idlers_run_timers(&worker->idlers, yield_ns);
+    note_idlers_work(worker, from_ns);
+    return true;
+}
+
+static bool idlers_are_done(const Worker *worker)
+{
+    return next_idlers_timer_ns(worker) == NEVER_NS || idlers_are_settled(&worker->idlers);
+}
+
 static void handle_events(Worker *worker, const TransportNews *news)
 {
     int64_t recent_ns = worker->timing.now_ns - PROMPT_NS;
@@ -84,8 +144,7 @@ static void handle_events(Worker *worker, const TransportNews *news)
                 continue;
             if (i + 1 < news->count)
                 memory_prefetch(news->events[i + 1].owner, sizeof(PoolMember));
-            pool_handle(&worker->pool, news->events[i]);
-            dispatch_book_ended(&worker->dispatch);
+            handle_event(worker, news->events[i]);
             /* What falls due meanwhile goes at once. A backlog waits: writes in a row cost less. */
             int64_t waiting_ns = worker->arrivals->waiting_ns;
             if (pass && waiting_ns > recent_ns && waiting_ns <= worker->timing.now_ns)
@@ -110,16 +169,19 @@ static bool get_ready(Worker *worker)
 {
     Control *control = worker->spec.control;
     worker->timing.polled_ns = timing_read(&worker->timing);
-    for (bool is_ready = false;; tend_pool(worker, worker->timing.now_ns + NS_PER_S)) {
-        while (!is_ready && !worker->pool.pacer.last_failure && pool_grow(&worker->pool))
+    for (bool has_pool = false, is_ready = false;;) {
+        while (!has_pool && !worker->pool.pacer.last_failure && pool_grow(&worker->pool))
             continue;
-        if (!is_ready && pool_become_ready(&worker->pool)) {
+        has_pool = has_pool || pool_become_ready(&worker->pool);
+        run_idlers_timers(worker, NEVER_NS);
+        if (!is_ready && has_pool && idlers_are_done(worker)) {
             is_ready = true;
             control->ready_count++;
             notify(worker);
         }
         if (control->origin_ns || control->stop_ns)
             return control->origin_ns != 0;
+        tend_pool(worker, min_ns(next_idlers_timer_ns(worker), worker->timing.now_ns + NS_PER_S));
     }
 }
 
@@ -128,6 +190,7 @@ static void end_window_at(Worker *worker, int64_t end_ns)
     worker->arrivals->kind->end_at(worker->arrivals, end_ns);
     worker->hold_until_ns = min_ns(worker->hold_until_ns, end_ns);
     worker->send_end_ns = min_ns(worker->send_end_ns, end_ns + UNSENT_GRACE_NS);
+    idlers_end_at(&worker->idlers, end_ns);
     ledger_end_at(&worker->ledger, max_ns(0, end_ns - worker->origin_ns));
 }
 
@@ -141,6 +204,7 @@ static void begin(Worker *worker)
     worker->turn_ns = origin_ns + worker->plan->interval_ns;
     worker->pool.failed_probes = 0;
     worker->arrivals->kind->begin(worker->arrivals, origin_ns);
+    idlers_begin_ramp(&worker->idlers, origin_ns);
     end_window_at(worker, origin_ns + worker->ledger.end_ns);
     timing_read(&worker->timing);
 }
@@ -196,6 +260,7 @@ static int64_t next_chore_ns(const Worker *worker)
     int64_t now_ns = worker->timing.now_ns;
     int64_t chore_ns =
         min_ns(pool_next_timer_ns(&worker->pool), min_ns(worker->turn_ns, worker->give_up_ns));
+    chore_ns = min_ns(chore_ns, next_idlers_timer_ns(worker));
     if (now_ns < worker->hold_until_ns)
         chore_ns = min_ns(chore_ns, worker->hold_until_ns);
     if (now_ns < worker->send_end_ns)
@@ -218,13 +283,6 @@ static void note_pause(Worker *worker)
     if (now_ns >= worker->origin_ns)
         evidence->longest_pause_us =
             fmax(evidence->longest_pause_us, (double)ledger_to_us(pause_ns));
-}
-
-/* How much of the time from then until now lies in the window. */
-static int64_t in_window_since_ns(const Worker *worker, int64_t from_ns)
-{
-    return ledger_inside_ns(&worker->ledger, from_ns - worker->origin_ns,
-                            worker->timing.now_ns - worker->origin_ns);
 }
 
 static void note_work(Worker *worker, int64_t from_ns)
@@ -271,6 +329,7 @@ static Round run_round(Worker *worker, Round previous)
     /* A connect costs many requests' time, so a thread that is short of time gains nothing by it.
      */
     round.worked = round.worked || pool_grow(pool);
+    round.worked |= run_idlers_timers(worker, pool->free_count ? arrivals->next_due_ns : NEVER_NS);
     if (round.worked)
         timing_read(timing);
     note_pause(worker);
@@ -292,13 +351,15 @@ static bool is_done(const Worker *worker)
 {
     return worker->timing.now_ns >= worker->give_up_ns ||
            (worker->arrivals->is_over && list_is_empty(&worker->flights.timed) &&
-            worker->timing.now_ns >= worker->hold_until_ns);
+            worker->timing.now_ns >= worker->hold_until_ns && idlers_are_done(worker));
 }
 
 static void close_books(Worker *worker)
 {
     unsent_abandon(&worker->unsent, worker->timing.now_ns);
     pool_abandon_requests(&worker->pool);
+    if (has_idlers(worker))
+        idlers_abandon_attempts(&worker->idlers);
     dispatch_book_ended(&worker->dispatch);
     note_work(worker, worker->timing.now_ns);
     assert(list_is_empty(&worker->flights.timed) && list_is_empty(&worker->flights.moved));
@@ -356,6 +417,7 @@ static void conclude_evidence(Worker *worker)
     Evidence *evidence = &worker->ledger.evidence;
     double window_ns = (double)max_ns(1, worker_end_ns(worker));
     evidence->busiest_thread_share = fmin(1, (double)worker->busy_ns / window_ns);
+    evidence->idle_share = fmin(1, (double)worker->idlers_ns / window_ns);
     evidence->script_share = fmin(1, (double)feed_script_ns(worker->spec.feed) /
                                          (window_ns + (double)worker->plan->warmup_ns));
     evidence->unread_share =
@@ -405,6 +467,8 @@ void worker_report(Worker *worker, Result *result)
     if (!worker->origin_ns)
         return;
     conclude_evidence(worker);
+    if (has_idlers(worker))
+        idlers_report(&worker->idlers, &result->connections.idle);
     result->scheduled += worker->arrivals->kind->scheduled(worker->arrivals);
     ledger_report(&worker->ledger, result);
 }

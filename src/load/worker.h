@@ -3,6 +3,7 @@
 
 #include "load/control.h"
 #include "load/dispatch.h"
+#include "load/idlers.h"
 
 /* What a worker is made from. All that it points to outlives the worker. */
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     Deal *deal; /* NULL in closed loop */
     const LoadShape *shape;
     PoolSpec pool;
+    IdlersSpec idlers;
     Feed *feed;
     bool may_spin;
 } WorkerSpec;
@@ -32,9 +34,11 @@ typedef struct {
     int64_t give_up_ns;    /* none is waited for from here on */
     int64_t turn_ns;       /* when the ledger's next page is due */
     int64_t busy_ns;       /* in the window */
+    int64_t idlers_ns;     /* the part of that which went to idle connections */
     uint64_t early_reconnects; /* before the window */
 
     Ledger ledger;
+    Idlers idlers;
 } Worker;
 
 /* Prepares a zeroed worker, on the thread that starts the run. Free it even if this fails. */

@@ -49,6 +49,7 @@ void result_free(Result *result)
     for (size_t i = 0; i < result->connections.address_count; i++)
         free(result->connections.addresses[i].address);
     free(result->connections.addresses);
+    free(result->connections.idle.reason);
     backlog_free(&result->backlog);
     histogram_free(&result->stalls.lengths);
     free(result->entries);

@@ -36,6 +36,7 @@
     X(busiest_thread_share, fmax)           /* of the window, spent working */                     \
     X(unread_share, fmax)                   /* of connections' time, with a response unread */     \
     X(depth_withheld, fmax)                 /* streams that were asked for and not allowed */      \
+    X(idle_share, fmax)                     /* of the window, spent on --idle by a thread */       \
     X(script_share, fmax)                   /* of the window, spent in the script by a thread */
 /* clang-format on */
 
@@ -53,6 +54,7 @@ typedef struct {
     uint32_t connections, threads; /* the first is what a growing pool came to */
     uint32_t max_connections;      /* what it could have come to; 0 for a fixed pool */
     uint32_t depth;                /* requests in flight on one connection */
+    uint32_t idle;                 /* connections that were asked for besides */
 } LoadShape;
 
 /* The load that went to one of the server's addresses. */
@@ -73,6 +75,13 @@ typedef struct {
 } Stalls;
 
 typedef struct {
+    IdleCounts counts;
+    uint64_t due;            /* to be open at the end: all, unless the run was cut short */
+    uint64_t failed_locally; /* the generator had no port or descriptor for them */
+    char *reason;            /* why the first one failed */
+} IdleFacts;
+
+typedef struct {
     uint64_t established; /* at the start */
     uint64_t answered;    /* how many ever got a response */
     uint64_t peak;        /* the most that were up at once */
@@ -81,6 +90,7 @@ typedef struct {
     unsigned address_count;
     char *address;                   /* where they went */
     double connect_us, handshake_us; /* of the first */
+    IdleFacts idle;
 } ConnectionFacts;
 
 typedef struct {

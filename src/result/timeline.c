@@ -5,6 +5,13 @@
 
 #include "base/units.h"
 
+void idle_counts_add(IdleCounts *sum, IdleCounts part)
+{
+    sum->opened += part.opened;
+    sum->closed += part.closed;
+    sum->failed += part.failed;
+}
+
 void timeline_row_latency(const TimelineRow *row, Histogram *sum)
 {
     /* A row holds what we encoded, or what the reader of a saved result has checked. */
@@ -26,6 +33,7 @@ void timeline_row_add(TimelineRow *row, const Stretch *stretch, const Histogram 
     sum->arrived += stretch->arrived;
     sum->arrived_ok += stretch->arrived_ok;
     counts_add(&sum->counts, &stretch->counts);
+    idle_counts_add(&sum->idle, stretch->idle);
 
     Histogram both = {0};
     timeline_row_latency(row, &both);

@@ -5,6 +5,21 @@
 
 enum { TIMELINE_MAX_ROWS = 120 };
 
+/* What became of --idle's connections. */
+typedef struct {
+    uint64_t opened; /* their one request got an ok response */
+    uint64_t closed; /* by the server, after they were opened */
+    uint64_t failed; /* to open */
+} IdleCounts;
+
+void idle_counts_add(IdleCounts *sum, IdleCounts part);
+
+/* How many are open, from counts that begin at the run's start. */
+static inline uint64_t idle_counts_open(IdleCounts counts)
+{
+    return counts.opened > counts.closed ? counts.opened - counts.closed : 0;
+}
+
 /*
  * A stretch of the measured window. Outcomes count where they became known, and those after the
  * window's end count in the last stretch, so that the stretches add up to the run.
@@ -15,6 +30,7 @@ typedef struct {
     uint64_t arrived;         /* responses that arrived in it, and so before the window's end */
     uint64_t arrived_ok;
     Counts counts;
+    IdleCounts idle; /* the first stretch also has those from before the window */
 } Stretch;
 
 typedef struct {

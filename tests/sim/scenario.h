@@ -82,6 +82,8 @@ typedef struct {
     unsigned connections;     /* none: a pool that grows */
     unsigned max_connections; /* of that */
     unsigned threads, depth;
+    unsigned idle;
+    double ramp_up_s;
     unsigned minor_percent; /* makes the load a mix of two entries */
     unsigned shard_index, shard_count;
 } LoadModel;

@@ -172,6 +172,8 @@ static Plan plan_of(const Scenario *scenario, Source *source)
                   .omit_timeouts = load->omit_timeouts,
                   .connect_each = load->connect_each,
                   .requests_per_connection = load->requests_per_connection,
+                  .idle = load->idle,
+                  .ramp_up_ns = seconds_ns(load->ramp_up_s),
                   .shard_index = load->shard_index,
                   .shard_count = load->shard_count ? load->shard_count : 1};
 }
@@ -244,7 +246,8 @@ static void tell_truth(const Machine *machine, TrueRun *run)
     Schedule schedule = schedule_make(&whole);
     Lane lane;
     lane_init(&lane, &schedule, 0, 1, 1);
-    for (const Truth *truth = network->truths; truth && truth < network->truths + network->truth_count; truth++, lane_take(&lane, 1)) {
+    /* The idle connections have the first numbers. */
+    for (const Truth *truth = network->truths ? network->truths + whole.idle : NULL; truth && truth < network->truths + network->truth_count; truth++, lane_take(&lane, 1)) {
         int64_t origin_ns = network->server.origin_ns;
         if (!truth->sent_ns || (whole.closed ? truth->sent_ns < origin_ns : lane.next_due_ns < 0))
             continue;

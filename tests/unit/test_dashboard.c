@@ -49,8 +49,8 @@ static void add_seconds(int count, uint64_t ok)
         histogram_record(&one.latency, 1000000, 1000 - ok);
     for (int64_t i = 0; i < count; i++) {
         tally_add(&all, &one);
-        Stretch stretch = {i * NS_PER_S, (i + 1) * NS_PER_S, 1000, ok, ok, one.counts};
-        dashboard_add(&dashboard, &(RunInterval){stretch, &one, &all, 0.25, false}, 1.5);
+        Stretch stretch = {i * NS_PER_S, (i + 1) * NS_PER_S, 1000, ok, ok, .counts = one.counts};
+        dashboard_add(&dashboard, &(RunInterval){stretch, &one, &all, .generator_busy = 0.25}, 1.5);
     }
     tally_free(&one);
     tally_free(&all);

@@ -29,8 +29,9 @@ TEST(rows_widen_for_a_reader_far_behind_and_still_add_up)
     Tally tally = {0};
     histogram_record(&tally.latency, 100, 3);
     for (int64_t i = 0; i < INTERVALS; i++) {
-        Stretch stretch = {i * NS_PER_S, (i + 1) * NS_PER_S, 3, 3, 3, {.outcomes = {3}}};
-        assert_true(timeseries_add(series, false, &(RunInterval){stretch, &tally, &tally, 0, 0}));
+        Stretch stretch = {i * NS_PER_S, (i + 1) * NS_PER_S, 3, 3, 3, .counts = {.outcomes = {3}}};
+        assert_true(timeseries_add(series, &(LoadShape){0},
+                                   &(RunInterval){.stretch = stretch, .tally = &tally}));
     }
     pthread_t closer;
     assert_true(line_writer_start_thread(&closer, close_series, series));
@@ -72,7 +73,7 @@ TEST(a_page_of_eight_day_long_runs_is_small)
     int64_t row_ns = 86400 * NS_PER_S / TIMELINE_MAX_ROWS;
     for (int64_t i = 0; i < TIMELINE_MAX_ROWS; i++)
         timeline_append(&result->timeline,
-                        &(Stretch){i * row_ns, (i + 1) * row_ns, 9, 9, 9, {.outcomes = {9}}},
+                        &(Stretch){i * row_ns, (i + 1) * row_ns, 9, 9, 9, .counts = {.outcomes = {9}}},
                         &result->tally.latency);
     HtmlSubject subjects[HTML_MAX_SUBJECTS];
     for (int i = 0; i < HTML_MAX_SUBJECTS; i++)

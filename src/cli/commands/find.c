@@ -134,6 +134,6 @@ const Command COMMAND_FIND = {
         },
     .groups = {RUN_OPTION_GROUPS},
     .without = "closed requests latency uncorrected hdr tui interval refresh timeseries "
-               "timeseries-histogram",
+               "timeseries-histogram ramp-up",
     .run = run,
 };

@@ -26,6 +26,13 @@ static const Option LOAD_ROWS[] = {
      .most = PLAN_MAX_CONNECTIONS, .excludes = "connections closed",
      .help = "The most that a run with a rate and no -c opens: 10,000 unless given, within the "
              "limit on descriptors"},
+    {"idle", .value = "N", OPTION_COUNT(R, idle), LOAD, .most = PLAN_MAX_CONNECTIONS,
+     .excludes = "script disable-keepalive",
+     .help = "Hold this many more connections, which send one request and then stay idle. Those "
+             "requests are in no count and no latency"},
+    {"ramp-up", .value = "T", OPTION_TIME(R, ramp_up_ns), LOAD, TIME_FROM(0), .needs = "idle",
+     .excludes = "requests",
+     .help = "Open the idle connections evenly over this much of the run, rather than before it"},
     {"threads", 't', "N", OPTION_COUNT(R, threads), .least = 1, .most = PLAN_MAX_THREADS,
      .help = "Threads, never more than connections. By default chosen from the rate and the CPUs"},
     {"duration", 'd', "T", OPTION_TIME(R, duration_ns), LOAD, TIME_FROM(NS_PER_MS),

@@ -28,6 +28,8 @@ typedef struct {
     uint64_t connections, max_connections, threads, requests;
     int64_t duration_ns; /* without it or `requests`, a runner takes 10 s */
     int64_t warmup_ns;
+    uint64_t idle;
+    int64_t ramp_up_ns;
     unsigned poisson;
     int64_t timeout_ns, deadline_ns;
     bool deadline_abort, omit_timeouts;

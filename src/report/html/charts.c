@@ -7,9 +7,10 @@
 #include "report/html/parts.h"
 #include "report/live/progress.h"
 
-/* The latencies of each row of a subject's timeline, decoded once. */
+/* What each row of a subject's timeline says, worked out once. */
 typedef struct {
     Summary rows[TIMELINE_MAX_ROWS];
+    IdleCounts idle[TIMELINE_MAX_ROWS]; /* from the start to the end of each */
 } History;
 
 /* A subject alone gets a colour for each line; several get one each, and dashes tell lines apart.
@@ -207,13 +208,72 @@ static void load_chart(const HtmlPage *page, const History *histories)
     chart_finish(&chart, page->out);
 }
 
+static void add_by_connections(ChartSeries *series, const Timeline *timeline,
+                               const History *history, Measure measure)
+{
+    series->dotted = true;
+    for (unsigned i = 0; i < timeline->count; i++) {
+        const Stretch *stretch = &timeline->rows[i].stretch;
+        if (progress_is_sliver(stretch, &timeline->rows[0].stretch))
+            continue;
+        chart_point(series, (ChartPoint){.x = (double)idle_counts_open(history->idle[i]),
+                                         .y = measure_row(measure, stretch, &history->rows[i]),
+                                         .hollow = stretch->idle.closed || stretch->idle.failed});
+    }
+}
+
+static void connections_chart(const HtmlPage *page, const History *histories)
+{
+    bool has_idle = false;
+    for (unsigned i = 0; i < page->count; i++)
+        has_idle |= page->subjects[i].result->shape.idle && !page->subjects[i].is_search;
+    if (!has_idle)
+        return;
+    Chart chart = {.title = "Latency against connections",
+                   .note = "The active requests of each interval, on a logarithmic scale. A ring is "
+                           "an interval in which idle connections failed or were closed.",
+                   .across = AXIS_COUNT,
+                   .up = AXIS_LATENCY,
+                   .across_name = "idle connections open at the interval's end"};
+    for (unsigned i = 0; i < page->count; i++) {
+        const Timeline *timeline = &page->subjects[i].result->timeline;
+        add_by_connections(add_series(page, &chart, i, 3, "p99"), timeline, &histories[i], P99);
+        add_by_connections(add_series(page, &chart, i, 0, "p50"), timeline, &histories[i], P50);
+    }
+    chart_finish(&chart, page->out);
+}
+
+static void idle_chart(const HtmlPage *page, const History *histories)
+{
+    Chart chart = time_chart("Idle connections over time",
+                             "At the end of each interval. Lost ones failed or were closed.",
+                             AXIS_COUNT);
+    for (unsigned i = 0; i < page->count; i++) {
+        const Result *result = page->subjects[i].result;
+        if (!result->shape.idle)
+            continue;
+        ChartSeries *open = add_series(page, &chart, i, 0, "open");
+        ChartSeries *lost = add_series(page, &chart, i, 4, "lost");
+        for (unsigned row = 0; row < result->timeline.count; row++) {
+            IdleCounts idle = histories[i].idle[row];
+            double x = (double)result->timeline.rows[row].stretch.end_ns / 1e9;
+            chart_point(open, (ChartPoint){.x = x, .y = (double)idle_counts_open(idle)});
+            chart_point(lost, (ChartPoint){.x = x, .y = (double)(idle.closed + idle.failed)});
+        }
+    }
+    chart_finish(&chart, page->out);
+}
+
 void html_charts(const HtmlPage *page)
 {
     History *histories = memory_new(page->count, sizeof *histories);
     Histogram latency = {0};
     for (unsigned i = 0; i < page->count; i++) {
         const Timeline *timeline = &page->subjects[i].result->timeline;
+        IdleCounts idle = {0};
         for (unsigned row = 0; row < timeline->count; row++) {
+            idle_counts_add(&idle, timeline->rows[row].stretch.idle);
+            histories[i].idle[row] = idle;
             histogram_clear(&latency);
             timeline_row_latency(&timeline->rows[row], &latency);
             histories[i].rows[row] = histogram_summary(&latency);
@@ -222,8 +282,10 @@ void html_charts(const HtmlPage *page)
     histogram_free(&latency);
 
     load_chart(page, histories);
+    connections_chart(page, histories);
     spectrum_chart(page);
     time_charts(page, histories);
+    idle_chart(page, histories);
     for (unsigned i = 0; i < page->count; i++)
         parts_chart(page, &page->subjects[i]);
     free(histories);

@@ -215,6 +215,12 @@ static void run_card(const HtmlPage *page, const HtmlSubject *subject)
                units_count((double)result->connections.established).text,
                units_count((double)result->connections.reconnects).text,
                units_count((double)result->connections.retries).text);
+    if (result->shape.idle) {
+        Buffer words = {0};
+        progress_describe_idle(&words, result->connections.idle.counts);
+        add_fact(&table, "Idle connections", buffer_text(&words));
+        buffer_free(&words);
+    }
     add_cost(&table, "Received", units_size, (double)result->tally.counts.bytes);
     add_cost(&table, "Sent", units_size, (double)result->tally.counts.bytes_sent);
     add_cost(&table, "Generator's CPU time", units_time, result->generator.cpu_usec);

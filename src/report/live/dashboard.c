@@ -188,6 +188,14 @@ static void draw_load(const Dashboard *dashboard, Canvas canvas)
         snprintf(text, sizeof text, "%.0f%%", 100 * dashboard->server_cores);
         x = draw_fact(canvas, x, "server CPU", STYLE_PLAIN, text);
     }
+    if (dashboard->start.shape.idle) {
+        IdleCounts idle = dashboard->idle;
+        Buffer words = {0};
+        progress_describe_idle(&words, idle);
+        x = draw_fact(canvas, x, "idle", idle.closed || idle.failed ? STYLE_BAD : STYLE_PLAIN,
+                      buffer_text(&words));
+        buffer_free(&words);
+    }
     if (last->end_ns > last->start_ns) {
         snprintf(text, sizeof text, "%s/s",
                  units_size(stretch_rate(last, last->counts.bytes)).text);

@@ -28,6 +28,7 @@ typedef struct {
     unsigned count;
     Summary now, run;                    /* of the last interval, and of all */
     Tally tally;                         /* the run's, without its histograms */
+    IdleCounts idle;                     /* the run's */
     Axis spread;                         /* covers the run's latencies */
     double shares[DASHBOARD_BINS];       /* of the run's samples, in equal parts of that axis */
     double generator_busy, server_cores; /* in the last interval; NAN if not known */

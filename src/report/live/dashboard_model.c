@@ -47,6 +47,7 @@ static void sort_into_bins(Dashboard *dashboard, const Histogram *latency)
 void dashboard_add(Dashboard *dashboard, const RunInterval *interval, double server_cores)
 {
     dashboard->run = histogram_summary(&interval->so_far->latency);
+    dashboard->idle = interval->idle;
     dashboard->tally = *interval->so_far;
     dashboard->tally.latency = dashboard->tally.ok_latency = (Histogram){0};
     if (interval->so_far->latency.total)

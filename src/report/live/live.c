@@ -86,7 +86,7 @@ static bool on_interval(void *self, const RunInterval *interval)
 {
     Live *live = self;
     bool wanted =
-        !live->series || timeseries_add(live->series, live->dashboard.start.shape.closed, interval);
+        !live->series || timeseries_add(live->series, &live->dashboard.start.shape, interval);
     if (live->screen)
         dashboard_add(&live->dashboard, interval, read_server_cores(live));
     show(live);

@@ -50,7 +50,18 @@ void progress_describe_load(Buffer *out, const LoadShape *shape)
         buffer_printf(out, " (at most %s)", units_count(shape->max_connections).text);
     if (shape->depth > 1)
         buffer_printf(out, " %" PRIu32 " deep", shape->depth);
+    if (shape->idle)
+        buffer_printf(out, " and %s idle", units_count(shape->idle).text);
     buffer_printf(out, ", %" PRIu32 " thread%s", shape->threads, shape->threads == 1 ? "" : "s");
+}
+
+void progress_describe_idle(Buffer *out, IdleCounts counts)
+{
+    buffer_printf(out, "%s open", units_count((double)idle_counts_open(counts)).text);
+    if (counts.closed)
+        buffer_printf(out, ", %s closed by the server", units_count((double)counts.closed).text);
+    if (counts.failed)
+        buffer_printf(out, ", %s failed", units_count((double)counts.failed).text);
 }
 
 void progress_opening(Buffer *out, const char *title, const RunStart *start, int64_t now_ns)
@@ -88,6 +99,10 @@ void progress_interval(Buffer *out, bool closed, const RunInterval *interval, do
                   tally_latency_figure(interval->tally, 100).text);
     if (!isnan(server_cores))
         buffer_printf(out, "  server CPU %.0f%%", 100 * server_cores);
+    if (interval->idle.opened || interval->idle.failed) {
+        buffer_printf(out, "  idle: ");
+        progress_describe_idle(out, interval->idle);
+    }
 
     uint64_t not_ok = counts_total(&stretch->counts) - stretch->counts.outcomes[OUTCOME_OK];
     if (not_ok) {

@@ -11,6 +11,9 @@ void progress_interval(Buffer *out, bool closed, const RunInterval *interval, do
 /* Appends "10,000 req/s on 64 connections, 2 threads" and the like. */
 void progress_describe_load(Buffer *out, const LoadShape *shape);
 
+/* Appends "900 open, 100 closed by the server" and the like. */
+void progress_describe_idle(Buffer *out, IdleCounts counts);
+
 /* "0.25s", "12s", "2m30s", "1h", "1h00m05s": exact to the millisecond. */
 Figure progress_clock(double time_s);
 

@@ -15,6 +15,8 @@ struct TimeSeries {
     char *name;
     LineWriter *writer;
     bool with_histograms, closed_loop;
+    bool has_idle;
+    IdleCounts idle;  /* up to the last row that was sent */
     TimelineRow held; /* the intervals that came while the writer was full */
 };
 
@@ -57,6 +59,9 @@ static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram
     json_t *row = memory_checked(json_object());
     for (size_t i = 0; i < COUNT_OF(members); i++)
         json_object_set_new(row, members[i].key, members[i].value);
+    idle_counts_add(&series->idle, stretch->idle);
+    if (series->has_idle)
+        json_object_set_new(row, "connections", json_pack("{so}", "idle", json_of_idle(series->idle)));
     if (series->with_histograms)
         json_object_set_new(row, "latency_histogram", json_of_histogram(latency));
     Buffer line = {0};
@@ -77,9 +82,10 @@ static void send_held(TimeSeries *series)
     series->held = (TimelineRow){0};
 }
 
-bool timeseries_add(TimeSeries *series, bool closed, const RunInterval *interval)
+bool timeseries_add(TimeSeries *series, const LoadShape *shape, const RunInterval *interval)
 {
-    series->closed_loop = closed;
+    series->closed_loop = shape->closed;
+    series->has_idle = shape->idle;
     if (line_writer_is_full(series->writer)) {
         timeline_row_add(&series->held, &interval->stretch, &interval->tally->latency);
     } else {

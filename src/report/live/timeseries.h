@@ -16,7 +16,7 @@ TimeSeries *timeseries_open(const Draft *file, bool with_histograms, Error *erro
  * Never blocks. While the reader is far behind, intervals join into one wider row, so that memory
  * is bounded and the rows still add up. False once the reader has closed its pipe.
  */
-bool timeseries_add(TimeSeries *series, bool closed, const RunInterval *interval);
+bool timeseries_add(TimeSeries *series, const LoadShape *shape, const RunInterval *interval);
 
 /* Waits for a reader that still reads, and frees. False unless every row was written. */
 bool timeseries_close(TimeSeries *series, Error *error);

@@ -4,6 +4,7 @@
 
 #include "analysis/ramp.h"
 #include "base/units.h"
+#include "report/live/progress.h"
 #include "report/text/parts.h"
 
 enum { MOST_STATUSES = 12 };
@@ -46,6 +47,8 @@ static void heading(Sheet *sheet, const Result *result)
         buffer_printf(&line, " as needed");
     if (shape->depth > 1)
         buffer_printf(&line, " of depth %u", shape->depth);
+    if (shape->idle)
+        buffer_printf(&line, " and %s idle", count_of(shape->idle).text);
     if (shape->threads)
         buffer_printf(&line, ", %u thread%s", shape->threads, plural(shape->threads));
     if (result->protocol)
@@ -222,6 +225,17 @@ static void pool(Sheet *sheet, const Result *result)
     row(sheet, "Pool", &line);
 }
 
+static void idle(Sheet *sheet, const Result *result)
+{
+    if (!result->shape.idle)
+        return;
+    Buffer line = {0};
+    progress_describe_idle(&line, result->connections.idle.counts);
+    if (result->connections.idle.reason)
+        buffer_printf(&line, ": %s", result->connections.idle.reason);
+    row(sheet, "Idle", &line);
+}
+
 static void addresses(Sheet *sheet, const ConnectionFacts *facts)
 {
     unsigned answered = 0;
@@ -321,6 +335,7 @@ static void measurements(Sheet *sheet, const Result *result)
     sheet_end_line(sheet);
     transfer(sheet, result);
     pool(sheet, result);
+    idle(sheet, result);
     addresses(sheet, &result->connections);
     text_tls_row(sheet, &result->tls);
     costs(sheet, result);

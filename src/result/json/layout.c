@@ -37,6 +37,7 @@ const Member SHAPE_MEMBERS[] = {
     MEMBER("rate_end", NUMBER, shape.rate_end),
     MEMBER("connections", U32, shape.connections),
     NEWER_MEMBER("max_connections", U32, shape.max_connections),
+    NEWER_MEMBER("idle", U32, shape.idle),
     MEMBER("threads", U32, shape.threads),
     MEMBER("depth", U32, shape.depth),
     {0},
@@ -58,6 +59,16 @@ const Member CONNECTION_MEMBERS[] = {
     MEMBER("address", TEXT, connections.address),
     MEMBER("connect_us", FIGURE, connections.connect_us),
     MEMBER("handshake_us", FIGURE, connections.handshake_us),
+    {0},
+};
+
+const Member IDLE_MEMBERS[] = {
+    MEMBER("opened", U64, connections.idle.counts.opened),
+    MEMBER("closed", U64, connections.idle.counts.closed),
+    MEMBER("failed", U64, connections.idle.counts.failed),
+    MEMBER("failed_locally", U64, connections.idle.failed_locally),
+    MEMBER("due", U64, connections.idle.due),
+    MEMBER("reason", TEXT, connections.idle.reason),
     {0},
 };
 
@@ -134,6 +145,9 @@ void stretch_columns(Stretch *stretch, Column columns[STRETCH_COLUMNS])
         *columns++ = (Column){OUTCOME_KEYS[i], &counts->outcomes[i]};
     for (unsigned i = 0; i < ERROR_KIND_COUNT; i++)
         *columns++ = (Column){ERROR_KIND_KEYS[i], &counts->errors[i]};
+    *columns++ = (Column){"idle_opened", &stretch->idle.opened};
+    *columns++ = (Column){"idle_closed", &stretch->idle.closed};
+    *columns++ = (Column){"idle_failed", &stretch->idle.failed};
     *columns++ = (Column){"bytes", &counts->bytes};
     *columns++ = (Column){"bytes_sent", &counts->bytes_sent};
     *columns = (Column){"max_schedule_lag_us", &counts->max_schedule_lag_us};

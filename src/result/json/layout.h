@@ -24,7 +24,7 @@ typedef struct {
 /* Of a Result. */
 extern const Member TARGET_MEMBERS[], IDENTITY_MEMBERS[], RATE_MEMBERS[], SHAPE_MEMBERS[],
     SHARD_MEMBERS[], CONNECTION_MEMBERS[], TLS_MEMBERS[], GENERATOR_MEMBERS[], SERVER_MEMBERS[],
-    EVIDENCE_MEMBERS[];
+    EVIDENCE_MEMBERS[], IDLE_MEMBERS[];
 
 extern const Member ADDRESS_MEMBERS[]; /* of an AddressUse */
 
@@ -40,7 +40,7 @@ static inline bool histogram_is_detail(Metric metric)
  * A timeline's row is one string, "0 1000000000 50 ... HISTFAAA", because parsing costs by the
  * node. These are the numbers in it, which the saved timeline names so that more can be added.
  */
-enum { STRETCH_COLUMNS = 8 + OUTCOME_COUNT + ERROR_KIND_COUNT };
+enum { STRETCH_COLUMNS = 11 + OUTCOME_COUNT + ERROR_KIND_COUNT };
 
 typedef struct {
     const char *name;

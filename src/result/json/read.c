@@ -267,6 +267,17 @@ static void read_connections(const Node *object, Result *result)
     ConnectionFacts *facts = &result->connections;
     Node connections = node_member(object, "connections");
     node_members(&connections, CONNECTION_MEMBERS, result);
+    Node idle = node_member(&connections, "idle");
+    if (!node_is_null(&idle)) {
+        node_members(&idle, IDLE_MEMBERS, result);
+        IdleCounts counts = facts->idle.counts;
+        node_require(&idle,
+                     facts->idle.due <= UINT32_MAX && counts.opened <= facts->idle.due &&
+                         counts.failed <= facts->idle.due - counts.opened &&
+                         counts.closed <= counts.opened &&
+                         facts->idle.failed_locally <= counts.failed,
+                     "has numbers that do not agree");
+    }
     Node addresses = node_member(&connections, "addresses");
     if (node_is_null(&addresses)) {
         facts->peak = facts->established;

@@ -223,6 +223,22 @@ static json_t *cause_details_of(const Result *result)
     return details;
 }
 
+json_t *json_of_idle(IdleCounts counts)
+{
+    return json_pack("{so so so so}", "opened", json_of_count(counts.opened), "open",
+                     json_of_count(idle_counts_open(counts)), "closed",
+                     json_of_count(counts.closed), "failed", json_of_count(counts.failed));
+}
+
+static json_t *idle_of(const Result *result)
+{
+    if (!result->shape.idle)
+        return json_null();
+    json_t *object = json_of_idle(result->connections.idle.counts);
+    add_members(object, IDLE_MEMBERS, result);
+    return object;
+}
+
 static json_t *connections_of(const Result *result)
 {
     json_t *object = object_of(CONNECTION_MEMBERS, result), *addresses = json_array();
@@ -230,6 +246,7 @@ static json_t *connections_of(const Result *result)
         json_array_append_new(addresses,
                               object_of(ADDRESS_MEMBERS, &result->connections.addresses[i]));
     json_object_set_new(object, "addresses", addresses);
+    json_object_set_new(object, "idle", idle_of(result));
     return object;
 }
 

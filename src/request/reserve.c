@@ -1,0 +1,16 @@
+#include "request/reserve.h"
+
+#include <assert.h>
+
+#include "request/state.h"
+
+uint64_t source_reserve(Source *source, uint64_t count)
+{
+    assert(!source->script_input.spec);
+    return atomic_fetch_add(&source->next_ordinal, count);
+}
+
+void source_make_reserved(const Source *source, uint64_t ordinal, Request *request, Buffer *storage)
+{
+    rotation_make(&source->rotation, ordinal, request, storage);
+}

@@ -1,0 +1,83 @@
+"""--idle and --ramp-up against real servers. tests/unit/test_idle.c has their timing."""
+
+import json
+
+import pytest
+from harness import parse_result, run, tactus
+
+
+def counts(holder):
+    idle = holder["connections"]["idle"]
+    return idle["opened"], idle["open"], idle["closed"], idle["failed"]
+
+
+def test_each_sends_one_request_of_its_own(mock):
+    server = mock()
+    result = run("-c2", "-t2", "-R20", "-d1s", "--idle=30", server.url + "/{SEQ:0}")
+    assert counts(result) == (30, 30, 0, 0)
+    assert result["ledger"]["scheduled"] == 20 and result["connections"]["peak"] == 2
+    assert len(server.connections) == 32
+    assert len({request.target for request in server.requests}) == 30 + result["requests"]
+
+
+def test_a_run_without_them_says_null(mock):
+    assert run("-n1", mock().url)["connections"]["idle"] is None
+
+
+@pytest.mark.parametrize("tls", [False, True])
+@pytest.mark.parametrize("http2", [False, True])
+def test_nginx_logs_one_request_for_each(nginx, tls, http2):
+    server = nginx(listen="http2" if http2 else "", log_format="$connection")
+    result = run("-c1", "-n10", "--idle=40", "-k", *["--http2"] * http2,
+                 server.tls_url if tls else server.url)
+    assert counts(result) == (40, 40, 0, 0)
+    log = server.access_log()
+    assert sorted(log.count(number) for number in set(log)) == [1] * 40 + [10]
+
+
+def test_websockets(serve):
+    result = run("--ws", "-c1", "-n10", "--idle=40", serve().url + "/ws")
+    assert counts(result) == (40, 40, 0, 0) and result["websocket_replies"] == 10
+
+
+@pytest.mark.parametrize("http2", [False, True])
+def test_a_server_that_closes_them_fails_a_gate(nginx, http2):
+    server = nginx(listen="http2" if http2 else "", http="keepalive_timeout 100ms;")
+    result = run("-c1", "-R50", "-d2s", "--idle=40", "--slo-p99=20s", *["--http2"] * http2,
+                 server.url, code=3)
+    assert counts(result) == (40, 0, 40, 0)
+    assert not result["verdict"]["valid"]
+
+
+def test_a_ramp_is_in_the_series_the_reports_and_a_merge(serve, tmp_path):
+    url = serve().url
+    files = [tmp_path / f"{shard}.json" for shard in range(2)]
+    series, page = tmp_path / "series", tmp_path / "page.html"
+    for shard, file in enumerate(files):
+        tactus("-R100", "-d1s", "--idle=41", "--ramp-up=800ms", "--interval=200ms", "--seed=1",
+               f"--shard={shard}/2", "--overwrite", "--timeseries", series, "--format=json",
+               "-o", file, url)
+    rows = [json.loads(line) for line in series.read_text().splitlines()]
+    opened = [counts(row)[0] for row in rows]
+    assert opened == sorted(opened) and counts(rows[-1]) == (20, 20, 0, 0)
+
+    whole = tmp_path / "whole.json"
+    tactus("merge", *files, "-o", whole)
+    assert counts(parse_result(whole.read_text())) == (41, 41, 0, 0)
+    assert "41 open" in tactus("report", whole).stdout
+    tactus("report", whole, "--html", page)
+    assert "Latency against connections" in page.read_text()
+
+
+@pytest.mark.parametrize("options, words", [
+    ("--ramp-up=1s", "--ramp-up needs --idle"),
+    ("--idle=5 --ramp-up=11s", "--ramp-up is longer than the run"),
+    ("--idle=5 --ramp-up=1s -n5", "--requests"),
+    ("--idle=5 --disable-keepalive", "--disable-keepalive"),
+    ("--idle=5 --script=/dev/null", "--script"),
+    ("find --idle=5 --ramp-up=1s", "--ramp-up"),
+])
+def test_what_cannot_work_is_refused_by_name(mock, options, words):
+    server = mock()
+    assert words in tactus(*options.split(), server.url, code=2).stderr
+    assert not server.connections
