@@ -8,9 +8,11 @@
 #include "request/reserve.h"
 
 enum {
-    /* Attempts begun between two looks at the sockets, so that responses are still read promptly. */
+    /* Attempts begun between two looks at the sockets, so that responses are still read promptly.
+     */
     ATTEMPTS_IN_A_ROW = 16,
-    /* Without a ramp, a distant or slow server gets enough attempts at once for this many a second. */
+    /* Without a ramp, a distant or slow server gets enough attempts at once for this many a second.
+     */
     UNRAMPED_RATE = 10000,
 };
 

@@ -81,7 +81,7 @@ static void say_farewell(Link *link, LinkIo *io)
 void link_shut_down(Link *link, LinkIo *io)
 {
     say_farewell(link, io);
-    shutdown(link->fd, SHUT_WR);
+    io->transport->shut_down(io->transport, link->fd);
 }
 
 void link_close(Link *link, LinkIo *io)

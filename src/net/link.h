@@ -48,7 +48,7 @@ Cause link_open(Link *link, LinkIo *io, int fd, TlsContext *tls);
  * one. */
 void link_close(Link *link, LinkIo *io);
 
-/* Ends our direction of a descriptor's link that is not blocked: close_notify, then a half close. */
+/* Ends our direction of a server's link that is not blocked: close_notify, then a half close. */
 void link_shut_down(Link *link, LinkIo *io);
 
 /* Whether the handshake, if any, is done, so that bytes may be put. */

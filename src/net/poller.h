@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     void *owner; /* as given to poller_watch; NULL for poller_wake */
-    bool readable, writable;
+    bool readable;
     bool ended; /* the peer closed or the socket failed: read until it says which */
 } PollerEvent;
 
@@ -45,6 +45,5 @@ static inline PollerEvent poller_event(const Poller *poller, int index)
     uint32_t flags = poller->events[index].events;
     return (PollerEvent){.owner = poller->events[index].data.ptr,
                          .readable = (flags & EPOLLIN) != 0,
-                         .writable = (flags & EPOLLOUT) != 0,
                          .ended = (flags & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0};
 }

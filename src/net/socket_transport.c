@@ -34,6 +34,8 @@ typedef struct {
     Transport transport;
     int64_t unix_offset_ns; /* the kernel stamps with the wall clock, and we keep the monotonic one */
     Poller poller;
+    int *listeners;
+    size_t listener_count;
     TransportEvent events[POLLER_BATCH];
 } Sockets;
 
@@ -152,11 +154,52 @@ static void close_socket(__attribute__((unused)) Transport *transport, int fd)
 
 static void free_sockets(Transport *transport)
 {
-    poller_close(&sockets_of(transport)->poller);
-    free(transport);
+    Sockets *sockets = sockets_of(transport);
+    for (size_t i = 0; i < sockets->listener_count; i++)
+        close(sockets->listeners[i]);
+    free(sockets->listeners);
+    poller_close(&sockets->poller);
+    free(sockets);
 }
 
-Transport BARE_SOCKETS = {.send = send_parts, .receive = receive_bare, .close = close_socket};
+static bool adopt(Transport *transport, int fd, void *owner)
+{
+    return poller_watch(&sockets_of(transport)->poller, fd, owner);
+}
+
+static int listen_on(Transport *transport, Address *address, void *owner, Error *error)
+{
+    Sockets *sockets = sockets_of(transport);
+    int fd = socket_listen(address, error);
+    if (fd < 0)
+        return -1;
+    sockets->listeners = memory_resize(sockets->listeners, sockets->listener_count + 1, sizeof fd);
+    sockets->listeners[sockets->listener_count++] = fd;
+    if (adopt(transport, fd, owner))
+        return fd;
+    error_format(error, "cannot watch a listener: %s", strerror(errno));
+    return -1;
+}
+
+static int accept_next(__attribute__((unused)) Transport *transport, int listener)
+{
+    return socket_accept(listener);
+}
+
+static void shut_down(__attribute__((unused)) Transport *transport, int fd)
+{
+    shutdown(fd, SHUT_WR);
+}
+
+static int64_t stalled_ns(__attribute__((unused)) Transport *transport, int fd)
+{
+    struct tcp_info info = {.tcpi_last_data_sent = UINT32_MAX};
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_last_data_sent * NS_PER_MS;
+}
+
+Transport BARE_SOCKETS = {.send = send_parts, .receive = receive_bare, .close = close_socket,
+                          .shut_down = shut_down};
 
 Transport *socket_transport_open(Error *error)
 {
@@ -178,4 +221,19 @@ Transport *socket_transport_open(Error *error)
         return &sockets->transport;
     free(sockets);
     return NULL;
+}
+
+Transport *socket_transport_open_server(Error *error)
+{
+    Transport *transport = socket_transport_open(error);
+    if (!transport)
+        return NULL;
+    transport->receive = receive_bare;
+    transport->listen = listen_on;
+    transport->accept = accept_next;
+    transport->adopt = adopt;
+    transport->shut_down = shut_down;
+    transport->stalled_ns = stalled_ns;
+    transport->shares_sockets = true;
+    return transport;
 }

@@ -71,4 +71,27 @@ struct Transport {
 
     void (*close)(Transport *, int socket);
     void (*free)(Transport *);
+
+    /* The rest is for a server. A transport that is only for clients leaves it zero. */
+
+    /*
+     * Listens for as long as the transport lives, and fills in a port of 0. A `readable` event says
+     * that `accept` has connections. Gives a number for `accept`, or -1 and an error.
+     */
+    int (*listen)(Transport *, Address *, void *owner, Error *);
+
+    /* The next connection, or EAGAIN. It has no events until it is adopted. */
+    int (*accept)(Transport *, int listener);
+
+    /* Gives an accepted socket its owner, and reports anything that has come. False sets errno. */
+    bool (*adopt)(Transport *, int socket, void *owner);
+
+    /* Ends our direction, after the bytes that `send` took. Receiving goes on. */
+    void (*shut_down)(Transport *, int socket);
+
+    /* Optional. How long ago bytes last left for a peer that is keeping `send` waiting. */
+    int64_t (*stalled_ns)(Transport *, int socket);
+
+    /* Whether a socket that one thread's transport accepted may be adopted by another thread's. */
+    bool shares_sockets;
 };

@@ -6,10 +6,10 @@
 
 enum { HEAD_MAX_BYTES = 512 };
 
-Outlet *outlet_new(void)
+Outlet *outlet_new(Transport *transport)
 {
     Outlet *outlet = memory_new(1, sizeof *outlet);
-    outlet->io = link_io_new();
+    outlet->io = link_io_over(transport);
     memset(outlet->filler, 'x', sizeof outlet->filler);
     outlet->date_unix_s = -1;
     outlet_set_date(outlet, 0);

@@ -19,7 +19,7 @@ typedef struct {
     char filler[OUTLET_FILLER_BYTES];
 } Outlet;
 
-Outlet *outlet_new(void);
+Outlet *outlet_new(Transport *transport);
 void outlet_free(Outlet *outlet);
 
 /* Sets what the Date field says. Cheap while the second stays the same. */

@@ -1,18 +1,16 @@
 #include "serve/peer.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
-#include "net/clock.h"
+#include "base/units.h"
 #include "serve/responder.h"
 
 /* Closing a socket with unread input resets it, which can destroy a response on its way. */
 #define LINGER_NS (5 * NS_PER_S)
-enum { LINGER_READ_BYTES = 1024 * 1024 };
+enum { LINGER_READ_BYTES = 256 * 1024 };
 
 struct Peer {
     Link link;
@@ -25,6 +23,7 @@ struct Peer {
     bool input_ended; /* and has been read */
     bool lingering;
     bool delay_runs;
+    bool is_busy; /* which of the two lists it is in */
 
     int64_t since_ns; /* when the wait that it is in began */
     Deadline timer;   /* may be early: moving it for each request would cost more than a check */
@@ -50,13 +49,13 @@ static bool has_work_in_hand(const Peer *peer)
     return peer->held.length || peer->responder.phase == RESPONDER_FILLING;
 }
 
-/*
- * Unfinished work resumes when the poller finds the socket writable. A socket that is nearly full
- * is not, even though every write to it has succeeded so far.
- */
-static bool waits_to_write(const Peer *peer)
+static void set_busy(Peers *peers, Peer *peer, bool is_busy)
 {
-    return link_is_blocked(&peer->link) || (has_work_in_hand(peer) && !peer->delay_runs);
+    if (peer->is_busy == is_busy)
+        return;
+    peer->is_busy = is_busy;
+    list_remove(&peer->node);
+    list_append(is_busy ? &peers->busy : &peers->resting, &peer->node);
 }
 
 /* Time */
@@ -67,8 +66,8 @@ static int64_t patience_ns(const Peers *peers, const Peer *peer)
         return LINGER_NS;
     if (peer->delay_runs)
         return peer->responder.request.route.number * NS_PER_MS;
-    bool idle = link_is_ready(&peer->link) && !waits_to_write(peer) &&
-                responder_awaits(&peer->responder) == AWAITS_NOTHING;
+    bool idle = link_is_ready(&peer->link) && !link_is_blocked(&peer->link) &&
+                !has_work_in_hand(peer) && responder_awaits(&peer->responder) == AWAITS_NOTHING;
     return idle ? peers->timeouts.idle_ns : peers->timeouts.stall_ns;
 }
 
@@ -90,11 +89,12 @@ static void take_held(Peers *peers, Peer *peer)
 }
 
 /* The client typed http:// for https://, most likely, and a bare close would not tell it so. */
-static void refuse_plain_text(Peer *peer)
+static void refuse_plain_text(Peers *peers, Peer *peer)
 {
     static const char RESPONSE[] = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\n"
                                    "Connection: close\r\n\r\nthis port speaks TLS: use https://\n";
-    send(peer->link.fd, RESPONSE, sizeof RESPONSE - 1, MSG_NOSIGNAL);
+    peers->transport->send(peers->transport, peer->link.fd,
+                           &(struct iovec){(char *)RESPONSE, sizeof RESPONSE - 1}, 1);
     peer->responder.phase = RESPONDER_GAVE_UP;
 }
 
@@ -115,7 +115,7 @@ static bool take_fresh(Peers *peers, Peer *peer)
             buffer_append(&peer->held, plain);
     }
     if (read.cause == CAUSE_NOT_TLS) {
-        refuse_plain_text(peer);
+        refuse_plain_text(peers, peer);
         return false;
     }
     peer->input_ended = read.ended || read.cause != CAUSE_NONE;
@@ -150,9 +150,9 @@ static bool exchange(Peers *peers, Peer *peer)
 /* Drops what the client still sends. False once it has closed too. */
 static bool linger(Peers *peers, Peer *peer)
 {
-    ssize_t length = recv(peer->link.fd, NULL, LINGER_READ_BYTES, MSG_TRUNC);
-    if (length > 0)
-        poller_repeat(&peers->poller, peer->link.fd, peer);
+    ssize_t length = peers->transport->receive(peers->transport, peer->link.fd, peers->dropped,
+                                               LINGER_READ_BYTES, &(int64_t){0});
+    set_busy(peers, peer, length > 0);
     return length > 0 || (length < 0 && errno == EAGAIN);
 }
 
@@ -164,7 +164,8 @@ static bool plan_next(Peers *peers, Peer *peer)
         return true;
     if (phase == RESPONDER_DELAYING) {
         peer->delay_runs = true;
-        peer->since_ns = clock_now_ns(); /* the request may have come after `now_ns` */
+        /* The request may have come after `peers->now_ns`. */
+        peer->since_ns = peers->transport->now_ns(peers->transport);
         return true;
     }
     if (responder_has_ended(&peer->responder)) {
@@ -177,25 +178,36 @@ static bool plan_next(Peers *peers, Peer *peer)
     }
     if (!has_work_in_hand(peer) && !peer->readable)
         return !peer->input_ended;
-    poller_repeat(&peers->poller, peer->link.fd, peer);
+    set_busy(peers, peer, true);
     return true;
 }
 
 static void take_turn(Peers *peers, Peer *peer)
 {
+    set_busy(peers, peer, false);
+    outlet_begin_turn(peers->outlet, &peer->link);
     if (peer->lingering ? linger(peers, peer) : exchange(peers, peer) && plan_next(peers, peer))
         arm_timer(peers, peer);
     else
         peer_close(peers, peer);
 }
 
-void peers_handle(Peers *peers, PollerEvent event)
+void peers_handle(Peers *peers, TransportEvent event)
 {
     Peer *peer = event.owner;
     peer->hung_up |= event.ended;
     peer->readable |= (event.readable || event.ended) && !peer->input_ended;
-    outlet_begin_turn(peers->outlet, &peer->link);
     take_turn(peers, peer);
+}
+
+void peers_resume(Peers *peers)
+{
+    /* One that stays busy goes to the back, behind this mark. */
+    ListNode end;
+    list_append(&peers->busy, &end);
+    while (peers->busy.next != &end)
+        take_turn(peers, CONTAINER_OF(peers->busy.next, Peer, node));
+    list_remove(&end);
 }
 
 static bool end_delay(Peers *peers, Peer *peer)
@@ -209,15 +221,14 @@ static bool end_delay(Peers *peers, Peer *peer)
 
 /*
  * A socket turns writable only once it has much room, so a client that reads slowly would look
- * stalled. The kernel knows when it last sent data, and the timeout runs from then.
+ * stalled. The transport knows when it last sent data, and the timeout runs from then.
  */
 static void notice_slow_reading(const Peers *peers, Peer *peer)
 {
-    struct tcp_info info;
-    socklen_t length = sizeof info;
-    if (waits_to_write(peer) && !peer->lingering &&
-        getsockopt(peer->link.fd, IPPROTO_TCP, TCP_INFO, &info, &length) == 0)
-        peer->since_ns = peers->now_ns - info.tcpi_last_data_sent * NS_PER_MS;
+    Transport *transport = peers->transport;
+    if (link_is_blocked(&peer->link) && !peer->delay_runs && transport->stalled_ns)
+        peer->since_ns =
+            max_ns(peer->since_ns, peers->now_ns - transport->stalled_ns(transport, peer->link.fd));
 }
 
 void peers_expire(Peers *peers)
@@ -239,31 +250,38 @@ void peers_adopt(Peers *peers, int fd, TlsContext *tls)
     Peer *peer = memory_new(1, sizeof *peer);
     responder_init(&peer->responder);
     peer->since_ns = peers->now_ns;
-    list_append(&peers->all, &peer->node);
+    list_append(&peers->resting, &peer->node);
     if (link_open(&peer->link, peers->outlet->io, fd, tls) == CAUSE_NONE &&
-        poller_watch(&peers->poller, fd, peer))
+        peers->transport->adopt(peers->transport, fd, peer))
         arm_timer(peers, peer);
     else
         peer_close(peers, peer);
 }
 
-bool peers_open(Peers *peers, PeerTimeouts timeouts, Error *error)
+void peers_open(Peers *peers, Transport *transport, PeerTimeouts timeouts)
 {
-    if (!poller_open(&peers->poller, error))
-        return false;
-    peers->outlet = outlet_new();
+    peers->transport = transport;
+    peers->outlet = outlet_new(transport);
     peers->timeouts = timeouts;
-    list_init(&peers->all);
-    return true;
+    peers->dropped = memory_new(LINGER_READ_BYTES, 1);
+    peers->now_ns = transport->now_ns(transport);
+    list_init(&peers->resting);
+    list_init(&peers->busy);
+}
+
+static void close_all(Peers *peers, ListNode *list)
+{
+    for (ListNode *node = list->next, *next; node != list; node = next) {
+        next = node->next;
+        peer_close(peers, CONTAINER_OF(node, Peer, node));
+    }
 }
 
 void peers_close(Peers *peers)
 {
-    for (ListNode *node = peers->all.next, *next; node != &peers->all; node = next) {
-        next = node->next;
-        peer_close(peers, CONTAINER_OF(node, Peer, node));
-    }
+    close_all(peers, &peers->resting);
+    close_all(peers, &peers->busy);
     deadlines_free(&peers->timers);
     outlet_free(peers->outlet);
-    poller_close(&peers->poller);
+    free(peers->dropped);
 }

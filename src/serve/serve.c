@@ -5,45 +5,54 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "net/clock.h"
-#include "net/socket.h"
+#include "base/units.h"
 
 enum { ACCEPTS_PER_TURN = 64 };
 #define ACCEPT_RETRY_NS (50 * NS_PER_MS)
 
 /* A socket on its way to another thread. */
 typedef struct {
-    int fd;
+    int socket;
     TlsContext *tls;
 } Arrival;
 
 typedef struct {
+    int socket;
+    TlsContext *tls;
+    int64_t accept_ns; /* when to accept without waiting for an event, or NEVER_NS */
+} Listener;
+
+typedef struct {
     Peers peers;
     Serve *serve;
+    Listener listeners[SERVE_MAX_LISTENERS];
+    size_t listener_count;
     pthread_t id;
     pthread_mutex_t lock;
     Buffer arrivals; /* under the lock */
+    atomic_bool has_arrivals;
 } ServeThread;
 
 /*
- * The first thread accepts for all. With SO_REUSEPORT the kernel would spread connections by a
- * hash, so unevenly, and would let a second server share the port unnoticed.
+ * Where threads can share sockets, the first accepts for all. With SO_REUSEPORT the kernel would
+ * spread connections by a hash, so unevenly, and would let a second server share the port
+ * unnoticed. Elsewhere each thread listens, and keeps the connections that reach it.
  */
 struct Serve {
-    int listener_fds[SERVE_MAX_LISTENERS];
-    ServeSettings settings;
     ServeThread *threads;
     size_t opened, running; /* of the threads */
-    atomic_bool stopping;
-
-    int64_t retry_ns; /* when to accept again after a failure, or INT64_MAX */
-    bool has_complained;
+    atomic_bool stopping, has_complained;
 };
+
+static void wake(ServeThread *thread)
+{
+    thread->peers.transport->wake(thread->peers.transport);
+}
 
 /* Accepting */
 
@@ -61,110 +70,104 @@ static ServeThread *least_loaded(Serve *serve)
     return best;
 }
 
-static void assign(Serve *serve, Arrival arrival)
+static void assign(ServeThread *acceptor, Arrival arrival)
 {
-    ServeThread *thread = least_loaded(serve);
+    ServeThread *thread =
+        acceptor->peers.transport->shares_sockets ? least_loaded(acceptor->serve) : acceptor;
     atomic_fetch_add_explicit(&thread->peers.count, 1, memory_order_relaxed);
-    if (thread == serve->threads) {
-        peers_adopt(&thread->peers, arrival.fd, arrival.tls);
+    if (thread == acceptor) {
+        peers_adopt(&thread->peers, arrival.socket, arrival.tls);
         return;
     }
     pthread_mutex_lock(&thread->lock);
-    bool is_first = !thread->arrivals.length;
     buffer_append(&thread->arrivals, (Span){(const char *)&arrival, sizeof arrival});
+    bool is_first = !atomic_exchange(&thread->has_arrivals, true);
     pthread_mutex_unlock(&thread->lock);
     if (is_first)
-        poller_wake(&thread->peers.poller);
+        wake(thread);
 }
 
 static void adopt_arrivals(ServeThread *thread)
 {
+    if (!thread->has_arrivals)
+        return;
     pthread_mutex_lock(&thread->lock);
     Buffer arrivals = thread->arrivals;
     thread->arrivals = (Buffer){0};
+    thread->has_arrivals = false;
     pthread_mutex_unlock(&thread->lock);
     for (size_t offset = 0; offset < arrivals.length; offset += sizeof(Arrival)) {
         Arrival arrival;
         memcpy(&arrival, arrivals.data + offset, sizeof arrival);
-        peers_adopt(&thread->peers, arrival.fd, arrival.tls);
+        peers_adopt(&thread->peers, arrival.socket, arrival.tls);
     }
     buffer_free(&arrivals);
 }
 
-/* Connections wait in the kernel's queue, and no event will tell when there is room for them. */
-static void postpone_accepting(Serve *serve, int number)
+/* Connections wait in the listen queue, and no event will tell when there is room for them. */
+static int64_t postpone_accepting(ServeThread *thread, int number)
 {
-    if (!serve->has_complained && cause_of_errno(number) == CAUSE_LOCAL_RESOURCES) {
+    if (cause_of_errno(number) == CAUSE_LOCAL_RESOURCES &&
+        !atomic_exchange(&thread->serve->has_complained, true))
         text_complain("new connections must wait until others close: %s (see ulimit -Hn)",
                       strerror(number));
-        serve->has_complained = true;
-    }
-    if (serve->retry_ns == INT64_MAX)
-        serve->retry_ns = serve->threads->peers.now_ns + ACCEPT_RETRY_NS;
+    return thread->peers.now_ns + ACCEPT_RETRY_NS;
 }
 
-static void accept_some(Serve *serve, size_t listener)
+/* Gives the time at which to go on. */
+static int64_t accept_some(ServeThread *thread, const Listener *listener)
 {
-    int *listener_fd = &serve->listener_fds[listener];
+    Transport *transport = thread->peers.transport;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = socket_accept(*listener_fd);
-        if (fd >= 0) {
-            assign(serve, (Arrival){fd, serve->settings.listeners[listener].tls});
-        } else if (errno != ECONNABORTED) {
-            if (errno != EAGAIN)
-                postpone_accepting(serve, errno);
-            return;
-        }
+        int socket = transport->accept(transport, listener->socket);
+        if (socket >= 0)
+            assign(thread, (Arrival){socket, listener->tls});
+        else if (errno != ECONNABORTED)
+            return errno == EAGAIN ? NEVER_NS : postpone_accepting(thread, errno);
     }
-    poller_repeat(&serve->threads->peers.poller, *listener_fd, listener_fd);
-}
-
-static void retry_accepting(Serve *serve)
-{
-    if (serve->threads->peers.now_ns < serve->retry_ns)
-        return;
-    serve->retry_ns = INT64_MAX;
-    for (size_t i = 0; i < serve->settings.listener_count; i++)
-        accept_some(serve, i);
+    return thread->peers.now_ns;
 }
 
 /* A thread */
 
-static void handle(ServeThread *thread, PollerEvent event)
+static void handle(ServeThread *thread, TransportEvent event)
 {
-    Serve *serve = thread->serve;
-    for (size_t i = 0; i < SERVE_MAX_LISTENERS; i++) {
-        if (event.owner == &serve->listener_fds[i]) {
-            accept_some(serve, i);
+    for (size_t i = 0; i < thread->listener_count; i++) {
+        if (event.owner == &thread->listeners[i]) {
+            thread->listeners[i].accept_ns = thread->peers.now_ns;
             return;
         }
     }
-    if (event.owner)
-        peers_handle(&thread->peers, event);
-    else
-        adopt_arrivals(thread);
+    peers_handle(&thread->peers, event);
+}
+
+static TransportNews wait_for_work(ServeThread *thread)
+{
+    Transport *transport = thread->peers.transport;
+    int64_t next_ns = peers_next_ns(&thread->peers);
+    for (size_t i = 0; i < thread->listener_count; i++)
+        next_ns = min_ns(next_ns, thread->listeners[i].accept_ns);
+    int64_t now_ns = transport->now_ns(transport);
+    return transport->wait(transport, max_ns(0, min_ns(next_ns - now_ns, 3600 * NS_PER_S)));
 }
 
 static void *run_thread(void *argument)
 {
     ServeThread *thread = argument;
-    Serve *serve = thread->serve;
     Peers *peers = &thread->peers;
-    bool accepts = thread == serve->threads;
     prctl(PR_SET_TIMERSLACK, 1UL); /* so that /delay is on time */
-    while (!atomic_load_explicit(&serve->stopping, memory_order_relaxed)) {
-        int64_t next_ns = deadlines_next_ns(&peers->timers);
-        if (accepts && serve->retry_ns < next_ns)
-            next_ns = serve->retry_ns;
-        int count =
-            poller_wait(&peers->poller, next_ns == INT64_MAX ? next_ns : next_ns - clock_now_ns());
-        peers->now_ns = clock_now_ns();
+    while (!atomic_load_explicit(&thread->serve->stopping, memory_order_relaxed)) {
+        TransportNews news = wait_for_work(thread);
+        peers->now_ns = news.now_ns;
         outlet_set_date(peers->outlet, time(NULL));
-        for (int i = 0; i < count; i++)
-            handle(thread, poller_event(&peers->poller, i));
+        for (int i = 0; i < news.count; i++)
+            handle(thread, news.events[i]);
+        peers_resume(peers);
         peers_expire(peers);
-        if (accepts)
-            retry_accepting(serve);
+        adopt_arrivals(thread);
+        for (size_t i = 0; i < thread->listener_count; i++)
+            if (thread->listeners[i].accept_ns <= peers->now_ns)
+                thread->listeners[i].accept_ns = accept_some(thread, &thread->listeners[i]);
     }
     return NULL;
 }
@@ -180,27 +183,35 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static bool open_threads(Serve *serve, Error *error)
+static bool open_listeners(ServeThread *thread, ServeSettings *settings, Error *error)
 {
-    for (; serve->opened < serve->settings.threads; serve->opened++) {
-        ServeThread *thread = &serve->threads[serve->opened];
-        if (!peers_open(&thread->peers, serve->settings.timeouts, error))
+    Transport *transport = thread->peers.transport;
+    for (; thread->listener_count < settings->listener_count; thread->listener_count++) {
+        ServeListener *asked = &settings->listeners[thread->listener_count];
+        Listener *listener = &thread->listeners[thread->listener_count];
+        *listener =
+            (Listener){.socket = transport->listen(transport, &asked->address, listener, error),
+                       .tls = asked->tls,
+                       .accept_ns = NEVER_NS};
+        if (listener->socket < 0)
             return false;
-        thread->serve = serve;
-        pthread_mutex_init(&thread->lock, NULL);
     }
     return true;
 }
 
-static bool open_listeners(Serve *serve, ServeListener *listeners, Error *error)
+static bool open_threads(Serve *serve, ServeSettings *settings, Error *error)
 {
-    for (size_t i = 0; i < serve->settings.listener_count; i++) {
-        int *fd = &serve->listener_fds[i];
-        *fd = socket_listen(&listeners[i].address, error);
-        if (*fd < 0)
+    while (serve->opened < settings->threads) {
+        Transport *transport = settings->open_transport(settings->engine, error);
+        if (!transport)
             return false;
-        if (!poller_watch(&serve->threads->peers.poller, *fd, fd))
-            return error_set(error, "cannot watch a listener: %s", strerror(errno));
+        ServeThread *thread = &serve->threads[serve->opened++];
+        peers_open(&thread->peers, transport, settings->timeouts);
+        thread->serve = serve;
+        pthread_mutex_init(&thread->lock, NULL);
+        bool listens = thread == serve->threads || !transport->shares_sockets;
+        if (listens && !open_listeners(thread, settings, error))
+            return false;
     }
     return true;
 }
@@ -220,13 +231,8 @@ Serve *serve_start(ServeSettings *settings, Error *error)
 {
     raise_descriptor_limit();
     Serve *serve = memory_new(1, sizeof *serve);
-    serve->settings = *settings;
     serve->threads = memory_new(settings->threads, sizeof *serve->threads);
-    serve->retry_ns = INT64_MAX;
-    for (size_t i = 0; i < SERVE_MAX_LISTENERS; i++)
-        serve->listener_fds[i] = -1;
-    if (open_threads(serve, error) && open_listeners(serve, settings->listeners, error) &&
-        start_threads(serve, error))
+    if (open_threads(serve, settings, error) && start_threads(serve, error))
         return serve;
     serve_stop(serve);
     return NULL;
@@ -236,16 +242,14 @@ void serve_stop(Serve *serve)
 {
     atomic_store(&serve->stopping, true);
     for (size_t i = 0; i < serve->running; i++)
-        poller_wake(&serve->threads[i].peers.poller);
+        wake(&serve->threads[i]);
     for (size_t i = 0; i < serve->running; i++)
         pthread_join(serve->threads[i].id, NULL);
-    for (size_t i = 0; i < SERVE_MAX_LISTENERS; i++)
-        if (serve->listener_fds[i] >= 0)
-            close(serve->listener_fds[i]);
-    for (size_t i = 0; i < serve->opened; i++) {
-        adopt_arrivals(&serve->threads[i]);
-        peers_close(&serve->threads[i].peers);
-        pthread_mutex_destroy(&serve->threads[i].lock);
+    for (ServeThread *thread = serve->threads; thread < serve->threads + serve->opened; thread++) {
+        adopt_arrivals(thread);
+        peers_close(&thread->peers);
+        thread->peers.transport->free(thread->peers.transport);
+        pthread_mutex_destroy(&thread->lock);
     }
     free(serve->threads);
     free(serve);

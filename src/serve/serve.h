@@ -16,6 +16,10 @@ typedef struct {
     size_t listener_count;
     size_t threads; /* at least 1 */
     PeerTimeouts timeouts;
+
+    /* Called for each thread in turn. The server frees what it gives. */
+    Transport *(*open_transport)(void *engine, Error *);
+    void *engine;
 } ServeSettings;
 
 typedef struct Serve Serve;

@@ -61,6 +61,9 @@ def test_a_ramp_is_in_the_series_the_reports_and_a_merge(serve, tmp_path):
     opened = [counts(row)[0] for row in rows]
     assert opened == sorted(opened) and counts(rows[-1]) == (20, 20, 0, 0)
 
+    # They ran one after the other, which a merge would hold against them.
+    first, second = (json.loads(file.read_text()) for file in files)
+    files[1].write_text(json.dumps({**second, "start_unix_ns": first["start_unix_ns"]}))
     whole = tmp_path / "whole.json"
     tactus("merge", *files, "-o", whole)
     assert counts(parse_result(whole.read_text())) == (41, 41, 0, 0)

@@ -1,12 +1,13 @@
 /* Whatever a client sends, and however it is split, the reference server comes to the same end. */
 #include "../unit/responder_rig.h"
+#include "net/socket_transport.h"
 
 /* The first byte chooses the split. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static Outlet *outlet;
     if (!outlet)
-        outlet = outlet_new();
+        outlet = outlet_new(&BARE_SOCKETS);
     if (!size)
         return 0;
     Span requests = {(const char *)data + 1, size - 1};

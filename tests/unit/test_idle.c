@@ -11,7 +11,8 @@ static int free_latest(__attribute__((unused)) void **state)
     return 0;
 }
 
-/* The result lasts until the next call. The server takes 1 ms unless the scenario says otherwise. */
+/* The result lasts until the next call. The server takes 1 ms unless the scenario says otherwise.
+ */
 static const Result *run(Scenario scenario, TrueRun *truth)
 {
     if (scenario.server.backends->service_s == 0)
@@ -69,11 +70,10 @@ static void without_a_ramp_they_open_before_the_load(__attribute__((unused)) voi
 
 static void a_ramp_is_even_however_slow_the_server(__attribute__((unused)) void **state)
 {
-    const Result *result = run(
-        (Scenario){
-            .load = {10, .duration_s = 6, .warmup_s = 1, .threads = 2, .idle = 4000, .ramp_up_s = 4},
-            .server.backends = {{.service_s = 1}}},
-        NULL);
+    const Result *result = run((Scenario){.load = {10, .duration_s = 6, .warmup_s = 1, .threads = 2,
+                                                   .idle = 4000, .ramp_up_s = 4},
+                                          .server.backends = {{.service_s = 1}}},
+                               NULL);
     assert_idle(result, 4000, 0, 0);
     for (unsigned i = 0; i < 6; i++)
         assert_in_range(result->timeline.rows[i].stretch.idle.opened, i % 5 ? 999 : 0,
@@ -83,7 +83,11 @@ static void a_ramp_is_even_however_slow_the_server(__attribute__((unused)) void 
 static void shards_share_them(__attribute__((unused)) void **state)
 {
     for (unsigned shard = 0; shard < 3; shard++) {
-        LoadModel load = {90, .duration_s = 2, .idle = 100, .ramp_up_s = 2, .shard_index = shard,
+        LoadModel load = {90,
+                          .duration_s = 2,
+                          .idle = 100,
+                          .ramp_up_s = 2,
+                          .shard_index = shard,
                           .shard_count = 3};
         const Result *result = run((Scenario){.load = load}, NULL);
         assert_idle(result, shard ? 33 : 34, 0, 0);
@@ -94,9 +98,9 @@ static void shards_share_them(__attribute__((unused)) void **state)
 /* If they took turns in one rotation, the load would get only one of the two entries. */
 static void they_do_not_change_the_mix(__attribute__((unused)) void **state)
 {
-    const Result *result = run(
-        (Scenario){.load = {100, .duration_s = 2, .minor_percent = 50, .idle = 200, .ramp_up_s = 2}},
-        NULL);
+    const Result *result = run((Scenario){.load = {100, .duration_s = 2, .minor_percent = 50,
+                                                   .idle = 200, .ramp_up_s = 2}},
+                               NULL);
     assert_int_equal(counts_total(&result->entries[0].tally.counts), 100);
     assert_int_equal(counts_total(&result->entries[1].tally.counts), 100);
 }
@@ -119,10 +123,10 @@ static void a_server_that_closes_them_has_failed(__attribute__((unused)) void **
 static void a_server_that_ignores_them_has_failed(__attribute__((unused)) void **state)
 {
     for (unsigned ramps = 0; ramps < 2; ramps++) {
-        const Result *result = run(
-            (Scenario){.load = {100, .duration_s = 2, .connections = 2, .idle = 5000, .ramp_up_s = ramps},
-                       .server.served_connections = 502},
-            NULL);
+        const Result *result = run((Scenario){.load = {100, .duration_s = 2, .connections = 2,
+                                                       .idle = 5000, .ramp_up_s = ramps},
+                                              .server.served_connections = 502},
+                                   NULL);
         assert_idle(result, 500, 0, 4500);
         assert_verdict(result, VERDICT_FAILING, "4,500 failed to open: timed out");
         assert_int_equal(result->tally.counts.outcomes[OUTCOME_OK], 200);
@@ -131,21 +135,21 @@ static void a_server_that_ignores_them_has_failed(__attribute__((unused)) void *
 
 static void a_bad_response_opens_none(__attribute__((unused)) void **state)
 {
-    const Result *result =
-        run((Scenario){.load = {10, .duration_s = 1, .idle = 50, .ramp_up_s = 1},
-                       .server.backends = {{.error_share = 1}}},
-            NULL);
+    const Result *result = run((Scenario){.load = {10, .duration_s = 1, .idle = 50, .ramp_up_s = 1},
+                                          .server.backends = {{.error_share = 1}}},
+                               NULL);
     assert_idle(result, 0, 0, 50);
     assert_string_equal(result->connections.idle.reason, "unexpected status 500");
 }
 
 static void they_pass_over_a_dead_address(__attribute__((unused)) void **state)
 {
-    const Result *result = run((Scenario){.load = {100, .duration_s = 1, .idle = 300},
-                                          .server = {.backends = {{.refuses = true}, {.service_s = 0.001}},
-                                                     .backend_count = 2,
-                                                     .routing = ROUTE_BY_ADDRESS}},
-                               NULL);
+    const Result *result =
+        run((Scenario){.load = {100, .duration_s = 1, .idle = 300},
+                       .server = {.backends = {{.refuses = true}, {.service_s = 0.001}},
+                                  .backend_count = 2,
+                                  .routing = ROUTE_BY_ADDRESS}},
+            NULL);
     assert_idle(result, 300, 0, 0);
 }
 

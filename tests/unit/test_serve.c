@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "net/socket_transport.h"
 #include "responder_rig.h"
 
 #define HOST " HTTP/1.1\r\nHost: h\r\n"
@@ -9,7 +10,7 @@
 
 static void expect(const char *requests, const char *responses, ResponderPhase phase)
 {
-    Outlet *outlet = outlet_new();
+    Outlet *outlet = outlet_new(&BARE_SOCKETS);
     for (size_t piece_bytes = 1; piece_bytes <= strlen(requests); piece_bytes++) {
         RigOutcome got = rig_respond(outlet, span_of(requests), piece_bytes);
         assert_string_equal(buffer_text(&got.output), responses);

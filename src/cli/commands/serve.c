@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "net/socket_transport.h"
 #include "serve/serve.h"
 
 enum { PORT_OFF = -1 };
@@ -85,13 +86,19 @@ static bool check_options(const Invocation *invocation, Error *error)
     return true;
 }
 
+static Transport *open_sockets(__attribute__((unused)) void *engine, Error *error)
+{
+    return socket_transport_open_server(error);
+}
+
 /* `*tls` is the caller's to free, also after a failure. */
 static bool make_settings(Invocation *invocation, ServeSettings *settings, TlsContext **tls,
                           Error *error)
 {
     const ServeOptions *options = invocation->own;
     *settings = (ServeSettings){.threads = options->threads ? options->threads : usable_cpus(),
-                                .timeouts = options->timeouts};
+                                .timeouts = options->timeouts,
+                                .open_transport = open_sockets};
     if (options->tls_port != PORT_OFF && !(*tls = tls_server_new(&options->tls, error)))
         return false;
     Span bind = span_of(options->bind);

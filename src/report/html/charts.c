@@ -230,8 +230,9 @@ static void connections_chart(const HtmlPage *page, const History *histories)
     if (!has_idle)
         return;
     Chart chart = {.title = "Latency against connections",
-                   .note = "The active requests of each interval, on a logarithmic scale. A ring is "
-                           "an interval in which idle connections failed or were closed.",
+                   .note =
+                       "The active requests of each interval, on a logarithmic scale. A ring is "
+                       "an interval in which idle connections failed or were closed.",
                    .across = AXIS_COUNT,
                    .up = AXIS_LATENCY,
                    .across_name = "idle connections open at the interval's end"};
@@ -245,9 +246,9 @@ static void connections_chart(const HtmlPage *page, const History *histories)
 
 static void idle_chart(const HtmlPage *page, const History *histories)
 {
-    Chart chart = time_chart("Idle connections over time",
-                             "At the end of each interval. Lost ones failed or were closed.",
-                             AXIS_COUNT);
+    Chart chart =
+        time_chart("Idle connections over time",
+                   "At the end of each interval. Lost ones failed or were closed.", AXIS_COUNT);
     for (unsigned i = 0; i < page->count; i++) {
         const Result *result = page->subjects[i].result;
         if (!result->shape.idle)

@@ -61,7 +61,8 @@ static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram
         json_object_set_new(row, members[i].key, members[i].value);
     idle_counts_add(&series->idle, stretch->idle);
     if (series->has_idle)
-        json_object_set_new(row, "connections", json_pack("{so}", "idle", json_of_idle(series->idle)));
+        json_object_set_new(row, "connections",
+                            json_pack("{so}", "idle", json_of_idle(series->idle)));
     if (series->with_histograms)
         json_object_set_new(row, "latency_histogram", json_of_histogram(latency));
     Buffer line = {0};
