@@ -68,7 +68,7 @@ def test_a_ramp_is_in_the_series_the_reports_and_a_merge(serve, tmp_path):
     tactus("merge", *files, "-o", whole)
     assert counts(parse_result(whole.read_text())) == (41, 41, 0, 0)
     assert "41 open" in tactus("report", whole).stdout
-    tactus("report", whole, "--html", page)
+    tactus("report", whole, "-o", page)
     assert "Latency against connections" in page.read_text()
 
 
