@@ -78,9 +78,9 @@ typedef struct {
     uint64_t over_limit; /* segments dropped for one of the limits in TcpConfig */
 
     /* These three say how things stand now. */
-    uint64_t connections; /* in any state */
-    uint64_t closing;     /* closed by the caller, with bytes or a FIN still unacknowledged */
-    uint64_t buffer_bytes;
+    uint64_t connections;  /* in any state */
+    uint64_t closing;      /* closed by the caller, with bytes or a FIN still unacknowledged */
+    uint64_t buffer_bytes; /* as of the last tcp_flush */
 } TcpCounters;
 
 typedef struct TcpStack TcpStack;

@@ -1,0 +1,116 @@
+/* Which segments are believed, and who gets them: RFC 9293, 3.10.7, with RFC 5961's checks. */
+#include <errno.h>
+
+#include "tcp/lifetime.h"
+#include "tcp/opening.h"
+#include "tcp/output.h"
+#include "tcp/receiver.h"
+#include "tcp/sender.h"
+
+enum { CHALLENGE_PERIOD_MS = 128 };
+
+/*
+ * Answers a doubtful segment with our own numbers. An honest peer can then put itself right, and
+ * one who forged the segment never sees them. Two ends that disagree could answer each other for
+ * ever, so a connection sends one challenge in each period at most.
+ */
+static void challenge(TcpStack *stack, TcpConnection *connection)
+{
+    uint16_t period = (uint16_t)(tcp_now_ms(stack) / CHALLENGE_PERIOD_MS | 0x8000);
+    if (connection->challenge_period == period)
+        return;
+    connection->challenge_period = period;
+    tcp_receiver_acknowledge(stack, connection);
+}
+
+/* The window's end counts as inside it, so that a closed window still lets acknowledgements in. */
+static bool is_in_window(const TcpStack *stack, const TcpConnection *connection,
+                         const TcpSegment *segment)
+{
+    uint32_t past_end = segment->sequence + tcp_segment_length(segment) - connection->receive_next;
+    return past_end <= tcp_receiver_room(stack, connection) + tcp_segment_length(segment);
+}
+
+/* An acknowledgement cannot be of what we have not sent, or older than the largest window. */
+static bool is_plausible(const TcpConnection *connection, uint32_t acknowledgement)
+{
+    uint32_t oldest_bytes = (uint32_t)UINT16_MAX << connection->peer_scale;
+    return connection->send_next - acknowledgement <= tcp_flight(connection) + oldest_bytes;
+}
+
+/* Only the exact next number ends a connection. A guess that is merely near gets a challenge. */
+static void take_reset(TcpStack *stack, TcpConnection *connection, const TcpSegment *segment)
+{
+    uint32_t ahead_bytes = segment->sequence - connection->receive_next;
+    if (!ahead_bytes) {
+        bool was_over = connection->state == STATE_TIME_WAIT;
+        stack->counters.resets_in += !was_over;
+        tcp_end(stack, connection, was_over ? 0 : ECONNRESET);
+    } else if (ahead_bytes < tcp_receiver_room(stack, connection)) {
+        challenge(stack, connection);
+    }
+}
+
+static void take_segment(TcpStack *stack, TcpConnection *connection, const TcpSegment *segment,
+                         int64_t stamp_ns)
+{
+    if (segment->flags & FLAG_RST) {
+        take_reset(stack, connection, segment);
+        return;
+    }
+    if (segment->flags & FLAG_SYN) {
+        challenge(stack, connection);
+        return;
+    }
+    if (!(segment->flags & FLAG_ACK))
+        return;
+    if (!is_in_window(stack, connection, segment)) {
+        /* A peer that sends data again has missed our acknowledgement, and always gets another. */
+        if (tcp_segment_length(segment))
+            tcp_receiver_acknowledge(stack, connection);
+        else
+            challenge(stack, connection);
+        return;
+    }
+    if (connection->state == STATE_SYN_RECEIVED && !tcp_opening_confirm(stack, connection, segment))
+        return;
+    if (!is_plausible(connection, segment->acknowledgement)) {
+        challenge(stack, connection);
+        return;
+    }
+    if (connection->state == STATE_OPEN)
+        tcp_sender_take(stack, connection, segment);
+    if (tcp_segment_length(segment))
+        tcp_receiver_take(stack, connection, segment, stamp_ns);
+}
+
+/* A SYN beyond all that the old connection received may begin a new one (RFC 1122, 4.2.2.13). */
+static bool reopens(const TcpConnection *connection, const TcpSegment *segment)
+{
+    return connection->holder == HOLDER_TIME_WAIT &&
+           (segment->flags & (FLAG_SYN | FLAG_ACK | FLAG_RST)) == FLAG_SYN &&
+           sequence_before(connection->receive_next, segment->sequence);
+}
+
+void tcp_input(TcpStack *stack, const uint8_t *frame, size_t frame_bytes, int64_t stamp_ns)
+{
+    TcpSegment segment;
+    TcpRange sacks[TCP_SACK_BLOCKS_MAX];
+    stack->now_ns = max_ns(stack->now_ns, stamp_ns);
+    stack->counters.frames_in++;
+    if (!tcp_segment_parse(&stack->config, frame, frame_bytes, &segment, sacks)) {
+        stack->counters.malformed++;
+        return;
+    }
+    TcpConnection *connection = tcp_table_find(&stack->table, &segment.flow);
+    if (!connection || reopens(connection, &segment)) {
+        tcp_opening_stranger(stack, &segment);
+        return;
+    }
+    tcp_wake(stack, connection);
+    if (connection->state == STATE_SYN_SENT)
+        tcp_opening_answer(stack, connection, &segment);
+    else
+        take_segment(stack, connection, &segment, stamp_ns);
+    tcp_settle(stack, connection);
+}

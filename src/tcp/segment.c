@@ -1,0 +1,236 @@
+#include "tcp/segment.h"
+
+enum { ETHERTYPE_V4 = 0x0800, ETHERTYPE_V6 = 0x86dd, HOP_LIMIT = 64 };
+enum { V4_BYTES = 20, V6_BYTES = 40, TCP_BYTES = 20 };
+enum { V4_DONT_FRAGMENT = 0x4000, V4_FRAGMENT_BITS = 0x3fff };
+enum { OPTION_END, OPTION_NOP, OPTION_MSS, OPTION_SCALE, OPTION_PERMIT_SACK, OPTION_SACK };
+
+static uint32_t load_raw(const uint8_t *at)
+{
+    uint32_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+static uint32_t load_32(const uint8_t *at)
+{
+    return ntohl(load_raw(at));
+}
+
+static uint16_t load_16(const uint8_t *at)
+{
+    return (uint16_t)(at[0] << 8 | at[1]);
+}
+
+static uint8_t *store_32(uint8_t *at, uint32_t value)
+{
+    uint32_t word = htonl(value);
+    memcpy(at, &word, sizeof word);
+    return at + sizeof word;
+}
+
+/* ---- The Internet checksum (RFC 1071), summed over words as they lie in memory ---- */
+
+static uint64_t sum_bytes(const uint8_t *at, size_t count)
+{
+    unsigned __int128 sum = 0;
+    uint64_t words[4];
+    for (; count >= sizeof words; count -= sizeof words, at += sizeof words) {
+        memcpy(words, at, sizeof words);
+        sum += (unsigned __int128)words[0] + words[1] + words[2] + words[3];
+    }
+    uint64_t rest = 0;
+    for (; count >= 4; count -= 4, at += 4)
+        rest += load_raw(at);
+    if (count & 2)
+        rest += htons(load_16(at));
+    if (count & 1)
+        rest += htons((uint16_t)(at[count - 1] << 8));
+    return rest + (uint32_t)sum + (uint32_t)(sum >> 32) + (uint64_t)(sum >> 64);
+}
+
+/* The checksum to store for this sum. It is 0 if the sum already includes a right one. */
+static uint16_t checksum_of(uint64_t sum)
+{
+    while (sum >> 16)
+        sum = (sum & 0xffff) + (sum >> 16);
+    return ntohs((uint16_t)~sum);
+}
+
+/* The IPv6 form of an IPv4 address adds only 0xffff, which changes no checksum. */
+static uint64_t sum_pseudo_header(const TcpFlow *flow, size_t tcp_bytes)
+{
+    uint64_t sum = htonl((uint32_t)tcp_bytes + IPPROTO_TCP);
+    for (size_t i = 0; i < 4; i++)
+        sum += (uint64_t)flow->local.words[i] + flow->remote.words[i];
+    return sum;
+}
+
+/* ---- Reading ---- */
+
+typedef struct {
+    const uint8_t *at;
+    size_t count; /* 0 if the packet is not valid */
+} Body;
+
+static Body parse_v4(const uint8_t *ip, size_t count, TcpFlow *flow)
+{
+    if (count < V4_BYTES || ip[0] >> 4 != 4 || ip[9] != IPPROTO_TCP)
+        return (Body){0};
+    size_t header_bytes = 4u * (ip[0] & 15u), total_bytes = load_16(ip + 2);
+    if (header_bytes < V4_BYTES || total_bytes < header_bytes || total_bytes > count ||
+        load_16(ip + 6) & V4_FRAGMENT_BITS || checksum_of(sum_bytes(ip, header_bytes)))
+        return (Body){0};
+    flow->remote = tcp_host_of_v4(load_raw(ip + 12));
+    flow->local = tcp_host_of_v4(load_raw(ip + 16));
+    return (Body){ip + header_bytes, total_bytes - header_bytes};
+}
+
+static Body parse_v6(const uint8_t *ip, size_t count, TcpFlow *flow)
+{
+    if (count < V6_BYTES || ip[0] >> 4 != 6 || ip[6] != IPPROTO_TCP ||
+        load_16(ip + 4) > count - V6_BYTES)
+        return (Body){0};
+    memcpy(&flow->remote, ip + 8, sizeof flow->remote);
+    memcpy(&flow->local, ip + 24, sizeof flow->local);
+    if (tcp_host_is_v4(&flow->remote) || tcp_host_is_v4(&flow->local))
+        return (Body){0};
+    return (Body){ip + V6_BYTES, load_16(ip + 4)};
+}
+
+/* As in Linux, an option of a wrong length is skipped, and one that overruns ends the list. */
+static void parse_options(const uint8_t *at, const uint8_t *end, TcpSegment *segment,
+                          TcpRange *sacks)
+{
+    while (end - at >= 2 && at[0] != OPTION_END) {
+        if (at[0] == OPTION_NOP) {
+            at++;
+            continue;
+        }
+        uint8_t kind = at[0], length = at[1];
+        if (length < 2 || length > end - at)
+            return;
+        if (kind == OPTION_MSS && length == 4) {
+            segment->mss_bytes = load_16(at + 2);
+        } else if (kind == OPTION_SCALE && length == 3) {
+            segment->has_scale = true;
+            segment->scale = at[2];
+        } else if (kind == OPTION_PERMIT_SACK && length == 2) {
+            segment->permits_sack = true;
+        } else if (kind == OPTION_SACK && length % 8 == 2) {
+            segment->sack_count = length / 8; /* 40 bytes of options cannot hold a fifth */
+            for (size_t i = 0; i < segment->sack_count; i++)
+                sacks[i] = (TcpRange){load_32(at + 2 + 8 * i), load_32(at + 6 + 8 * i)};
+        }
+        at += length;
+    }
+}
+
+bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t frame_bytes,
+                       TcpSegment *segment, TcpRange sacks[static TCP_SACK_BLOCKS_MAX])
+{
+    if (frame_bytes < TCP_ETHERNET_BYTES || memcmp(frame, &config->mac, sizeof config->mac) != 0)
+        return false;
+    *segment = (TcpSegment){.sacks = sacks};
+    memcpy(&segment->neighbour, frame + 6, sizeof segment->neighbour);
+
+    const uint8_t *ip = frame + TCP_ETHERNET_BYTES;
+    Body body = {0};
+    if (load_16(frame + 12) == ETHERTYPE_V4)
+        body = parse_v4(ip, frame_bytes - TCP_ETHERNET_BYTES, &segment->flow);
+    else if (load_16(frame + 12) == ETHERTYPE_V6)
+        body = parse_v6(ip, frame_bytes - TCP_ETHERNET_BYTES, &segment->flow);
+    if (body.count < TCP_BYTES)
+        return false;
+
+    const uint8_t *tcp = body.at;
+    size_t header_bytes = 4u * (tcp[12] >> 4u);
+    if (header_bytes < TCP_BYTES || header_bytes > body.count)
+        return false;
+    if (!config->trusts_checksums &&
+        checksum_of(sum_pseudo_header(&segment->flow, body.count) + sum_bytes(tcp, body.count)))
+        return false;
+    segment->flow.remote_port = load_16(tcp);
+    segment->flow.local_port = load_16(tcp + 2);
+    segment->sequence = load_32(tcp + 4);
+    segment->acknowledgement = load_32(tcp + 8);
+    segment->flags = tcp[13];
+    segment->window = load_16(tcp + 14);
+    segment->payload = tcp + header_bytes;
+    segment->payload_bytes = (uint32_t)(body.count - header_bytes);
+    parse_options(tcp + TCP_BYTES, segment->payload, segment, sacks);
+    return true;
+}
+
+/* ---- Writing ---- */
+
+/* Returns the end of the header. An unfragmentable packet needs no identifier (RFC 6864). */
+static uint8_t *write_v4(uint8_t *ip, const TcpFlow *flow, uint32_t tcp_bytes)
+{
+    uint32_t first = 0x45000000 | (V4_BYTES + tcp_bytes);
+    uint32_t third = HOP_LIMIT << 24 | IPPROTO_TCP << 16;
+    uint32_t from = flow->local.words[3], to = flow->remote.words[3];
+    uint64_t sum = (uint64_t)htonl(first) + htonl(V4_DONT_FRAGMENT) + htonl(third) + from + to;
+    ip = store_32(ip, first);
+    ip = store_32(ip, V4_DONT_FRAGMENT);
+    ip = store_32(ip, third | checksum_of(sum));
+    ip = store_32(ip, ntohl(from));
+    return store_32(ip, ntohl(to));
+}
+
+static uint8_t *write_v6(uint8_t *ip, const TcpFlow *flow, uint32_t tcp_bytes)
+{
+    store_32(ip, 0x60000000);
+    store_32(ip + 4, tcp_bytes << 16 | IPPROTO_TCP << 8 | HOP_LIMIT);
+    memcpy(ip + 8, &flow->local, sizeof flow->local);
+    memcpy(ip + 24, &flow->remote, sizeof flow->remote);
+    return ip + V6_BYTES;
+}
+
+/* Each option is padded in front to a whole number of words. */
+static void write_options(uint8_t *at, const TcpSegment *segment)
+{
+    const uint32_t two_nops = OPTION_NOP << 24 | OPTION_NOP << 16;
+    if (segment->flags & FLAG_SYN) {
+        if (segment->mss_bytes)
+            at = store_32(at, OPTION_MSS << 24 | 4 << 16 | (uint32_t)segment->mss_bytes);
+        if (segment->permits_sack)
+            at = store_32(at, two_nops | OPTION_PERMIT_SACK << 8 | 2);
+        if (segment->has_scale)
+            store_32(at, OPTION_NOP << 24 | OPTION_SCALE << 16 | 3 << 8 | (uint32_t)segment->scale);
+    } else if (segment->sack_count) {
+        at = store_32(at, two_nops | OPTION_SACK << 8 | (2 + 8u * segment->sack_count));
+        for (size_t i = 0; i < segment->sack_count; i++)
+            at = store_32(store_32(at, segment->sacks[i].start), segment->sacks[i].end);
+    }
+}
+
+size_t tcp_segment_write(const TcpSegment *segment, MacAddress from, uint8_t *frame)
+{
+    const TcpFlow *flow = &segment->flow;
+    bool is_v4 = tcp_host_is_v4(&flow->remote);
+    uint32_t header_bytes = TCP_BYTES + tcp_option_bytes(segment);
+    uint32_t tcp_bytes = header_bytes + segment->payload_bytes;
+    uint16_t type = htons(is_v4 ? ETHERTYPE_V4 : ETHERTYPE_V6);
+    memcpy(frame, &segment->neighbour, sizeof segment->neighbour);
+    memcpy(frame + 6, &from, sizeof from);
+    memcpy(frame + 12, &type, sizeof type);
+    uint8_t *ip = frame + TCP_ETHERNET_BYTES;
+    uint8_t *tcp = is_v4 ? write_v4(ip, flow, tcp_bytes) : write_v6(ip, flow, tcp_bytes);
+
+    const uint32_t words[] = {
+        (uint32_t)flow->local_port << 16 | flow->remote_port,
+        segment->sequence,
+        segment->acknowledgement,
+        header_bytes / 4 << 28 | (uint32_t)segment->flags << 16 | segment->window,
+    };
+    write_options(tcp + TCP_BYTES, segment);
+    uint64_t sum =
+        sum_pseudo_header(flow, tcp_bytes) + sum_bytes(tcp + TCP_BYTES, tcp_bytes - TCP_BYTES);
+    for (size_t i = 0; i < 4; i++) {
+        store_32(tcp + 4 * i, words[i]);
+        sum += htonl(words[i]);
+    }
+    store_32(tcp + 16, (uint32_t)checksum_of(sum) << 16);
+    return (size_t)(tcp - frame) + tcp_bytes;
+}
