@@ -24,6 +24,14 @@ def test_a_text_report_backs_up_any_text_but_an_earlier_report(mock, folder, old
     assert (folder / "mine.txt.~1~").read_text() == old
 
 
+@pytest.mark.parametrize("name, old", [
+    ("index.html", "<html>How we use tactus</html>"), ("a.json", '{"schema": 1, "mine": true}')])
+def test_a_file_that_only_resembles_an_output_gets_a_backup(mock, folder, name, old):
+    (folder / name).write_text(old)
+    tactus("-n2", "-c1", "-o", name, mock().url)
+    assert (folder / f"{name}.~1~").read_text() == old
+
+
 @pytest.mark.parametrize("words", [["--list"], ["--show", "echo-10k"]])
 @pytest.mark.parametrize("name", ["a.json", "a.html", "a.csv"])
 def test_profiles_are_not_written_under_another_formats_name(folder, words, name):

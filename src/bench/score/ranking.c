@@ -136,7 +136,11 @@ static bool choose_saved_weights(const Ranking *ranking, Weights *weights, Error
 /* This tactus can vouch for how it measures, and for how the releases before it did. */
 static bool is_known_version(const char *version)
 {
-    return same_text(version, TACTUS_VERSION) || same_text(version, "0.1.0");
+    static const char *const VERSIONS[] = {"0.1.0", TACTUS_VERSION};
+    for (size_t i = 0; i < COUNT_OF(VERSIONS); i++)
+        if (same_text(version, VERSIONS[i]))
+            return true;
+    return false;
 }
 
 static void describe_own_difference(const Entrant *a, const Entrant *b, Buffer *out)

@@ -16,7 +16,8 @@ static Content content_of_document(const json_t *root)
     const json_t *shard = json_object_get(root, "shard");
     if (json_object_get(root, "framework"))
         return (Content){.kind = CONTENT_PUBLISHED};
-    if (!json_is_integer(json_object_get(root, "schema")))
+    if (!json_object_get(root, "tactus_version") ||
+        !json_is_integer(json_object_get(root, "schema")))
         return (Content){.kind = CONTENT_JSON};
     if (json_object_get(root, "merge_faults"))
         return (Content){.kind = CONTENT_MERGED};
@@ -71,7 +72,8 @@ Content content_of(Span bytes)
         return content_of_json(text);
     if (!span_starts_with(text, SPAN("<")))
         return content_of_text(text);
-    bool is_ours = memmem(text.data, text.length, "tactus", strlen("tactus"));
+    const Span footer = SPAN("<footer>Made by tactus ");
+    bool is_ours = memmem(text.data, text.length, footer.data, footer.length);
     return (Content){.kind = is_ours ? CONTENT_PAGE : CONTENT_MARKUP};
 }
 
