@@ -191,13 +191,6 @@ static void shut_down(__attribute__((unused)) Transport *transport, int fd)
     shutdown(fd, SHUT_WR);
 }
 
-static int64_t stalled_ns(__attribute__((unused)) Transport *transport, int fd)
-{
-    struct tcp_info info = {.tcpi_last_data_sent = UINT32_MAX};
-    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
-    return info.tcpi_last_data_sent * NS_PER_MS;
-}
-
 Transport BARE_SOCKETS = {.send = send_parts, .receive = receive_bare, .close = close_socket,
                           .shut_down = shut_down};
 
@@ -233,7 +226,6 @@ Transport *socket_transport_open_server(Error *error)
     transport->accept = accept_next;
     transport->adopt = adopt;
     transport->shut_down = shut_down;
-    transport->stalled_ns = stalled_ns;
     transport->shares_sockets = true;
     return transport;
 }

@@ -89,9 +89,6 @@ struct Transport {
     /* Ends our direction, after the bytes that `send` took. Receiving goes on. */
     void (*shut_down)(Transport *, int socket);
 
-    /* Optional. How long ago bytes last left for a peer that is keeping `send` waiting. */
-    int64_t (*stalled_ns)(Transport *, int socket);
-
     /* Whether a socket that one thread's transport accepted may be adopted by another thread's. */
     bool shares_sockets;
 };

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/bounds.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "serve/responder.h"
@@ -220,25 +219,27 @@ static bool end_delay(Peers *peers, Peer *peer)
 }
 
 /*
- * A socket turns writable only once it has much room, so a client that reads slowly would look
- * stalled. The transport knows when it last sent data, and the timeout runs from then.
+ * An event comes only once a socket has much room, so a client that reads slowly would look stalled.
+ * If more can be written now, it has been reading.
  */
-static void notice_slow_reading(const Peers *peers, Peer *peer)
+static bool write_more(Peers *peers, Peer *peer)
 {
-    Transport *transport = peers->transport;
-    if (link_is_blocked(&peer->link) && !peer->delay_runs && transport->stalled_ns)
-        peer->since_ns =
-            max_ns(peer->since_ns, peers->now_ns - transport->stalled_ns(transport, peer->link.fd));
+    LinkIo *io = peers->outlet->io;
+    link_io_take_sent_bytes(io); /* forgets what went to other connections */
+    if (!link_is_blocked(&peer->link) || link_flush(&peer->link, io) != CAUSE_NONE ||
+        !link_io_take_sent_bytes(io))
+        return false;
+    peer->since_ns = peers->now_ns;
+    return true;
 }
 
 void peers_expire(Peers *peers)
 {
     for (Deadline *timer; (timer = deadlines_take_due(&peers->timers, peers->now_ns));) {
         Peer *peer = CONTAINER_OF(timer, Peer, timer);
-        notice_slow_reading(peers, peer);
         if (peers->now_ns < peer->since_ns + patience_ns(peers, peer))
             arm_timer(peers, peer);
-        else if (peer->delay_runs && end_delay(peers, peer))
+        else if (peer->delay_runs ? end_delay(peers, peer) : write_more(peers, peer))
             take_turn(peers, peer);
         else
             peer_close(peers, peer);
