@@ -14,6 +14,8 @@ enum {
     /* Without a ramp, a distant or slow server gets enough attempts at once for this many a second.
      */
     UNRAMPED_RATE = 10000,
+    /* Once the load is over, an attempt may take this much longer than twice the quickest. */
+    LATE_PATIENCE_NS = NS_PER_S,
 };
 
 static const Plan *plan_of(const Idlers *idlers)
@@ -70,6 +72,20 @@ static void widen_pacer(Idlers *idlers, int64_t attempt_ns)
         pacer_make(threads).most_under_way +
         (uint32_t)min_ns(idlers->quickest_ns / (NS_PER_S / UNRAMPED_RATE) / threads,
                          idlers->spec.count);
+}
+
+/*
+ * When the oldest attempt is out of time. A server that leaves them waiting until the load is over
+ * has not carried them through it, so from then on they are given little time.
+ */
+static int64_t expiry_ns(const Idlers *idlers)
+{
+    const Flight *flight = flights_first(&idlers->flights.timed);
+    if (!flight)
+        return NEVER_NS;
+    int64_t timeout_ns = idlers->flights.timeout_ns, sent_ns = flight->end_ns - timeout_ns;
+    int64_t patience_ns = 2 * min_ns(idlers->quickest_ns, timeout_ns) + LATE_PATIENCE_NS;
+    return min_ns(flight->end_ns, max_ns(idlers->end_ns, sent_ns + patience_ns));
 }
 
 /* An attempt. */
@@ -238,8 +254,8 @@ void idlers_run_timers(Idlers *idlers, int64_t yield_ns)
         Connection *connection = CONTAINER_OF(timer, Connection, timer);
         follow(idlers, connection, connection_wake(wire, connection));
     }
-    for (Flight *flight;
-         (flight = flights_first(&idlers->flights.timed)) && flight->end_ns <= until_ns;) {
+    while (expiry_ns(idlers) <= until_ns) {
+        Flight *flight = flights_first(&idlers->flights.timed);
         Connection *connection = flight->connection;
         follow(idlers, connection, connection_expire(wire, connection, flight));
     }
@@ -247,9 +263,8 @@ void idlers_run_timers(Idlers *idlers, int64_t yield_ns)
 
 int64_t idlers_next_timer_ns(const Idlers *idlers)
 {
-    const Flight *flight = flights_first(&idlers->flights.timed);
     return min_ns(min_ns(next_attempt_ns(idlers), deadlines_next_ns(&idlers->wire.timers)),
-                  flight ? flight->end_ns : NEVER_NS);
+                  expiry_ns(idlers));
 }
 
 bool idlers_are_settled(const Idlers *idlers)

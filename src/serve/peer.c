@@ -219,8 +219,8 @@ static bool end_delay(Peers *peers, Peer *peer)
 }
 
 /*
- * An event comes only once a socket has much room, so a client that reads slowly would look stalled.
- * If more can be written now, it has been reading.
+ * An event comes only once a socket has much room, so a client that reads slowly would look
+ * stalled. If more can be written now, it has been reading.
  */
 static bool write_more(Peers *peers, Peer *peer)
 {

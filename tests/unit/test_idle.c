@@ -133,6 +133,19 @@ static void a_server_that_ignores_them_has_failed(__attribute__((unused)) void *
     }
 }
 
+static void
+those_left_waiting_until_the_load_is_over_have_failed(__attribute__((unused)) void **state)
+{
+    /* It has time for 200 a second, and so for every one of them within the timeout. */
+    const Result *result =
+        run((Scenario){.load = {1, .duration_s = 4, .idle = 4000, .ramp_up_s = 4},
+                       .server.backends = {{.workers = 1, .service_s = 0.005}}},
+            NULL);
+    IdleCounts counts = result->connections.idle.counts;
+    assert_in_range(counts.opened, 790, 800);
+    assert_int_equal(counts.failed, 4000 - counts.opened);
+}
+
 static void a_bad_response_opens_none(__attribute__((unused)) void **state)
 {
     const Result *result = run((Scenario){.load = {10, .duration_s = 1, .idle = 50, .ramp_up_s = 1},
@@ -199,6 +212,7 @@ int main(void)
         cmocka_unit_test(they_do_not_change_the_mix),
         cmocka_unit_test(a_server_that_closes_them_has_failed),
         cmocka_unit_test(a_server_that_ignores_them_has_failed),
+        cmocka_unit_test(those_left_waiting_until_the_load_is_over_have_failed),
         cmocka_unit_test(a_bad_response_opens_none),
         cmocka_unit_test(they_pass_over_a_dead_address),
         cmocka_unit_test(a_slow_generator_owns_up),
