@@ -1,247 +1,385 @@
-/* What an HTTP/2 server's frames mean for the requests in flight. */
+/* What an HTTP/2 server's frames mean for the connection and for the requests in flight. */
 #include "base/bounds.h"
 #include "proto/http2_session.h"
 
-enum { FIELD_OVERHEAD_BYTES = 32 /* as SETTINGS_MAX_HEADER_LIST_SIZE counts it */ };
+enum {
+    WAITING_ACKS_MAX = 1000,
+    FRAME_SIZE_SETTING_MAX = (1 << 24) - 1,
+    /* RFC 9218's. nghttp2 names it only from 1.48 on. */
+    SETTINGS_NO_RFC7540_PRIORITIES = 9,
+};
 
-Exchange *http2_exchange_of(Http2Session *session, int32_t stream_id)
+static void fail_connection(Http2Session *session, uint32_t code, const char *why)
 {
-    if (stream_id != session->latest_id) {
-        session->latest_id = stream_id;
-        session->latest = nghttp2_session_get_stream_user_data(session->library, stream_id);
-    }
-    return session->latest;
+    session->fault = http2_malformed(code, why);
 }
 
-void http2_detach(Http2Session *session, const Exchange *exchange)
-{
-    nghttp2_session_set_stream_user_data(session->library, exchange->stream_id, NULL);
-    session->latest_id = exchange->stream_id;
-    session->latest = NULL;
-}
-
-void http2_fail(Http2Session *session, Cause cause, Span why)
-{
-    if (session->failure)
-        return;
-    session->failure = session->greeted ? cause : CAUSE_NOT_HTTP2;
-    why = session->greeted ? why : SPAN("its first bytes are not a SETTINGS frame");
-    error_format(&session->context->detail, "%.*s", SPAN_ARGS(why));
-}
-
-Exchange *http2_first_waiting(const Http2Session *session)
-{
-    ListNode *node = &session->client->exchanges;
-    for (uint32_t i = 0; i < session->waiting_count; i++)
-        node = node->previous;
-    return CONTAINER_OF(node, Exchange, node);
-}
-
-void http2_go_away(Http2Session *session)
-{
-    Client *client = session->client;
-    session->going_away = client->draining = true;
-    ListNode *node = session->waiting_count ? &http2_first_waiting(session)->node : NULL;
-    for (; session->waiting_count; session->waiting_count--) {
-        Exchange *exchange = CONTAINER_OF(node, Exchange, node);
-        node = node->next;
-        session->context->events.refused(session->context, client, exchange);
-    }
-}
-
-static int on_block_begin(nghttp2_session *library, const nghttp2_frame *frame, void *owner)
-{
-    (void)library;
-    Http2Session *session = owner;
-    session->block_bytes = 0;
-    Exchange *exchange = http2_exchange_of(session, frame->hd.stream_id);
-    session->block = exchange && exchange->status ? HTTP2_BLOCK_TRAILERS : HTTP2_BLOCK_INTERIM;
-    if (exchange)
-        exchange_count_received(session->context, exchange, HTTP2_FRAME_HEADER_BYTES);
-    return 0;
-}
-
-/* nghttp2 lets through no other pseudo-field than :status, but any three digits in it. */
-static int take_status(Http2Session *session, Exchange *exchange, Span digits)
-{
-    uint64_t status;
-    if (!span_to_u64(digits, &status) || status < 100) {
-        nghttp2_submit_rst_stream(session->library, 0, exchange->stream_id, NGHTTP2_PROTOCOL_ERROR);
-        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    }
-    if (status >= 200) {
-        session->block = HTTP2_BLOCK_HEAD;
-        exchange->status = (uint16_t)status;
-    }
-    return 0;
-}
-
-static void take_field(Http2Session *session, Exchange *exchange, Span name, Span value)
+/* Fails one request whose response breaks a rule. The others go on. */
+static void fail_stream(Http2Session *session, Http2Stream *stream, uint32_t code, const char *why)
 {
     ClientContext *context = session->context;
-    if (session->block == HTTP2_BLOCK_HEAD) {
-        if (span_equal(name, SPAN("content-encoding")))
-            exchange->encoded |= value.length && !span_equal_nocase(value, SPAN("identity"));
-        if (client_wants_field(context, name, value))
-            context->events.field(context, exchange, name, value);
-    } else if (session->block == HTTP2_BLOCK_TRAILERS && client_wants_field(context, name, value)) {
-        context->events.trailer(context, exchange, name, value);
-    }
+    error_format(&context->detail, "%s", why);
+    context->events.failed(context, session->client, http2_reset(session, stream, code),
+                           CAUSE_MALFORMED);
 }
 
-/* NOLINTNEXTLINE(readability-function-size): nghttp2 sets the parameters */
-static int on_field(nghttp2_session *library, const nghttp2_frame *frame, const uint8_t *name,
-                    size_t name_length, const uint8_t *value, size_t value_length, uint8_t flags,
-                    void *owner)
+/* The stream of the frame being read, or NULL if that has ended or the frame has none. */
+static Http2Stream *stream_of_frame(const Http2Session *session)
 {
-    (void)library, (void)flags;
-    Http2Session *session = owner;
-    session->block_bytes += name_length + value_length + FIELD_OVERHEAD_BYTES;
-    if (session->block_bytes > HTTP1_RESPONSE_HEAD_MAX_BYTES) {
-        http2_fail(session, CAUSE_HEADERS_TOO_LARGE, SPAN("more than 1 MiB, decoded"));
-        return NGHTTP2_ERR_CALLBACK_FAILURE;
-    }
-    Exchange *exchange = http2_exchange_of(session, frame->hd.stream_id);
-    if (!exchange)
-        return 0;
-    Span text = {(const char *)value, value_length};
-    if (name[0] == ':')
-        return take_status(session, exchange, text);
-    take_field(session, exchange, (Span){(const char *)name, name_length}, text);
-    return 0;
+    return http2_streams_find(&session->streams, session->reader.frame.stream_id);
 }
 
-/* White space around a value breaks RFC 9113, but servers send it, and HTTP/1.1 allows it. */
-/* NOLINTNEXTLINE(readability-function-size): nghttp2 sets the parameters */
-static int on_invalid_field(nghttp2_session *library, const nghttp2_frame *frame,
-                            const uint8_t *name, size_t name_length, const uint8_t *value,
-                            size_t value_length, uint8_t flags, void *owner)
-{
-    if (!nghttp2_check_header_name(name, name_length) || name[0] == ':' ||
-        !nghttp2_check_header_value(value, value_length))
-        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    Span trimmed = span_trim((Span){(const char *)value, value_length});
-    return on_field(library, frame, name, name_length, (const uint8_t *)trimmed.data,
-                    trimmed.length, flags, owner);
-}
+/* Responses. */
 
-static int on_data(nghttp2_session *library, uint8_t flags, int32_t stream_id, const uint8_t *data,
-                   size_t length, void *owner)
-{
-    (void)library, (void)flags;
-    Http2Session *session = owner;
-    ClientContext *context = session->context;
-    Exchange *exchange = http2_exchange_of(session, stream_id);
-    if (!exchange)
-        return 0;
-    exchange_count_received(context, exchange, length);
-    if (context->want_body)
-        context->events.body(context, exchange, (Span){(const char *)data, length});
-    return 0;
-}
+static const char WRONG_LENGTH[] = "its body's length is not what its head calls for";
 
-static void take_response_frame(Http2Session *session, const nghttp2_frame *frame)
+static void end_response(Http2Session *session, Http2Stream *stream)
 {
-    const nghttp2_frame_hd *header = &frame->hd;
-    Exchange *exchange = http2_exchange_of(session, header->stream_id);
-    if (!exchange)
+    if (stream->promised_bytes != UINT64_MAX && stream->body_bytes != stream->promised_bytes) {
+        fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, WRONG_LENGTH);
         return;
-    /* The rest was counted as it came: a DATA frame's data, and a HEADERS frame's header. */
-    exchange_count_received(session->context, exchange,
-                            header->type == NGHTTP2_DATA
-                                ? HTTP2_FRAME_HEADER_BYTES + frame->data.padlen
-                                : header->length);
-    if (!(header->flags & NGHTTP2_FLAG_END_STREAM))
-        return;
-    http2_detach(session, exchange);
-    if (exchange->body_put_bytes < exchange->request.body.length) /* answered early */
-        nghttp2_submit_rst_stream(session->library, 0, header->stream_id, NGHTTP2_CANCEL);
+    }
+    bool is_early = http2_unsent_body_bytes(stream->exchange) > 0;
+    Exchange *exchange = is_early ? http2_reset(session, stream, NGHTTP2_CANCEL)
+                                  : http2_streams_end(&session->streams, stream);
     session->context->events.done(session->context, session->client, exchange);
 }
 
-/* A stream ended without a whole response: fails or refuses its exchange, if it still has one. */
-static void abandon(Http2Session *session, int32_t stream_id, uint32_t code, Cause cause)
+static void raise_fields(ClientContext *context, Exchange *exchange, Span fields,
+                         void (*event)(ClientContext *, Exchange *, Span, Span))
+{
+    while (fields.length) {
+        Span value = span_cut(&fields, '\n'), name = span_cut(&value, ':');
+        event(context, exchange, name, value);
+    }
+}
+
+/* This and take_trailers give the rule that the block breaks, or NULL. */
+static const char *take_head(Http2Session *session, Http2Stream *stream, const Http2Block *block,
+                             bool is_last)
+{
+    Exchange *exchange = stream->exchange;
+    if (block->status >= 200)
+        exchange->status = block->status;
+    if (block->fault)
+        return block->fault;
+    if (!block->status)
+        return "it has no :status";
+    if (block->status < 200 && block->has_content_length)
+        return "an interim head has a content-length";
+    if (block->status < 200)
+        return is_last ? "it ends with an interim status" : NULL;
+    bool is_tunnel = exchange->request.is_connect && block->status < 300;
+    if (exchange->request.is_head || block->status == 204 || block->status == 304)
+        stream->promised_bytes = 0;
+    else if (block->has_content_length && !is_tunnel)
+        stream->promised_bytes = block->content_length;
+    exchange->encoded = block->encoded;
+    raise_fields(session->context, exchange, block->wanted, session->context->events.field);
+    return NULL;
+}
+
+static const char *take_trailers(Http2Session *session, Http2Stream *stream,
+                                 const Http2Block *block, bool is_last)
+{
+    if (block->fault)
+        return block->fault;
+    if (block->status || !is_last)
+        return "a second head follows the final one";
+    if (block->has_content_length && block->content_length != stream->body_bytes)
+        return WRONG_LENGTH;
+    raise_fields(session->context, stream->exchange, block->wanted,
+                 session->context->events.trailer);
+    return NULL;
+}
+
+/* Priorities mean nothing to a client, but they must be valid. */
+static void take_priority(Http2Session *session, Span *content)
+{
+    Span priority = span_take(content, HTTP2_PRIORITY_BYTES);
+    if (http2_take_31_bits(&priority) == session->reader.frame.stream_id)
+        fail_connection(session, NGHTTP2_PROTOCOL_ERROR, "a stream depends on itself");
+}
+
+static void take_headers(Http2Session *session, Span content)
 {
     ClientContext *context = session->context;
-    Exchange *exchange = http2_exchange_of(session, stream_id);
-    if (!exchange)
+    const Http2Reader *reader = &session->reader;
+    Http2Stream *stream = stream_of_frame(session);
+    if (stream) /* the first frame's header was counted when it came */
+        exchange_count_received(context, stream->exchange,
+                                content.length + reader->overhead_bytes - HTTP2_FRAME_HEADER_BYTES);
+    if (reader->frame.flags & NGHTTP2_FLAG_PRIORITY)
+        take_priority(session, &content);
+    if (session->fault.cause)
         return;
-    http2_detach(session, exchange);
+    Http2Block block;
+    session->fault = http2_decode(&session->decoder, context->shared, context, content, &block);
+    if (session->fault.cause || !stream)
+        return;
+    bool is_last = reader->frame.flags & NGHTTP2_FLAG_END_STREAM;
+    const char *fault = stream->exchange->status ? take_trailers(session, stream, &block, is_last)
+                                                 : take_head(session, stream, &block, is_last);
+    if (fault)
+        fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, fault);
+    else if (is_last)
+        end_response(session, stream);
+}
+
+static void take_data(Http2Session *session, Span bytes)
+{
+    ClientContext *context = session->context;
+    Http2Stream *stream = stream_of_frame(session);
+    if (!stream)
+        return;
+    stream->body_bytes += bytes.length;
+    if (stream->body_bytes > stream->promised_bytes) {
+        fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, WRONG_LENGTH);
+        return;
+    }
+    exchange_count_received(context, stream->exchange, bytes.length);
+    if (context->want_body)
+        context->events.body(context, stream->exchange, bytes);
+}
+
+/* Counts the frame against one of our windows, and restores the window once half of it is used. */
+static void use_window(Http2Session *session, int32_t stream_id, uint32_t *used_bytes)
+{
+    *used_bytes += session->reader.frame.length;
+    if (*used_bytes >= HTTP2_WINDOW_BYTES / 2) {
+        http2_widen_window(session, stream_id, *used_bytes);
+        *used_bytes = 0;
+    }
+}
+
+static void end_data(Http2Session *session)
+{
+    use_window(session, 0, &session->used_window_bytes);
+    Http2Stream *stream = stream_of_frame(session);
+    if (!stream)
+        return;
+    exchange_count_received(session->context, stream->exchange, session->reader.overhead_bytes);
+    if (session->reader.frame.flags & NGHTTP2_FLAG_END_STREAM)
+        end_response(session, stream);
+    else
+        use_window(session, stream->id, &stream->used_window_bytes);
+}
+
+/* The server has given up a stream. */
+static void abandon(Http2Session *session, Http2Stream *stream, uint32_t code)
+{
+    ClientContext *context = session->context;
+    Exchange *exchange = http2_streams_end(&session->streams, stream);
     if (code == NGHTTP2_REFUSED_STREAM && !exchange->received_bytes) {
         context->events.refused(context, session->client, exchange);
         return;
     }
-    if (code == NGHTTP2_REFUSED_STREAM)
-        cause = CAUSE_STREAM_RESET;
-    error_format(&context->detail, "%s%s", nghttp2_http2_strerror(code),
-                 cause == CAUSE_MALFORMED ? ": its fields, length or frames break HTTP/2's rules"
-                                          : "");
-    context->events.failed(context, session->client, exchange, cause);
+    error_format(&context->detail, "%s", nghttp2_http2_strerror(code));
+    context->events.failed(context, session->client, exchange, CAUSE_STREAM_RESET);
 }
 
-static void take_settings(Http2Session *session)
+static void take_reset(Http2Session *session, Span content)
 {
+    Http2Stream *stream = stream_of_frame(session);
+    if (stream)
+        abandon(session, stream, http2_take_number(&content, 4));
+}
+
+/* The connection. */
+
+static const char WINDOW_TOO_LARGE[] = "a window grows to 2 GiB or more";
+
+static void acknowledge(Http2Session *session, Span payload)
+{
+    if (++session->waiting_acks > WAITING_ACKS_MAX) {
+        fail_connection(session, NGHTTP2_ENHANCE_YOUR_CALM,
+                        "the server asks for answers faster than it reads them");
+        return;
+    }
+    Http2Frame frame = {.length = (uint32_t)payload.length,
+                        .type = session->reader.frame.type,
+                        .flags = NGHTTP2_FLAG_ACK};
+    memcpy(http2_queue_frame(session, frame), payload.data, payload.length);
+}
+
+/* The change applies to the streams that are open too (RFC 9113, 6.9.2). */
+static void set_new_stream_room(Http2Session *session, uint32_t bytes)
+{
+    bool fits = bytes <= NGHTTP2_MAX_WINDOW_SIZE;
+    for (uint32_t i = 0; i < session->streams.count; i++) {
+        Http2Stream *stream = &session->streams.items[i];
+        stream->send_room_bytes += (int64_t)bytes - session->new_stream_room_bytes;
+        fits &= !stream->exchange || stream->send_room_bytes <= NGHTTP2_MAX_WINDOW_SIZE;
+    }
+    session->new_stream_room_bytes = bytes;
+    if (!fits)
+        fail_connection(session, NGHTTP2_FLOW_CONTROL_ERROR, WINDOW_TOO_LARGE);
+}
+
+static bool is_valid_setting(uint32_t id, uint32_t value)
+{
+    switch (id) {
+    case NGHTTP2_SETTINGS_ENABLE_PUSH:
+        return value == 0;
+    case NGHTTP2_SETTINGS_MAX_FRAME_SIZE:
+        return value >= HTTP2_SENT_FRAME_MAX_BYTES && value <= FRAME_SIZE_SETTING_MAX;
+    case NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL:
+    case SETTINGS_NO_RFC7540_PRIORITIES:
+        return value <= 1;
+    default:
+        return true;
+    }
+}
+
+static void take_settings(Http2Session *session, Span content)
+{
+    while (content.length && !session->fault.cause) {
+        uint32_t id = http2_take_number(&content, 2), value = http2_take_number(&content, 4);
+        if (!is_valid_setting(id, value))
+            fail_connection(session, NGHTTP2_PROTOCOL_ERROR, "a setting's value is not valid");
+        else if (id == NGHTTP2_SETTINGS_HEADER_TABLE_SIZE)
+            http2_encoder_limit_table(&session->encoder, value);
+        else if (id == NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS)
+            session->stream_limit = value;
+        else if (id == NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE)
+            set_new_stream_room(session, value);
+    }
+    if (session->fault.cause)
+        return;
+    acknowledge(session, SPAN(""));
     session->greeted = true;
-    session->stream_limit = nghttp2_session_get_remote_settings(
-        session->library, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
     /* With a limit of 0, one request waits here until that is raised or its time is up. */
     session->client->capacity =
         (uint32_t)max_u64(1, min_u64(session->context->depth, session->stream_limit));
 }
 
-/* nghttp2 then closes, as refused, the streams that were not accepted. */
-static void take_goaway(Http2Session *session, const nghttp2_goaway *goaway)
+static void take_settings_ack(Http2Session *session, Span content)
 {
-    session->goaway_code = goaway->error_code;
+    if (content.length)
+        fail_connection(session, NGHTTP2_FRAME_SIZE_ERROR, "an ACK of SETTINGS has settings");
+    else if (session->settings_acked)
+        fail_connection(session, NGHTTP2_PROTOCOL_ERROR, "SETTINGS are acknowledged twice");
+    session->settings_acked = true;
+}
+
+static void take_window_update(Http2Session *session, Span content)
+{
+    int32_t bytes = http2_take_31_bits(&content);
+    Http2Stream *stream = stream_of_frame(session);
+    if (stream) {
+        stream->send_room_bytes += bytes;
+        if (!bytes)
+            fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, "its window grows by 0");
+        else if (stream->send_room_bytes > NGHTTP2_MAX_WINDOW_SIZE)
+            fail_stream(session, stream, NGHTTP2_FLOW_CONTROL_ERROR, WINDOW_TOO_LARGE);
+    } else if (!session->reader.frame.stream_id) {
+        session->send_room_bytes += bytes;
+        if (!bytes)
+            fail_connection(session, NGHTTP2_PROTOCOL_ERROR, "the connection's window grows by 0");
+        else if (session->send_room_bytes > NGHTTP2_MAX_WINDOW_SIZE)
+            fail_connection(session, NGHTTP2_FLOW_CONTROL_ERROR, WINDOW_TOO_LARGE);
+    }
+}
+
+static void take_goaway(Http2Session *session, Span content)
+{
+    int32_t last_id = http2_take_31_bits(&content);
+    if (last_id > session->last_accepted_id || (last_id && last_id % 2 == 0)) {
+        fail_connection(session, NGHTTP2_PROTOCOL_ERROR, "GOAWAY names a stream that it cannot");
+        return;
+    }
+    session->last_accepted_id = last_id;
+    session->goaway_code = http2_take_number(&content, 4);
+    for (uint32_t i = 0; i < session->streams.count; i++) {
+        Http2Stream *stream = &session->streams.items[i];
+        if (stream->exchange && stream->id > last_id)
+            abandon(session, stream, NGHTTP2_REFUSED_STREAM);
+    }
     http2_go_away(session);
 }
 
-static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *owner)
+/* Frames. */
+
+/* With push off, the only streams are ours. One that has ended may still get frames, for a while.
+ */
+static bool names_unopened_stream(const Http2Session *session, Http2Frame frame)
 {
-    (void)library;
-    Http2Session *session = owner;
-    uint8_t type = frame->hd.type;
-    if (type == NGHTTP2_HEADERS || type == NGHTTP2_DATA)
-        take_response_frame(session, frame);
-    else if (type == NGHTTP2_RST_STREAM)
-        abandon(session, frame->hd.stream_id, frame->rst_stream.error_code, CAUSE_STREAM_RESET);
-    else if (type == NGHTTP2_SETTINGS && !(frame->hd.flags & NGHTTP2_FLAG_ACK))
-        take_settings(session);
-    else if (type == NGHTTP2_GOAWAY)
-        take_goaway(session, &frame->goaway);
-    return 0;
+    bool needs_opened = frame.type == NGHTTP2_DATA || frame.type == NGHTTP2_HEADERS ||
+                        frame.type == NGHTTP2_RST_STREAM || frame.type == NGHTTP2_WINDOW_UPDATE;
+    return needs_opened && frame.stream_id &&
+           (frame.stream_id % 2 == 0 || frame.stream_id > session->streams.newest_id);
 }
 
-/* A stream that still has its exchange was refused by GOAWAY, or reset by nghttp2 as malformed. */
-static int on_stream_close(nghttp2_session *library, int32_t stream_id, uint32_t code, void *owner)
+static void begin_frame(Http2Session *session)
 {
-    (void)library;
-    Http2Session *session = owner;
-    session->stream_count--;
-    abandon(session, stream_id, code, CAUSE_MALFORMED);
-    return 0;
+    Http2Frame frame = session->reader.frame;
+    Http2Stream *stream = stream_of_frame(session);
+    if (frame.type == NGHTTP2_PUSH_PROMISE)
+        fail_connection(session, NGHTTP2_PROTOCOL_ERROR, "the server pushes, though push is off");
+    else if (names_unopened_stream(session, frame))
+        fail_connection(session, NGHTTP2_PROTOCOL_ERROR, "a frame is on a stream that never began");
+    else if (stream && frame.type == NGHTTP2_HEADERS)
+        exchange_count_received(session->context, stream->exchange, HTTP2_FRAME_HEADER_BYTES);
+    else if (stream && frame.type == NGHTTP2_DATA && !stream->exchange->status)
+        fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, "its body comes before its head");
 }
 
-/* nghttp2 reports a connection error only by sending GOAWAY. */
-static int on_frame_sent(nghttp2_session *library, const nghttp2_frame *frame, void *owner)
+static void end_frame(Http2Session *session, Span content)
 {
-    (void)library;
-    const nghttp2_goaway *goaway = &frame->goaway;
-    if (frame->hd.type == NGHTTP2_GOAWAY && goaway->error_code != NGHTTP2_NO_ERROR)
-        http2_fail(owner, CAUSE_MALFORMED,
-                   goaway->opaque_data_len
-                       ? (Span){(const char *)goaway->opaque_data, goaway->opaque_data_len}
-                       : span_of(nghttp2_http2_strerror(goaway->error_code)));
-    return 0;
+    bool is_ack = session->reader.frame.flags & NGHTTP2_FLAG_ACK;
+    switch (session->reader.frame.type) {
+    case NGHTTP2_DATA:
+        end_data(session);
+        break;
+    case NGHTTP2_HEADERS:
+        take_headers(session, content);
+        break;
+    case NGHTTP2_PRIORITY:
+        take_priority(session, &content);
+        break;
+    case NGHTTP2_RST_STREAM:
+        take_reset(session, content);
+        break;
+    case NGHTTP2_SETTINGS:
+        if (is_ack)
+            take_settings_ack(session, content);
+        else
+            take_settings(session, content);
+        break;
+    case NGHTTP2_PING:
+        if (!is_ack)
+            acknowledge(session, content);
+        break;
+    case NGHTTP2_GOAWAY:
+        take_goaway(session, content);
+        break;
+    case NGHTTP2_WINDOW_UPDATE:
+        take_window_update(session, content);
+        break;
+    default: /* an extension, which is to be ignored */
+        break;
+    }
 }
 
-void http2_events_attach(nghttp2_session_callbacks *callbacks)
+void http2_take_bytes(Http2Session *session, Span bytes)
 {
-    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_block_begin);
-    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_field);
-    nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks, on_invalid_field);
-    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
-    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
-    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
+    while (!session->fault.cause) {
+        Span content = {0};
+        switch (http2_reader_next(&session->reader, &bytes, &content)) {
+        case HTTP2_NEEDS_BYTES:
+            return;
+        case HTTP2_FRAME_BEGINS:
+            begin_frame(session);
+            break;
+        case HTTP2_DATA_COMES:
+            take_data(session, content);
+            break;
+        case HTTP2_FRAME_ENDS:
+            end_frame(session, content);
+            break;
+        case HTTP2_FRAME_BREAKS:
+            session->fault = session->reader.fault;
+            break;
+        }
+    }
 }

@@ -1,39 +1,16 @@
 #include "proto/http2_fields.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
-#include "proto/http1.h"
 
-enum { SLOT_BITS = 10, PSEUDO_FIELDS_MAX = 4 };
+enum { PSEUDO_FIELDS_MAX = 4 };
 
-/* A constant head's fields, which point into its own copy of the head. */
-typedef struct {
-    Span head;
-    char *copy;
-    Http2Fields fields;
-} Slot;
-
-/* A slot is never given up, since nghttp2 may point into it. Other heads are translated anew. */
-struct Http2FieldCache {
-    Buffer scratch; /* of nghttp2_nv */
-    Slot slots[1 << SLOT_BITS];
-};
-
-Http2FieldCache *http2_field_cache_new(void)
+void http2_scratch_free(Http2Scratch *scratch)
 {
-    return memory_new(1, sizeof(Http2FieldCache));
-}
-
-void http2_field_cache_free(Http2FieldCache *cache)
-{
-    for (Slot *slot = cache->slots; slot < cache->slots + COUNT_OF(cache->slots); slot++) {
-        free(slot->copy);
-        free(slot->fields.items);
-    }
-    buffer_free(&cache->scratch);
-    free(cache);
+    buffer_free(&scratch->items);
+    buffer_free(&scratch->text);
+    buffer_free(&scratch->block);
 }
 
 static nghttp2_nv field(Span name, Span value)
@@ -42,15 +19,18 @@ static nghttp2_nv field(Span name, Span value)
                         name.length, value.length, NGHTTP2_NV_FLAG_NONE};
 }
 
+/* Such a field has no place in HTTP/2. The name is in lower case. */
 static bool is_about_the_connection(Span name, Span value)
 {
-    static const Span NAMES[] = {{"connection", 10},       {"keep-alive", 10},
-                                 {"upgrade", 7},           {"http2-settings", 14},
-                                 {"proxy-connection", 16}, {"transfer-encoding", 17}};
+    static const Span NAMES[] = {{"connection", 10},
+                                 {"keep-alive", 10},
+                                 {"upgrade", 7},
+                                 {"proxy-connection", 16},
+                                 {"transfer-encoding", 17}};
     for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (name.length == NAMES[i].length && span_equal_nocase(name, NAMES[i]))
+        if (span_equal(name, NAMES[i]))
             return true;
-    return span_equal_nocase(name, SPAN("te")) && !span_equal_nocase(value, SPAN("trailers"));
+    return span_equal(name, SPAN("te")) && !span_equal_nocase(value, SPAN("trailers"));
 }
 
 /* Splits "http://host/path", as sent to a proxy, and leaves any other target whole. */
@@ -66,29 +46,43 @@ static Span path_of(Span target, Span *authority)
     return target.length ? target : SPAN("/");
 }
 
-static Http2Fields translate(Buffer *scratch, Span head, Span scheme)
+/* Writes at `*room`, and moves it on. */
+static Span lower_case_copy(Span name, char **room)
+{
+    Span copy = {*room, name.length};
+    for (size_t i = 0; i < name.length; i++)
+        *(*room)++ = (char)tolower((unsigned char)name.data[i]);
+    return copy;
+}
+
+Http2Fields http2_fields_of(Http2Scratch *scratch, Span head, Span scheme)
 {
     Span line = span_trim(span_cut(&head, '\n')), authority = {0};
     Span method = span_cut(&line, ' '), target = span_cut(&line, ' ');
     if (!http1_is_token(method) || !target.length)
         return (Http2Fields){0};
 
+    scratch->text.length = 0;
+    char *names = buffer_reserve(&scratch->text, head.length + 1);
+
     /* The pseudo-fields come first but are known last, so they fill this room from its end. */
-    scratch->length = 0;
-    buffer_reserve(scratch, PSEUDO_FIELDS_MAX * sizeof(nghttp2_nv));
-    scratch->length = PSEUDO_FIELDS_MAX * sizeof(nghttp2_nv);
+    Buffer *items = &scratch->items;
+    items->length = 0;
+    buffer_reserve(items, PSEUDO_FIELDS_MAX * sizeof(nghttp2_nv));
+    items->length = PSEUDO_FIELDS_MAX * sizeof(nghttp2_nv);
     while ((line = span_trim(span_cut(&head, '\n'))).length) {
         Span name = span_cut(&line, ':'), value = span_trim(line);
         if (!http1_is_token(name))
             return (Http2Fields){0};
+        name = lower_case_copy(name, &names);
         nghttp2_nv next = field(name, value);
-        if (span_equal_nocase(name, SPAN("host")))
+        if (span_equal(name, SPAN("host")))
             authority = value;
-        else if (!is_about_the_connection(name, value))
-            buffer_append(scratch, (Span){(const char *)&next, sizeof next});
+        else if (!is_about_the_connection(name, value) && !span_equal(name, SPAN("http2-settings")))
+            buffer_append(items, (Span){(const char *)&next, sizeof next});
     }
 
-    nghttp2_nv *all = (nghttp2_nv *)scratch->data, *first = all + PSEUDO_FIELDS_MAX;
+    nghttp2_nv *all = (nghttp2_nv *)items->data, *first = all + PSEUDO_FIELDS_MAX;
     if (span_equal(method, SPAN("CONNECT"))) {
         authority = target;
     } else {
@@ -98,34 +92,60 @@ static Http2Fields translate(Buffer *scratch, Span head, Span scheme)
     if (authority.length)
         *--first = field(SPAN(":authority"), authority);
     *--first = field(SPAN(":method"), method);
-    return (Http2Fields){first, scratch->length / sizeof *all - (size_t)(first - all)};
+    return (Http2Fields){first, items->length / sizeof *all - (size_t)(first - all)};
 }
 
-/* nghttp2 puts a name in lower case only when it copies it. */
-static void fill(Slot *slot, Buffer *scratch, Span head, Span scheme)
+/* The `take_` functions give the rule that the field breaks, or NULL. */
+
+static const char *take_pseudo_field(Http2Block *block, Span name, Span value)
 {
-    *slot = (Slot){.head = head, .copy = span_copy(head)};
-    Http2Fields fields = translate(scratch, (Span){slot->copy, head.length}, scheme);
-    slot->fields = (Http2Fields){memory_new(fields.count, sizeof(nghttp2_nv)), fields.count};
-    for (size_t i = 0; i < fields.count; i++) {
-        nghttp2_nv item = fields.items[i];
-        for (size_t at = 0; item.name[0] != ':' && at < item.namelen; at++)
-            item.name[at] = (uint8_t)tolower(item.name[at]);
-        item.flags = NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE;
-        slot->fields.items[i] = item;
-    }
+    if (!span_equal(name, SPAN(":status")) || block->status || block->has_plain_field)
+        return "a pseudo-field is unknown, repeated or late";
+    uint64_t status;
+    /* HTTP/2 has no upgrades, so it has no 101 (section 8.6). */
+    if (value.length != 3 || !span_to_u64(value, &status) || status < 100 || status == 101)
+        return "its :status is not valid";
+    block->status = (uint16_t)status;
+    return NULL;
 }
 
-Http2Fields http2_fields_of(Http2FieldCache *cache, const Request *request, Span scheme)
+static const char *take_plain_field(Http2Block *block, Span name, Span value)
 {
-    Span head = request->head;
-    if (request->head_is_constant) {
-        uint64_t hash = (uintptr_t)head.data * UINT64_C(0x9e3779b97f4a7c15);
-        Slot *slot = &cache->slots[hash >> (64 - SLOT_BITS)];
-        if (!slot->copy)
-            fill(slot, &cache->scratch, head, scheme);
-        if (slot->head.data == head.data && slot->head.length == head.length)
-            return slot->fields;
+    block->has_plain_field = true;
+    if (is_about_the_connection(name, value))
+        return "it has a field about the connection, which HTTP/2 forbids";
+    if (span_equal(name, SPAN("content-encoding")))
+        block->encoded |= value.length && !span_equal_nocase(value, SPAN("identity"));
+    if (span_equal(name, SPAN("content-length"))) {
+        if (block->has_content_length || !span_to_u64(value, &block->content_length) ||
+            block->content_length > INT64_MAX || (block->status == 204 && block->content_length))
+            return "its content-length is repeated or not valid";
+        block->has_content_length = true;
     }
-    return translate(&cache->scratch, head, scheme);
+    return NULL;
+}
+
+void http2_block_add(Http2Block *block, const ClientContext *context, Buffer *wanted, Span name,
+                     Span value)
+{
+    if (block->fault)
+        return;
+    if (!nghttp2_check_header_name((const uint8_t *)name.data, name.length) ||
+        !nghttp2_check_header_value((const uint8_t *)value.data, value.length)) {
+        block->fault = "a field has a character that is not allowed";
+        return;
+    }
+    if (name.data[0] == ':') {
+        block->fault = take_pseudo_field(block, name, value);
+        return;
+    }
+    /* White space around a value breaks RFC 9113, but servers send it, and HTTP/1.1 allows it. */
+    value = span_trim(value);
+    block->fault = take_plain_field(block, name, value);
+    if (client_wants_field(context, name, value)) {
+        const Span parts[] = {name, SPAN(":"), value, SPAN("\n")};
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            buffer_append(wanted, parts[i]);
+        block->wanted = buffer_span(wanted);
+    }
 }

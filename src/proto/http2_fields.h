@@ -1,20 +1,39 @@
-/* A request's head, in HTTP/1.1's syntax, as HTTP/2's fields (RFC 9113, 8.2 and 8.3). */
+/* HTTP's fields in HTTP/2 (RFC 9113, 8.1 to 8.3): those of a request, and those of a response. */
 #pragma once
 
 #include <nghttp2/nghttp2.h>
 
-#include "proto/request.h"
+#include "base/buffer.h"
+#include "proto/client.h"
+
+/* One thread's room for the results below and in http2_hpack.h. All zeros to begin with. */
+typedef struct {
+    Buffer items; /* of nghttp2_nv */
+    Buffer text;
+    Buffer block;
+} Http2Scratch;
+
+void http2_scratch_free(Http2Scratch *scratch);
 
 typedef struct {
-    nghttp2_nv *items; /* pseudo-fields first; those not marked NO_COPY last until the next call */
+    nghttp2_nv *items; /* pseudo-fields first; they last until the scratch is used again */
     size_t count;      /* 0 if the head is not that of a request */
 } Http2Fields;
 
-/* One thread's translations. It outlives the sessions that were given its fields. */
-typedef struct Http2FieldCache Http2FieldCache;
+/* Translates a request's head from HTTP/1.1's syntax. */
+Http2Fields http2_fields_of(Http2Scratch *scratch, Span head, Span scheme);
 
-Http2FieldCache *http2_field_cache_new(void);
-void http2_field_cache_free(Http2FieldCache *cache);
+/* What one header block of a response says: an interim head, the final head, or trailers. */
+typedef struct {
+    const char *fault; /* the first rule that its fields break, or NULL */
+    Span wanted;       /* the fields to raise, each as "name:value\n" */
+    uint64_t content_length;
+    uint16_t status; /* 0 if it has none */
+    bool has_content_length;
+    bool has_plain_field;
+    bool encoded;
+} Http2Block;
 
-/* `scheme` is a constant, and the same in every call on one cache. */
-Http2Fields http2_fields_of(Http2FieldCache *cache, const Request *request, Span scheme);
+/* Checks a block's next field and takes it in. `wanted` begins empty, and holds `block->wanted`. */
+void http2_block_add(Http2Block *block, const ClientContext *context, Buffer *wanted, Span name,
+                     Span value);

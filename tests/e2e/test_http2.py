@@ -1,6 +1,7 @@
 """HTTP/2 against nginx, nghttpd and a mock that writes its own frames."""
 
 import dataclasses
+import functools
 import socket
 import struct
 import time
@@ -41,33 +42,35 @@ class Stream:
     arrived: float
 
 
+def scripted(mock, handler, settings=b"", **options):
+    """A mock that calls handler(connection, stream) for each HEADERS frame, and sends what it
+    returns. It has `streams` and `resets`."""
+    def serve(connection):
+        decoder = hpack.Decoder()
+        assert connection.read(24) == b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+        connection.send(frame(SETTINGS, 0, 0, settings) + frame(SETTINGS, 1, 0))
+        while True:
+            length, kind, _, number = struct.unpack(">IBBI", b"\0" + connection.read(9))
+            payload = connection.read(length)
+            if kind == RST_STREAM:
+                server.resets.append((number, int.from_bytes(payload, "big")))
+            elif kind == PING:
+                connection.send(frame(PING, 1, 0, payload))
+            elif kind == HEADERS:
+                with server.lock:
+                    stream = Stream(number, len(server.streams), decoder.decode(payload),
+                                    time.monotonic())
+                    server.streams.append(stream)
+                connection.send(handler(connection, stream) or b"")
+
+    server = mock(on_connect=serve, **options)
+    server.streams, server.resets = [], []
+    return server
+
+
 @pytest.fixture
 def h2(mock):
-    """h2(handler) calls handler(connection, stream) for each HEADERS frame, and sends what it
-    returns. The mock has `streams` and `resets`."""
-    def make(handler, settings=b"", **options):
-        def serve(connection):
-            decoder = hpack.Decoder()
-            assert connection.read(24) == b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-            connection.send(frame(SETTINGS, 0, 0, settings) + frame(SETTINGS, 1, 0))
-            while True:
-                length, kind, _, number = struct.unpack(">IBBI", b"\0" + connection.read(9))
-                payload = connection.read(length)
-                if kind == RST_STREAM:
-                    server.resets.append((number, int.from_bytes(payload, "big")))
-                elif kind == PING:
-                    connection.send(frame(PING, 1, 0, payload))
-                elif kind == HEADERS:
-                    with server.lock:
-                        stream = Stream(number, len(server.streams), decoder.decode(payload),
-                                        time.monotonic())
-                        server.streams.append(stream)
-                    connection.send(handler(connection, stream) or b"")
-
-        server = mock(on_connect=serve, **options)
-        server.streams, server.resets = [], []
-        return server
-    return make
+    return functools.partial(scripted, mock)
 
 
 @pytest.mark.threaded

@@ -1,6 +1,7 @@
 #include <nghttp2/nghttp2.h>
 
 #include "client_rig.h"
+#include "proto/http2_session.h"
 
 enum {
     HEADER_BYTES = 9,
@@ -10,10 +11,9 @@ enum {
 
 static void receive_frame_header(ClientRig *rig, nghttp2_frame_hd header)
 {
-    const char bytes[HEADER_BYTES] = {[2] = (char)header.length,
-                                      (char)header.type,
-                                      (char)header.flags,
-                                      [8] = (char)header.stream_id};
+    char bytes[HEADER_BYTES];
+    http2_write_header(
+        bytes, (Http2Frame){(uint32_t)header.length, header.stream_id, header.type, header.flags});
     assert_int_equal(client_rig_receive(rig, (Span){bytes, sizeof bytes}), CAUSE_NONE);
 }
 
@@ -109,6 +109,85 @@ TEST(a_status_that_is_none_fails_its_stream_alone)
     client_rig_close(&rig);
 }
 
+TEST(a_response_is_the_same_wherever_the_reads_divide_it)
+{
+    const Span response = SPAN("\0\0\x0b\1\x28\0\0\0\1" /* HEADERS, padded and with a priority */
+                               "\2\0\0\0\0\0\x88\0\1\0\0"
+                               "\0\0\0\x09\0\0\0\0\1" /* an empty CONTINUATION */
+                               "\0\0\3\x09\4\0\0\0\1"
+                               "a\1b"
+                               "\0\0\5\0\x08\0\0\0\1" /* padded DATA */
+                               "\2hi\0\0"
+                               "\0\0\x08\1\x0d\0\0\0\1" /* padded trailers */
+                               "\2\0\1c\1d\0\0");
+    for (size_t step_bytes = 1; step_bytes <= response.length; step_bytes++) {
+        ClientRig rig;
+        greet(&rig, true);
+        const Exchange *exchange = client_rig_get(&rig);
+        for (Span rest = response; rest.length;)
+            assert_int_equal(client_rig_receive(&rig, span_take(&rest, step_bytes)), CAUSE_NONE);
+        assert_events(&rig, "<a: b>trailer<c: d>[200]");
+        assert_int_equal(exchange->received_bytes, response.length);
+        client_rig_close(&rig);
+    }
+}
+
+TEST(both_windows_are_restored_when_half_is_used)
+{
+    static const char MEBIBYTE[1 << 20];
+    ClientRig rig;
+    greet(&rig, false);
+    receive_block(&rig, client_rig_get(&rig), 0, ":status=200");
+    take_pings(&rig);
+    for (unsigned i = 0; i < 1024; i++) {
+        receive_frame_header(&rig, (nghttp2_frame_hd){sizeof MEBIBYTE, 1, NGHTTP2_DATA, 0, 0});
+        HTTP2_CLIENT.receive(&rig.context, &rig.client, (Span){MEBIBYTE, sizeof MEBIBYTE});
+    }
+    client_rig_flush(&rig);
+    const Span updates = SPAN("\0\0\4\x08\0\0\0\0\0\x20\0\0\0"
+                              "\0\0\4\x08\0\0\0\0\1\x20\0\0\0");
+    char sent[100];
+    assert_int_equal(read(rig.server_fd, sent, sizeof sent), 2 * updates.length);
+    assert_memory_equal(sent, updates.data, updates.length);
+    assert_memory_equal(sent + updates.length, updates.data, updates.length);
+    client_rig_close(&rig);
+}
+
+TEST(slow_streams_are_found_among_many_that_have_ended)
+{
+    ClientRig rig;
+    greet(&rig, false);
+    enum { SLOW_COUNT = 6 };
+    const Exchange *slow[SLOW_COUNT];
+    for (size_t i = 0; i < SLOW_COUNT; i++) {
+        slow[i] = client_rig_get(&rig);
+        for (size_t quick = 0; quick < 9; quick++) {
+            receive_block(&rig, client_rig_get(&rig), LAST, ":status=204");
+            assert_events(&rig, "[204]");
+        }
+    }
+    for (size_t i = 0; i < SLOW_COUNT; i++) {
+        receive_block(&rig, slow[i], LAST, ":status=200");
+        assert_events(&rig, "[200]");
+        assert_int_equal(slow[i]->status, 200);
+    }
+    client_rig_close(&rig);
+}
+
+TEST(a_connection_drains_after_its_last_stream_number)
+{
+    ClientRig rig;
+    greet(&rig, false);
+    ((Http2Session *)rig.client.state)->streams.newest_id = INT32_MAX - 2;
+    const Exchange *last = client_rig_get(&rig);
+    assert_int_equal(last->stream_id, INT32_MAX);
+    client_rig_get(&rig);
+    receive_block(&rig, last, LAST, ":status=200");
+    assert_events(&rig, "[not processed][200]");
+    assert_true(rig.client.draining);
+    client_rig_close(&rig);
+}
+
 /* Lets time pass as the engine does, and returns how often the protocol woke. */
 static unsigned wait_until(ClientRig *rig, int64_t until_ns)
 {
@@ -187,6 +266,10 @@ int main(void)
         cmocka_unit_test(fields_and_trailers_are_raised),
         cmocka_unit_test(bytes_count_as_they_come),
         cmocka_unit_test(a_status_that_is_none_fails_its_stream_alone),
+        cmocka_unit_test(a_response_is_the_same_wherever_the_reads_divide_it),
+        cmocka_unit_test(both_windows_are_restored_when_half_is_used),
+        cmocka_unit_test(slow_streams_are_found_among_many_that_have_ended),
+        cmocka_unit_test(a_connection_drains_after_its_last_stream_number),
         cmocka_unit_test(a_silent_stream_gets_one_ping_at_half_of_its_timeout),
         cmocka_unit_test(pings_are_half_a_timeout_apart_however_many_streams_wait),
         cmocka_unit_test(a_busy_or_idle_connection_gets_no_ping_and_seldom_wakes),
