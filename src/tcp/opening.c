@@ -159,7 +159,8 @@ static bool choose_source(TcpStack *stack, TcpFlow *flow, const Address *source)
     }
     TcpSources *sources = sources_like(stack, &flow->remote);
     for (size_t tries = 0; tries < sources->count; tries++) {
-        flow->local = sources->hosts[sources->turn++ % sources->count];
+        flow->local = sources->hosts[sources->turn];
+        sources->turn = sources->turn + 1 < sources->count ? sources->turn + 1 : 0;
         if (choose_port(stack, flow))
             return true;
     }

@@ -29,16 +29,12 @@ enum { FIRST_WINDOW_SEGMENTS = 10, DUPLICATES_FOR_LOSS = 3 };
 static void measure(const TcpStack *stack, TcpConnection *connection)
 {
     TcpSender *sender = &connection->traffic->sender;
-    int64_t sample_us = min_ns(stack->now_ns - sender->timed_ns, TIMEOUT_MOST_NS) / NS_PER_US + 1;
-    int64_t error_us = sample_us - connection->round_trip_us;
-    if (connection->round_trip_us) {
-        int64_t distance_us = error_us < 0 ? -error_us : error_us;
-        connection->deviation_us = (uint32_t)((3 * connection->deviation_us + distance_us) / 4);
-        connection->round_trip_us = (uint32_t)(connection->round_trip_us + error_us / 8);
-    } else {
-        connection->round_trip_us = (uint32_t)sample_us;
-        connection->deviation_us = (uint32_t)sample_us / 2;
-    }
+    int64_t sample_ns = min_ns(stack->now_ns - sender->timed_ns, TIMEOUT_MOST_NS);
+    uint32_t sample_us = (uint32_t)(sample_ns / NS_PER_US) + 1, mean_us = connection->round_trip_us;
+    uint32_t error_us = max_u32(sample_us, mean_us) - min_u32(sample_us, mean_us);
+    connection->deviation_us =
+        mean_us ? (3 * connection->deviation_us + error_us) / 4 : sample_us / 2;
+    connection->round_trip_us = mean_us ? (7 * mean_us + sample_us) / 8 : sample_us;
     sender->is_timing = false;
     connection->backoff = 0;
 }

@@ -31,28 +31,29 @@ static uint8_t *store_32(uint8_t *at, uint32_t value)
 
 /* ---- The Internet checksum (RFC 1071), summed over words as they lie in memory ---- */
 
-static uint64_t sum_bytes(const uint8_t *at, size_t count)
+/* Adds eight bytes at a time, and counts the carries to add them back at the end. */
+static inline uint64_t sum_bytes(const uint8_t *at, size_t count)
 {
-    unsigned __int128 sum = 0;
-    uint64_t words[4];
-    for (; count >= sizeof words; count -= sizeof words, at += sizeof words) {
-        memcpy(words, at, sizeof words);
-        sum += (unsigned __int128)words[0] + words[1] + words[2] + words[3];
+    uint64_t sum = 0, rest = 0;
+#pragma GCC unroll 4
+    for (; count >= 8; count -= 8, at += 8) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        rest += __builtin_add_overflow(sum, word, &sum);
     }
-    uint64_t rest = 0;
-    for (; count >= 4; count -= 4, at += 4)
+    if (count & 4)
         rest += load_raw(at);
     if (count & 2)
-        rest += htons(load_16(at));
+        rest += htons(load_16(at + (count & 4)));
     if (count & 1)
         rest += htons((uint16_t)(at[count - 1] << 8));
-    return rest + (uint32_t)sum + (uint32_t)(sum >> 32) + (uint64_t)(sum >> 64);
+    return rest + (uint32_t)sum + (sum >> 32);
 }
 
 /* The checksum to store for this sum. It is 0 if the sum already includes a right one. */
 static uint16_t checksum_of(uint64_t sum)
 {
-    while (sum >> 16)
+    for (int fold = 0; fold < 4; fold++) /* enough for any packet, and with no branch to guess */
         sum = (sum & 0xffff) + (sum >> 16);
     return ntohs((uint16_t)~sum);
 }

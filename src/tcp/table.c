@@ -18,7 +18,7 @@ static uint32_t top_bit(uint32_t number)
 }
 
 /* The low bits of the hash choose the bucket. If that does not exist yet, one bit fewer does. */
-static uint32_t *bucket_of(const TcpTable *table, const TcpFlow *flow)
+static inline uint32_t *bucket_of(const TcpTable *table, const TcpFlow *flow)
 {
     uint32_t top = top_bit(table->bucket_count);
     uint32_t index = tcp_flow_hash(flow, table->key) & (2 * top - 1);
@@ -35,8 +35,6 @@ static void push(uint32_t *chain, TcpConnection *connection)
 static void split(TcpTable *table)
 {
     uint32_t added = table->bucket_count++;
-    if (!added)
-        return;
     uint32_t *old = bucket_at(table, added - top_bit(added)), link = *old;
     *old = 0;
     while (link) {
@@ -53,7 +51,9 @@ static uint32_t new_slot(TcpTable *table)
         table->pages = memory_resize(table->pages, page + 1, sizeof(TcpPage *));
         table->pages[page] = memory_aligned(64, sizeof(TcpPage));
     }
-    for (int i = 0; i < TCP_BUCKETS_PER_SLOT; i++)
+    if (!table->bucket_count)
+        table->bucket_count = PAGE_BUCKETS;
+    while (table->bucket_count < (table->slot_count + 1) * TCP_BUCKETS_PER_SLOT)
         split(table);
     return table->slot_count++;
 }

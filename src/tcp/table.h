@@ -1,7 +1,7 @@
 /*
  * Every connection, found by its socket number or by its flow. Connections lie in pages that never
- * move. The hash table grows by linear hashing: each new slot splits two buckets, so there is never
- * a pause to rehash millions of connections.
+ * move. The hash table grows by linear hashing: each new slot past the first page splits two
+ * buckets, so there is never a pause to rehash millions of connections.
  */
 #pragma once
 
