@@ -8,6 +8,7 @@ typedef enum {
     FINDING_HELD,
     FINDING_NOTHING_SENT,
     FINDING_STRAYS,      /* responses cannot be paired with their requests */
+    FINDING_DROPPED,     /* the generator had no room for packets that had come */
     FINDING_ERRORS,      /* too many, of the run or of `entry` */
     FINDING_WENT_SILENT, /* from some time on, nothing was ok */
     FINDING_BEHIND,      /* the run or `entry` */

@@ -33,6 +33,7 @@ static Result *begin(const Result *first)
                                          .connect_us = first->connections.connect_us,
                                          .handshake_us = first->connections.handshake_us};
     sum->generator = (GeneratorFacts){.max_rss_bytes = NAN,
+                                      .engine = copy(first->generator.engine),
                                       .cpu_model = copy(first->generator.cpu_model),
                                       .kernel = copy(first->generator.kernel),
                                       .cpu_count = first->generator.cpu_count};
@@ -98,6 +99,7 @@ static void add(Result *sum, const Result *part)
             sum->cause_details[cause] = copy(part->cause_details[cause]);
     sum->connections.established += part->connections.established;
     sum->connections.answered += part->connections.answered;
+    sum->connections.retransmissions += part->connections.retransmissions;
     sum->connections.reconnects += part->connections.reconnects;
     sum->connections.retries += part->connections.retries;
     sum->generator.cpu_usec += part->generator.cpu_usec;

@@ -14,6 +14,9 @@ enum { SILENT_US = 100 * 1000, SILENT_REQUESTS = 5 };
 /* A connection was passed over if it got nothing while the average one got this many responses. */
 enum { SERVED_RESPONSES = 10 };
 
+/* A dropped packet holds up a response, so one for each thousand of them can decide the p99.9. */
+#define DROPPED_PER_RESPONSE 0.001
+
 static double divide(double part, double whole)
 {
     return whole > 0 ? part / whole : NAN;
@@ -134,6 +137,9 @@ static Diagnosis diagnose(const Result *result)
                                        : unmeasured(FINDING_NOTHING_SENT, LIMIT_NONE);
     if (result->evidence.stray_messages > 0)
         return unmeasured(FINDING_STRAYS, LIMIT_ERRORS);
+    if (result->evidence.dropped_packets >
+        DROPPED_PER_RESPONSE * (double)counts_responses(&tally->counts))
+        return unmeasured(FINDING_DROPPED, LIMIT_GENERATOR);
     if (went_silent(result) && !blame_is_overrun(result))
         return blamed(FINDING_WENT_SILENT, blame_errors(tally), NULL);
 

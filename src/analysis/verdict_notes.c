@@ -69,6 +69,20 @@ static void note_generator(Result *result)
                      units_time((double)result->start_late_ns / NS_PER_US).text);
 }
 
+static void note_packets(Result *result, const Diagnosis *diagnosis)
+{
+    if (result->evidence.dropped_packets > 0 && diagnosis->finding != FINDING_DROPPED)
+        verdict_note(&result->verdict,
+                     "The generator had no room for %s packets, so the slowest responses may be "
+                     "its own doing.",
+                     units_count(result->evidence.dropped_packets).text);
+    if (result->connections.retransmissions > 0)
+        verdict_note(&result->verdict,
+                     "The generator sent %s TCP segments again, which the network or the server "
+                     "had dropped or held up.",
+                     units_count(result->connections.retransmissions).text);
+}
+
 void diagnosis_add_notes(Result *result, const Diagnosis *diagnosis)
 {
     if (result->shape.closed && counts_responses(&result->tally.counts))
@@ -82,4 +96,5 @@ void diagnosis_add_notes(Result *result, const Diagnosis *diagnosis)
     }
     note_connections(result);
     note_generator(result);
+    note_packets(result, diagnosis);
 }

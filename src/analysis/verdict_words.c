@@ -294,6 +294,12 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
     case FINDING_STRAYS:
         append_strays(out, result);
         break;
+    case FINDING_DROPPED:
+        buffer_printf(out,
+                      "The generator had no room for %s packets, and the wait for them to be sent "
+                      "again is in the latency. Give it more threads, or use --engine sockets.",
+                      units_count(result->evidence.dropped_packets).text);
+        break;
     case FINDING_WENT_SILENT:
         buffer_printf(out, "The server stopped working: nothing was ok after %.2f s. ", result->evidence.last_ok_us / 1e6);
         __attribute__((fallthrough));

@@ -64,6 +64,7 @@ static void describe_setup(json_t *config, const RunOptions *options, const Plan
     set(config, "server_cpus", json_of_text(options->server_cpus));
     set(config, "connect_to", json_of_text(options->connect_to));
     set(config, "unix_socket", json_of_text(options->unix_socket));
+    set(config, "interface", json_of_text(options->interface));
     set(config, "bind", json_of_text(options->bind));
     set(config, "addr_span", unless_zero(plan->destination.address_span));
     set(config, "interval_s", json_of_number((double)plan->interval_ns / NS_PER_S));
@@ -78,6 +79,8 @@ json_t *run_config(const RunOptions *options, const Plan *plan)
     describe_load(config, options, plan);
     describe_connections(config, options, plan);
     source_describe(plan->source, config);
+    /* It is in the fingerprint, since a request costs the server more or less with another engine. */
+    set(config, "engine", json_of_text(options->engine == ENGINE_XDP ? "xdp" : NULL));
     describe_setup(config, options, plan);
     return config;
 }

@@ -265,7 +265,11 @@ bool run_plan_destination(Invocation *invocation, const Url *url, Destination *d
     *destination = (Destination){.host = url->host,
                                  .port = url->port,
                                  .unix_socket = options->unix_socket,
-                                 .address_span = (uint32_t)options->address_span};
+                                 .address_span = (uint32_t)options->address_span,
+                                 .engine = options->engine,
+                                 .interface = options->interface};
+    if (options->interface && options->engine != ENGINE_XDP)
+        return error_set(error, "--interface needs --engine xdp: with sockets, use --bind");
     Address address;
     if (options->unix_socket && !address_of_unix_socket(options->unix_socket, &address, error))
         return error_set(error, "--unix-socket: %s", error->text);

@@ -85,6 +85,7 @@ static Host inspect(UNUSED Platform *platform, const Plan *plan, const Address *
 static void describe(UNUSED Platform *platform, GeneratorFacts *facts)
 {
     host_describe(facts);
+    facts->engine = span_copy(SPAN("sockets"));
 }
 
 static uint32_t reserve_sockets(UNUSED Platform *platform, uint32_t least, uint32_t most,

@@ -194,6 +194,12 @@ static void end_window_at(Worker *worker, int64_t end_ns)
     ledger_end_at(&worker->ledger, max_ns(0, end_ns - worker->origin_ns));
 }
 
+static PacketCounts count_packets(const Worker *worker)
+{
+    Transport *transport = worker->timing.transport;
+    return transport->count_packets ? transport->count_packets(transport) : (PacketCounts){0};
+}
+
 static void begin(Worker *worker)
 {
     int64_t origin_ns = worker->spec.control->origin_ns;
@@ -203,6 +209,7 @@ static void begin(Worker *worker)
     worker->send_end_ns = worker->give_up_ns = NEVER_NS;
     worker->turn_ns = origin_ns + worker->plan->interval_ns;
     worker->pool.failed_probes = 0;
+    worker->early_packets = count_packets(worker);
     worker->arrivals->kind->begin(worker->arrivals, origin_ns);
     idlers_begin_ramp(&worker->idlers, origin_ns);
     end_window_at(worker, origin_ns + worker->ledger.end_ns);
@@ -316,6 +323,8 @@ static Round run_round(Worker *worker, Round previous)
     bool slept = timing_wait(
         timing, pool->free_count ? arrivals->next_due_ns : NEVER_NS,
         previous.worked ? start_ns : min_ns(next_chore_ns(worker), previous.review_ns), &news);
+    if (start_ns < worker->origin_ns && timing->now_ns >= worker->origin_ns)
+        worker->early_packets = count_packets(worker);
     heed_stops(worker);
     if (timing->now_ns >= worker->turn_ns)
         turn_page(worker);
@@ -362,6 +371,7 @@ static void close_books(Worker *worker)
         idlers_abandon_attempts(&worker->idlers);
     dispatch_book_ended(&worker->dispatch);
     note_work(worker, worker->timing.now_ns);
+    worker->packets = count_packets(worker);
     assert(list_is_empty(&worker->flights.timed) && list_is_empty(&worker->flights.moved));
 }
 
@@ -422,6 +432,7 @@ static void conclude_evidence(Worker *worker)
                                          (window_ns + (double)worker->plan->warmup_ns));
     evidence->unread_share =
         (double)wire->unread_ns / window_ns / pool->count / wire->context.depth;
+    evidence->dropped_packets = (double)(worker->packets.dropped - worker->early_packets.dropped);
     evidence->late_reads = (double)wire->late_reads;
     evidence->stray_messages = (double)wire->context.stray_messages;
     evidence->unserved_connections = (double)(pool->count - pool->facts.answered_in_window);
@@ -436,6 +447,10 @@ static void report_connections(Worker *worker, Result *result)
     facts->answered += pool->facts.answered;
     facts->peak += pool->facts.peak;
     facts->reconnects += worker->origin_ns ? pool->facts.reconnects - worker->early_reconnects : 0;
+    if (worker->timing.transport->count_packets)
+        facts->retransmissions =
+            fmax(0, facts->retransmissions) +
+            (double)(worker->packets.retransmitted - worker->early_packets.retransmitted);
     if (pool->facts.handshake_ns && isnan(facts->connect_us)) {
         facts->connect_us = (double)ledger_to_us(pool->facts.connect_ns);
         if (worker->plan->destination.tls)

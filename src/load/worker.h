@@ -36,6 +36,7 @@ typedef struct {
     int64_t busy_ns;       /* in the window */
     int64_t idlers_ns;     /* the part of that which went to idle connections */
     uint64_t early_reconnects; /* before the window */
+    PacketCounts early_packets, packets; /* before the window, and until its last request ended */
 
     Ledger ledger;
     Idlers idlers;

@@ -35,6 +35,12 @@ typedef struct {
     bool was_interrupted; /* the process was stopped at some time during the wait */
 } TransportNews;
 
+/* Since the transport was opened. */
+typedef struct {
+    uint64_t retransmitted; /* segments that we sent again */
+    uint64_t dropped;       /* packets that reached the machine, and that we had no room for */
+} PacketCounts;
+
 typedef struct Transport Transport;
 struct Transport {
     int64_t (*now_ns)(Transport *);
@@ -68,6 +74,9 @@ struct Transport {
 
     /* Whether the peer has acknowledged every byte that was sent. */
     bool (*is_acknowledged)(Transport *, int socket);
+
+    /* NULL in a transport that leaves packets to the kernel. */
+    PacketCounts (*count_packets)(Transport *);
 
     void (*close)(Transport *, int socket);
     void (*free)(Transport *);

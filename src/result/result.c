@@ -13,6 +13,7 @@ Result *result_new(void)
     result->server.cpu_usec = result->server.cpu_per_req_us = result->server.peak_memory_bytes =
         NAN;
     result->connections.connect_us = result->connections.handshake_us = NAN;
+    result->connections.retransmissions = NAN;
     result->generator.cpu_usec = result->generator.max_rss_bytes = NAN;
     result->target_rate = result->achieved_rate = result->rate_ratio = result->ok_rate = NAN;
     return result;
@@ -37,6 +38,7 @@ void result_free(Result *result)
                        result->server.source,
                        result->server.reason,
                        result->connections.address,
+                       result->generator.engine,
                        result->generator.cpu_model,
                        result->generator.kernel,
                        result->generator.host};

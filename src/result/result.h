@@ -31,6 +31,7 @@
     X(first_count, evidence_sum)            /* the first requests, which met an idle server */     \
     X(first_slowest_us, fmax)               /* the longest service among them */                   \
     X(late_reads, evidence_sum)             /* responses whose time may include our delay */       \
+    X(dropped_packets, evidence_sum)        /* that the packet engine had no room for */           \
     X(stray_messages, evidence_sum)         /* responses or messages that answered no request */   \
     X(longest_pause_us, fmax)               /* of a thread that should have been running */        \
     X(busiest_thread_share, fmax)           /* of the window, spent working */                     \
@@ -86,6 +87,7 @@ typedef struct {
     uint64_t answered;    /* how many ever got a response */
     uint64_t peak;        /* the most that were up at once */
     uint64_t reconnects, retries;
+    double retransmissions; /* segments that we sent again; only the packet engine knows */
     AddressUse *addresses; /* each that was tried */
     unsigned address_count;
     char *address;                   /* where they went */
@@ -96,6 +98,7 @@ typedef struct {
 typedef struct {
     double cpu_usec; /* over the window */
     double max_rss_bytes;
+    char *engine; /* "sockets" or "xdp" */
     char *cpu_model, *kernel, *host;
     uint32_t cpu_count;
 } GeneratorFacts;

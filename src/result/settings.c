@@ -25,6 +25,7 @@ static const struct {
     {"server_cpus", IN(SETTINGS_SETUP)},
     {"bind", IN(SETTINGS_SETUP)},
     {"addr_span", IN(SETTINGS_SETUP)},
+    {"interface", IN(SETTINGS_SETUP)},
     {"connect_to", IN(SETTINGS_SETUP)},
     {"unix_socket", IN(SETTINGS_SETUP)},
     {"tls_records", IN(SETTINGS_SETUP)},

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "bench/cost/server.h"
+#include "load/packet_platform.h"
 #include "result/settings.h"
 
 struct Testbed {
@@ -67,6 +68,9 @@ static bool open_meter(Testbed *testbed, Error *error)
 Testbed *testbed_open(const TestbedSpec *spec, Error *error)
 {
     assert(!spec->load.source && !spec->load.destination.tls && !spec->load.cpus);
+    const Destination *destination = &spec->load.destination;
+    if (destination->engine == ENGINE_XDP && !packet_platform_check(destination, error))
+        return NULL;
     Testbed *testbed = memory_new(1, sizeof *testbed);
     *testbed = (Testbed){.spec = *spec, .plan = spec->load};
     /* A started server's meter waits for it, since a container's cgroup appears with it. */
@@ -117,7 +121,11 @@ static bool execute_metered(Meter *meter, const Plan *plan, const RunObserver *o
         all[0] = meter_observer(meter);
     for (size_t i = 0; i < observer_count; i++)
         all[i + 1] = observers[i];
-    bool ran = run_execute(&SYSTEM_PLATFORM, plan, all, observer_count + 1, result, error);
+    const Destination *destination = &plan->destination;
+    Platform *packets = destination->engine == ENGINE_XDP ? packet_platform_new(destination) : NULL;
+    bool ran = run_execute(packets ? packets : &SYSTEM_PLATFORM, plan, all, observer_count + 1,
+                           result, error);
+    packet_platform_free(packets);
     free(all);
     if (ran && meter)
         meter_report(meter, result);

@@ -133,6 +133,11 @@ static const Option CONNECTION_ROWS[] = {
     {"addr-span", .value = "N", OPTION_COUNT(R, address_span), .least = 1,
      .most = PLAN_MAX_ADDRESS_SPAN,
      .help = "Spread the connections over N consecutive addresses, from the server's own"},
+    {"engine", .value = "sockets|xdp", OPTION_CHOICE(R, engine), .preset = "sockets",
+     .help = "Use the kernel's TCP, or tactus's own through AF_XDP, which is faster for small "
+             "requests and needs root and an Ethernet or veth link"},
+    {"interface", .value = "NAME", OPTION_TEXT(R, interface),
+     .help = "The link for --engine xdp. By default the one that the route takes"},
 };
 const OptionGroup CONNECTION_OPTIONS = RUN_GROUP("Connections and protocols", CONNECTION_ROWS);
 

@@ -42,7 +42,8 @@ typedef struct {
     /* CONNECTION_OPTIONS */
     bool no_keepalive, http2, websocket, ws_binary;
     uint64_t requests_per_connection, pipeline, streams, address_span;
-    const char *ws_message, *connect_to, *unix_socket, *bind;
+    const char *ws_message, *connect_to, *unix_socket, *bind, *interface;
+    unsigned engine; /* an Engine */
 
     /* TLS_OPTIONS. The runner fills in the host and the protocol. */
     TlsClientSettings tls;

@@ -56,6 +56,7 @@ const Member CONNECTION_MEMBERS[] = {
     NEWER_MEMBER("peak", U64, connections.peak),
     MEMBER("reconnects", U64, connections.reconnects),
     MEMBER("retries", U64, connections.retries),
+    NEWER_MEMBER("retransmissions", NUMBER, connections.retransmissions),
     MEMBER("address", TEXT, connections.address),
     MEMBER("connect_us", FIGURE, connections.connect_us),
     MEMBER("handshake_us", FIGURE, connections.handshake_us),
@@ -95,6 +96,7 @@ const Member TLS_MEMBERS[] = {
 };
 
 const Member GENERATOR_MEMBERS[] = {
+    NEWER_MEMBER("engine", TEXT, generator.engine),
     MEMBER("cpu_usec", FIGURE, generator.cpu_usec),
     MEMBER("max_rss_bytes", NUMBER, generator.max_rss_bytes),
     MEMBER("cpu_model", TEXT, generator.cpu_model),

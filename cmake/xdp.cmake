@@ -1,0 +1,13 @@
+# The packet engine, where its libraries are found. Elsewhere engine_absent.c takes its place.
+option(TACTUS_XDP "Build --engine xdp where libxdp and libbpf are found" ON)
+if(TACTUS_XDP)
+  pkg_check_modules(XDP IMPORTED_TARGET libxdp>=1.2 libbpf>=1)
+endif()
+file(GLOB XDP_LEFT_OUT ${CMAKE_SOURCE_DIR}/src/xdp/*.c)
+if(TACTUS_XDP AND XDP_FOUND)
+  list(FILTER XDP_LEFT_OUT INCLUDE REGEX "_absent\\.c$")
+  target_link_libraries(tactus_core PUBLIC PkgConfig::XDP)
+else()
+  list(FILTER XDP_LEFT_OUT EXCLUDE REGEX "_absent\\.c$")
+endif()
+set_source_files_properties(${XDP_LEFT_OUT} PROPERTIES HEADER_FILE_ONLY ON)
