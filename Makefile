@@ -4,12 +4,13 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 600
 E2E_JOBS ?= 6
+SEEDS ?= 2000
 
 # The sanitizers of gcc 12 and clang 14 crash under the wide address randomisation of newer kernels.
 SANITIZED = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 PYTEST = $(SANITIZED) $(PYTHON) -m pytest -n $(E2E_JOBS)
 
-.PHONY: build demo test lint bench fuzz soak many-connections install package release-check clean
+.PHONY: build demo test simulate lint bench fuzz soak many-connections install package release-check clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -22,12 +23,17 @@ build:
 demo: build
 	@scripts/demo build/tactus
 
-test: needs-test lint build build-asan/.built build-tsan/.built
+test: needs-test lint build build-asan/.built build-tsan/.built simulate
 	$(SANITIZED) scripts/fuzz build-asan --short
 	$(SANITIZED) ctest --test-dir build-asan -j $$(nproc) --output-on-failure --no-tests=error --timeout 300
 	TACTUS=build-tsan/tactus $(PYTEST) -m threaded
 	TACTUS=build/tactus $(PYTHON) -m pytest -m optimised
 	TACTUS=build-asan/tactus $(PYTEST)
+
+# Optimised, with assertions. Six runs for each seed.
+simulate: needs-fuzz build-sim/.configured
+	cmake --build build-sim --parallel $$(nproc) --target test_properties
+	build-sim/test_properties $(SEEDS)
 
 lint: needs-lint build-asan/.built
 	PYTHON=$(PYTHON) scripts/lint build-asan
@@ -54,7 +60,7 @@ release-check: needs-release
 	scripts/release-check $(ARGS)
 
 clean:
-	rm -rf build build-asan build-tsan build-release-check
+	rm -rf build build-asan build-tsan build-sim build-release-check
 
 needs-%:
 	@scripts/dependencies $*
@@ -64,6 +70,7 @@ CONFIGURE_build-asan = -G Ninja -DCMAKE_C_COMPILER=clang -DTACTUS_WERROR=ON -DTA
                        -DTACTUS_SANITIZE=address,undefined -DTACTUS_FUZZ=ON
 CONFIGURE_build-tsan = -G Ninja -DCMAKE_C_COMPILER=gcc -DTACTUS_WERROR=ON \
                        -DTACTUS_SANITIZE=thread -DTACTUS_IPSEC_MB=OFF
+CONFIGURE_build-sim = -G Ninja -DCMAKE_C_FLAGS=-O2 -DTACTUS_WERROR=ON -DTACTUS_TESTS=ON
 
 .PRECIOUS: %/.configured
 %/.configured: Makefile

@@ -51,17 +51,23 @@ static double idle_latency_us(const Result *result)
 
 bool blame_is_overrun(const Result *result)
 {
-    double late_us = histogram_percentile_us(&result->tally.ok_latency, 90);
-    return blame_main_error(&result->tally) == CAUSE_TIMEOUT &&
-           late_us > 2 * idle_latency_us(result) && late_us > (double)result->tally.timeout_us / 2;
+    const Tally *tally = &result->tally;
+    if (blame_main_error(tally) != CAUSE_TIMEOUT)
+        return false;
+    /* Either answers were still coming late at the end, or they had grown late before it. */
+    double late_us = histogram_percentile_us(&tally->ok_latency, 90);
+    return keepup_test(result, NULL).behind > blame_error_count(tally) ||
+           (late_us > 2 * idle_latency_us(result) && late_us > (double)tally->timeout_us / 2);
 }
 
 double blame_stalled_us(const Result *result)
 {
-    /* One connection is silent during any slow response, but many seldom are all at once. */
-    double factor = 2 + 8.0 / fmax(1, result->shape.connections);
-    uint64_t count = min_u64(100, result->backlog.answered / 4);
-    double least_us = factor * keepup_quiet_us(&result->backlog, count);
+    const Backlog *backlog = &result->backlog;
+    double quiet_us = keepup_quiet_us(backlog, max_u64(10, min_u64(100, backlog->answered / 4)));
+    /* Where latency varies, one connection is silent during any slow response, but many seldom are.
+     */
+    double spread_us = quiet_us - (double)backlog->fastest_us;
+    double least_us = 2 * quiet_us + 8 * spread_us / fmax(1, result->shape.connections);
     return histogram_sum_above_us(&result->stalls.lengths, least_us, 0);
 }
 

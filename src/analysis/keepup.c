@@ -19,11 +19,16 @@
 #include "base/memory.h"
 
 /* A backlog is beyond chance if a steady server would leave it less often than this. */
-#define CHANCE 1e-4
+#define CHANCE 1e-3
 
-/* Neighbouring requests tend to be slow together, so a stretch's slowest gets this much on top. */
-#define SPREAD_MARGIN 0.25
-#define LATENCY_MARGIN 0.02
+/* A stretch's slowest is taken this much longer, since no server repeats a time exactly. */
+#define MARGIN 1.02
+
+/*
+ * A server that is behind is allowed its fastest latency, up to this share of the run. A stall at
+ * the very start looks just like latency, and must not buy it time.
+ */
+#define MOST_CREDIT 0.1
 
 /* A Backlog, with the sums that the test looks up again and again. */
 typedef struct {
@@ -88,12 +93,6 @@ static double chance_of(double slow, double among, double others)
                lgamma(others + among - slow + 1));
 }
 
-static double lenient_us(const Backlog *backlog, double slowest_us)
-{
-    return slowest_us * (1 + LATENCY_MARGIN) +
-           SPREAD_MARGIN * (slowest_us - (double)backlog->fastest_us);
-}
-
 /* Stretches are 1, 2, 4... slots long. Node 1 is the whole run, and n has the halves 2n and 2n + 1.
  */
 typedef struct {
@@ -123,11 +122,11 @@ double keepup_quiet_us(const Backlog *backlog, uint64_t least_count)
 
 static bool is_beyond_chance(const Curve *curve, double run_count)
 {
-    /* A run of under 40 requests could never reach CHANCE, and gets less benefit of the doubt. */
+    /* A run of under 23 requests could never reach CHANCE, and gets less benefit of the doubt. */
     double threshold = fmax(CHANCE, pow(4 / run_count, 4));
     Stretches all = stretches_of(curve->backlog);
     for (size_t n = 2; n < COUNT_OF(all.nodes); n++) {
-        double latency_us = lenient_us(curve->backlog, (double)all.nodes[n].slowest_us);
+        double latency_us = MARGIN * (double)all.nodes[n].slowest_us;
         for (unsigned slot = 0; all.nodes[n].answered && slot < BACKLOG_SLOTS; slot++) {
             double count = overdue(curve, slot, latency_us);
             if (count > 0 && chance_of(count, suspects(curve, slot, latency_us),
@@ -144,11 +143,11 @@ static bool is_beyond_chance(const Curve *curve, double run_count)
  * The largest backlog from the end of the load on, beside the unsent requests. Those were due last,
  * so at the end of an earlier slot they were not yet part of it.
  */
-static double most_behind(const Curve *curve, double unsent)
+static double most_behind(const Curve *curve, double latency_us, double unsent)
 {
     double most = 0;
     for (unsigned slot = 0; slot < BACKLOG_SLOTS; slot++) {
-        double count = overdue(curve, slot, (double)curve->backlog->fastest_us);
+        double count = overdue(curve, slot, latency_us);
         most = fmax(most, slot_end_us(curve->backlog, slot) < 0 ? count - unsent : count);
     }
     return most;
@@ -157,7 +156,7 @@ static double most_behind(const Curve *curve, double unsent)
 static bool was_slow_for_last_quarter(const Curve *curve)
 {
     const Backlog *backlog = curve->backlog;
-    double steady_us = lenient_us(backlog, keepup_quiet_us(backlog, backlog->answered / 16));
+    double steady_us = MARGIN * keepup_quiet_us(backlog, backlog->answered / 16);
     for (unsigned i = curve->slot_count * 3 / 4; i < curve->slot_count; i++)
         if (backlog->slots[i].answered && (double)backlog->slots[i].slowest_us <= steady_us)
             return false;
@@ -174,7 +173,8 @@ KeepUp keepup_test(const Result *result, const Entry *entry)
     if (backlog->late.total) {
         Curve curve = curve_of(backlog);
         if (unsent > 0 || is_beyond_chance(&curve, (double)result->scheduled)) {
-            keepup.behind = most_behind(&curve, unsent);
+            double most_us = MOST_CREDIT * (double)result->duration_ns / NS_PER_US;
+            keepup.behind = most_behind(&curve, fmin((double)backlog->fastest_us, most_us), unsent);
             keepup.is_growing = was_slow_for_last_quarter(&curve);
         }
         free(curve.late_from);

@@ -32,7 +32,7 @@ static const char *draw(int width, int height, double now_s)
 static void begin(void)
 {
     dashboard_init(&dashboard, "GET http://localhost/日本語のとても長いパス", 2 * NS_PER_S);
-    dashboard_start(&dashboard, &(RunStart){.shape = {false, 1000, 1000, 8, 1, 1},
+    dashboard_start(&dashboard, &(RunStart){.shape = {false, 1000, 1000, 8, 1, .depth = 1},
                                             .established = 8,
                                             .window_start_ns = 100 * NS_PER_S,
                                             .planned_ns = 10 * NS_PER_S});
