@@ -61,6 +61,14 @@ bool search_next(const Search *search, double *rate)
     return !isnan(*rate) && search->step_count < SEARCH_MAX_STEPS;
 }
 
+bool search_has_tried(const Search *search, double rate)
+{
+    for (unsigned i = 0; i < search->point_count; i++)
+        if (search->points[i].rate == rate)
+            return true;
+    return false;
+}
+
 static SearchPoint *point_at(Search *search, double rate)
 {
     for (unsigned i = 0; i < search->point_count; i++)

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     bool passed;
-    Limit limit;       /* what gave way, if it did not pass */
+    Limit limit; /* what gave way, if it did not pass */
 } StepOutcome;
 
 /* What is known of one rate. */
@@ -47,6 +47,9 @@ typedef struct {
 bool search_next(const Search *search, double *rate);
 
 void search_record(Search *search, double rate, StepOutcome outcome);
+
+/* Whether this rate has been tried, so that another step at it is to confirm or overturn that. */
+bool search_has_tried(const Search *search, double rate);
 
 /* What is known so far. */
 SearchAnswer search_answer(const Search *search);

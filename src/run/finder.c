@@ -8,6 +8,10 @@
 #include "base/memory.h"
 
 enum { PROBE_REQUESTS = 3 };
+
+/* Near its limit a queue takes long to show where it is going, so confirming steps are longer. */
+enum { CONFIRMING_FACTOR = 4 };
+
 #define LONGEST_REST_NS NS_PER_S
 #define LONGEST_RECOVERY_NS (30 * NS_PER_S)
 
@@ -46,6 +50,9 @@ static bool run_step(Finder *finder, double rate)
     FindReport *report = finder->report;
     Plan plan = *spec->plan;
     plan.rate_start = plan.rate_end = rate;
+    if (search_has_tried(&finder->search, rate))
+        plan.duration_ns =
+            min_ns(CONFIRMING_FACTOR * plan.duration_ns, PLAN_MAX_TIME_NS - plan.warmup_ns);
     StepWatch watch = {.gates = spec->gates, .rate = rate, .duration_ns = plan.duration_ns};
     Result *result =
         spec->run(spec->self, &plan, &(RunObserver){.self = &watch, .interval = watch_interval});

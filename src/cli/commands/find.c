@@ -119,7 +119,8 @@ const Command COMMAND_FIND = {
     .usage = "--slo-p99 T [options] URL",
     .summary = "Find the highest rate that holds and meets the gates",
     .description =
-        "Doubles the rate until a step fails, bisects to within 3% and confirms both ends. -d is a "
+        "Doubles the rate until a step fails, bisects to within 3% and confirms both ends with "
+        "longer steps. -d is a "
         "step's length, 5s unless given; a step that is clearly lost ends early, and the server "
         "gets time to recover. -R is the first rate, 100 unless given, and -R A:B keeps the search "
         "between A and B. A step may have 1% errors unless --max-error-rate says otherwise. Exits "
