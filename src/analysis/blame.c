@@ -46,7 +46,7 @@ Blame blame_errors(const Tally *tally)
 /* A short stretch, so that it can be from before a queue had built up. */
 static double idle_latency_us(const Result *result)
 {
-    return keepup_quiet_us(&result->backlog, max_u64(8, result->backlog.answered / 128));
+    return quiet_latency_us(&result->backlog, max_u64(8, result->backlog.answered / 128));
 }
 
 bool blame_is_overrun(const Result *result)
@@ -54,21 +54,10 @@ bool blame_is_overrun(const Result *result)
     const Tally *tally = &result->tally;
     if (blame_main_error(tally) != CAUSE_TIMEOUT)
         return false;
-    /* Either answers were still coming late at the end, or they had grown late before it. */
-    double late_us = histogram_percentile_us(&tally->ok_latency, 90);
+    /* Either answers were still coming late at the end, or the last ones had grown late. */
+    double late_us = quiet_final_latency_us(&result->backlog);
     return keepup_test(result, NULL).behind > blame_error_count(tally) ||
            (late_us > 2 * idle_latency_us(result) && late_us > (double)tally->timeout_us / 2);
-}
-
-double blame_stalled_us(const Result *result)
-{
-    const Backlog *backlog = &result->backlog;
-    double quiet_us = keepup_quiet_us(backlog, max_u64(10, min_u64(100, backlog->answered / 4)));
-    /* Where latency varies, one connection is silent during any slow response, but many seldom are.
-     */
-    double spread_us = quiet_us - (double)backlog->fastest_us;
-    double least_us = 2 * quiet_us + 8 * spread_us / fmax(1, result->shape.connections);
-    return histogram_sum_above_us(&result->stalls.lengths, least_us, 0);
 }
 
 /* The first requests met an idle server. Were nearly all the others far slower than any of them? */
@@ -93,7 +82,7 @@ static double missing_us(const Result *result)
 static Blame blame_other_side(const Result *result, double server_sum_us, double missed_us)
 {
     const Evidence *evidence = &result->evidence;
-    double stalled_us = blame_stalled_us(result);
+    double stalled_us = stall_measure(result).inside_us;
     if (stalled_us > 0 && stalled_us >= missed_us / 2)
         return (Blame){REASON_STALL, LIMIT_SERVER, LIMIT_NONE};
     if (evidence->queue_sum_us <= server_sum_us || service_grew(result)) {

@@ -40,6 +40,3 @@ bool blame_is_overrun(const Result *result);
 
 /* Whether over this share were errors, by more than chance moves the count of a few requests. */
 bool blame_errors_exceed(const Tally *tally, double share);
-
-/* The window's time in which the whole server was silent for far longer than it takes to answer. */
-double blame_stalled_us(const Result *result);

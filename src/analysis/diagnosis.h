@@ -15,7 +15,8 @@ typedef enum {
     FINDING_CUT_SHORT,   /* too many were still in flight when it was stopped */
     FINDING_NO_RATE,     /* closed loop: no response came inside the window */
     FINDING_OUTAGE,      /* closed loop: `lost_share` went mostly to connections that were down, */
-    FINDING_UNANSWERED,  /* to requests that got no response, */
+    FINDING_WASTED,      /* to requests that were not ok, */
+    FINDING_HUNG,        /* to some that hung while others were answered, */
     FINDING_UNSERVED,    /* to connections that never got one, */
     FINDING_STALLED,     /* or to stalls */
     FINDING_IDLE_LOST,   /* the load held, but too few of the idle connections did */

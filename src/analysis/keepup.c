@@ -2,10 +2,11 @@
  * A steady server has a backlog too: at 100 requests a second and 2 s each, 200 are always in
  * flight. So each stretch of the run is taken in turn as a sample of what is normal. If all of a
  * stretch's requests were answered within 2.1 s, then 2.1 s after the end of the load hardly any
- * should be left. If more are left than chance explains, the server was behind.
+ * should be left. If more are left than chance explains, the server was behind. So it was if,
+ * beyond chance, none of its last requests was as quick as the earlier ones.
  *
- * A stall or a queue only makes its own stretch a more lenient sample, and the others still count.
- * That is why adding one cannot hide another.
+ * A queue only makes its own stretch a more lenient sample, and the others still count. After a
+ * stall every stretch might be lenient, so a run that had one is not taken for steady at all.
  *
  * The ratio itself is a count: a server that kept up is credited with every response, and one that
  * did not with those that came in time for its fastest latency.
@@ -23,12 +24,6 @@
 
 /* A stretch's slowest is taken this much longer, since no server repeats a time exactly. */
 #define MARGIN 1.02
-
-/*
- * A server that is behind is allowed its fastest latency, up to this share of the run. A stall at
- * the very start looks just like latency, and must not buy it time.
- */
-#define MOST_CREDIT 0.1
 
 /* A Backlog, with the sums that the test looks up again and again. */
 typedef struct {
@@ -85,7 +80,8 @@ static double suspects(const Curve *curve, unsigned slot, double latency_us)
     return curve->due_from[first] - curve->due_from[slot + 1];
 }
 
-/* If latency does not depend on time: the chance that the `slow` slowest all lie among `among`. */
+/* If latency does not depend on time: the chance that the `slow` most extreme all lie among
+ * `among`. */
 static double chance_of(double slow, double among, double others)
 {
     among = fmax(among, slow);
@@ -93,38 +89,9 @@ static double chance_of(double slow, double among, double others)
                lgamma(others + among - slow + 1));
 }
 
-/* Stretches are 1, 2, 4... slots long. Node 1 is the whole run, and n has the halves 2n and 2n + 1.
- */
-typedef struct {
-    BacklogSlot nodes[2 * BACKLOG_SLOTS];
-} Stretches;
-
-static Stretches stretches_of(const Backlog *backlog)
+static bool too_many_are_left(const Curve *curve, double threshold)
 {
-    Stretches all = {0};
-    memcpy(all.nodes + BACKLOG_SLOTS, backlog->slots, sizeof backlog->slots);
-    for (size_t n = BACKLOG_SLOTS - 1; n > 0; n--)
-        all.nodes[n] =
-            (BacklogSlot){all.nodes[2 * n].answered + all.nodes[2 * n + 1].answered,
-                          max_u64(all.nodes[2 * n].slowest_us, all.nodes[2 * n + 1].slowest_us)};
-    return all;
-}
-
-double keepup_quiet_us(const Backlog *backlog, uint64_t least_count)
-{
-    Stretches all = stretches_of(backlog);
-    uint64_t quiet_us = all.nodes[1].slowest_us;
-    for (size_t n = 2; n < COUNT_OF(all.nodes); n++)
-        if (all.nodes[n].answered >= max_u64(1, least_count))
-            quiet_us = min_u64(quiet_us, all.nodes[n].slowest_us);
-    return (double)quiet_us;
-}
-
-static bool is_beyond_chance(const Curve *curve, double run_count)
-{
-    /* A run of under 23 requests could never reach CHANCE, and gets less benefit of the doubt. */
-    double threshold = fmax(CHANCE, pow(4 / run_count, 4));
-    Stretches all = stretches_of(curve->backlog);
+    SlotTree all = slot_tree_of(curve->backlog);
     for (size_t n = 2; n < COUNT_OF(all.nodes); n++) {
         double latency_us = MARGIN * (double)all.nodes[n].slowest_us;
         for (unsigned slot = 0; all.nodes[n].answered && slot < BACKLOG_SLOTS; slot++) {
@@ -139,15 +106,28 @@ static bool is_beyond_chance(const Curve *curve, double run_count)
     return false;
 }
 
+/* A queue delays the quick requests too, long before they are as slow as the slowest ones were. */
+static bool none_is_quick(const Curve *curve, const Histogram *latency, double threshold)
+{
+    unsigned first = curve->slot_count * 7 / 8;
+    BacklogSlot last = {0};
+    for (unsigned i = first; i < curve->slot_count; i++)
+        backlog_slot_add(&last, curve->backlog->slots[i]);
+    double quicker = (double)histogram_count_below(
+        latency, histogram_bucket((uint64_t)((double)last.fastest_us / MARGIN)));
+    return chance_of(quicker, curve->due_from[0] - curve->due_from[first], (double)last.answered) <
+           threshold;
+}
+
 /*
  * The largest backlog from the end of the load on, beside the unsent requests. Those were due last,
  * so at the end of an earlier slot they were not yet part of it.
  */
-static double most_behind(const Curve *curve, double latency_us, double unsent)
+static double most_behind(const Curve *curve, double unsent)
 {
     double most = 0;
     for (unsigned slot = 0; slot < BACKLOG_SLOTS; slot++) {
-        double count = overdue(curve, slot, latency_us);
+        double count = overdue(curve, slot, (double)curve->backlog->fastest_us);
         most = fmax(most, slot_end_us(curve->backlog, slot) < 0 ? count - unsent : count);
     }
     return most;
@@ -156,7 +136,7 @@ static double most_behind(const Curve *curve, double latency_us, double unsent)
 static bool was_slow_for_last_quarter(const Curve *curve)
 {
     const Backlog *backlog = curve->backlog;
-    double steady_us = MARGIN * keepup_quiet_us(backlog, backlog->answered / 16);
+    double steady_us = MARGIN * quiet_latency_us(backlog, backlog->answered / 16);
     for (unsigned i = curve->slot_count * 3 / 4; i < curve->slot_count; i++)
         if (backlog->slots[i].answered && (double)backlog->slots[i].slowest_us <= steady_us)
             return false;
@@ -166,15 +146,20 @@ static bool was_slow_for_last_quarter(const Curve *curve)
 KeepUp keepup_test(const Result *result, const Entry *entry)
 {
     const Backlog *backlog = entry ? &entry->backlog : &result->backlog;
-    const Counts *counts = entry ? &entry->tally.counts : &result->tally.counts;
+    const Tally *tally = entry ? &entry->tally : &result->tally;
+    const Counts *counts = &tally->counts;
     KeepUp keepup = {0};
-    /* Requests that never went out are a backlog that no latency explains. */
+    /* Only a server that was sent everything, and never stalled, gets the benefit of the doubt. */
     double unsent = (double)counts->outcomes[OUTCOME_UNSENT];
     if (backlog->late.total) {
+        /* A run of under 23 requests could never reach CHANCE, and gets less benefit of the doubt.
+         */
+        double threshold = fmax(CHANCE, pow(4 / (double)result->scheduled, 4));
         Curve curve = curve_of(backlog);
-        if (unsent > 0 || is_beyond_chance(&curve, (double)result->scheduled)) {
-            double most_us = MOST_CREDIT * (double)result->duration_ns / NS_PER_US;
-            keepup.behind = most_behind(&curve, fmin((double)backlog->fastest_us, most_us), unsent);
+        if (unsent > 0 || stall_measure(result).total_us > 0 ||
+            too_many_are_left(&curve, threshold) ||
+            none_is_quick(&curve, &tally->latency, threshold)) {
+            keepup.behind = most_behind(&curve, unsent);
             keepup.is_growing = was_slow_for_last_quarter(&curve);
         }
         free(curve.late_from);

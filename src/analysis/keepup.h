@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "result/result.h"
+#include "analysis/quiet.h"
+#include "analysis/stall.h"
 
 typedef struct {
     double ratio;    /* the share of the requests that were answered and not behind; NAN of none */
@@ -15,9 +16,3 @@ typedef struct {
 
 /* Of one entry of the result, or with NULL of the whole. */
 KeepUp keepup_test(const Result *result, const Entry *entry);
-
-/*
- * The quietest latency: the least time within which a stretch of at least this many requests in a
- * row were all answered. With fewer requests, the slowest of all; 0 with none.
- */
-double keepup_quiet_us(const Backlog *backlog, uint64_t least_count);

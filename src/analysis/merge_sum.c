@@ -82,7 +82,8 @@ static void add(Result *sum, const Result *part)
     /* Every shard sees the same stalls, so they are not added: the shard that saw most speaks. */
     if (histogram_sum_above_us(&part->stalls.lengths, 0, 0) >
         histogram_sum_above_us(&sum->stalls.lengths, 0, 0)) {
-        histogram_clear(&sum->stalls.lengths);
+        histogram_free(&sum->stalls.lengths);
+        sum->stalls = (Stalls){0};
         stalls_add(&sum->stalls, &part->stalls);
     }
     for (unsigned i = 0; i < part->entry_count; i++) {

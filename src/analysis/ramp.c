@@ -96,7 +96,7 @@ static double due_by(const Steps *steps, double time_s)
 static void mark_behind(const Result *result, Steps *steps)
 {
     uint64_t count = max_u64(STEP_MIN_REQUESTS, result->backlog.answered / BACKLOG_SLOTS);
-    double steady_s = keepup_quiet_us(&result->backlog, count) / 1e6, answered = 0, backlog = 0;
+    double steady_s = quiet_latency_us(&result->backlog, count) / 1e6, answered = 0, backlog = 0;
     for (Step *step = steps->items; step < steps->items + steps->count; step++) {
         answered += (double)step->stretch.arrived_ok;
         double before = backlog;

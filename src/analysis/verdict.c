@@ -11,7 +11,8 @@
 /* With no ok response for this long, in which this many were due, the server is gone. */
 enum { SILENT_US = 100 * 1000, SILENT_REQUESTS = 5 };
 
-/* A connection was passed over if it got nothing while the average one got this many responses. */
+/* A connection was passed over if it got nothing while the others, on average, got this many
+ * responses. */
 enum { SERVED_RESPONSES = 10 };
 
 /* A dropped packet holds up a response, so one for each thousand of them can decide the p99.9. */
@@ -27,8 +28,8 @@ static void set_rates(Result *result)
     if (result->shape.closed) {
         double duration_s = (double)result->duration_ns / NS_PER_S;
         result->target_rate = result->achieved_rate =
-            divide(result->evidence.window_arrived, duration_s);
-        result->ok_rate = divide(result->evidence.window_arrived_ok, duration_s);
+            divide(result->evidence.window_served, duration_s);
+        result->ok_rate = divide(result->evidence.window_served_ok, duration_s);
         result->rate_ratio = result->achieved_rate > 0 ? 1 : NAN;
         return;
     }
@@ -76,20 +77,27 @@ static Diagnosis diagnose_lost_time(const Result *result)
     double window_us = (double)result->duration_ns / NS_PER_US,
            connections = result->shape.connections;
     double depth = fmax(1, result->shape.depth - evidence->depth_withheld);
-    bool all_had_turns = evidence->window_arrived >= SERVED_RESPONSES * connections * depth;
+    bool all_had_turns =
+        evidence->window_arrived >=
+            SERVED_RESPONSES * (connections - evidence->unserved_connections) * depth &&
+        evidence->window_arrived > 0;
     double outage = evidence->outage_sum_us / (window_us * connections);
-    double unanswered = evidence->unanswered_sum_us / (window_us * connections * depth);
+    double wasted = evidence->wasted_sum_us / (window_us * connections * depth);
     double unserved = all_had_turns ? evidence->unserved_connections / connections : 0;
-    double stalled = blame_stalled_us(result) / window_us;
+    double stalled = stall_measure(result).inside_us / window_us;
+    double hung = evidence->hung_sum_us / (window_us * connections * depth);
 
     Diagnosis diagnosis =
         blamed(FINDING_STALLED, (Blame){REASON_STALL, LIMIT_SERVER, LIMIT_NONE}, NULL);
     /* A connection that was never served has spent its time in one of the other two ways. */
-    double failed = fmax(unserved, outage + unanswered);
-    if (failed > stalled) {
+    double failed = fmax(unserved, outage + wasted);
+    if (hung > 2 * stalled)
+        diagnosis.finding = FINDING_HUNG;
+    stalled = fmax(stalled, hung);
+    if (failed > stalled || unserved > stalled / 2) {
         Finding finding = outage >= failed / 2     ? FINDING_OUTAGE
                           : unserved >= failed / 2 ? FINDING_UNSERVED
-                                                   : FINDING_UNANSWERED;
+                                                   : FINDING_WASTED;
         diagnosis = blamed(finding, blame_errors(&result->tally), NULL);
     }
     diagnosis.lost_share = fmin(1, failed + stalled);
@@ -152,12 +160,13 @@ static Diagnosis diagnose(const Result *result)
         return diagnosis;
     double ok_share = result->shape.closed ? ok / scheduled : result->ok_rate / result->target_rate;
     if (has_many_errors || is_short(ok_share)) {
-        if (!is_short(ok_share + stopped / scheduled) && !keepup_test(result, NULL).is_growing)
+        if (!is_short(ok_share + stopped / scheduled) && !keepup_test(result, NULL).is_growing &&
+            stall_measure(result).inside_us == 0)
             return unmeasured(FINDING_CUT_SHORT, LIMIT_NONE);
         Blame blame = blame_shortfall(result);
         return blamed(blame.reason == REASON_ERRORS ? FINDING_ERRORS : FINDING_BEHIND, blame, NULL);
     }
-    if (result->shape.closed && !(result->achieved_rate > 0))
+    if (result->shape.closed && result->evidence.window_arrived == 0)
         return unmeasured(FINDING_NO_RATE, LIMIT_NONE);
     const IdleFacts *idle = &result->connections.idle;
     if (diagnose_entries(result, &diagnosis) || diagnose_idle(idle, &diagnosis))

@@ -6,7 +6,8 @@
 /* Below this, lag is the cost of a wake-up and not worth a note. */
 enum { NOTABLE_LAG_US = 100, NOTABLE_PAUSE_US = 100 * 1000 };
 
-/* Above this share of a thread, work on idle connections shows in the p99 or a closed loop's rate. */
+/* Above this share of a thread, work on idle connections shows in the p99 or a closed loop's rate.
+ */
 #define NOTABLE_IDLE_SHARE 0.01
 
 static void add_note(Result *result, Buffer *note)
@@ -18,10 +19,12 @@ static void add_note(Result *result, Buffer *note)
 static void note_connections(Result *result)
 {
     const ConnectionFacts *facts = &result->connections;
-    if (facts->established && facts->established < result->shape.connections && !result->shape.max_connections) {
+    if (facts->established && facts->established < result->shape.connections &&
+        !result->shape.max_connections) {
         Buffer note = {0};
         buffer_printf(&note, "Only %s of %s connections were up at the start",
-                      units_count((double)facts->established).text, units_count(result->shape.connections).text);
+                      units_count((double)facts->established).text,
+                      units_count(result->shape.connections).text);
         Cause cause = CAUSE_NONE + 1;
         while (cause < CAUSE_TIMEOUT && !result->cause_details[cause])
             cause++;
@@ -32,8 +35,10 @@ static void note_connections(Result *result)
         add_note(result, &note);
     }
     if (result->evidence.depth_withheld > 0)
-        verdict_note(&result->verdict, "The server allows only %.0f streams on a connection, not the %u asked for.",
-                     fmax(1, result->shape.depth - result->evidence.depth_withheld), result->shape.depth);
+        verdict_note(&result->verdict,
+                     "The server allows only %.0f streams on a connection, not the %u asked for.",
+                     fmax(1, result->shape.depth - result->evidence.depth_withheld),
+                     result->shape.depth);
 }
 
 static void note_generator(Result *result)
@@ -60,10 +65,11 @@ static void note_generator(Result *result)
             "times may include some of the generator's delay.",
             units_share(fmin(1, evidence->late_reads / responses)).text);
     if (evidence->idle_share > NOTABLE_IDLE_SHARE)
-        verdict_note(verdict,
-                     "The idle connections took %s of a generator thread's time, which may have delayed "
-                     "requests. A longer --ramp-up or more threads (-t) would lessen that.",
-                     units_share(evidence->idle_share).text);
+        verdict_note(
+            verdict,
+            "The idle connections took %s of a generator thread's time, which may have delayed "
+            "requests. A longer --ramp-up or more threads (-t) would lessen that.",
+            units_share(evidence->idle_share).text);
     if (result->start_late_ns > 0)
         verdict_note(verdict, "The load began %s after --start-at.",
                      units_time((double)result->start_late_ns / NS_PER_US).text);
@@ -89,7 +95,7 @@ void diagnosis_add_notes(Result *result, const Diagnosis *diagnosis)
         verdict_note(&result->verdict,
                      "Closed-loop latency hides stalls, because a waiting connection sends "
                      "nothing. Set a rate with -R to see what users would wait.");
-    if (diagnosis->blame.reason != REASON_STALL && blame_stalled_us(result) > 0) {
+    if (diagnosis->blame.reason != REASON_STALL && stall_measure(result).total_us > 0) {
         Buffer note = {0};
         diagnosis_append_stall(&note, result);
         add_note(result, &note);

@@ -21,16 +21,20 @@ void diagnosis_append_cause(Buffer *out, const Result *result, const Tally *tall
 {
     const char *detail = result->cause_details[cause];
     buffer_printf(out, "%s", cause_words(cause));
-    if (cause == CAUSE_STATUS && unexpected_status(tally))
-        buffer_printf(out, ", such as %u", unexpected_status(tally));
-    if (detail && *detail)
+    unsigned status = cause == CAUSE_STATUS ? unexpected_status(tally) : 0;
+    if (status)
+        buffer_printf(out, tally->statuses[status] == tally->causes[cause] ? " %u" : ", such as %u",
+                      status);
+    /* The kernel's words for a cause often only repeat ours. */
+    if (detail && *detail &&
+        strncasecmp(detail, cause_words(cause), strlen(cause_words(cause))) != 0)
         buffer_printf(out, " (%s)", detail);
 }
 
 void diagnosis_append_stall(Buffer *out, const Result *result)
 {
     const Stalls *stalls = &result->stalls;
-    double longest_us = (double)stalls->lengths.max_us, all_us = blame_stalled_us(result);
+    double longest_us = (double)stalls->lengths.max_us, all_us = stall_measure(result).total_us;
     buffer_printf(out, "The server stalled for %s, starting at %.2f s", units_time(longest_us).text,
                   (double)stalls->longest_at_ns / NS_PER_S);
     if (all_us > longest_us + (double)STALL_LEAST_NS / NS_PER_US / 2)
@@ -85,7 +89,8 @@ static void append_errors(Buffer *out, const Result *result, const Entry *entry)
     double errors = blame_error_count(tally), late = never_sent(tally);
     double total = (double)counts_total(&tally->counts);
     if (!cause) {
-        buffer_printf(out, "%s of the requests were shed or never sent.", units_share(late / total).text);
+        buffer_printf(out, "%s of the requests were shed or never sent.",
+                      units_share(late / total).text);
         return;
     }
     buffer_printf(out, "%s of the requests", units_share(errors / (total - late)).text);
@@ -105,7 +110,8 @@ static void append_idle_losses(Buffer *out, const IdleFacts *idle)
     IdleCounts counts = idle->counts;
     uint64_t untried = idle->due - counts.opened - counts.failed;
     buffer_printf(out, "Only %s of the %s idle connections were open at the end",
-                  units_count((double)idle_counts_open(counts)).text, units_count((double)idle->due).text);
+                  units_count((double)idle_counts_open(counts)).text,
+                  units_count((double)idle->due).text);
     if (counts.closed)
         buffer_printf(out, "; the server closed %s", units_count((double)counts.closed).text);
     if (counts.failed)
@@ -119,7 +125,8 @@ static void append_idle_losses(Buffer *out, const IdleFacts *idle)
 static const char *idle_advice(const Result *result, const Diagnosis *diagnosis)
 {
     if (diagnosis->blame.limit != LIMIT_GENERATOR)
-        return "Look at the server's limit on connections and its keep-alive timeout, or lower --idle.";
+        return "Look at the server's limit on connections and its keep-alive timeout, or lower "
+               "--idle.";
     return result->connections.idle.failed_locally ? "Spread them with --bind or --addr-span."
                                                    : "Lengthen --ramp-up, or add threads (-t).";
 }
@@ -137,15 +144,16 @@ static void append_held(Buffer *out, const Result *result, const Diagnosis *diag
         buffer_printf(out, " ");
     }
     if (diagnosis->blame.limit == LIMIT_GENERATOR) {
-        buffer_printf(out, "The generator was the busy side at %s req/s, so the server may take more. %s",
-                      units_count(result->achieved_rate).text, generator_advice(result));
+        buffer_printf(
+            out, "The generator was the busy side at %s req/s, so the server may take more. %s",
+            units_count(result->achieved_rate).text, generator_advice(result));
         return;
     }
     if (shape->closed)
         buffer_printf(out, "The server answered %s req/s", units_count(result->achieved_rate).text);
     else if (shape->rate_start != shape->rate_end)
-        buffer_printf(out, "The ramp from %s to %s req/s held overall", units_count(shape->rate_start).text,
-                      units_count(shape->rate_end).text);
+        buffer_printf(out, "The ramp from %s to %s req/s held overall",
+                      units_count(shape->rate_start).text, units_count(shape->rate_end).text);
     else
         buffer_printf(out, "The rate of %s req/s held", units_count(result->target_rate).text);
     if (diagnosis->status == VERDICT_HELD)
@@ -182,20 +190,25 @@ static void append_pool_advice(Buffer *out, const Result *result)
 {
     const LoadShape *shape = &result->shape;
     if (shape->connections < shape->max_connections) {
-        buffer_printf(out, " New connections did not come up fast enough: open them first, with -c.");
+        buffer_printf(out,
+                      " New connections did not come up fast enough: open them first, with -c.");
         return;
     }
     /* As the options count them: over all shards. */
     double service_us = histogram_summary(&result->tally.service).mean;
     double connections = (double)shape->connections * result->shard_count;
-    double needed = ceil(fmax(shape->rate_start, shape->rate_end) * result->shard_count * service_us /
-                         1e6 / usable_depth(result));
+    double needed = ceil(fmax(shape->rate_start, shape->rate_end) * result->shard_count *
+                         service_us / 1e6 / usable_depth(result));
     if (needed >= connections)
-        buffer_printf(out, " Each request took %s, so this rate needs at least %.0f connections, not %.0f.",
-                      units_time(service_us).text, fmax(needed, connections + 1), connections);
-    buffer_printf(out, " To tell which, %s%s.",
-                  shape->max_connections ? "raise --max-connections" : "raise -c or leave it out",
-                  has_streams(result) && result->evidence.depth_withheld == 0 ? ", or raise --streams" : "");
+        buffer_printf(
+            out, " Each request took %s, so this rate needs at least %.0f connections, not %.0f.",
+            units_time(service_us).text, fmax(needed, connections + 1), connections);
+    buffer_printf(
+        out, " To tell which, %s%s.",
+        result->evidence.connections_withheld > 0 ? "raise the limit on descriptors (ulimit -n)"
+        : shape->max_connections                  ? "raise --max-connections"
+                                                  : "raise -c or leave it out",
+        has_streams(result) && result->evidence.depth_withheld == 0 ? ", or raise --streams" : "");
 }
 
 static void append_server_advice(Buffer *out, const Result *result, const Entry *entry)
@@ -206,7 +219,8 @@ static void append_server_advice(Buffer *out, const Result *result, const Entry 
         buffer_printf(out, " Its service time grew from %s to %s.", units_time(from_us).text,
                       units_time(to_us).text);
     buffer_printf(out, usable_depth(result) > 1 && !has_streams(result)
-                           ? " In a pipeline requests also wait for each other, so try more connections, or lower the rate."
+                           ? " In a pipeline requests also wait for each other, so try more "
+                             "connections, or lower the rate."
                            : " Lower the rate, or let 'tactus find' look for its limit.");
 }
 
@@ -248,9 +262,13 @@ static void append_lost_time(Buffer *out, const Result *result, const Diagnosis 
                       units_count(result->shape.connections).text);
     else
         buffer_printf(out, diagnosis->finding == FINDING_OUTAGE ? "Connections were down"
-                                                                : "Requests went unanswered");
-    buffer_printf(out, ": that took %s of the connections' time, in which a closed loop sends almost nothing.",
-                  units_share(diagnosis->lost_share).text);
+                           : diagnosis->finding == FINDING_HUNG
+                               ? "Some requests hung while others were answered"
+                               : "Requests were slow to fail");
+    buffer_printf(
+        out,
+        ": that took %s of the connections' time, in which a closed loop sends almost nothing.",
+        units_share(diagnosis->lost_share).text);
     if (blame_main_error(&result->tally)) {
         buffer_printf(out, " ");
         append_errors(out, result, NULL);
@@ -274,11 +292,18 @@ static void append_strays(Buffer *out, const Result *result)
 {
     Figure count = units_count(result->evidence.stray_messages);
     if (result->protocol && strcmp(result->protocol, "WebSocket") == 0)
-        buffer_printf(out, "The server sent messages that answered no request (%s seen), such as broadcasts or "
-                           "heartbeats. Others will have been taken for replies, so no time can be believed.", count.text);
+        buffer_printf(
+            out,
+            "The server sent messages that answered no request (%s seen), such as broadcasts or "
+            "heartbeats. Others will have been taken for replies, so no time can be believed.",
+            count.text);
     else
-        buffer_printf(out, "The server sent responses that answered no request (%s seen), as when it answers "
-                           "twice. Others may have been taken for the next request's, so no count or time can be believed.", count.text);
+        buffer_printf(
+            out,
+            "The server sent responses that answered no request (%s seen), as when it answers "
+            "twice. Others may have been taken for the next request's, so no count or time can be "
+            "believed.",
+            count.text);
 }
 
 static void append_finding(Buffer *out, const Result *result, const Diagnosis *diagnosis)
@@ -301,8 +326,10 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
                       units_count(result->evidence.dropped_packets).text);
         break;
     case FINDING_WENT_SILENT:
-        buffer_printf(out, "The server stopped working: nothing was ok after %.2f s. ", result->evidence.last_ok_us / 1e6);
-        __attribute__((fallthrough));
+        buffer_printf(out, "The server stopped working: nothing was ok after %.2f s. ",
+                      result->evidence.last_ok_us / 1e6);
+        append_errors(out, result, NULL);
+        break;
     case FINDING_ERRORS:
         append_errors(out, result, diagnosis->entry);
         buffer_printf(out, " %s", advice_on(blame_main_error(tally)));
@@ -311,15 +338,20 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
         append_behind(out, result, diagnosis);
         break;
     case FINDING_CUT_SHORT:
-        buffer_printf(out, "%s of the requests were still in flight when the run was stopped. Let it run for longer.",
-                      units_share((double)tally->causes[CAUSE_INTERRUPTED] / (double)result->scheduled).text);
+        buffer_printf(
+            out,
+            "%s of the requests were still in flight when the run was stopped. Let it run for "
+            "longer.",
+            units_share((double)tally->causes[CAUSE_INTERRUPTED] / (double)result->scheduled).text);
         break;
     case FINDING_IDLE_LOST:
         append_idle_losses(out, &result->connections.idle);
         buffer_printf(out, " %s", idle_advice(result, diagnosis));
         break;
     case FINDING_NO_RATE:
-        buffer_printf(out, "Every response came after the run's end, so it shows no rate. Run it for longer.");
+        buffer_printf(
+            out,
+            "Every response came after the run's end, so it shows no rate. Run it for longer.");
         break;
     default:
         append_lost_time(out, result, diagnosis);
@@ -334,8 +366,9 @@ char *diagnosis_message(const Result *result, const Diagnosis *diagnosis)
     bool leads_with_knee = ramp.outcome == RAMP_FELL_BEHIND && diagnosis->finding != FINDING_STRAYS;
     if (leads_with_knee)
         buffer_printf(&out, "%s", ramp.message);
-    bool knee_says_all = leads_with_knee && ramp.limit == LIMIT_SERVER &&
-                         (diagnosis->status == VERDICT_OVERLOADED || diagnosis->status == VERDICT_HELD);
+    bool knee_says_all =
+        leads_with_knee && ramp.limit == LIMIT_SERVER &&
+        (diagnosis->status == VERDICT_OVERLOADED || diagnosis->status == VERDICT_HELD);
     if (!knee_says_all) {
         buffer_printf(&out, "%s", leads_with_knee ? " " : "");
         append_finding(&out, result, diagnosis);

@@ -22,7 +22,8 @@ typedef struct {
     /* The window opens at this time, and any warm-up comes before it. */
     void (*begin)(Arrivals *, int64_t origin_ns);
 
-    /* How many requests should go in one write, on one of `free_count` connections with this room. */
+    /* How many requests should go in one write, on one of `free_count` connections with this room.
+     */
     uint32_t (*batch_size)(Arrivals *, int64_t now_ns, uint32_t room, uint32_t free_count);
 
     /* Takes a ticket that is due, for the last request of a write or an earlier one. */
@@ -63,5 +64,9 @@ void deal_free(Deal *deal);
 
 Arrivals *arrivals_paced(Deal *deal, uint32_t thread, Transport *transport);
 
-/* A script's delay() makes each of the thread's connections a user, who waits between requests. */
-Arrivals *arrivals_closed(const Plan *plan, const Lane *lane, Feed *feed);
+/*
+ * With -n, the threads claim requests from one count, so that a slow thread leaves its share to the
+ * others. A script's delay() makes each connection a user, who waits between requests.
+ */
+Arrivals *arrivals_closed(const Plan *plan, const Schedule *schedule, uint32_t connections,
+                          _Atomic uint64_t *claimed, Feed *feed);

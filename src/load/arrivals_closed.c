@@ -1,5 +1,6 @@
 /* A closed loop: a request is due at the moment that it can be sent, so none ever waits. */
 #include <assert.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/deadlines.h"
@@ -10,7 +11,10 @@ typedef struct {
     Arrivals arrivals;
     Feed *feed;
     int64_t warmup_ns, origin_ns, end_ns;
-    uint64_t quota, taken; /* of the window's requests; the warm-up's are not counted */
+    /* Of the window's requests; the warm-up's are not counted. */
+    uint64_t quota;            /* for all threads, or UINT64_MAX */
+    _Atomic uint64_t *claimed; /* by all threads; it may pass the quota */
+    uint64_t in_hand, taken;   /* this thread's: claimed and not yet taken, and taken */
 
     /* With a script's delay(): when each user who is not waiting for a response sends again. */
     Deadline *users;
@@ -26,11 +30,25 @@ static Closed *closed_of(Arrivals *arrivals)
 static void publish(Closed *closed, int64_t now_ns)
 {
     Arrivals *arrivals = &closed->arrivals;
-    arrivals->is_used_up = closed->taken == closed->quota;
+    arrivals->is_used_up =
+        !closed->in_hand && closed->quota != UINT64_MAX && *closed->claimed >= closed->quota;
     arrivals->is_over |= arrivals->is_used_up || now_ns >= closed->end_ns;
     arrivals->next_due_ns = arrivals->is_over ? NEVER_NS
                             : closed->users   ? deadlines_next_ns(&closed->thinking)
                                               : closed->origin_ns - closed->warmup_ns;
+}
+
+/* Tries to have this many in hand, and gives how many of them it has. */
+static uint64_t claim(Closed *closed, uint64_t count)
+{
+    if (closed->quota == UINT64_MAX)
+        return closed->in_hand = count;
+    if (count > closed->in_hand) {
+        uint64_t wanted = min_u64(count - closed->in_hand, closed->quota);
+        uint64_t before = atomic_fetch_add_explicit(closed->claimed, wanted, memory_order_relaxed);
+        closed->in_hand += min_u64(wanted, closed->quota - min_u64(before, closed->quota));
+    }
+    return min_u64(count, closed->in_hand);
 }
 
 static void hear(Arrivals *arrivals, uint32_t user, int64_t finish_ns)
@@ -57,14 +75,15 @@ static void begin(Arrivals *arrivals, int64_t origin_ns)
 static uint32_t batch_size(Arrivals *arrivals, int64_t now_ns, uint32_t room,
                            __attribute__((unused)) uint32_t free_count)
 {
-    const Closed *closed = closed_of(arrivals);
-    return now_ns < closed->origin_ns ? room : (uint32_t)min_u64(room, closed->quota - closed->taken);
+    Closed *closed = closed_of(arrivals);
+    return now_ns < closed->origin_ns ? room : (uint32_t)claim(closed, room);
 }
 
 static bool take(Arrivals *arrivals, int64_t now_ns, bool ends_batch, Ticket *ticket)
 {
     Closed *closed = closed_of(arrivals);
-    if (closed->taken == closed->quota)
+    bool counts = now_ns >= closed->origin_ns;
+    if (counts && !claim(closed, 1))
         return false;
     *ticket = (Ticket){.due_ns = now_ns};
     if (closed->users && ends_batch) {
@@ -72,7 +91,8 @@ static bool take(Arrivals *arrivals, int64_t now_ns, bool ends_batch, Ticket *ti
         assert(user);
         ticket->user = (uint32_t)(user - closed->users) + 1;
     }
-    closed->taken += now_ns >= closed->origin_ns;
+    closed->in_hand -= counts;
+    closed->taken += counts;
     publish(closed, now_ns);
     return true;
 }
@@ -82,7 +102,8 @@ static uint64_t skip(Arrivals *arrivals, int64_t before_ns, uint64_t limit)
     Closed *closed = closed_of(arrivals);
     if (arrivals->is_over || before_ns <= closed->origin_ns)
         return 0;
-    uint64_t count = min_u64(limit, closed->quota - closed->taken);
+    uint64_t count = claim(closed, limit);
+    closed->in_hand -= count;
     closed->taken += count;
     publish(closed, before_ns);
     return count;
@@ -121,16 +142,21 @@ static const ArrivalsKind CLOSED = {.begin = begin,
                                     .scheduled = scheduled,
                                     .free = free_closed};
 
-Arrivals *arrivals_closed(const Plan *plan, const Lane *lane, Feed *feed)
+Arrivals *arrivals_closed(const Plan *plan, const Schedule *schedule, uint32_t connections,
+                          _Atomic uint64_t *claimed, Feed *feed)
 {
+    Lane shard;
+    lane_init(&shard, schedule, 0, 1, 1);
     Closed *closed = memory_new(1, sizeof *closed);
-    *closed = (Closed){.arrivals = {.kind = &CLOSED, .next_due_ns = NEVER_NS, .waiting_ns = NEVER_NS},
-                       .feed = feed,
-                       .warmup_ns = plan->warmup_ns,
-                       .end_ns = NEVER_NS,
-                       .quota = lane_count_before(lane, 1, UINT64_MAX)};
+    *closed =
+        (Closed){.arrivals = {.kind = &CLOSED, .next_due_ns = NEVER_NS, .waiting_ns = NEVER_NS},
+                 .feed = feed,
+                 .warmup_ns = plan->warmup_ns,
+                 .end_ns = NEVER_NS,
+                 .quota = plan->requests ? lane_count_before(&shard, 1, UINT64_MAX) : UINT64_MAX,
+                 .claimed = claimed};
     if (source_traits(plan->source)->delays) {
-        closed->user_count = lane->own_connections;
+        closed->user_count = connections;
         closed->users = memory_new(closed->user_count, sizeof *closed->users);
     }
     return &closed->arrivals;

@@ -136,6 +136,27 @@ static void note_response(Ledger *ledger, const Sample *sample)
                          ledger->end_ns);
 }
 
+/* How a closed loop spent this much of one connection's time. */
+static void weigh_time(Ledger *ledger, const Sample *sample)
+{
+    Evidence *evidence = &ledger->evidence;
+    int64_t service_ns = sample->finish_ns - sample->sent_ns;
+    int64_t inside_ns = ledger_inside_ns(ledger, sample->sent_ns, sample->finish_ns);
+    bool is_ok = sample->ending.outcome == OUTCOME_OK, is_over = sample->finish_ns < ledger->end_ns;
+    if (has_response(sample->ending) && (inside_ns || (is_over && sample->sent_ns >= 0))) {
+        double part = inside_ns == service_ns ? 1 : (double)inside_ns / (double)service_ns;
+        evidence->window_served += part;
+        evidence->window_served_ok += is_ok ? part : 0;
+    }
+    if (!is_ok && sample->ending.cause != CAUSE_INTERRUPTED)
+        evidence->wasted_sum_us += (double)inside_ns * 1e-3;
+    else if (is_over)
+        ledger->longest_inside_ns = max_ns(ledger->longest_inside_ns, service_ns);
+    else if (ledger->longest_inside_ns &&
+             inside_ns - sample->doubt_ns > STALL_LEAST_NS + 2 * ledger->longest_inside_ns)
+        evidence->hung_sum_us += (double)inside_ns * 1e-3;
+}
+
 void ledger_record(Ledger *ledger, const Sample *sample)
 {
     assert(sample->queue_ns >= 0 && lag_ns_of(sample) >= 0 && sample->sent_ns <= sample->finish_ns);
@@ -143,9 +164,10 @@ void ledger_record(Ledger *ledger, const Sample *sample)
     ledger->last_finish_ns = max_ns(ledger->last_finish_ns, sample->finish_ns);
     if (has_response(sample->ending))
         note_response(ledger, sample);
-    else if (sample->ending.cause != CAUSE_INTERRUPTED)
-        evidence->unanswered_sum_us +=
-            (double)ledger_inside_ns(ledger, sample->sent_ns, sample->finish_ns) * 1e-3;
+    else if (sample->ending.cause == CAUSE_INTERRUPTED)
+        silences_note_answer(&ledger->silences, sample->sent_ns, sample->finish_ns, ledger->end_ns);
+    if (!ledger->paced)
+        weigh_time(ledger, sample);
     if (sample->due_ns < 0)
         return;
 

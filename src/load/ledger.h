@@ -23,6 +23,7 @@ typedef struct {
     int64_t due_end_ns; /* of its schedule, which is sooner when -n is sent late */
     int64_t last_finish_ns, last_ok_ns;
     int64_t longest_service_ns; /* of a response */
+    int64_t longest_inside_ns;  /* of an ok one that came inside a closed loop's window */
     uint64_t timeout_us;
     bool paced, omit_timeouts;
     uint64_t retries;

@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 
-/* Which list a member is in. A closed one that is IDLE connects when a request takes it. */
-enum { PLACE_NONE, PLACE_IDLE, PLACE_OPEN, PLACE_WAITING };
+/* Which list a member is in. A closed one that has room connects when a request takes it. */
+enum { PLACE_NONE, PLACE_IDLE, PLACE_RESERVE, PLACE_OPEN, PLACE_WAITING };
 
 /* How a member is counted. */
 enum { STAGE_CLOSED, STAGE_COMING, STAGE_UP };
@@ -32,14 +32,14 @@ static int64_t now_ns(const Pool *pool)
 
 static void move(Pool *pool, PoolMember *member, uint8_t place)
 {
-    pool->free_count -= member->place == PLACE_IDLE || member->place == PLACE_OPEN;
-    pool->free_count += place == PLACE_IDLE || place == PLACE_OPEN;
+    ListNode *const lists[] = {NULL, &pool->idle, &pool->reserve, &pool->open, &pool->waiting};
+    pool->free_count -= member->place != PLACE_NONE && member->place != PLACE_WAITING;
+    pool->free_count += place != PLACE_NONE && place != PLACE_WAITING;
+    pool->open_count -= member->place == PLACE_OPEN;
+    pool->open_count += place == PLACE_OPEN;
     list_remove(&member->node);
     if (place != PLACE_NONE)
-        list_append(place == PLACE_IDLE   ? &pool->idle
-                    : place == PLACE_OPEN ? &pool->open
-                                          : &pool->waiting,
-                    &member->node);
+        list_append(lists[place], &member->node);
     member->place = place;
 }
 
@@ -60,6 +60,17 @@ static void count_stage(Pool *pool, PoolMember *member)
     assert(pool->coming_count + pool->up_count <= pool->count);
 }
 
+/*
+ * A server may take only so many connections, and close or ignore the rest. So those that a growing
+ * pool opened just in case, or that the server closed, get a request only when it is needed.
+ */
+static bool is_reserve(const Pool *pool, const PoolMember *member)
+{
+    bool is_extra = member >= pool->members + pool->spec.first_count;
+    return pool->spec.plan->pool_grows && (member->connection.state == CONNECTION_CLOSED ||
+                                           (is_extra && !member->connection.answered));
+}
+
 /* Brings a member's list and counts into line with its connection, after any change to that. */
 static void place(Pool *pool, PoolMember *member)
 {
@@ -71,7 +82,10 @@ static void place(Pool *pool, PoolMember *member)
         member->free_since_ns = turn_punctual_end_ns(&connection->turn);
     pool->room += (uint64_t)room - member->room;
     member->room = (uint16_t)room;
-    uint8_t wanted = !room ? PLACE_NONE : is_busy ? PLACE_OPEN : PLACE_IDLE;
+    uint8_t wanted = !room                      ? PLACE_NONE
+                     : is_busy                  ? PLACE_OPEN
+                     : is_reserve(pool, member) ? PLACE_RESERVE
+                                                : PLACE_IDLE;
     if (member->place != PLACE_WAITING && member->place != wanted)
         move(pool, member, wanted);
     count_stage(pool, member);
@@ -232,6 +246,7 @@ void pool_init(Pool *pool, const PoolSpec *spec, Wire *wire)
                    .quickest_attempt_ns = NEVER_NS,
                    .pacer = pacer_make(spec->threads)};
     list_init(&pool->idle);
+    list_init(&pool->reserve);
     list_init(&pool->open);
     list_init(&pool->waiting);
     routes_init(&pool->routes, spec->plan, spec->addresses, wire->feed,
@@ -308,10 +323,15 @@ int64_t pool_next_timer_ns(const Pool *pool)
 
 bool pool_grow(Pool *pool)
 {
-    uint64_t capacity = pool->facts.least_capacity;
-    uint64_t coming_room = pool->spec.plan->connect_each ? 0 : pool->coming_count * capacity;
-    if (pool->count == pool->spec.most_count || !pool->is_needed ||
-        pool->room + coming_room >= pool->spare_room)
+    if (pool->count == pool->spec.most_count || !pool->is_needed)
+        return false;
+    /* In a pipeline a request waits for those before it, so only streams are room to rely on. */
+    uint64_t room = pool->wire->protocol->cancel
+                        ? pool->room + (uint64_t)pool->coming_count * pool->facts.least_capacity
+                        : pool->free_count - pool->open_count + pool->coming_count;
+    if (pool->spec.plan->connect_each)
+        room = pool->free_count;
+    if (room >= pool->spare_room)
         return false;
     add_member(pool);
     return true;

@@ -48,10 +48,12 @@ typedef struct {
     bool is_needed;     /* more requests may fall due; the owner clears it */
 
     ListNode idle;       /* with nothing in flight, the longest idle first */
+    ListNode reserve;    /* idle too, but used only when those are all busy */
     ListNode open;       /* with some in flight and room for more */
     ListNode waiting;    /* to connect, when the pacer allows */
-    uint32_t free_count; /* in `idle` and `open` */
-    uint64_t room;       /* on those */
+    uint32_t free_count; /* in the first three */
+    uint32_t open_count;
+    uint64_t room; /* on those */
     uint32_t coming_count, up_count;
     uint32_t first_attempts;
     uint32_t spare_room; /* what a growing pool keeps in hand */
@@ -80,7 +82,9 @@ bool pool_become_ready(Pool *pool);
 static inline PoolMember *pool_next(const Pool *pool)
 {
     /* Behind another request, one could wait for it, so an idle connection comes first. */
-    const ListNode *list = list_is_empty(&pool->idle) ? &pool->open : &pool->idle;
+    const ListNode *list = !list_is_empty(&pool->idle)      ? &pool->idle
+                           : !list_is_empty(&pool->reserve) ? &pool->reserve
+                                                            : &pool->open;
     return list_is_empty(list) ? NULL : CONTAINER_OF(list->next, PoolMember, node);
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     Schedule schedule;
     LoadShape shape;
     AddressList addresses;
+    uint32_t connections_withheld;
     Deal *deal;
     Worker *workers;
     Collector collector;
@@ -81,10 +82,16 @@ static bool size_up(Run *run, const Host *host, Error *error)
     uint32_t most = (uint32_t)max_u64(shape->connections, shape->max_connections);
     shape->threads = host_choose_threads(host, run->plan, most);
     shape->connections = (uint32_t)max_u64(shape->connections, shape->threads);
+    /* The first connections take turns, so each address should have as many as the next. */
+    uint32_t addresses = run->addresses.count;
+    shape->connections =
+        (uint32_t)min_u64(most, (shape->connections + addresses - 1) / addresses * addresses);
     uint32_t sockets = run->platform->reserve_sockets(
         run->platform, shape->connections + shape->idle, most + shape->idle, shape->threads, error);
-    if (sockets && shape->max_connections)
+    if (sockets && shape->max_connections) {
+        run->connections_withheld = shape->max_connections + shape->idle - sockets;
         shape->max_connections = sockets - shape->idle;
+    }
     return sockets > 0;
 }
 
@@ -222,6 +229,7 @@ static void report(Run *run, bool began, Result *result)
         report_failed_connects(result, pacer->first_failure, pacer->failures);
     }
 
+    result->evidence.connections_withheld = run->connections_withheld;
     shape->connections = connections;
     shape->depth = (uint32_t)min_u64(shape->depth, run->workers[0].wire.requests_per_connection);
     /* A ramp that was cut short offered only its first part. */

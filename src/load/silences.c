@@ -13,9 +13,9 @@ enum {
 void silences_close(Silences *silences, int64_t end_ns)
 {
     int64_t from_ns = max_ns(0, silences->stalled_from_ns);
-    int64_t length_ns = min_ns(silences->to_ns, end_ns) - from_ns;
-    if (length_ns >= STALL_LEAST_NS)
-        stalls_record(&silences->stalls, from_ns, length_ns);
+    int64_t length_ns = silences->to_ns - from_ns;
+    if (length_ns >= STALL_LEAST_NS && from_ns < end_ns)
+        stalls_record(&silences->stalls, from_ns, length_ns, end_ns);
     silences->stalled_from_ns = silences->to_ns;
 }
 

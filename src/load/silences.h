@@ -1,8 +1,8 @@
 /*
- * Finds the times when the whole server stopped answering. A silence is a gap between two responses,
- * on any connections of any threads. It was a stall as far as some request spent it waiting and was
- * then answered promptly: a gap among requests that are slow anyway is no stall, nor is one in which
- * nothing was asked. Times are from the window's start.
+ * Finds the times when the whole server stopped answering. A silence is a gap between two
+ * responses, on any connections of any threads. It was a stall as far as some request spent it
+ * waiting and was then answered promptly: a gap among requests that are slow anyway is no stall,
+ * nor is one in which nothing was asked. Times are from the window's start.
  */
 #pragma once
 
@@ -18,7 +18,8 @@ typedef struct {
     Stalls stalls;
 } Silences;
 
-/* Hears of a response. Only what lies before `end_ns` counts. */
+/* Hears of a response, or that we gave up on one. Only a silence that began before `end_ns` counts.
+ */
 void silences_note_answer(Silences *silences, int64_t sent_ns, int64_t arrival_ns, int64_t end_ns);
 
 /* Adds the latest silence to `stalls`, if it was one. */

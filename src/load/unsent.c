@@ -31,7 +31,8 @@ static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, in
     while (arrivals->waiting_ns < before_ns) {
         int64_t due_ns = arrivals->waiting_ns, age_ns = now_ns - due_ns;
         uint64_t low_us = histogram_bucket_low_us(histogram_bucket(ledger_to_us(age_ns)));
-        int64_t until_ns = min_ns(before_ns, now_ns - (int64_t)low_us * NS_PER_US + NS_PER_US / 2 + 1);
+        int64_t until_ns =
+            min_ns(before_ns, now_ns - (int64_t)low_us * NS_PER_US + NS_PER_US / 2 + 1);
         if (ending.outcome == OUTCOME_SHED) { /* these are in no bucket */
             until_ns = before_ns;
             age_ns -= (before_ns - due_ns) / 2;
@@ -79,7 +80,7 @@ int64_t unsent_review(Unsent *unsent, int64_t now_ns)
 {
     Pool *pool = unsent->pool;
     Cause outage = pool_outage(pool);
-    if (outage && pool->failed_probes && unsent->plan->closed)
+    if (outage && unsent->plan->closed)
         count_failed_probes(unsent, now_ns);
     pool->failed_probes = 0;
     if (pool->free_count)
@@ -90,7 +91,8 @@ int64_t unsent_review(Unsent *unsent, int64_t now_ns)
     int64_t waiting_ns = unsent->arrivals->waiting_ns;
     if (outage || waiting_ns == NEVER_NS)
         return waiting_ns;
-    return unsent->plan->deadline_ns ? waiting_ns + unsent->plan->deadline_ns + SHED_STEP_NS : NEVER_NS;
+    return unsent->plan->deadline_ns ? waiting_ns + unsent->plan->deadline_ns + SHED_STEP_NS
+                                     : NEVER_NS;
 }
 
 void unsent_abandon(Unsent *unsent, int64_t now_ns)

@@ -14,6 +14,7 @@ enum {
     STOP_GRACE_NS = NS_PER_S,
     /* Not running for this long is a pause. No sleep is longer, so that every pause shows. */
     PAUSE_NS = 100 * NS_PER_MS,
+    /* For stray responses, unless the server usually takes longer than this. */
     LONGEST_LISTEN_NS = 500 * NS_PER_MS,
 };
 
@@ -26,10 +27,8 @@ bool worker_init(Worker *worker, const WorkerSpec *spec, Error *error)
     const Plan *plan = worker->plan = spec->pool.plan;
     worker->spec = *spec;
     worker->timing = (Timing){.transport = transport, .may_spin = spec->may_spin && !plan->closed};
-    Lane lane;
-    lane_init(&lane, spec->schedule, spec->pool.thread, spec->shape->threads,
-              spec->shape->connections);
-    worker->arrivals = plan->closed ? arrivals_closed(plan, &lane, spec->feed)
+    worker->arrivals = plan->closed ? arrivals_closed(plan, spec->schedule, spec->pool.first_count,
+                                                      &spec->control->claimed, spec->feed)
                                     : arrivals_paced(spec->deal, spec->pool.thread, transport);
     flights_init(&worker->flights, plan);
     wire_init(&worker->wire, plan, spec->shape->depth, &worker->timing, &worker->flights,
@@ -375,6 +374,11 @@ static void close_books(Worker *worker)
     assert(list_is_empty(&worker->flights.timed) && list_is_empty(&worker->flights.moved));
 }
 
+static int64_t usual_service_ns(const Worker *worker)
+{
+    return (int64_t)histogram_percentile_us(&worker->ledger.whole.service, 50) * NS_PER_US;
+}
+
 /*
  * Where responses are paired with requests by order alone, one too many shifts every later pair. In
  * closed loop a request is always waiting, so the extra one shows only after the last request.
@@ -384,6 +388,9 @@ static void listen_for_strays(Worker *worker)
     if (!worker->plan->closed || worker->plan->protocol->cancel)
         return;
     int64_t listen_ns = min_ns(worker->ledger.longest_service_ns * 3 / 2, LONGEST_LISTEN_NS);
+    if (worker->ledger.backlog.answered)
+        listen_ns = max_ns(
+            listen_ns, min_ns(worker->ledger.longest_service_ns, usual_service_ns(worker)) * 3 / 2);
     int64_t until_ns = worker->origin_ns + worker->ledger.last_finish_ns + listen_ns;
     worker->pool.is_needed = false;
     do

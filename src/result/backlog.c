@@ -5,8 +5,11 @@
 
 enum { FIRST_SLOT_NS = 1 << 14 };
 
-static void slot_add(BacklogSlot *sum, BacklogSlot part)
+void backlog_slot_add(BacklogSlot *sum, BacklogSlot part)
 {
+    if (part.answered)
+        sum->fastest_us =
+            sum->answered ? min_u64(sum->fastest_us, part.fastest_us) : part.fastest_us;
     sum->answered += part.answered;
     sum->slowest_us = max_u64(sum->slowest_us, part.slowest_us);
 }
@@ -16,26 +19,27 @@ __attribute__((cold, noinline)) static void widen(Backlog *backlog)
     for (unsigned i = 0; i < BACKLOG_SLOTS; i++) {
         BacklogSlot slot = backlog->slots[i];
         backlog->slots[i] = (BacklogSlot){0};
-        slot_add(&backlog->slots[i / 2], slot);
+        backlog_slot_add(&backlog->slots[i / 2], slot);
     }
     backlog->slot_ns = backlog->slot_ns ? 2 * backlog->slot_ns : FIRST_SLOT_NS;
 }
 
-void backlog_add_slot(Backlog *backlog, int64_t due_ns, BacklogSlot slot, uint64_t fastest_us)
+void backlog_add_slot(Backlog *backlog, int64_t due_ns, BacklogSlot slot)
 {
     if (!slot.answered)
         return;
     while (due_ns >= backlog->slot_ns * BACKLOG_SLOTS)
         widen(backlog);
-    slot_add(&backlog->slots[due_ns / backlog->slot_ns], slot);
-    backlog->fastest_us = backlog->answered ? min_u64(backlog->fastest_us, fastest_us) : fastest_us;
+    backlog_slot_add(&backlog->slots[due_ns / backlog->slot_ns], slot);
+    backlog->fastest_us =
+        backlog->answered ? min_u64(backlog->fastest_us, slot.fastest_us) : slot.fastest_us;
     backlog->answered += slot.answered;
 }
 
 void backlog_record(Backlog *backlog, int64_t due_ns, int64_t arrival_ns, int64_t end_ns)
 {
     uint64_t latency_us = (uint64_t)(arrival_ns - due_ns) / NS_PER_US;
-    backlog_add_slot(backlog, due_ns, (BacklogSlot){1, latency_us}, latency_us);
+    backlog_add_slot(backlog, due_ns, (BacklogSlot){1, latency_us, latency_us});
     if (arrival_ns >= end_ns)
         histogram_record(&backlog->late, (uint64_t)(arrival_ns - end_ns) / NS_PER_US, 1);
 }
@@ -45,7 +49,7 @@ void backlog_add(Backlog *sum, const Backlog *part)
     while (sum->slot_ns < part->slot_ns)
         widen(sum);
     for (unsigned i = 0; i < BACKLOG_SLOTS; i++)
-        backlog_add_slot(sum, i * part->slot_ns, part->slots[i], part->fastest_us);
+        backlog_add_slot(sum, i * part->slot_ns, part->slots[i]);
     sum->end_ns = max_ns(sum->end_ns, part->end_ns);
     histogram_add(&sum->late, &part->late);
 }

@@ -1,7 +1,7 @@
 /*
  * What it takes to know a run's backlog, its requests due less its requests answered, when the load
- * ended and afterwards: how many that were answered fell due in each slot of time, how slow the
- * slowest of those was, and how long after the end each late response came. It has a bounded size,
+ * ended and afterwards: how many that were answered fell due in each slot of time, how quick and
+ * how slow those were, and how long after the end each late response came. It has a bounded size,
  * and those of threads and shards add up. analysis/keepup.h draws the conclusions.
  */
 #pragma once
@@ -12,8 +12,10 @@ enum { BACKLOG_SLOTS = 64 };
 
 typedef struct {
     uint64_t answered;
-    uint64_t slowest_us;
+    uint64_t fastest_us, slowest_us; /* 0 without any */
 } BacklogSlot;
+
+void backlog_slot_add(BacklogSlot *sum, BacklogSlot part);
 
 /* All zeros is empty. Times are from the window's start. */
 typedef struct {
@@ -29,7 +31,7 @@ typedef struct {
 void backlog_record(Backlog *backlog, int64_t due_ns, int64_t arrival_ns, int64_t end_ns);
 
 /* Counts responses to requests that fell due at this time, and leaves `late` alone. */
-void backlog_add_slot(Backlog *backlog, int64_t due_ns, BacklogSlot slot, uint64_t fastest_us);
+void backlog_add_slot(Backlog *backlog, int64_t due_ns, BacklogSlot slot);
 
 void backlog_add(Backlog *sum, const Backlog *part);
 void backlog_free(Backlog *backlog);

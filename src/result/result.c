@@ -74,8 +74,12 @@ void evidence_add(Evidence *sum, const Evidence *part)
 #undef X
 }
 
-void stalls_record(Stalls *stalls, int64_t at_ns, int64_t length_ns)
+void stalls_record(Stalls *stalls, int64_t at_ns, int64_t length_ns, int64_t end_ns)
 {
+    if (at_ns + length_ns > end_ns) {
+        stalls->last_length_ns = length_ns;
+        stalls->overhang_ns = at_ns + length_ns - end_ns;
+    }
     uint64_t length_us = (uint64_t)(length_ns / NS_PER_US);
     if (length_us > stalls->lengths.max_us)
         stalls->longest_at_ns = at_ns;
@@ -86,6 +90,10 @@ void stalls_add(Stalls *sum, const Stalls *part)
 {
     if (part->lengths.max_us > sum->lengths.max_us)
         sum->longest_at_ns = part->longest_at_ns;
+    if (part->overhang_ns) {
+        sum->last_length_ns = part->last_length_ns;
+        sum->overhang_ns = part->overhang_ns;
+    }
     histogram_add(&sum->lengths, &part->lengths);
 }
 

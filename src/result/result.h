@@ -19,13 +19,16 @@
 #define EVIDENCE(X)                                                                                \
     X(window_arrived, evidence_sum)         /* responses that arrived inside the window */         \
     X(window_arrived_ok, evidence_sum)                                                             \
+    X(window_served, evidence_sum)          /* the same, but one that spans an edge of the */      \
+    X(window_served_ok, evidence_sum)       /* window counts by its part inside */                 \
     X(last_ok_us, fmax)                     /* when the last ok response arrived */                \
     X(last_error_due_us, fmax)              /* when the last bad or failed request was due */      \
     X(lag_sum_us, evidence_sum)             /* these two also cover requests never sent */         \
     X(queue_sum_us, evidence_sum)                                                                  \
     X(doubt_sum_us, evidence_sum)           /* service that may be our delay; in the lag too */    \
     X(cut_off_service_sum_us, evidence_sum) /* of requests shed in flight */                       \
-    X(unanswered_sum_us, evidence_sum)      /* window spent on requests that got no response */    \
+    X(wasted_sum_us, evidence_sum)          /* window spent on requests that were not ok */        \
+    X(hung_sum_us, evidence_sum)            /* and on those that hung past its end */              \
     X(outage_sum_us, evidence_sum)          /* window spent by connections that could not be */    \
     X(unserved_connections, evidence_sum)   /* that got no response inside the window */           \
     X(first_count, evidence_sum)            /* the first requests, which met an idle server */     \
@@ -36,6 +39,7 @@
     X(longest_pause_us, fmax)               /* of a thread that should have been running */        \
     X(busiest_thread_share, fmax)           /* of the window, spent working */                     \
     X(unread_share, fmax)                   /* of connections' time, with a response unread */     \
+    X(connections_withheld, fmax)           /* from a growing pool, for lack of descriptors */     \
     X(depth_withheld, fmax)                 /* streams that were asked for and not allowed */      \
     X(idle_share, fmax)                     /* of the window, spent on --idle by a thread */       \
     X(script_share, fmax)                   /* of the window, spent in the script by a thread */
@@ -72,7 +76,8 @@ typedef struct {
 /* The times when requests waited and the server answered none. All zeros is no stall. */
 typedef struct {
     Histogram lengths;
-    int64_t longest_at_ns; /* when the longest began */
+    int64_t longest_at_ns;               /* when the longest began */
+    int64_t last_length_ns, overhang_ns; /* of one that outlasted the window, and by how much */
 } Stalls;
 
 typedef struct {
@@ -159,7 +164,7 @@ void entry_free(Entry *entry);
 
 void evidence_add(Evidence *sum, const Evidence *part);
 
-void stalls_record(Stalls *stalls, int64_t at_ns, int64_t length_ns);
+void stalls_record(Stalls *stalls, int64_t at_ns, int64_t length_ns, int64_t end_ns);
 void stalls_add(Stalls *sum, const Stalls *part);
 
 /* Adds to the row of this address, which it makes if need be. `use->address` is not read. */

@@ -157,8 +157,10 @@ TEST(a_lost_step_ends_after_a_quarter)
     search((Scenario){.load = {20, .duration_s = 6}, .server.extra_s = 0.05}, 10);
     assert_true(isnan(report.answer.max_rate));
     assert_int_equal(report.answer.limit, LIMIT_SERVER);
+    /* The last step confirms, and is four times as long. */
     for (unsigned i = 0; i < report.step_count; i++)
-        assert_near((double)report.steps[i].result->duration_ns / NS_PER_S, 1.5, 0.01);
+        assert_near((double)report.steps[i].result->duration_ns / NS_PER_S,
+                    i + 1 < report.step_count ? 1.5 : 6, 0.01);
 }
 
 int main(void)

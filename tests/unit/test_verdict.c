@@ -99,7 +99,7 @@ TEST(a_pause_is_called_a_stall_with_its_time)
         Scenario scenario = {.load = {100, .duration_s = 10, .connections = connections},
                              .server = {QUICK, .stalls = {{9.4, 0.65}}}};
         judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER,
-               "stalled for 600 ms, starting at 9.40 s");
+               "stalled for 651 ms, starting at 9.40 s");
         scenario.server.stalls->at_s = 4;
         assert_contains(held(scenario)->verdict.notes[0], "stalled for 651 ms, starting at 4.00 s");
     }
@@ -120,9 +120,9 @@ TEST(a_closed_loop_is_judged_by_time)
     judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "Connections were down");
     scenario = healthy;
     scenario.server.stalls[0] = (Spell){1, INFINITY};
-    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "went unanswered: that took 80.");
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "slow to fail: that took 80.");
     scenario.server.stalls[0] = (Spell){1, 7};
-    judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER, "stalled for 4.00 s");
+    judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER, "stalled for 7.00 s");
     scenario.server.stalls[0] = (Spell){1, 0.3};
     judged(scenario, VERDICT_OVERLOADED, LIMIT_SERVER, "stalled");
     scenario.server.stalls[0] = (Spell){1, 0.22};
@@ -153,10 +153,10 @@ TEST(errors_are_in_the_verdict)
     Scenario scenario = {.load = {400, .duration_s = 5},
                          .server.backends = {{.service_s = 0.001, .error_share = 0.03}}};
     const Result *result = judged(scenario, VERDICT_HELD_WITH_ERRORS, LIMIT_NONE,
-                                  "% of the requests were not ok: unexpected status, such as 500");
+                                  "% of the requests were not ok: unexpected status 500");
     assert_near(strtod(result->verdict.message, NULL), 3, 0.3);
     scenario.server.backends->error_share = 0.08;
-    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "such as 500");
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "status 500");
 }
 
 TEST(a_failing_or_saturated_entry_is_named)
@@ -352,6 +352,90 @@ TEST(an_interrupted_run_says_nothing_against_a_slow_server)
            VERDICT_OVERLOADED, LIMIT_SERVER, "could not keep up");
 }
 
+TEST(a_server_that_hangs_is_not_excused_by_an_interrupt)
+{
+    for (int rate = 0; rate <= 50; rate += 50)
+        judged((Scenario){.load = {rate, .duration_s = 30, .connections = rate ? 0 : 10},
+                          .server = {SERVICE(0.01), .stalls = {{1, INFINITY}}},
+                          .machine.interrupt_at_s = 4},
+               VERDICT_OVERLOADED, LIMIT_SERVER, "stalled for 4.0");
+}
+
+TEST(an_early_stall_does_not_hide_a_death)
+{
+    judged((Scenario){.load = {50, .duration_s = 6, .timeout_s = 3, .connections = 200},
+                      .server = {QUICK, .stalls = {{0.1, 1.8}, {4.5, INFINITY}}}},
+           VERDICT_FAILING, LIMIT_ERRORS, "nothing was ok after 4.48 s");
+}
+
+TEST(a_cold_start_does_not_hide_an_overload)
+{
+    judged(
+        (Scenario){.load = {108, .duration_s = 5},
+                   .server = {{{2, 0.02}}, .slow_share = 0.2, .slow_s = 0.5, .stalls = {{0, 1}}}},
+        VERDICT_OVERLOADED, LIMIT_SERVER, "");
+    judged((Scenario){.load = {50, .duration_s = 3}, .server = {QUICK, .stalls = {{0, 4}}}},
+           VERDICT_OVERLOADED, LIMIT_SERVER, "stalled for 4.00 s, starting at 0.00 s");
+}
+
+TEST(a_closed_loop_counts_the_time_of_hangs_and_slow_errors)
+{
+    judged((Scenario){1,
+                      {.duration_s = 3, .connections = 10},
+                      {SERVICE(0.004), .slow_share = 0.001, .slow_s = 5}},
+           VERDICT_OVERLOADED, LIMIT_SERVER, "Some requests hung");
+    Scenario scenario = {.load = {.duration_s = 5, .connections = 10, .minor_percent = 3},
+                         .server = {{{.service_s = 0.004}, {.service_s = 0.3, .error_share = 1}},
+                                    2,
+                                    ROUTE_BY_ENTRY}};
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "slow to fail");
+}
+
+TEST(a_closed_loops_rate_does_not_depend_on_where_the_window_ends)
+{
+    for (int warmup_s = 0; warmup_s <= 1; warmup_s++)
+        assert_near(
+            held((Scenario){.load = {.duration_s = 3, .warmup_s = warmup_s, .connections = 10},
+                            .server.backends = SERVICE(1.6)})
+                ->achieved_rate,
+            6.25, 0.001);
+}
+
+TEST(threads_share_the_requests_of_a_closed_loop)
+{
+    for (unsigned threads = 1; threads <= 2; threads++) {
+        const Result *result = held((Scenario){
+            .load = {.requests = 105, .connections = 2, .threads = threads},
+            .server = {{{.service_s = 0.1}, {.service_s = 0.005}}, 2, ROUTE_BY_ADDRESS}});
+        assert_int_equal(result->scheduled, 105);
+        assert_near(result->achieved_rate, 210, 0.02);
+    }
+}
+
+TEST(a_counted_closed_loop_gives_up_on_a_dead_server)
+{
+    for (unsigned each = 0; each <= 1; each++) {
+        const Result *result =
+            judged((Scenario){.load = {.requests = 1000000,
+                                       .connections = 4,
+                                       .timeout_s = 2,
+                                       .connect_each = each},
+                              .server = {SERVICE(0.01), .outage = {1, INFINITY}}},
+                   VERDICT_FAILING, LIMIT_ERRORS, "refused");
+        assert_near((double)result->duration_ns, 3e9, 0.05);
+    }
+}
+
+TEST(a_growing_pool_suits_pipelines_and_servers_with_few_connections)
+{
+    const Result *result = held(
+        (Scenario){.load = {100, .duration_s = 3, .depth = 8}, .server.backends = SERVICE(0.2)});
+    assert_near(percentile_us(result, METRIC_LATENCY, 100), 200000, 0.001);
+    result = held((Scenario){.load = {190, .duration_s = 3},
+                             .server = {SERVICE(0.05), .served_connections = 12}});
+    assert_in_range(result->connections.peak, 13, 20);
+}
+
 TEST(running_out_of_ports_is_the_generators_fault)
 {
     Result *result = result_new();
@@ -398,6 +482,14 @@ int main(void)
         cmocka_unit_test(a_deadline_does_not_turn_queue_into_lag),
         cmocka_unit_test(a_ramp_leads_with_its_knee),
         cmocka_unit_test(an_interrupted_run_says_nothing_against_a_slow_server),
+        cmocka_unit_test(a_server_that_hangs_is_not_excused_by_an_interrupt),
+        cmocka_unit_test(an_early_stall_does_not_hide_a_death),
+        cmocka_unit_test(a_cold_start_does_not_hide_an_overload),
+        cmocka_unit_test(a_closed_loop_counts_the_time_of_hangs_and_slow_errors),
+        cmocka_unit_test(a_closed_loops_rate_does_not_depend_on_where_the_window_ends),
+        cmocka_unit_test(threads_share_the_requests_of_a_closed_loop),
+        cmocka_unit_test(a_counted_closed_loop_gives_up_on_a_dead_server),
+        cmocka_unit_test(a_growing_pool_suits_pipelines_and_servers_with_few_connections),
         cmocka_unit_test(running_out_of_ports_is_the_generators_fault),
     };
     return cmocka_run_group_tests(tests, NULL, free_latest);

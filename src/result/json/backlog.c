@@ -9,16 +9,15 @@
 
 json_t *json_of_backlog(const Backlog *backlog)
 {
-    /* One string, "answered slowest_us answered slowest_us ...", as parsing costs by the node. */
+    /* One string of three numbers for each slot, since parsing costs by the node. */
     Buffer slots = {0};
     uint64_t written = 0;
     for (const BacklogSlot *slot = backlog->slots; written < backlog->answered;
          written += slot++->answered)
-        buffer_printf(&slots, "%s%" PRIu64 " %" PRIu64, slots.length ? " " : "", slot->answered,
-                      slot->slowest_us);
-    json_t *object = json_pack("{sI sI so ss so}", "end_ns", (json_int_t)backlog->end_ns, "slot_ns",
-                               (json_int_t)backlog->slot_ns, "fastest_us",
-                               json_of_count(backlog->fastest_us), "slots", buffer_text(&slots),
+        buffer_printf(&slots, "%s%" PRIu64 " %" PRIu64 " %" PRIu64, slots.length ? " " : "",
+                      slot->answered, slot->fastest_us, slot->slowest_us);
+    json_t *object = json_pack("{sI sI ss so}", "end_ns", (json_int_t)backlog->end_ns, "slot_ns",
+                               (json_int_t)backlog->slot_ns, "slots", buffer_text(&slots),
                                "late_histogram", json_of_histogram(&backlog->late));
     buffer_free(&slots);
     return object;
@@ -27,26 +26,22 @@ json_t *json_of_backlog(const Backlog *backlog)
 void node_backlog(const Node *node, const Counts *counts, Backlog *backlog)
 {
     Node end = node_member(node, "end_ns"), width = node_member(node, "slot_ns");
-    Node fastest = node_member(node, "fastest_us"), slots = node_member(node, "slots");
-    Node late = node_member(node, "late_histogram");
+    Node slots = node_member(node, "slots"), late = node_member(node, "late_histogram");
     backlog->end_ns = (int64_t)node_count(&end, MAX_TIME_NS);
     backlog->slot_ns = (int64_t)node_count(&width, MAX_TIME_NS);
-    backlog->fastest_us = node_count(&fastest, HISTOGRAM_MAX_US);
     Span rest = node_span(&slots);
-    for (BacklogSlot *slot = backlog->slots; rest.length && slot < backlog->slots + BACKLOG_SLOTS;
-         slot++) {
-        bool is_sound = span_to_u64(span_cut(&rest, ' '), &slot->answered) &&
-                        span_to_u64(span_cut(&rest, ' '), &slot->slowest_us) &&
-                        slot->answered <= counts_responses(counts) &&
-                        slot->slowest_us <= HISTOGRAM_MAX_US &&
-                        (!slot->answered || slot->slowest_us >= backlog->fastest_us);
-        if (!node_require(&slots, is_sound, "does not have two sound numbers for each slot"))
-            *slot = (BacklogSlot){0};
-        backlog->answered += slot->answered;
+    for (int64_t i = 0; rest.length && i < BACKLOG_SLOTS; i++) {
+        BacklogSlot slot;
+        bool is_sound = span_to_u64(span_cut(&rest, ' '), &slot.answered) &&
+                        span_to_u64(span_cut(&rest, ' '), &slot.fastest_us) &&
+                        span_to_u64(span_cut(&rest, ' '), &slot.slowest_us) &&
+                        slot.answered <= counts_responses(counts) &&
+                        slot.fastest_us <= slot.slowest_us && slot.slowest_us <= HISTOGRAM_MAX_US;
+        if (node_require(&slots, is_sound, "does not have three sound numbers for each slot"))
+            backlog_add_slot(backlog, i * backlog->slot_ns, slot);
     }
     node_require(&slots, backlog->answered == counts_responses(counts),
                  "does not agree with the ledger");
-    node_require(&width, backlog->slot_ns || !backlog->answered, "is out of range");
     node_histogram(&late, node_span(&late), backlog->answered, &backlog->late);
 }
 
@@ -63,9 +58,8 @@ void backlog_from_timeline(Result *result)
         timeline_row_latency(&timeline->rows[i], &latency);
         uint64_t answered =
             i + 1 < timeline->count ? min_u64(left, counts_responses(&stretch->counts)) : left;
-        uint64_t fastest_us = result->tally.latency.min_us;
         backlog_add_slot(backlog, min_ns(stretch->start_ns, backlog->end_ns),
-                         (BacklogSlot){answered, max_u64(latency.max_us, fastest_us)}, fastest_us);
+                         (BacklogSlot){answered, latency.min_us, latency.max_us});
         left -= answered;
         histogram_free(&latency);
     }

@@ -83,6 +83,13 @@ const Member ADDRESS_MEMBERS[] = {
     {0},
 };
 
+const Member STALL_MEMBERS[] = {
+    MEMBER("longest_at_ns", I64, stalls.longest_at_ns),
+    MEMBER("last_length_ns", I64, stalls.last_length_ns),
+    MEMBER("overhang_ns", I64, stalls.overhang_ns),
+    {0},
+};
+
 const Member TLS_MEMBERS[] = {
     MEMBER("version", CHARS, tls.version),
     MEMBER("cipher", CHARS, tls.cipher),

@@ -196,17 +196,23 @@ static void read_detail(const Node *object, SavedRun *run)
         if (node_is_null(&count))
             run->lacked_count = COUNTS[i];
     }
+    /* Results of 0.1 count whole responses, and do not say how slow their first requests were. */
+    if (!node_member(&evidence, "window_served").value) {
+        result->evidence.window_served = result->evidence.window_arrived;
+        result->evidence.window_served_ok = result->evidence.window_arrived_ok;
+    }
+    if (!node_member(&evidence, "first_slowest_us").value)
+        result->evidence.first_count = 0;
     read_timeline(&detail, result);
-    Node backlog = node_member(&detail, "backlog"),
-         stalls = node_member(&detail, "stall_histogram");
+    Node backlog = node_member(&detail, "backlog"), stalls = node_member(&detail, "stalls");
     if (!node_is_null(&backlog))
         node_backlog(&backlog, &result->tally.counts, &result->backlog);
     else if (!object->reader->failed)
         backlog_from_timeline(result);
     if (!node_is_null(&stalls)) {
-        node_histogram(&stalls, node_span(&stalls), MAX_REQUESTS, &result->stalls.lengths);
-        result->stalls.longest_at_ns =
-            (int64_t)count_at(&detail, "longest_stall_at_ns", MAX_DURATION_NS);
+        Node lengths = node_member(&stalls, "histogram");
+        node_histogram(&lengths, node_span(&lengths), MAX_REQUESTS, &result->stalls.lengths);
+        node_members(&stalls, STALL_MEMBERS, result);
     }
 }
 

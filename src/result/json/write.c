@@ -317,8 +317,9 @@ static void finish_detail(json_t *root, const Result *result)
     json_object_del(root, "detail");
     json_object_set_new(root, "detail", detail);
     json_object_set_new(detail, "evidence", object_of(EVIDENCE_MEMBERS, result));
-    json_object_set_new(detail, "stall_histogram", json_of_histogram(&result->stalls.lengths));
-    json_object_set_new(detail, "longest_stall_at_ns", json_integer(result->stalls.longest_at_ns));
+    json_t *stalls = object_of(STALL_MEMBERS, result);
+    json_object_set_new(stalls, "histogram", json_of_histogram(&result->stalls.lengths));
+    json_object_set_new(detail, "stalls", stalls);
     json_object_set_new(detail, "timeline", timeline_of(result));
 }
 
