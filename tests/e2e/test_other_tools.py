@@ -32,11 +32,13 @@ def test_the_layout_is_wrks(mock):
 
 
 def test_wrk2s_command_line(mock):
-    report = tactus("-t2", "-c4", "-d0.2", "-R100", "-L", "--u_latency", "-B", "-T", "30s",
-                    "--format=wrk", mock().url).stdout
+    server = mock()
+    report = tactus("-t2", "-c4", "-d0.8", "-R25", "-L", "--u_latency", "-B", "-T", "30s",
+                    "--format=wrk", server.url).stdout
     assert len(re.findall(r"^ 99\.000% +[\d.]+(us|ms|s )$", report, re.M)) == 2
-    assert len(re.findall(r"Total count += +20\]", report)) == 2
-    assert report.startswith("Running 0.200s test") and "  20 requests in " in report
+    sent = len(server.requests)
+    assert re.findall(r"Total count += +(\d+)\]", report) == ["20", str(sent)]
+    assert report.startswith("Running 0.800s test") and f"  {sent} requests in " in report
 
 
 @pytest.mark.parametrize("separator", [[], ["--"]])

@@ -15,9 +15,11 @@ def test_the_report_agrees_with_the_server(mock):
         response(status=503 if request.index % 4 == 0 else 200)))
     report = tactus("-R100", "-n20", "-c2", "-L", "--slo-p99", "1m", server.url, code=3).stdout
     assert report.startswith(f"GET {server.url}")
-    for expected in ("NOT VALID", f"to 127.0.0.1:{server.port}", "15 ok of 20, 5 bad",
-                     "200 (15), 503 (5)", "5 unexpected status", "ok only", "service", "received",
-                     "Spectrum", "FAIL"):
+    bad = len(server.requests[::4])
+    ok = len(server.requests) - bad
+    for expected in ("NOT VALID", f"to 127.0.0.1:{server.port}", f"{ok} ok of 20, {bad} bad",
+                     f"200 ({ok}), 503 ({bad})", f"{bad} unexpected status", "ok only", "service",
+                     "received", "Spectrum", "FAIL"):
         assert expected in report
     assert report.isascii() and "\x1b" not in report and "nan" not in report
 

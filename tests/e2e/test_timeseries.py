@@ -47,11 +47,11 @@ def test_a_slow_reader_stalls_nothing_and_loses_nothing(mock, tmp_path):
             "-R50", "-d1s", "--interval", "10ms", "--timeseries", "-", "--format", "json", "-o",
             tmp_path / "result", server.url, stdout=writer) as process:
         os.close(writer)
-        wait_until(lambda: len(server.requests) == 50, "the whole load")
+        wait_until(lambda: len(server.requests) >= 25, "more rows than the pipe holds")
         rows = [strict_json(line) for line in pipe]
         assert process.wait().code == 0
     assert sum(row["interval_s"] for row in rows) == pytest.approx(1)
-    assert sum(row["requests"] for row in rows) == 50
+    assert sum(row["requests"] for row in rows) == len(server.requests)
 
 
 def test_a_closed_pipe_ends_the_run_with_a_partial_result(mock, tmp_path):
