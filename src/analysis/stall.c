@@ -31,7 +31,7 @@ Stalled stall_measure(const Result *result)
     uint64_t answered = result->backlog.answered;
     if (!stalls->lengths.total || !answered)
         return (Stalled){0};
-    double quiet_us = quiet_latency_us(&result->backlog, max_u64(10, min_u64(100, answered / 4)));
+    double quiet_us = quiet_latency_us(&result->backlog, max_u64(4, min_u64(100, answered / 4)));
     double least_us =
         fmin(longest_by_latency_us(result, quiet_us), longest_by_rate_us(result, quiet_us));
     double total_us = histogram_sum_above_us(&stalls->lengths, least_us, 0);

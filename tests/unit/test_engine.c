@@ -337,7 +337,7 @@ TEST(quick_refusals_do_not_flatter_the_latency)
     assert_ms(latency, 50, 1);
     assert_ms(ok_latency, 1, 100);
     assert_ms(ok_latency, 100, 100);
-    assert_verdict(FAILING, ERRORS, "such as 500");
+    assert_verdict(FAILING, ERRORS, "status 500");
 }
 
 TEST(an_outage_reads_as_one_and_the_load_recovers)
