@@ -41,10 +41,11 @@ static inline uint64_t tcp_fold(uint64_t a, uint64_t b)
 static inline uint32_t tcp_flow_hash(const TcpFlow *flow, const uint64_t key[static 4])
 {
     const uint32_t *local = flow->local.words, *remote = flow->remote.words;
-    uint64_t ours = tcp_fold(((uint64_t)local[0] << 32 | local[2]) ^ key[0],
-                             ((uint64_t)local[1] << 32 | local[3]) ^ key[1]);
-    uint64_t theirs = tcp_fold(((uint64_t)remote[0] << 32 | remote[2]) ^ key[2],
-                               ((uint64_t)remote[1] << 32 | remote[3]) ^ key[3]);
-    uint64_t ports = (uint64_t)flow->local_port << 16 | flow->remote_port;
-    return (uint32_t)tcp_fold(tcp_fold(ours ^ ports, theirs), UINT64_C(0x9e3779b97f4a7c15));
+    uint64_t rest = (uint64_t)flow->local_port << 16 | flow->remote_port;
+    if (!tcp_host_is_v4(&flow->remote)) {
+        for (size_t i = 0; i < 3; i++)
+            rest = tcp_fold(((uint64_t)local[i] << 32 | remote[i]) ^ key[2], rest ^ key[3]);
+    }
+    uint64_t mixed = tcp_fold(((uint64_t)local[3] << 32 | remote[3]) ^ key[0], rest ^ key[1]);
+    return (uint32_t)tcp_fold(mixed, UINT64_C(0x9e3779b97f4a7c15));
 }

@@ -51,37 +51,46 @@ static void take_reset(TcpStack *stack, TcpConnection *connection, const TcpSegm
     }
 }
 
-static void take_segment(TcpStack *stack, TcpConnection *connection, const TcpSegment *segment,
-                         int64_t stamp_ns)
+/* Header prediction: the next data in order, acknowledging all of ours, needs no other check. */
+static bool is_expected(const TcpConnection *connection, const TcpSegment *segment)
 {
+    return (segment->flags & ~FLAG_PSH) == FLAG_ACK && connection->state == STATE_OPEN &&
+           segment->sequence == connection->receive_next &&
+           segment->acknowledgement == connection->send_next;
+}
+
+/* Whether to go on with the segment. Any other is answered or acted upon here. */
+static bool admit(TcpStack *stack, TcpConnection *connection, const TcpSegment *segment)
+{
+    if (connection->state == STATE_SYN_SENT) {
+        tcp_opening_answer(stack, connection, segment);
+        return false;
+    }
     if (segment->flags & FLAG_RST) {
         take_reset(stack, connection, segment);
-        return;
+        return false;
     }
     if (segment->flags & FLAG_SYN) {
         challenge(stack, connection);
-        return;
+        return false;
     }
     if (!(segment->flags & FLAG_ACK))
-        return;
+        return false;
     if (!is_in_window(stack, connection, segment)) {
         /* A peer that sends data again has missed our acknowledgement, and always gets another. */
         if (tcp_segment_length(segment))
             tcp_receiver_acknowledge(stack, connection);
         else
             challenge(stack, connection);
-        return;
+        return false;
     }
     if (connection->state == STATE_SYN_RECEIVED && !tcp_opening_confirm(stack, connection, segment))
-        return;
+        return false;
     if (!is_plausible(connection, segment->acknowledgement)) {
         challenge(stack, connection);
-        return;
+        return false;
     }
-    if (connection->state == STATE_OPEN)
-        tcp_sender_take(stack, connection, segment);
-    if (tcp_segment_length(segment))
-        tcp_receiver_take(stack, connection, segment, stamp_ns);
+    return true;
 }
 
 /* A SYN beyond all that the old connection received may begin a new one (RFC 1122, 4.2.2.13). */
@@ -108,9 +117,11 @@ void tcp_input(TcpStack *stack, const uint8_t *frame, size_t frame_bytes, int64_
         return;
     }
     tcp_wake(stack, connection);
-    if (connection->state == STATE_SYN_SENT)
-        tcp_opening_answer(stack, connection, &segment);
-    else
-        take_segment(stack, connection, &segment, stamp_ns);
+    if (is_expected(connection, &segment) || admit(stack, connection, &segment)) {
+        if (connection->state == STATE_OPEN)
+            tcp_sender_take(stack, connection, &segment);
+        if (tcp_segment_length(&segment))
+            tcp_receiver_take(stack, connection, &segment, stamp_ns);
+    }
     tcp_settle(stack, connection);
 }

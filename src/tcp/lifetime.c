@@ -36,7 +36,9 @@ void tcp_borrow_traffic(TcpStack *stack, TcpConnection *connection)
 static void return_traffic(TcpStack *stack, TcpConnection *connection)
 {
     TcpTraffic *traffic = connection->traffic;
-    assert(!traffic->sender.ring.bytes && !traffic->receiver.ring.bytes);
+    assert(!traffic->sender.queued_bytes);
+    tcp_ring_release(&stack->rings, &traffic->sender.ring);
+    tcp_ring_release(&stack->rings, &traffic->receiver.ring);
     tcp_wheel_cancel(&stack->wheel, &traffic->timer);
     connection->traffic = NULL;
     if (stack->spare_traffic_count == SPARE_TRAFFIC_MAX) {
@@ -168,7 +170,7 @@ void tcp_settle(TcpStack *stack, TcpConnection *connection)
         return;
     }
     if (!list_is_empty(&traffic->output) || !list_is_empty(&traffic->event) ||
-        traffic->receiver.ring.bytes)
+        traffic->receiver.unread_bytes || traffic->ahead.count)
         return;
 
     return_traffic(stack, connection);

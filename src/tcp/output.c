@@ -5,7 +5,7 @@
 #include "tcp/recovery.h"
 
 /* The payload comes from `ring`. Returns false if the wire has no room. */
-static bool transmit(TcpStack *stack, const TcpSegment *segment, const TcpRing *ring)
+static inline bool transmit(TcpStack *stack, const TcpSegment *segment, const TcpRing *ring)
 {
     const TcpWire *wire = &stack->config.wire;
     uint8_t *frame = wire->reserve(wire->context);
@@ -121,18 +121,20 @@ static TcpRange next_new(const TcpConnection *connection)
     return (TcpRange){connection->send_next, connection->unacknowledged + end};
 }
 
+static TcpRange next_range(const TcpConnection *connection)
+{
+    TcpRange lost =
+        connection->traffic->sender.recovery ? tcp_recovery_next_lost(connection) : (TcpRange){0};
+    return lost.start != lost.end ? lost : next_new(connection);
+}
+
 /* Sends all that the connection may. Returns false if the wire ran out of room first. */
 static bool send_all(TcpStack *stack, TcpConnection *connection)
 {
     TcpTraffic *traffic = connection->traffic;
     if (connection->state == STATE_SYN_SENT || connection->state == STATE_SYN_RECEIVED)
         return send_syn(stack, connection);
-    for (;;) {
-        TcpRange range = tcp_recovery_next_lost(connection);
-        if (range.start == range.end)
-            range = next_new(connection);
-        if (range.start == range.end)
-            break;
+    for (TcpRange range; range = next_range(connection), range.start != range.end;) {
         if (!send_range(stack, connection, range))
             return false;
     }

@@ -35,9 +35,9 @@ static uint32_t window_to_offer(const TcpStack *stack, const TcpConnection *conn
 /* Whether reading has freed so much that the peer should hear of it without having to ask. */
 static bool window_has_opened(const TcpStack *stack, const TcpConnection *connection)
 {
-    return connection->state == STATE_OPEN && !connection->fin_received &&
-           window_to_offer(stack, connection) / 2 > promised_bytes(connection) &&
-           promised_bytes(connection) < UINT16_MAX / 2;
+    return promised_bytes(connection) < UINT16_MAX / 2 &&
+           promised_bytes(connection) < window_to_offer(stack, connection) / 2 &&
+           connection->state == STATE_OPEN && !connection->fin_received;
 }
 
 /* ---- Acknowledging ---- */
@@ -82,7 +82,8 @@ void tcp_receiver_note_sent(const TcpStack *stack, TcpConnection *connection,
 /* ---- Reassembly ---- */
 
 /* Stores as much of `range` as memory allows, and returns the end of that. */
-static uint32_t store(TcpStack *stack, TcpTraffic *traffic, TcpRange range, const uint8_t *bytes)
+static inline uint32_t store(TcpStack *stack, TcpTraffic *traffic, TcpRange range,
+                             const uint8_t *bytes)
 {
     TcpReceiver *receiver = &traffic->receiver;
     const TcpRanges *ahead = &traffic->ahead;
@@ -101,10 +102,10 @@ static uint32_t store(TcpStack *stack, TcpTraffic *traffic, TcpRange range, cons
     return range.end;
 }
 
-static void release_if_empty(TcpStack *stack, TcpTraffic *traffic)
+static void shrink_if_empty(TcpStack *stack, TcpTraffic *traffic)
 {
     if (!traffic->receiver.unread_bytes && !traffic->ahead.count)
-        tcp_ring_release(&stack->rings, &traffic->receiver.ring);
+        tcp_ring_shrink(&stack->rings, &traffic->receiver.ring);
 }
 
 static void take_ahead(TcpStack *stack, TcpTraffic *traffic, TcpRange range, const uint8_t *bytes)
@@ -113,7 +114,7 @@ static void take_ahead(TcpStack *stack, TcpTraffic *traffic, TcpRange range, con
     range.end = store(stack, traffic, range, bytes);
     if (range.start != range.end && tcp_ranges_add(&traffic->ahead, range))
         traffic->receiver.newest_ahead = range.start;
-    release_if_empty(stack, traffic);
+    shrink_if_empty(stack, traffic);
 }
 
 static void take_in_order(TcpStack *stack, TcpConnection *connection, TcpRange range,
@@ -139,7 +140,7 @@ static void take_fin(TcpStack *stack, TcpConnection *connection)
     connection->fin_received = true;
     connection->receive_next++;
     connection->traffic->ahead.count = 0;
-    release_if_empty(stack, connection->traffic);
+    shrink_if_empty(stack, connection->traffic);
     tcp_notify(stack, connection, true);
 }
 
@@ -211,7 +212,7 @@ ssize_t tcp_receive(TcpStack *stack, int socket, char *into, size_t room_bytes, 
     receiver->read_next += count;
     receiver->unread_bytes -= count;
     *stamp_ns = receiver->stamp_ns;
-    release_if_empty(stack, traffic);
+    shrink_if_empty(stack, traffic);
     if (window_has_opened(stack, connection))
         tcp_receiver_acknowledge(stack, connection);
     tcp_settle(stack, connection);

@@ -258,7 +258,7 @@ void tcp_recovery_take(TcpStack *stack, TcpConnection *connection, const TcpSegm
 TcpRange tcp_recovery_next_lost(const TcpConnection *connection)
 {
     const TcpSender *sender = &connection->traffic->sender;
-    if (!sender->recovery || !(sender->is_urgent || tcp_recovery_allows(connection)))
+    if (!sender->is_urgent && !tcp_recovery_allows(connection))
         return (TcpRange){0};
     return tcp_ranges_first_gap(&connection->traffic->sacked,
                                 (TcpRange){sender->resend_next, sender->lost_end});

@@ -23,7 +23,7 @@ void tcp_recovery_time_out(TcpConnection *connection);
 /* Whether the congestion window has room for another segment. */
 bool tcp_recovery_allows(const TcpConnection *connection);
 
-/* The next stretch to send again, which is empty if there is none or it must wait. */
+/* In a recovery: the next stretch to send again, which is empty if none may go now. */
 TcpRange tcp_recovery_next_lost(const TcpConnection *connection);
 
 /* Notes that these numbers have gone, for the first time or again, and moves `send_next`. */

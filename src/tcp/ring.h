@@ -34,6 +34,13 @@ void tcp_ring_grow(TcpRingPool *pool, TcpRing *ring, uint32_t wanted_bytes, TcpR
 /* Harmless on a ring with no memory. */
 void tcp_ring_release(TcpRingPool *pool, TcpRing *ring);
 
+/* For a ring that has become empty. A small one is kept, since the next message will want it. */
+static inline void tcp_ring_shrink(TcpRingPool *pool, TcpRing *ring)
+{
+    if (ring->capacity > TCP_RING_ASSURED_BYTES)
+        tcp_ring_release(pool, ring);
+}
+
 void tcp_ring_pool_free(TcpRingPool *pool);
 
 static inline void tcp_ring_write(TcpRing *ring, uint32_t sequence, const void *from,

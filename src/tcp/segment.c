@@ -19,7 +19,9 @@ static uint32_t load_32(const uint8_t *at)
 
 static uint16_t load_16(const uint8_t *at)
 {
-    return (uint16_t)(at[0] << 8 | at[1]);
+    uint16_t word;
+    memcpy(&word, at, sizeof word);
+    return ntohs(word);
 }
 
 static uint8_t *store_32(uint8_t *at, uint32_t value)
@@ -53,16 +55,15 @@ static inline uint64_t sum_bytes(const uint8_t *at, size_t count)
 /* The checksum to store for this sum. It is 0 if the sum already includes a right one. */
 static uint16_t checksum_of(uint64_t sum)
 {
-    for (int fold = 0; fold < 4; fold++) /* enough for any packet, and with no branch to guess */
-        sum = (sum & 0xffff) + (sum >> 16);
-    return ntohs((uint16_t)~sum);
+    /* Adding a number to itself with its halves swapped leaves their sum, with carry, on top. */
+    uint32_t half = (uint32_t)((sum + (sum << 32 | sum >> 32)) >> 32);
+    return ntohs((uint16_t) ~((half + (half << 16 | half >> 16)) >> 16));
 }
 
-/* The IPv6 form of an IPv4 address adds only 0xffff, which changes no checksum. */
-static uint64_t sum_pseudo_header(const TcpFlow *flow, size_t tcp_bytes)
+static inline uint64_t sum_pseudo_header(const TcpFlow *flow, size_t tcp_bytes)
 {
     uint64_t sum = htonl((uint32_t)tcp_bytes + IPPROTO_TCP);
-    for (size_t i = 0; i < 4; i++)
+    for (size_t i = tcp_host_is_v4(&flow->remote) ? 3 : 0; i < 4; i++)
         sum += (uint64_t)flow->local.words[i] + flow->remote.words[i];
     return sum;
 }
@@ -74,13 +75,14 @@ typedef struct {
     size_t count; /* 0 if the packet is not valid */
 } Body;
 
-static Body parse_v4(const uint8_t *ip, size_t count, TcpFlow *flow)
+static Body parse_v4(const uint8_t *ip, size_t count, bool trusts_checksum, TcpFlow *flow)
 {
     if (count < V4_BYTES || ip[0] >> 4 != 4 || ip[9] != IPPROTO_TCP)
         return (Body){0};
     size_t header_bytes = 4u * (ip[0] & 15u), total_bytes = load_16(ip + 2);
     if (header_bytes < V4_BYTES || total_bytes < header_bytes || total_bytes > count ||
-        load_16(ip + 6) & V4_FRAGMENT_BITS || checksum_of(sum_bytes(ip, header_bytes)))
+        load_16(ip + 6) & V4_FRAGMENT_BITS ||
+        (!trusts_checksum && checksum_of(sum_bytes(ip, header_bytes))))
         return (Body){0};
     flow->remote = tcp_host_of_v4(load_raw(ip + 12));
     flow->local = tcp_host_of_v4(load_raw(ip + 16));
@@ -138,7 +140,8 @@ bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t fra
     const uint8_t *ip = frame + TCP_ETHERNET_BYTES;
     Body body = {0};
     if (load_16(frame + 12) == ETHERTYPE_V4)
-        body = parse_v4(ip, frame_bytes - TCP_ETHERNET_BYTES, &segment->flow);
+        body = parse_v4(ip, frame_bytes - TCP_ETHERNET_BYTES, config->trusts_checksums,
+                        &segment->flow);
     else if (load_16(frame + 12) == ETHERTYPE_V6)
         body = parse_v6(ip, frame_bytes - TCP_ETHERNET_BYTES, &segment->flow);
     if (body.count < TCP_BYTES)

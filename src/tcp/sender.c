@@ -43,7 +43,7 @@ static void free_acknowledged(TcpStack *stack, TcpConnection *connection, uint32
     }
     sender->queued_bytes -= count;
     if (!sender->queued_bytes)
-        tcp_ring_release(&stack->rings, &sender->ring);
+        tcp_ring_shrink(&stack->rings, &sender->ring);
     if (sender->wants_room && sender->queued_bytes <= queue_limit(stack, connection) / 3 * 2) {
         sender->wants_room = false;
         tcp_notify(stack, connection, false);

@@ -50,7 +50,7 @@ typedef struct {
     uint32_t mtu_bytes; /* 1,500; from 576 (1,280 for IPv6) to 65,535 */
     uint64_t secret;    /* random bits, which keep sequence numbers and hashes from being guessed */
 
-    /* Skips the TCP checksum of frames that come in. On veth the peer leaves it unfinished. */
+    /* Skips the checksums of frames that come in. On veth the peer leaves TCP's unfinished. */
     bool trusts_checksums;
 
     /* For tcp_connect. The addresses are copied, and their ports are ignored. */
@@ -103,7 +103,10 @@ const TcpCounters *tcp_counters(const TcpStack *stack);
  */
 void tcp_input(TcpStack *stack, const uint8_t *frame, size_t frame_bytes, int64_t stamp_ns);
 
-/* Tells the time, and runs the timers that are due. It is cheap when none is. */
+/*
+ * Tells the time, and runs the timers that are due. It is cheap when none is. Frames that came
+ * before `now_ns` should go in first, or what they acknowledge may be sent again.
+ */
 void tcp_advance(TcpStack *stack, int64_t now_ns);
 
 /* Gives the wire all that can be sent. False means that the wire ran out of room: call again. */
