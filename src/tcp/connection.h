@@ -29,8 +29,9 @@ typedef enum {
     HOLDER_HALF_OPEN,    /* a listener, until the handshake ends */
     HOLDER_ACCEPT_QUEUE, /* a listener, until tcp_accept */
     HOLDER_CALLER,
-    HOLDER_STACK,     /* the caller has closed it, and the stack is finishing */
-    HOLDER_TIME_WAIT, /* only the flow is still reserved */
+    HOLDER_CLOSE_QUEUE, /* the caller has closed it, and its FIN awaits its turn */
+    HOLDER_STACK,       /* the caller has closed it, and the stack is finishing */
+    HOLDER_TIME_WAIT,   /* only the flow is still reserved */
 } TcpHolder;
 
 typedef struct TcpTraffic TcpTraffic;
@@ -42,7 +43,7 @@ typedef struct {
     uint32_t chain;     /* for table.c */
     union {
         void *owner;    /* with HOLDER_CALLER */
-        ListNode queue; /* with HOLDER_ACCEPT_QUEUE and HOLDER_TIME_WAIT */
+        ListNode queue; /* with either HOLDER_..._QUEUE, and with HOLDER_TIME_WAIT */
     };
     TcpTraffic *traffic; /* NULL while it is idle */
     int socket;

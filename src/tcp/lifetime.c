@@ -11,6 +11,22 @@ enum { LINGER_MS = 60000 };
 
 enum { SPARE_TRAFFIC_MAX = 32768 };
 
+/*
+ * A run ends by closing all its connections at once. Were millions of idle ones woken for that, the
+ * process would more than double in size, so they wait while this many FINs are unacknowledged.
+ */
+enum { CLOSING_AT_ONCE = 4096 };
+
+static void queue_fin(TcpStack *stack, TcpConnection *connection)
+{
+    if (connection->state == STATE_SYN_SENT) {
+        tcp_end(stack, connection, ECONNRESET);
+    } else if (connection->state == STATE_OPEN && !connection->fin_queued) {
+        connection->fin_queued = true;
+        tcp_want_output(stack, connection->traffic);
+    }
+}
+
 void tcp_borrow_traffic(TcpStack *stack, TcpConnection *connection)
 {
     TcpTraffic *traffic;
@@ -31,6 +47,24 @@ void tcp_borrow_traffic(TcpStack *stack, TcpConnection *connection)
     traffic->receiver = (TcpReceiver){.read_next = connection->receive_next};
     traffic->ahead.count = traffic->sacked.count = 0;
     connection->traffic = traffic;
+
+    if (connection->holder == HOLDER_CLOSE_QUEUE) {
+        list_remove(&connection->queue);
+        stack->close_queue_count--;
+        connection->holder = HOLDER_STACK;
+        queue_fin(stack, connection);
+    }
+}
+
+static bool may_close_more(const TcpStack *stack)
+{
+    return stack->counters.closing - stack->close_queue_count < CLOSING_AT_ONCE;
+}
+
+void tcp_resume_closing(TcpStack *stack)
+{
+    while (stack->close_queue_count && may_close_more(stack))
+        tcp_wake(stack, CONTAINER_OF(stack->close_queue.next, TcpConnection, queue));
 }
 
 static void return_traffic(TcpStack *stack, TcpConnection *connection)
@@ -232,16 +266,6 @@ int tcp_error(const TcpStack *stack, int socket)
     return tcp_held(stack, socket)->error;
 }
 
-static void queue_fin(TcpStack *stack, TcpConnection *connection)
-{
-    if (connection->state == STATE_SYN_SENT) {
-        tcp_end(stack, connection, ECONNRESET);
-    } else if (connection->state == STATE_OPEN && !connection->fin_queued) {
-        connection->fin_queued = true;
-        tcp_want_output(stack, connection->traffic);
-    }
-}
-
 void tcp_shutdown(TcpStack *stack, int socket)
 {
     TcpConnection *connection = tcp_held(stack, socket);
@@ -250,9 +274,8 @@ void tcp_shutdown(TcpStack *stack, int socket)
     tcp_settle(stack, connection);
 }
 
-static void give_up(TcpStack *stack, int socket, bool is_abrupt)
+static void give_up(TcpStack *stack, TcpConnection *connection, bool is_abrupt)
 {
-    TcpConnection *connection = tcp_held(stack, socket);
     TcpTraffic *traffic = tcp_wake(stack, connection);
     connection->holder = HOLDER_STACK;
     connection->has_owner = false;
@@ -268,10 +291,21 @@ static void give_up(TcpStack *stack, int socket, bool is_abrupt)
 
 void tcp_close(TcpStack *stack, int socket)
 {
-    give_up(stack, socket, false);
+    TcpConnection *connection = tcp_held(stack, socket);
+    bool is_idle =
+        !connection->traffic && connection->state == STATE_OPEN && !connection->fin_queued;
+    if (!is_idle || may_close_more(stack)) {
+        give_up(stack, connection, false);
+        return;
+    }
+    connection->holder = HOLDER_CLOSE_QUEUE;
+    connection->has_owner = false;
+    list_append(&stack->close_queue, &connection->queue);
+    stack->close_queue_count++;
+    stack->counters.closing++;
 }
 
 void tcp_abort(TcpStack *stack, int socket)
 {
-    give_up(stack, socket, true);
+    give_up(stack, tcp_held(stack, socket), true);
 }

@@ -51,6 +51,9 @@ void tcp_end(TcpStack *stack, TcpConnection *connection, int error);
 /* Ends the connection and sends the peer a reset. */
 void tcp_reset(TcpStack *stack, TcpConnection *connection);
 
+/* Queues the FINs of HOLDER_CLOSE_QUEUE whose turn has come. */
+void tcp_resume_closing(TcpStack *stack);
+
 /* Frees a connection of HOLDER_TIME_WAIT. Unlike the others, it wakes and settles by itself. */
 void tcp_forget(TcpStack *stack, TcpConnection *connection);
 

@@ -152,6 +152,7 @@ static bool send_all(TcpStack *stack, TcpConnection *connection)
 
 bool tcp_flush(TcpStack *stack)
 {
+    tcp_resume_closing(stack);
     bool has_room = true;
     while (has_room && !list_is_empty(&stack->output)) {
         TcpTraffic *traffic = CONTAINER_OF(stack->output.next, TcpTraffic, output);

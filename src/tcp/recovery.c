@@ -19,6 +19,9 @@
 
 enum { FIRST_WINDOW_SEGMENTS = 10, DUPLICATES_FOR_LOSS = 3 };
 
+/* What fits the 1,280 bytes that every IPv6 path, and nearly every IPv4 path, can carry. */
+enum { SAFE_MSS_BYTES = 1220 };
+
 #define TIMEOUT_FIRST_NS NS_PER_S
 #define TIMEOUT_LEAST_NS (200 * NS_PER_MS)
 #define TIMEOUT_MOST_NS (60 * NS_PER_S)
@@ -163,6 +166,13 @@ void tcp_recovery_time_out(TcpConnection *connection)
     traffic->sacked.count = traffic->sender.duplicates = 0;
     begin_recovery(connection, RECOVERY_TIMEOUT);
     traffic->sender.lost_end = connection->send_next;
+
+    /*
+     * We see no ICMP, so a path that drops large packets shows only as timeouts (RFC 2923, 2.1).
+     * Smaller segments cost little if that was not the cause.
+     */
+    if (traffic->sender.timeouts >= 2)
+        connection->mss_bytes = (uint16_t)min_u32(connection->mss_bytes, SAFE_MSS_BYTES);
     connection->congestion_bytes = connection->mss_bytes;
 }
 

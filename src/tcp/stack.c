@@ -45,6 +45,7 @@ TcpStack *tcp_stack_new(const TcpConfig *config, int64_t now_ns)
     list_init(&stack->output);
     list_init(&stack->events);
     list_init(&stack->spare_traffic);
+    list_init(&stack->close_queue);
     list_init(&stack->time_wait);
     tcp_wheel_init(&stack->wheel, now_ns);
     tcp_opening_init(stack, config->sources, config->source_count);

@@ -46,6 +46,9 @@ struct TcpStack {
     ListNode spare_traffic;
     size_t spare_traffic_count;
 
+    ListNode close_queue; /* TcpConnection, oldest first */
+    uint32_t close_queue_count;
+
     ListNode time_wait; /* TcpConnection, oldest first */
     uint32_t time_wait_count;
 

@@ -19,6 +19,7 @@ typedef struct {
     double loss, duplication;
     int64_t delay_ns, jitter_ns; /* jitter reorders */
     double wire_full;            /* how often a stack is refused room for a frame */
+    size_t path_mtu_bytes;       /* if it is not 0, larger packets vanish */
     bool is_v6;
     bool hides_sack; /* takes the offer of SACK out of each SYN */
     int64_t start_ns;
@@ -100,6 +101,8 @@ static inline void pair_commit(void *context, size_t count)
         count = tcp_segment_write(&syn, side->last.neighbour, side->frame);
     }
     bool is_lost = side->drops & 1 || pair_chance(pair, pair->setup.loss);
+    is_lost |=
+        pair->setup.path_mtu_bytes && count > TCP_ETHERNET_BYTES + pair->setup.path_mtu_bytes;
     side->drops >>= 1;
     if (!is_lost)
         pair_carry(pair, to, side->frame, count);

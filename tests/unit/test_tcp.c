@@ -430,6 +430,27 @@ TEST(half_open_connections_are_bounded_and_expire)
     assert_int_equal(counters(SERVER)->connections, 0);
 }
 
+TEST(idle_connections_that_are_closed_together_part_a_few_thousand_at_a_time)
+{
+    begin((TcpConfig){0});
+    for (int i = 0; i < 10000; i++)
+        pair_connect(pair, NULL);
+    run_ms(5);
+    for (TransportEvent event; tcp_take_events(stacks[CLIENT], &event, 1);) {
+    }
+    for (int i = 0; i < 10000; i++)
+        tcp_close(stacks[CLIENT], i);
+    assert_int_equal(counters(CLIENT)->closing, 10000);
+    assert_null(pair_connection(pair, CLIENT, 5000)->traffic);
+    TcpSegment reset = pair_segment_for(pair, CLIENT, 5000);
+    reset.flags = FLAG_RST;
+    pair_forge(pair, CLIENT, &reset);
+    run_ms(5);
+    assert_int_equal(counters(CLIENT)->closing, 0);
+    assert_int_equal(counters(CLIENT)->connections, 9999);
+    assert_int_equal(counters(CLIENT)->frames_out, 2 * 10000 + 9999);
+}
+
 TEST(time_wait_is_bounded)
 {
     begin((TcpConfig){.time_wait_limit = 3});
@@ -483,6 +504,7 @@ int main(void)
         CASE(a_stray_syn_and_data_with_a_wild_acknowledgement_only_get_a_challenge),
         CASE(a_damaged_frame_is_dropped_unless_checksums_are_trusted),
         CASE(half_open_connections_are_bounded_and_expire),
+        CASE(idle_connections_that_are_closed_together_part_a_few_thousand_at_a_time),
         CASE(time_wait_is_bounded),
         CASE(scattered_segments_cannot_take_memory_past_the_limit),
     };

@@ -200,6 +200,12 @@ TEST(streams_survive_every_mix_of_troubles)
     }
 }
 
+TEST(a_path_that_silently_drops_large_packets_is_got_through)
+{
+    PairSetup setup = {.delay_ns = NS_PER_MS, .path_mtu_bytes = 1280, .is_v6 = true};
+    assert_int_equal(run_transfer(setup, 100000).client.timeouts, 3 * CONNECTIONS);
+}
+
 TEST(sequence_numbers_may_wrap_in_the_middle_of_a_recovery)
 {
     for (uint64_t seed = 0; seed < seed_count(); seed++) {
@@ -221,6 +227,7 @@ int main(void)
         cmocka_unit_test(most_losses_are_repaired_without_a_timeout_and_little_is_sent_in_vain),
         cmocka_unit_test(a_peer_without_sack_is_served_too),
         cmocka_unit_test(streams_survive_every_mix_of_troubles),
+        cmocka_unit_test(a_path_that_silently_drops_large_packets_is_got_through),
         cmocka_unit_test(sequence_numbers_may_wrap_in_the_middle_of_a_recovery),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
