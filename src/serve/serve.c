@@ -1,10 +1,12 @@
 #include "serve/serve.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/bounds.h"
 #include "base/buffer.h"
@@ -12,7 +14,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { ACCEPTS_PER_TURN = 64 };
+enum { ACCEPTS_PER_TURN = 64, DESCRIPTORS_IN_ADVANCE = 256 * 1024 };
 #define ACCEPT_RETRY_NS (50 * NS_PER_MS)
 
 /* A socket on its way to another thread. */
@@ -180,6 +182,12 @@ static void raise_descriptor_limit(void)
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
+        /*
+         * Once there are threads, each doubling of the kernel's table of descriptors stops the
+         * thread that accepts for many milliseconds. One high descriptor makes it large now.
+         */
+        int highest = (int)min_u64(limit.rlim_cur, DESCRIPTORS_IN_ADVANCE) - 1;
+        close(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, highest));
     }
 }
 
