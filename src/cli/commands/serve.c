@@ -1,19 +1,24 @@
 /* tactus serve: the reference server. */
+#include <ifaddrs.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "load/plan.h"
 #include "net/socket_transport.h"
 #include "serve/serve.h"
+#include "xdp/engine.h"
 
 enum { PORT_OFF = -1 };
 
 typedef struct {
     int port, tls_port;
-    const char *bind;
+    const char *bind, *interface;
+    unsigned engine;
     uint64_t threads;
     TlsServerSettings tls;
     PeerTimeouts timeouts;
@@ -38,8 +43,14 @@ static const Option ROWS[] = {
      .help = "The port for plain text; 0 picks a free one, and off opens none"},
     {"tls-port", .value = "PORT", OPTION_CUSTOM(ServeOptions, tls_port, parse_port),
      .preset = "8081", .help = "The port for TLS, likewise"},
-    {"bind", .value = "ADDR", OPTION_TEXT(ServeOptions, bind), .preset = "127.0.0.1",
-     .help = "The address to listen on; 0.0.0.0 or :: opens the server to the network"},
+    {"bind", .value = "ADDR", OPTION_TEXT(ServeOptions, bind),
+     .help = "The address to listen on: 127.0.0.1 unless given, or that of --interface. 0.0.0.0 or "
+             ":: opens the server to the network"},
+    {"engine", .value = "sockets|xdp", OPTION_CHOICE(ServeOptions, engine), .preset = "sockets",
+     .help = "Use the kernel's TCP, or tactus's own through AF_XDP, which holds millions of "
+             "connections and needs root and an Ethernet or veth link"},
+    {"interface", .value = "NAME", OPTION_TEXT(ServeOptions, interface),
+     .help = "The link for --engine xdp. By default the one that has the address of --bind"},
     {"threads", 't', "N", OPTION_COUNT(ServeOptions, threads), .least = 1,
      .most = SERVE_MAX_THREADS, .help = "Threads; by default one for each CPU that it may use"},
     {"cert", .value = "FILE", OPTION_INPUT(ServeOptions, tls.cert_file),
@@ -61,16 +72,57 @@ static size_t usable_cpus(void)
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : 1;
 }
 
-static bool add_listener(ServeSettings *settings, const char *host, int port, TlsContext *tls,
-                         Error *error)
+/* Its first IPv4 address, or else its first IPv6 address that needs no zone. */
+static bool address_of_interface(const char *name, Address *address, Error *error)
 {
+    struct ifaddrs *all = NULL;
+    getifaddrs(&all);
+    *address = (Address){0};
+    for (const struct ifaddrs *own = all; own && !address->length; own = own->ifa_next) {
+        if (!own->ifa_addr || strcmp(own->ifa_name, name) != 0)
+            continue;
+        const struct sockaddr_in6 *v6 = (const void *)own->ifa_addr;
+        if (own->ifa_addr->sa_family == AF_INET)
+            address->length = sizeof address->v4;
+        else if (own->ifa_addr->sa_family == AF_INET6 && !v6->sin6_scope_id)
+            address->length = sizeof address->v6;
+        memcpy(&address->local, own->ifa_addr, address->length);
+    }
+    freeifaddrs(all);
+    return address->length ||
+           error_set(error, "--interface: there is no interface '%s' with an address", name);
+}
+
+static bool choose_address(const ServeOptions *options, Address *address, Error *error)
+{
+    if (options->interface && !options->bind)
+        return address_of_interface(options->interface, address, error);
+    Span bind = span_of(options->bind ? options->bind : "127.0.0.1");
+    if (bind.length > 2 && bind.data[0] == '[' && bind.data[bind.length - 1] == ']')
+        bind = (Span){bind.data + 1, bind.length - 2};
+    char *host = span_copy(bind);
     AddressList addresses;
-    if (port == PORT_OFF)
-        return true;
-    if (!address_resolve(host, (uint16_t)port, &addresses, error))
+    bool found = address_resolve(host, 0, &addresses, error);
+    free(host);
+    if (!found)
         return error_set(error, "--bind: %s", error->text);
-    settings->listeners[settings->listener_count++] = (ServeListener){addresses.items[0], tls};
+    *address = addresses.items[0];
     return true;
+}
+
+static bool is_wildcard(const Address *address)
+{
+    return address->any.sa_family == AF_INET ? address->v4.sin_addr.s_addr == htonl(INADDR_ANY)
+                                             : IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
+}
+
+static void add_listener(ServeSettings *settings, Address address, int port, TlsContext *tls)
+{
+    if (port == PORT_OFF)
+        return;
+    *(address.any.sa_family == AF_INET ? &address.v4.sin_port : &address.v6.sin6_port) =
+        htons((uint16_t)port);
+    settings->listeners[settings->listener_count++] = (ServeListener){address, tls};
 }
 
 static bool check_options(const Invocation *invocation, Error *error)
@@ -83,12 +135,28 @@ static bool check_options(const Invocation *invocation, Error *error)
         return error_set(error, "--port and --tls-port are both off");
     if (options->port > 0 && options->port == options->tls_port)
         return error_set(error, "--port and --tls-port are both %d", options->port);
+    if (options->interface && options->engine != ENGINE_XDP)
+        return error_set(error, "--interface needs --engine xdp: with sockets, use --bind");
     return true;
 }
 
 static Transport *open_sockets(__attribute__((unused)) void *engine, Error *error)
 {
     return socket_transport_open_server(error);
+}
+
+static Transport *open_packets(void *engine, __attribute__((unused)) Error *error)
+{
+    return xdp_engine_transport(engine);
+}
+
+static XdpSpec xdp_spec_of(const ServeOptions *options, const ServeSettings *settings)
+{
+    return (XdpSpec){.interface = options->interface,
+                     .listens = true,
+                     .addresses = &settings->listeners[0].address,
+                     .address_count = 1,
+                     .threads = (uint32_t)settings->threads};
 }
 
 /* `*tls` is the caller's to free, also after a failure. */
@@ -101,12 +169,18 @@ static bool make_settings(Invocation *invocation, ServeSettings *settings, TlsCo
                                 .open_transport = open_sockets};
     if (options->tls_port != PORT_OFF && !(*tls = tls_server_new(&options->tls, error)))
         return false;
-    Span bind = span_of(options->bind);
-    if (bind.length > 2 && bind.data[0] == '[' && bind.data[bind.length - 1] == ']')
-        bind = (Span){bind.data + 1, bind.length - 2};
-    const char *host = invocation_keep(invocation, span_copy(bind));
-    return add_listener(settings, host, options->port, NULL, error) &&
-           add_listener(settings, host, options->tls_port, *tls, error);
+    Address address;
+    if (!choose_address(options, &address, error))
+        return false;
+    add_listener(settings, address, options->port, NULL);
+    add_listener(settings, address, options->tls_port, *tls);
+    if (options->engine != ENGINE_XDP)
+        return true;
+    if (address_is_loopback(&address) && !is_wildcard(&address))
+        return error_set(error, "--engine xdp cannot serve on loopback: name an Ethernet or veth "
+                                "link with --interface, or its address with --bind");
+    XdpSpec spec = xdp_spec_of(options, settings);
+    return xdp_engine_check(&spec, error);
 }
 
 static void announce(const ServeSettings *settings)
@@ -138,6 +212,18 @@ static ExitCode serve_until_signal(ServeSettings *settings)
     return EXIT_DONE;
 }
 
+static ExitCode serve_packets(const ServeOptions *options, ServeSettings *settings)
+{
+    Error error;
+    XdpSpec spec = xdp_spec_of(options, settings);
+    settings->open_transport = open_packets;
+    if (!(settings->engine = xdp_engine_open(&spec, &error)))
+        return command_fail(EXIT_CANNOT_RUN, &error);
+    ExitCode code = serve_until_signal(settings);
+    xdp_engine_close(settings->engine);
+    return code;
+}
+
 static ExitCode run(Invocation *invocation)
 {
     Error error;
@@ -145,7 +231,10 @@ static ExitCode run(Invocation *invocation)
     TlsContext *tls = NULL;
     bool ready = check_options(invocation, &error) && invocation_check(invocation, true, &error) &&
                  make_settings(invocation, &settings, &tls, &error);
-    ExitCode code = ready ? serve_until_signal(&settings) : command_fail(EXIT_BAD_INPUT, &error);
+    const ServeOptions *options = invocation->own;
+    ExitCode code = !ready                          ? command_fail(EXIT_BAD_INPUT, &error)
+                    : options->engine == ENGINE_XDP ? serve_packets(options, &settings)
+                                                    : serve_until_signal(&settings);
     tls_free(tls);
     return code;
 }
