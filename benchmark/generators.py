@@ -13,6 +13,7 @@ from .processes import BUILD, Command, Unavailable
 
 # More than one core can send: a paced generator then goes as fast as it can.
 OVERLOAD_RATE = 2_000_000
+GCANNON_WARM_UP_S = 0.1  # it always sends for this long before it begins to count
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Sample:
     rate_ratio: float = math.nan
     lag_p99_us: float = math.nan
     cpu_s: float = math.nan
+    unreported_s: float = 0  # of load before the run's window, which its CPU time includes
     rss_bytes: list[int] = field(default_factory=list)
     server_cpu_s: float = math.nan
     server_peak_bytes: float = math.nan
@@ -144,7 +146,8 @@ def _gcannon(job: Job) -> Command:
 
 def _parse_gcannon(_: Job, text: str) -> Sample:
     result = json.loads(text)
-    return Sample(result["responses"], result["rps"], errors=sum(result["errors"].values()))
+    return Sample(result["responses"], result["rps"], errors=sum(result["errors"].values()),
+                  unreported_s=GCANNON_WARM_UP_S)
 
 
 def _h2load(job: Job) -> Command:

@@ -94,7 +94,7 @@ class Child:
         self._popen = subprocess.Popen(
             words if cpu is None else ["taskset", "-c", str(cpu), *words],
             stdin=screen or subprocess.DEVNULL, stdout=screen or self._stdout,
-            stderr=screen or self._stderr, start_new_session=True,
+            stderr=screen or self._stderr, process_group=0,
             env={**os.environ, "TERM": "xterm-256color"})
         if screen:
             os.close(screen)

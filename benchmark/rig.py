@@ -42,7 +42,7 @@ class Field:
         return self.figures(lambda run: run.rate)
 
     def per_cpu_second(self) -> Figures:
-        return self.figures(lambda run: run.requests / run.cpu_s)
+        return self.figures(lambda run: (run.requests + run.rate * run.unreported_s) / run.cpu_s)
 
     def medians_us(self) -> Figures:
         return self.figures(lambda run: run.p50_us)

@@ -56,6 +56,7 @@ static inline void finish(Wire *wire, Flight *flight, Ending ending, int64_t fin
 {
     Connection *connection = flight->connection;
     detach(connection, flight);
+    flight->doubt_ns = min_ns(flight->doubt_ns, finish_ns - flight->sent_ns);
     connection->turn =
         (Turn){.end_ns = finish_ns,
                .lag_ns = flight->sent_ns - flight->due_ns - flight->queue_ns + flight->doubt_ns,
@@ -559,6 +560,24 @@ ConnectionNews connection_send(Wire *wire, Connection *connection)
 {
     send_all(wire, connection);
     return take_news(wire);
+}
+
+void connection_note_departure(Wire *wire, TransportDeparture departure, int64_t since_ns,
+                               bool is_closed_loop)
+{
+    ListNode *exchanges = &((Connection *)departure.owner)->client.exchanges;
+    for (ListNode *node = exchanges->previous; node != exchanges; node = node->previous) {
+        Flight *flight = flight_of(node);
+        if (flight->sent_ns < since_ns)
+            return;
+        flight->sent_ns = max_ns(flight->sent_ns, departure.left_ns);
+        flight->doubt_ns += departure.doubt_ns;
+        /* One of the warm-up keeps its due time, which must not move into the window. */
+        if (is_closed_loop && flight->is_measured)
+            flight->due_ns = flight->sent_ns;
+        wire->late_reads += flight->is_measured && departure.doubt_ns > LATE_READ_NS;
+        flights_start_timer(wire->flights, flight, flight->sent_ns);
+    }
 }
 
 static Loss finish_connecting(Wire *wire, Connection *connection, TransportEvent event)

@@ -109,6 +109,13 @@ void connection_open(Wire *wire, Connection *connection, const Dial *dial);
 /* Sends what is parked, if it is up. */
 ConnectionNews connection_send(Wire *wire, Connection *connection);
 
+/*
+ * The requests that a connection was given from `since_ns` on were gathered, and were really sent
+ * at this departure. The difference is lag, except in closed loop, where a request is due when sent.
+ */
+void connection_note_departure(Wire *wire, TransportDeparture departure, int64_t since_ns,
+                               bool is_closed_loop);
+
 /* The transport has an event for it; its timer is due; one of its flights is out of time. */
 ConnectionNews connection_handle(Wire *wire, Connection *connection, TransportEvent event);
 ConnectionNews connection_wake(Wire *wire, Connection *connection);

@@ -1,5 +1,8 @@
 #include "load/dispatch.h"
 
+/* With fewer free connections than this, too few sends could go together to gain anything. */
+enum { GATHER_MIN = 4 };
+
 static void begin_flight(Dispatch *dispatch, Flight *flight, Ticket ticket, PoolMember *member)
 {
     int64_t now_ns = dispatch->timing->now_ns, wait_ns = now_ns - ticket.due_ns;
@@ -81,7 +84,8 @@ void dispatch_book_ended(Dispatch *dispatch)
     }
 }
 
-bool dispatch_send_due(Dispatch *dispatch, unsigned writes)
+/* Gives how many writes it made. */
+static unsigned send_due(Dispatch *dispatch, unsigned writes)
 {
     unsigned done = 0;
     for (PoolMember *member; done < writes && (member = pool_next(dispatch->pool)); done++) {
@@ -95,5 +99,37 @@ bool dispatch_send_due(Dispatch *dispatch, unsigned writes)
         pool_send(dispatch->pool, member);
         dispatch_book_ended(dispatch);
     }
-    return done > 0;
+    return done;
+}
+
+static unsigned send_due_together(Dispatch *dispatch, unsigned writes)
+{
+    Transport *transport = dispatch->timing->transport;
+    int64_t since_ns = timing_read(dispatch->timing);
+    unsigned done = send_due(dispatch, (unsigned)min_u64(writes, transport->gather(transport)));
+    TransportDepartures departures = transport->flush(transport);
+    dispatch->timing->now_ns = departures.now_ns;
+    for (unsigned i = 0; i < departures.count; i++)
+        connection_note_departure(dispatch->pool->wire, departures.items[i], since_ns,
+                                  dispatch->unsent->plan->closed);
+    return done;
+}
+
+/* A punctual request is never held back. Only a backlog is, which a closed loop always has. */
+static bool should_gather(const Dispatch *dispatch)
+{
+    return dispatch->timing->transport->gather && dispatch->pool->free_count >= GATHER_MIN &&
+           dispatch->arrivals->next_due_ns < dispatch->timing->now_ns - DISPATCH_PROMPT_NS;
+}
+
+bool dispatch_send_due(Dispatch *dispatch, unsigned writes)
+{
+    unsigned done = 0;
+    while (writes - done > 1 && should_gather(dispatch)) {
+        unsigned together = send_due_together(dispatch, writes - done);
+        if (!together)
+            break;
+        done += together;
+    }
+    return done + send_due(dispatch, writes - done) > 0;
 }

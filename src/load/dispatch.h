@@ -6,6 +6,9 @@
 
 #include "load/unsent.h"
 
+/* A request that is later than this is part of a backlog. */
+enum { DISPATCH_PROMPT_NS = 50 * NS_PER_US };
+
 /* It owns none of the parts that it joins. */
 typedef struct {
     Arrivals *arrivals;

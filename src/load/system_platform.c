@@ -12,12 +12,12 @@
 #include "load/platform.h"
 #include "net/clock.h"
 #include "net/socket.h"
-#include "net/socket_transport.h"
+#include "net/uring_transport.h"
 
 #define UNUSED __attribute__((unused))
 
 enum {
-    DESCRIPTORS_PER_THREAD = 2,
+    DESCRIPTORS_PER_THREAD = 3,
     SPARE_DESCRIPTORS = 8, /* for outputs, and the files that tell the server's cost */
     SHORTEST_SLICE_NS = 100000,
 };
@@ -98,7 +98,7 @@ static uint32_t reserve_sockets(UNUSED Platform *platform, uint32_t least, uint3
 
 static Transport *open_transport(UNUSED Platform *platform, Error *error)
 {
-    return socket_transport_open(error);
+    return uring_transport_open(error);
 }
 
 typedef struct {

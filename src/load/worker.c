@@ -8,8 +8,6 @@
 enum {
     /* Writes between two looks at the sockets, so that responses are still read promptly. */
     WRITES_IN_A_ROW = 64,
-    /* A request that is later than this is part of a backlog. */
-    PROMPT_NS = 50 * NS_PER_US,
     /* How long requests in flight are waited for once a run is cut short. */
     STOP_GRACE_NS = NS_PER_S,
     /* Not running for this long is a pause. No sleep is longer, so that every pause shows. */
@@ -135,7 +133,7 @@ static bool idlers_are_done(const Worker *worker)
 
 static void handle_events(Worker *worker, const TransportNews *news)
 {
-    int64_t recent_ns = worker->timing.now_ns - PROMPT_NS;
+    int64_t recent_ns = worker->timing.now_ns - DISPATCH_PROMPT_NS;
     /* Closed connections first, so that no request is given to one of them. */
     for (int pass = 0; pass < 2; pass++) {
         for (int i = 0; i < news->count; i++) {

@@ -102,25 +102,32 @@ static ssize_t receive_bare(__attribute__((unused)) Transport *transport, int fd
     return KERNEL(recvfrom, fd, into, room_bytes, 0, NULL, NULL);
 }
 
+struct msghdr socket_transport_message(struct iovec *into, SocketStamp *stamp)
+{
+    *stamp = (SocketStamp){0};
+    return (struct msghdr){
+        .msg_iov = into, .msg_iovlen = 1, .msg_control = stamp, .msg_controllen = sizeof *stamp};
+}
+
+int64_t socket_transport_stamp_ns(Transport *transport, const SocketStamp *stamp, ssize_t length)
+{
+    struct cmsghdr header;
+    memcpy(&header, stamp->bytes, sizeof header);
+    if (length <= 0 || header.cmsg_type != SCM_TIMESTAMPNS)
+        return TRANSPORT_NO_STAMP;
+    struct timespec time;
+    memcpy(&time, stamp->bytes + CMSG_LEN(0), sizeof time);
+    return clock_from_timespec(time) - sockets_of(transport)->unix_offset_ns;
+}
+
 static ssize_t receive_stamped(Transport *transport, int fd, char *into, size_t room_bytes,
                                int64_t *stamp_ns)
 {
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(struct timespec))];
-    } control;
-    struct msghdr message = {.msg_iov = &(struct iovec){into, room_bytes},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    control.header.cmsg_type = 0;
+    SocketStamp stamp;
+    struct iovec room = {into, room_bytes};
+    struct msghdr message = socket_transport_message(&room, &stamp);
     ssize_t length = KERNEL(recvmsg, fd, &message, 0);
-    *stamp_ns = TRANSPORT_NO_STAMP;
-    if (length > 0 && control.header.cmsg_type == SCM_TIMESTAMPNS) {
-        struct timespec stamp;
-        memcpy(&stamp, control.bytes + CMSG_LEN(0), sizeof stamp);
-        *stamp_ns = clock_from_timespec(stamp) - sockets_of(transport)->unix_offset_ns;
-    }
+    *stamp_ns = socket_transport_stamp_ns(transport, &stamp, length);
     return length;
 }
 

@@ -41,6 +41,18 @@ typedef struct {
     uint64_t dropped;       /* packets that reached the machine, and that we had no room for */
 } PacketCounts;
 
+/* When the bytes that were gathered on one socket left: at `left_ns`, or up to `doubt_ns` later. */
+typedef struct {
+    void *owner;
+    int64_t left_ns, doubt_ns;
+} TransportDeparture;
+
+typedef struct {
+    const TransportDeparture *items; /* valid until the next `gather` */
+    unsigned count;
+    int64_t now_ns;
+} TransportDepartures;
+
 typedef struct Transport Transport;
 struct Transport {
     int64_t (*now_ns)(Transport *);
@@ -56,6 +68,14 @@ struct Transport {
 
     /* Takes as many bytes as fit. After a short count, an event says when there is room again. */
     ssize_t (*send)(Transport *, int socket, const struct iovec *parts, size_t count);
+
+    /*
+     * Optional, as a pair. After `gather` the transport may hold back as many sends as it returns,
+     * since together they cost less. `flush` sends them and says when each left. It must come before
+     * the next wait.
+     */
+    unsigned (*gather)(Transport *);
+    TransportDepartures (*flush)(Transport *);
 
     /*
      * Gives 0 at the end of the stream. The stamp is when the last of these bytes reached the
