@@ -1,15 +1,18 @@
 /*
  * The floor: a client and a server that leave out all but the kernel's share of a request, so that
- * they show the least that it can cost on a machine. They only speak on loopback.
+ * they show the least that it can cost on a machine.
  */
 #pragma once
 
+#include <arpa/inet.h>
 #include <err.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+
+#define FLOOR_REQUEST "GET /baseline11?a=1&b=2 HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
 
 enum { FLOOR_EVENTS = 256 };
 
@@ -39,9 +42,13 @@ static inline void floor_watch(int poller, int fd, uint32_t events, void *owner)
     floor_check(epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
 }
 
-static inline struct sockaddr_in floor_address(const char *port)
+static inline in_port_t floor_port(const char *port)
 {
-    return (struct sockaddr_in){.sin_family = AF_INET,
-                                .sin_port = htons((uint16_t)strtoul(port, NULL, 10)),
-                                .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    return htons((uint16_t)strtoul(port, NULL, 10));
+}
+
+static inline struct sockaddr_in floor_address(const char *host, const char *port)
+{
+    return (struct sockaddr_in){
+        .sin_family = AF_INET, .sin_port = floor_port(port), .sin_addr.s_addr = inet_addr(host)};
 }

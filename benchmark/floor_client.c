@@ -16,7 +16,7 @@ enum {
     MAX_SAMPLES = 1024 * 1024, /* the median is of this many of the first requests */
 };
 
-static const char REQUEST[] = "GET /baseline11?a=1&b=2 HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n";
+static const char REQUEST[] = FLOOR_REQUEST;
 
 typedef struct Link {
     struct Link *next_idle;
@@ -125,7 +125,7 @@ int main(int argc, char **argv)
                      .gap_ns = rate > 0 ? NS_PER_S / rate : 0};
     Link *links = floor_allocate(connections, sizeof *links);
     for (size_t i = 0; i < connections; i++)
-        open_link(&client, &links[i], floor_address(argv[1]));
+        open_link(&client, &links[i], floor_address("127.0.0.1", argv[1]));
     memset(latencies_ns, 0, sizeof latencies_ns); /* so that no page faults in mid-run */
     prctl(PR_SET_TIMERSLACK, 1);
 

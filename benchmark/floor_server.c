@@ -78,9 +78,8 @@ static void accept_all(int listener, int poller)
     }
 }
 
-static int open_listener(const char *port)
+static int open_listener(struct sockaddr_in address)
 {
-    struct sockaddr_in address = floor_address(port);
     int fd = floor_check(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
     floor_enable(fd, SOL_SOCKET, SO_REUSEADDR);
     floor_enable(fd, IPPROTO_TCP, TCP_NODELAY);
@@ -91,10 +90,11 @@ static int open_listener(const char *port)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
-        errx(2, "usage: floor_server PORT BODY_BYTES keep-alive|close");
-    Replies replies = make_replies(strtoul(argv[2], NULL, 10), strcmp(argv[3], "close") == 0);
-    int listener = open_listener(argv[1]), poller = floor_check(epoll_create1(0), "epoll");
+    if (argc != 5)
+        errx(2, "usage: floor_server ADDRESS PORT BODY_BYTES keep-alive|close");
+    Replies replies = make_replies(strtoul(argv[3], NULL, 10), strcmp(argv[4], "close") == 0);
+    int listener = open_listener(floor_address(argv[1], argv[2]));
+    int poller = floor_check(epoll_create1(0), "epoll");
     floor_watch(poller, listener, EPOLLIN, NULL);
     for (;;) {
         struct epoll_event events[FLOOR_EVENTS];

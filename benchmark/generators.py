@@ -56,6 +56,7 @@ class Sample:
     p50_us: float = math.nan
     rate_ratio: float = math.nan
     lag_p99_us: float = math.nan
+    held: bool = False  # by tactus's verdict
     cpu_s: float = math.nan
     unreported_s: float = 0  # of load before the run's window, which its CPU time includes
     rss_bytes: list[int] = field(default_factory=list)
@@ -103,14 +104,15 @@ def _tactus(job: Job) -> Command:
 
 def _from_result(result: Any) -> Sample:
     return Sample(result["requests"], result["achieved_rate"],
-                  errors=sum(result.get("errors", {}).values()), p50_us=result["latency_us"]["p50"],
+                  errors=sum(result.get("errors", {}).values()),
+                  p50_us=result.get("latency_us", {}).get("p50", math.nan),
                   rate_ratio=result.get("rate_ratio", math.nan))
 
 
 def _parse_tactus(job: Job, _: str) -> Sample:
     result = json.loads(job.output.read_text())
     sample = _from_result(result)
-    sample.lag_p99_us = result["lag_us"]["p99"]
+    sample.lag_p99_us, sample.held = result["lag_us"]["p99"], result["verdict"]["valid"]
     return sample
 
 
@@ -166,9 +168,19 @@ def _floor(job: Job) -> Command:
             job.seconds]
 
 
+def _packet_floor(job: Job) -> Command:
+    return [BUILD / "packet_floor", urlsplit(job.url).port, job.load.connections, job.seconds]
+
+
+def _parse_floor(_: Job, text: str) -> Sample:
+    return _from_result(json.loads(text))
+
+
 GENERATORS = {
     "tactus": Generator(_tactus, _parse_tactus),
-    "floor": Generator(_floor, lambda _, text: _from_result(json.loads(text))),
+    "xdp": Generator(lambda job: [*_tactus(job), "--engine", "xdp"], _parse_tactus),
+    "floor": Generator(_floor, _parse_floor),
+    "packet floor": Generator(_packet_floor, _parse_floor),
     "wrk": Generator(lambda job: ["wrk", *_wrk_arguments(job)], _parse_wrk),
     "wrk2": Generator(
         lambda job: ["wrk2", "-R", job.load.rate or OVERLOAD_RATE, *_wrk_arguments(job)],

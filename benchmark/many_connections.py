@@ -1,19 +1,25 @@
 """Holds ever more connections on loopback, each used every four seconds, and prints the cost.
 
 A count past what one process may open is split among shards, with as many servers.
+Then, as root, one process holds millions with `--engine xdp`, each used every thirty seconds.
 """
 
 import argparse
 import contextlib
+import ipaddress
 import json
 import math
+import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from .processes import TACTUS, Child, Unavailable, free_port, listening, raise_descriptor_limit
+from . import servers
+from .network import MORE_ADDRESSES, SERVER_ADDRESS
+from .processes import (TACTUS, Child, Unavailable, describe_machine, free_port, listening,
+                        raise_descriptor_limit)
 from .table import number, print_cells, print_heading
 
 PERIOD_S = 4
@@ -21,6 +27,9 @@ BASELINE = 100  # connections; the memory of this run is taken from every other'
 SPARE_DESCRIPTORS = 1000
 CONNECTS_PER_S = 10_000  # a cautious guess, to choose the shards' common start
 PER_ADDRESS = 10_000  # the kernel finds a free port quickly while under half are taken
+XDP_PERIOD_S = 30
+XDP_PER_ADDRESS = 30_000  # of the 31,744 ports that Linux leaves to the engine by default
+XDP_TARGET_BYTES = 512
 
 
 def hold(connections: int, processes: int, seconds: int, folder: Path) -> list[Any]:
@@ -49,21 +58,53 @@ def hold(connections: int, processes: int, seconds: int, folder: Path) -> list[A
         return [json.loads(text) for text in (merge.wait(60).stdout, *map(Path.read_text, files))]
 
 
-def measure(counts: list[int], per_process: int, seconds: int, folder: Path) -> None:
-    baseline_bytes = hold(BASELINE, 1, PERIOD_S, folder)[1]["generator"]["max_rss_bytes"]
-    print_heading("Connections", "Processes", "Answered", "ok", "Service p50, µs", "p50, µs",
-                  "p99, µs", "CPU a request, µs", "Bytes a connection", "Verdict")
+def hold_on_xdp(connections: int, seconds: int, folder: Path) -> Any:
+    """Against the packet floor, which keeps nothing for a connection. Returns the result."""
+    cpus = sorted(os.sched_getaffinity(0))
+    first_address = str(ipaddress.ip_network(MORE_ADDRESSES)[1])
+    with servers.serving(servers.packet_floor(), cpus[0], cpus[-1], folder) as (_, url):
+        with Child([TACTUS, "--engine", "xdp", "-t1", "-c", connections,
+                    "-R", connections / XDP_PERIOD_S, "-d", seconds, "--format", "json",
+                    "--addr-span", math.ceil(connections / XDP_PER_ADDRESS),
+                    url.replace(SERVER_ADDRESS, first_address)], cpus[0]) as generator:
+            return json.loads(generator.wait(seconds + connections / CONNECTS_PER_S + 120).stdout)
+
+
+def print_costs(engine: str, count: int, whole: Any, shards: list[Any], baseline: Any) -> float:
+    """Prints one row, and returns its bytes for each connection."""
+    costs, verdict = [shard["generator"] for shard in shards], whole["verdict"]
+    extra_bytes = sum(cost["max_rss_bytes"] - baseline["generator"]["max_rss_bytes"]
+                      for cost in costs)
+    each_bytes = float(extra_bytes / (count - len(shards) * BASELINE))
+    print_cells([engine, *map(number, (
+        count, len(shards), whole["connections"]["answered"], whole["ledger"]["ok"],
+        whole["service_us"]["p50"], whole["latency_us"]["p50"], whole["latency_us"]["p99"],
+        sum(cost["cpu_usec"] for cost in costs) / whole["requests"], each_bytes,
+    )), "valid" if verdict["valid"] else verdict["message"]])
+    return each_bytes
+
+
+def measure_sockets(counts: list[int], seconds: int, folder: Path) -> None:
+    per_process = raise_descriptor_limit() - SPARE_DESCRIPTORS
+    baseline = hold(BASELINE, 1, PERIOD_S, folder)[1]
     for count in counts:
-        processes = math.ceil(count / per_process)
-        whole, *shards = hold(count, processes, seconds, folder)
-        costs, verdict = [shard["generator"] for shard in shards], whole["verdict"]
-        extra_bytes = sum(cost["max_rss_bytes"] - baseline_bytes for cost in costs)
-        print_cells([*map(number, (
-            count, processes, whole["connections"]["answered"], whole["ledger"]["ok"],
-            whole["service_us"]["p50"], whole["latency_us"]["p50"], whole["latency_us"]["p99"],
-            sum(cost["cpu_usec"] for cost in costs) / whole["requests"],
-            extra_bytes / (count - processes * BASELINE),
-        )), "valid" if verdict["valid"] else verdict["message"]])
+        whole, *shards = hold(count, math.ceil(count / per_process), seconds, folder)
+        print_costs("sockets", count, whole, shards, baseline)
+
+
+def measure_xdp(count: int, folder: Path) -> None:
+    """One period uses each connection once."""
+    try:
+        baseline = hold_on_xdp(BASELINE, 1, folder)
+        result = hold_on_xdp(count, XDP_PERIOD_S, folder)
+    except Unavailable as reason:
+        print(f"\n`xdp` was not measured: {reason}")
+        return
+    each_bytes = print_costs("xdp", count, result, [result], baseline)
+    met = (result["verdict"]["valid"] and result["connections"]["answered"] == count
+           and each_bytes <= XDP_TARGET_BYTES)
+    print(f"\n`xdp` holds and uses all {count:,}, at {XDP_TARGET_BYTES} bytes each or less: "
+          + ("met" if met else "**missed**"))
 
 
 def main() -> None:
@@ -72,13 +113,18 @@ def main() -> None:
     parser.add_argument("counts", nargs="*", type=int, metavar="COUNT",
                         default=[2_000, 10_000, 19_000, 57_000, 200_000])
     parser.add_argument("--seconds", type=int, default=12, help="the length of each run (12)")
+    parser.add_argument("--xdp", type=int, default=5_000_000, metavar="COUNT",
+                        help="the count for --engine xdp (5,000,000)")
     arguments = parser.parse_args()
-    if min(arguments.counts) <= BASELINE:
+    if min(*arguments.counts, arguments.xdp) <= BASELINE:
         parser.error(f"each count must be over {BASELINE}")
-    per_process = raise_descriptor_limit() - SPARE_DESCRIPTORS
+    print(f"{describe_machine()}.\n")
+    print_heading("Engine", "Connections", "Processes", "Answered", "ok", "Service p50, µs",
+                  "p50, µs", "p99, µs", "CPU a request, µs", "Bytes a connection", "Verdict")
     try:
         with tempfile.TemporaryDirectory() as folder:
-            measure(arguments.counts, per_process, arguments.seconds, Path(folder))
+            measure_sockets(arguments.counts, arguments.seconds, Path(folder))
+            measure_xdp(arguments.xdp, Path(folder))
     except Unavailable as reason:
         sys.exit(str(reason))
 

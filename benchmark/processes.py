@@ -106,6 +106,16 @@ class Child:
         poll.register(self._exit, select.POLLIN)
         return bool(poll.poll(seconds * 1000))
 
+    def await_port(self, host: str, port: int) -> None:
+        for _ in range(1000):
+            if self.ends_within(0.01):
+                break
+            with socket.socket() as probe:
+                probe.settimeout(0.05)
+                if probe.connect_ex((host, port)) == 0:
+                    return
+        raise self.failure("did not listen")
+
     def memory_bytes(self, key: str = "VmRSS") -> int:
         """0 once it has ended. rusage cannot give this: its peak includes ours, from the fork."""
         match = re.search(key + r":\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())
@@ -168,12 +178,5 @@ def listening(command: Command, port: int, cpu: int | None = None,
               host: str = "127.0.0.1") -> Iterator[Child]:
     """Runs a server, from when its port accepts until the block ends."""
     with Child(command, cpu) as server:
-        for _ in range(1000):
-            if server.ends_within(0.01):
-                break
-            with socket.socket() as probe:
-                if probe.connect_ex((host, port)) == 0:
-                    probe.close()
-                    yield server
-                    return
-        raise server.failure("did not listen")
+        server.await_port(host, port)
+        yield server

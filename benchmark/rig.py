@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .generators import GENERATORS, Job, Load, Sample
-from .processes import TACTUS, Child, Unavailable, free_port, listening
-from .servers import Server
+from .processes import TACTUS, Child, Unavailable
+from .servers import Server, serving
 from .table import Figure, Figures
 
 GRACE_S = 60  # for connecting and ending
@@ -64,18 +64,17 @@ class Rig:
 
     def run(self, contender: Contender) -> Sample:
         """Against a fresh server, so that no run inherits another's connections or heap."""
-        server, load, port = contender.server, contender.load, free_port()
-        generator = GENERATORS[contender.generator]
-        job = Job(load, f"{server.scheme}://127.0.0.1:{port}{server.path}",
-                  load.seconds or self.seconds, self.generator_cpu, self.folder, contender.tactus)
-        with listening(server.command(port, self.folder), port, self.server_cpu) as serving:
-            server_start_s = serving.cpu_s()
+        server, load, generator = contender.server, contender.load, GENERATORS[contender.generator]
+        with serving(server, self.generator_cpu, self.server_cpu, self.folder) as (process, url):
+            job = Job(load, url, load.seconds or self.seconds, self.generator_cpu, self.folder,
+                      contender.tactus)
+            server_start_s = process.cpu_s()
             with Child(generator.command(job), self.generator_cpu, load.terminal) as child:
                 ended = child.wait(job.seconds + GRACE_S, load.watch_memory)
             sample = generator.parse(job, ended.stdout)
             sample.cpu_s, sample.rss_bytes = ended.cpu_s, ended.rss_bytes
-            sample.server_cpu_s = serving.cpu_s() - server_start_s
-            sample.server_peak_bytes = serving.memory_bytes("VmHWM")
+            sample.server_cpu_s = process.cpu_s() - server_start_s
+            sample.server_peak_bytes = process.memory_bytes("VmHWM")
         if not sample.requests:
             raise Unavailable("no responses")
         return sample

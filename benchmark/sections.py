@@ -15,6 +15,8 @@ FLOOR = servers.floor()
 TLS_ECHO = servers.reference("https", "/echo")
 ECHO_BYTES = 10_240
 FEW, MANY = 100, 10_000
+PACKET_FLOOR = servers.packet_floor()
+VETH_CONNECTIONS = 200  # the packet floor's client loses one for each frame past a veth's 256
 
 
 def latency(rig: Rig) -> Rows:
@@ -84,10 +86,10 @@ def echo(rig: Rig) -> Rows:
         yield Row(f"10 KB TLS echoes per CPU second, {connections} connections",
                   field.per_cpu_second(), [at_least(times_wrk, "wrk"), at_least(2, "zrk")])
 
-    checked = Load(512, 50_000, seconds=5, options=("--body-random", ECHO_BYTES, "--expect-echo"))
+    checked = Load(512, 50_000, seconds=3, options=("--body-random", ECHO_BYTES, "--expect-echo"))
     field = rig.alternate({
         "tactus": Contender(TLS_ECHO, checked),
-        "wrk2, unchecked": Contender(TLS_ECHO, Load(512, 50_000, seconds=5, body=body), "wrk2")})
+        "wrk2, unchecked": Contender(TLS_ECHO, Load(512, 50_000, seconds=3, body=body), "wrk2")})
     yield Row("`rate_ratio` of Echo-10K, every body different and checked",
               field.figures(lambda run: run.rate_ratio), [at_least(0.999)])
 
@@ -181,6 +183,59 @@ def websocket(rig: Rig) -> Rows:
     yield Row("WebSocket echoes per CPU second", field.per_cpu_second())
 
 
+def veth(rig: Rig) -> Rows:
+    for measure, server, load in [
+        ("Req/s", PACKET_FLOOR, Load(VETH_CONNECTIONS)),
+        ("Req/s with `--pipeline 16`", servers.floor(on_veth=True), Load(256, depth=16)),
+        ("WebSocket echoes a second", servers.reference("http", "/ws", on_veth=True),
+         Load(256, protocol="websocket")),
+    ]:
+        yield Row(f"{measure}, on veth", rig.compare(server, load, "gcannon").rates(),
+                  [ahead_of("gcannon")])
+
+
+def xdp(rig: Rig) -> Rows:
+    def beside(server: servers.Server, load: Load, *peers: str, **more: Contender) -> Field:
+        return rig.alternate({
+            name: Contender(server, load, "tactus" if name == "sockets" else name)
+            for name in ("xdp", *peers)} | more, subjects=())
+
+    closed = Load(VETH_CONNECTIONS)
+    rates = beside(PACKET_FLOOR, closed, "gcannon", "packet floor", paced=Contender(
+        PACKET_FLOOR, Load(VETH_CONNECTIONS, OVERLOAD_RATE), "xdp")).rates()
+    for name, loop in ("xdp", "closed loop"), ("paced", "paced"):
+        yield Row(f"`xdp`: req/s, {loop}", _only(rates, name, "gcannon", "packet floor"),
+                  [at_least(3.5, "gcannon"), at_least(0.8, "packet floor")])
+    yield Row("`xdp`: requests per CPU second, against Linux's TCP",
+              beside(servers.floor(on_veth=True), closed, "gcannon").per_cpu_second(),
+              [at_least(2.5, "gcannon")])
+    yield Row("`xdp`: req/s, a connection for each",
+              beside(servers.packet_floor("close"), Load(64, keep_alive=False), "wrk").rates(),
+              [at_least(5, "wrk")])
+    yield Row("`xdp`: p50 at 10,000 req/s, µs",
+              beside(PACKET_FLOOR, Load(64, 10_000), "sockets").medians_us(),
+              [at_most(1, "sockets")])
+    for size, body_bytes in ("10 KB", ECHO_BYTES), ("1 MB", 1_000_000):
+        field = beside(servers.floor(body_bytes, on_veth=True), Load(16), "sockets")
+        yield Row(f"`xdp`: req/s, {size} responses", field.rates())
+        yield Row(f"`xdp`: requests per CPU second, {size} responses", field.per_cpu_second())
+    yield Row("`xdp`: the rate of `latency-1m`'s load that one core holds",
+              {"xdp": _highest_held_rate(rig)})
+
+
+def _highest_held_rate(rig: Rig) -> Figure:
+    """Bisects below the profile's own rate, to within 3% of that. Each step is run once."""
+    held, lost, rate = 0, 1_000_000, 1_000_000
+    while lost - held > 32_000:
+        load = Load(1024, rate, options=("--timeout", "2s", "--expect-status", 200))
+        if rig.run(Contender(PACKET_FLOOR, load, "xdp")).held:
+            held = rate
+        else:
+            lost = rate
+        rate = (held + lost) // 2
+    return Figure(held)
+
+
 def _only(figures: Figures, *names: str) -> Figures:
     """These contenders, and the earlier build's figure for the first of them."""
     return {name: figures[name] for name in (*names, before(names[0])) if name in figures}
@@ -209,4 +264,5 @@ def _per_connection(few: Field, many: Field, of: Callable[[Sample], float]) -> F
 
 
 SECTIONS = {section.__name__: section for section in (
-    latency, accuracy, throughput, shapes, memory, echo, tls, views, workloads, http2, websocket)}
+    latency, accuracy, throughput, shapes, memory, echo, tls, views, workloads, http2, websocket,
+    veth, xdp)}

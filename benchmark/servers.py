@@ -1,10 +1,12 @@
 """The servers that load is aimed at. Each function gives the command for a port and a folder."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .processes import BUILD, TACTUS, Command, make_certificate
+from .network import SERVER_ADDRESS, loopback, veth
+from .processes import BUILD, TACTUS, Child, Command, free_port, make_certificate
 
 
 @dataclass(frozen=True)
@@ -12,15 +14,41 @@ class Server:
     command: Callable[[int, Path], Command]
     scheme: str = "http"
     path: str = "/baseline11?a=1&b=2"
+    on_veth: bool = False
 
 
-def floor(body_bytes: int = 1, connection: str = "keep-alive") -> Server:
-    return Server(lambda port, _: [BUILD / "floor_server", port, body_bytes, connection])
+@contextlib.contextmanager
+def serving(server: Server, client_cpu: int, server_cpu: int,
+            folder: Path) -> Iterator[tuple[Child, str]]:
+    """Gives the running server and its URL. The block runs on the client's host."""
+    with veth(client_cpu, server_cpu) if server.on_veth else loopback() as (client, host):
+        port = free_port()
+        with host.entered():
+            process = Child(server.command(port, folder), server_cpu)
+        with process, client.entered():
+            process.await_port(host.address, port)
+            yield process, f"{server.scheme}://{host.address}:{port}{server.path}"
 
 
-def reference(scheme: str, path: str) -> Server:
+def _address(on_veth: bool) -> str:
+    return SERVER_ADDRESS if on_veth else "127.0.0.1"
+
+
+def floor(body_bytes: int = 1, connection: str = "keep-alive", on_veth: bool = False) -> Server:
+    return Server(
+        lambda port, _: [BUILD / "floor_server", _address(on_veth), port, body_bytes, connection],
+        on_veth=on_veth)
+
+
+def packet_floor(connection: str = "keep-alive") -> Server:
+    """It answers on every port, and once for each segment, so it is of no use for a pipeline."""
+    return Server(lambda *_: [BUILD / "packet_floor", connection], on_veth=True)
+
+
+def reference(scheme: str, path: str, on_veth: bool = False) -> Server:
     used, unused = ("--tls-port", "--port") if scheme == "https" else ("--port", "--tls-port")
-    return Server(lambda port, _: [TACTUS, "serve", "-t1", used, port, unused, "off"], scheme, path)
+    return Server(lambda port, _: [TACTUS, "serve", "-t1", "--bind", _address(on_veth), used, port,
+                                   unused, "off"], scheme, path, on_veth)
 
 
 def nginx_echo(listen: str = "") -> Server:

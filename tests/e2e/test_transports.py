@@ -10,19 +10,11 @@ import time
 
 import pytest
 
-from harness import causes, response, run, start, wait_until
-
-FORBID_IO_URING = """import errno, os, seccomp, sys
-rules = seccomp.SyscallFilter(seccomp.ALLOW)
-action = seccomp.KILL_PROCESS if sys.argv[1] == "kill" else seccomp.ERRNO(errno.EPERM)
-for call in "setup", "enter", "register":
-    rules.add_rule(action, "io_uring_" + call)
-rules.load()
-os.execvp(sys.argv[2], sys.argv[2:])"""
+from harness import ROOT, causes, response, run, start, wait_until
 
 
 def forbidding(action):
-    return (sys.executable, "-c", FORBID_IO_URING, action)
+    return (sys.executable, ROOT / "tests/e2e/forbid_io_uring.py", action)
 
 
 def io_uring_is_allowed():
