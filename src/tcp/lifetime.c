@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "tcp/output.h"
 
 /* Linux waits as long in TIME_WAIT, and for the FIN of a peer whose socket it has closed. */
 enum { LINGER_MS = 60000 };
@@ -119,9 +118,8 @@ void tcp_end(TcpStack *stack, TcpConnection *connection, int error)
 
 void tcp_reset(TcpStack *stack, TcpConnection *connection)
 {
-    if (connection->state == STATE_OPEN)
-        tcp_output_reset(stack, connection);
     tcp_end(stack, connection, ECONNRESET);
+    tcp_want_output(stack, connection->traffic);
 }
 
 static void release(TcpStack *stack, TcpConnection *connection)

@@ -48,7 +48,7 @@ static inline void tcp_notify(TcpStack *stack, TcpConnection *connection, bool i
 /* Moves to STATE_CLOSED without a word to the peer. `error` is 0 for an orderly end. */
 void tcp_end(TcpStack *stack, TcpConnection *connection, int error);
 
-/* Ends the connection and sends the peer a reset. */
+/* Ends an open connection, and has the next flush send the peer a reset. */
 void tcp_reset(TcpStack *stack, TcpConnection *connection);
 
 /* Queues the FINs of HOLDER_CLOSE_QUEUE whose turn has come. */

@@ -29,10 +29,10 @@ static TcpSegment segment_of(const TcpConnection *connection, uint32_t sequence,
                         .flags = flags};
 }
 
-void tcp_output_reset(TcpStack *stack, const TcpConnection *connection)
+static bool send_reset(TcpStack *stack, const TcpConnection *connection)
 {
     TcpSegment reset = segment_of(connection, connection->send_next, FLAG_RST | FLAG_ACK);
-    transmit(stack, &reset, NULL);
+    return transmit(stack, &reset, NULL);
 }
 
 /* The reset takes its numbers from the segment, so that its sender will believe it. */
@@ -132,6 +132,8 @@ static TcpRange next_range(const TcpConnection *connection)
 static bool send_all(TcpStack *stack, TcpConnection *connection)
 {
     TcpTraffic *traffic = connection->traffic;
+    if (connection->state == STATE_CLOSED)
+        return send_reset(stack, connection); /* only tcp_reset queues a closed connection */
     if (connection->state == STATE_SYN_SENT || connection->state == STATE_SYN_RECEIVED)
         return send_syn(stack, connection);
     for (TcpRange range; range = next_range(connection), range.start != range.end;) {

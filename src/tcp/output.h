@@ -6,8 +6,5 @@
 /* Sends a bare acknowledgement. Returns whether it went. */
 bool tcp_output_acknowledgement(TcpStack *stack, TcpConnection *connection);
 
-/* Resets an open connection. */
-void tcp_output_reset(TcpStack *stack, const TcpConnection *connection);
-
 /* Answers a segment with a reset, unless it is one. Returns whether the answer went. */
 bool tcp_output_refusal(TcpStack *stack, const TcpSegment *segment);

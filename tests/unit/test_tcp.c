@@ -188,7 +188,10 @@ TEST(bytes_that_came_before_a_reset_can_be_read)
     begin_open((TcpConfig){0});
     put(SERVER, 10);
     run_ms(1);
+    pair->setup.wire_full = 1;
     tcp_abort(stacks[SERVER], sockets[SERVER]);
+    assert_false(tcp_flush(stacks[SERVER]));
+    pair->setup.wire_full = 0;
     put(CLIENT, 10);
     run_ms(1);
     assert_int_equal(get(CLIENT), 10);
