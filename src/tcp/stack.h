@@ -17,7 +17,10 @@
  * gives -1 and sets errno as the system call of that name would.
  *
  * Memory: a connection with nothing in flight takes 136 bytes. One that is sending or receiving
- * borrows under 512 more, and buffers. Whatever frames come, the limits in TcpConfig hold.
+ * borrows under 512 more, and buffers. Whatever frames come, the limits in TcpConfig hold. Up to 48
+ * MiB that was borrowed is kept for reuse.
+ *
+ * It has window scaling and SACK, but no timestamps, ECN, SYN cookies, keep-alives or Nagle delay.
  */
 #pragma once
 
