@@ -170,6 +170,8 @@ static bool get_ready(Worker *worker)
         while (!has_pool && !worker->pool.pacer.last_failure && pool_grow(&worker->pool))
             continue;
         has_pool = has_pool || pool_become_ready(&worker->pool);
+        /* If nothing came up the run may end here, and should not try again meanwhile. */
+        worker->pool.is_needed = !has_pool || worker->pool.facts.established;
         run_idlers_timers(worker, NEVER_NS);
         if (!is_ready && has_pool && idlers_are_done(worker)) {
             is_ready = true;

@@ -1,6 +1,5 @@
 #include "run/finder.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/search_step.h"
@@ -98,6 +97,14 @@ static Plan probe_plan(const Plan *step)
     return probe;
 }
 
+static const Result *last_passed(const FindReport *report)
+{
+    for (unsigned i = report->step_count; i-- > 0;)
+        if (report->steps[i].outcome.passed)
+            return report->steps[i].result;
+    return NULL;
+}
+
 /* After a lost step a server may still be working off its backlog, which would fail the next. */
 static bool await_recovery(Finder *finder)
 {
@@ -107,16 +114,14 @@ static bool await_recovery(Finder *finder)
     rest(finder, rest_ns);
     if (report->steps[report->step_count - 1].outcome.passed)
         return true;
-    SearchAnswer answer = search_answer(&finder->search);
+    const Result *passed = last_passed(report);
     Plan probe = probe_plan(spec->plan);
     for (int64_t until_ns = now_ns(finder) + LONGEST_RECOVERY_NS;;
          rest(finder, LONGEST_REST_NS / 4)) {
         /* Before any rate has passed there is nothing to compare with, but the probe still waits
          * its turn behind the backlog. */
         Result *result = spec->run(spec->self, &probe, NULL);
-        bool recovered =
-            result && (isnan(answer.max_rate) ||
-                       step_shows_recovery(result, report->steps[answer.max_step].result));
+        bool recovered = result && (!passed || step_shows_recovery(result, passed));
         result_free(result);
         if (!result || is_interrupted(finder) || spec->has_failed(spec->self))
             return stop(finder, "the server or a script failed");

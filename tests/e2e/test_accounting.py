@@ -58,7 +58,7 @@ def test_closed_loop_totals_equal_the_servers(mock):
     server = mock(answer(delay=0.8))
     result = run("-c5", "-d2s", "-T10s", server.url)
     assert result["requests"] == len(server.requests)
-    assert result["achieved_rate"] <= 5  # the third round ends after the run
+    assert result["achieved_rate"] <= 5 / 0.8  # the third round counts by its part inside the run
 
 
 def test_quick_refusals_do_not_flatter_the_latency(mock):
