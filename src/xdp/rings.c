@@ -59,7 +59,7 @@ struct ThreadRings {
     Inlet *outlet; /* the one whose socket also sends */
     struct xsk_ring_prod departures;
     uint32_t first_frame; /* among its queue's frames for sending */
-    uint32_t sent;        /* frames ever put on the wire; it wraps */
+    uint32_t turn;        /* which of its frames is next */
     uint32_t unannounced; /* of those, since the kernel was last told */
     uint32_t allowance;
 };
@@ -88,6 +88,7 @@ static bool make_area(Queue *queue, uint32_t senders)
     void *area = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED)
         return false;
+    madvise(area, bytes, MADV_HUGEPAGE);
     queue->area = area;
     queue->area_bytes = bytes;
     /* The kernel reports its progress late, so a ring that just held all frames could seem full. */
@@ -223,17 +224,17 @@ static void give_back(Inlet *inlet, uint32_t first, uint32_t count)
 
 static int64_t receive_from(Inlet *inlet, TcpStack *stack)
 {
-    enum { LOOK_AHEAD = 4, SMALL_FRAME_BYTES = 192 };
+    enum { LOOK_AHEAD = 8, SMALL_FRAME_BYTES = 192 };
     uint32_t first = 0, count = xsk_ring_cons__peek(&inlet->arrivals, RECEIVE_FRAMES, &first);
     if (!count)
         return NEVER_NS;
     const char *area = inlet->queue->area;
     int64_t oldest_ns = NEVER_NS;
-    for (uint32_t i = 0; i < count; i++) {
-        if (i + LOOK_AHEAD < count)
-            memory_prefetch(
-                area + xsk_ring_cons__rx_desc(&inlet->arrivals, first + i + LOOK_AHEAD)->addr,
-                SMALL_FRAME_BYTES);
+    for (uint32_t i = 0, fetched = 0; i < count; i++) {
+        /* Another CPU or the card wrote the frames, so none is in our cache. */
+        for (; fetched < count && fetched <= i + LOOK_AHEAD; fetched++)
+            memory_prefetch(area + xsk_ring_cons__rx_desc(&inlet->arrivals, first + fetched)->addr,
+                            SMALL_FRAME_BYTES);
         const struct xdp_desc *frame = xsk_ring_cons__rx_desc(&inlet->arrivals, first + i);
         int64_t stamp_ns;
         memcpy(&stamp_ns, area + frame->addr, FILTER_STAMP_BYTES);
@@ -289,6 +290,11 @@ static void collect_completions(Queue *queue)
     pthread_mutex_unlock(&queue->lock);
 }
 
+static bool is_sending(const Queue *queue, uint32_t frame)
+{
+    return atomic_load_explicit(&queue->is_sending[frame], memory_order_acquire);
+}
+
 static bool has_departures(ThreadRings *own)
 {
     return xsk_prod_nb_free(&own->departures, own->departures.size) < own->departures.size;
@@ -299,15 +305,22 @@ bool rings_send(ThreadRings *own)
     if (own->unannounced)
         xsk_ring_prod__submit(&own->departures, own->unannounced);
     own->unannounced = 0;
+    if (!has_departures(own))
+        return true;
     /* A call that fails has dropped a frame, which TCP sends again, or has left it in the ring. */
-    if (has_departures(own) && xsk_ring_prod__needs_wakeup(&own->departures))
+    if (xsk_ring_prod__needs_wakeup(&own->departures))
         send(descriptor_of(own->outlet), NULL, 0, MSG_DONTWAIT);
+    /* Once the newest frame has left, begin again with the first, which is still in the cache. */
+    Queue *queue = own->outlet->queue;
+    collect_completions(queue);
+    if (!is_sending(queue, own->first_frame + (own->turn + SEND_FRAMES - 1) % SEND_FRAMES))
+        own->turn = 0;
     return !has_departures(own);
 }
 
 static uint32_t next_frame(const ThreadRings *own)
 {
-    return own->first_frame + own->sent % SEND_FRAMES;
+    return own->first_frame + own->turn;
 }
 
 static uint64_t offset_of(uint32_t send_frame)
@@ -319,10 +332,9 @@ static uint8_t *reserve_frame(void *context)
 {
     ThreadRings *own = context;
     Queue *queue = own->outlet->queue;
-    atomic_bool *is_sending = &queue->is_sending[next_frame(own)];
-    if (atomic_load_explicit(is_sending, memory_order_acquire))
+    if (is_sending(queue, next_frame(own)))
         collect_completions(queue);
-    if (!own->allowance || atomic_load_explicit(is_sending, memory_order_acquire))
+    if (!own->allowance || is_sending(queue, next_frame(own)))
         return NULL;
     return (uint8_t *)queue->area + offset_of(next_frame(own));
 }
@@ -336,7 +348,7 @@ static void commit_frame(void *context, size_t frame_bytes)
         (struct xdp_desc){.addr = offset_of(next_frame(own)), .len = (uint32_t)frame_bytes};
     atomic_store_explicit(&own->outlet->queue->is_sending[next_frame(own)], true,
                           memory_order_relaxed);
-    own->sent++;
+    own->turn = (own->turn + 1) % SEND_FRAMES;
     own->allowance--;
     own->unannounced += reserved;
     if (own->unannounced == SEND_BATCH)
