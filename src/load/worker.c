@@ -322,7 +322,8 @@ static Round run_round(Worker *worker, Round previous)
     bool slept = timing_wait(
         timing, pool->free_count ? arrivals->next_due_ns : NEVER_NS,
         previous.worked ? start_ns : min_ns(next_chore_ns(worker), previous.review_ns), &news);
-    if (start_ns < worker->origin_ns && timing->now_ns >= worker->origin_ns)
+    if (start_ns < worker->origin_ns && timing->now_ns >= worker->origin_ns &&
+        worker->plan->warmup_ns)
         worker->early_packets = count_packets(worker);
     heed_stops(worker);
     if (timing->now_ns >= worker->turn_ns)
@@ -439,7 +440,8 @@ static void conclude_evidence(Worker *worker)
                                          (window_ns + (double)worker->plan->warmup_ns));
     evidence->unread_share =
         (double)wire->unread_ns / window_ns / pool->count / wire->context.depth;
-    evidence->dropped_packets = (double)(worker->packets.dropped - worker->early_packets.dropped);
+    evidence->dropped_packets =
+        fmax(0, (double)worker->packets.dropped - (double)worker->early_packets.dropped);
     evidence->late_reads = (double)wire->late_reads;
     evidence->stray_messages = (double)wire->context.stray_messages;
     evidence->unserved_connections = (double)(pool->count - pool->facts.answered_in_window);

@@ -35,7 +35,7 @@ typedef struct {
     bool was_interrupted; /* the process was stopped at some time during the wait */
 } TransportNews;
 
-/* Since the transport was opened. */
+/* Running totals, of which only the growth means anything. */
 typedef struct {
     uint64_t retransmitted; /* segments that we sent again */
     uint64_t dropped;       /* packets that reached the machine, and that we had no room for */

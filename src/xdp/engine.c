@@ -3,12 +3,15 @@
 #include <assert.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <openssl/sha.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/file.h"
+#include "base/kernel_file.h"
 #include "base/memory.h"
 #include "net/clock.h"
 #include "net/socket.h"
@@ -29,6 +32,7 @@ struct XdpEngine {
     Interface interface; /* with the MTU that we keep to */
     Filter filter;
     Rings *rings;
+    uint64_t secret;
     int *wake_fds;
     uint32_t wake_fd_count, transport_count;
 };
@@ -128,6 +132,22 @@ static bool await_carrier(const char *name, Error *error)
     return true;
 }
 
+/*
+ * A server that still has a port of an earlier run in TIME_WAIT accepts it at once only if the
+ * sequence numbers have risen since. So, as in the kernel, their secret lasts until the next boot.
+ */
+static bool read_secret(uint64_t *secret, Error *error)
+{
+    Buffer id = {0};
+    bool was_read =
+        file_read("/proc/sys/kernel/random/boot_id", KERNEL_FILE_LIMIT_BYTES, &id, error);
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)buffer_text(&id), id.length, digest);
+    memcpy(secret, digest, sizeof *secret);
+    buffer_free(&id);
+    return was_read;
+}
+
 static bool attach(XdpEngine *engine, const FilterSpec *spec, Error *error)
 {
     if (!filter_attach(&engine->filter, spec, engine->interface.index))
@@ -151,7 +171,7 @@ XdpEngine *xdp_engine_open(const XdpSpec *spec, Error *error)
     XdpEngine *engine = memory_new(1, sizeof *engine);
     engine->interface = interface;
     engine->wake_fds = memory_new(spec->threads, sizeof(int));
-    if (attach(engine, &filter, error))
+    if (read_secret(&engine->secret, error) && attach(engine, &filter, error))
         return engine;
     xdp_engine_close(engine);
     return NULL;
@@ -165,6 +185,7 @@ Transport *xdp_engine_transport(XdpEngine *engine)
                                                        .filter = &engine->filter,
                                                        .rings = rings,
                                                        .thread = thread,
+                                                       .secret = engine->secret,
                                                        .wake_fd = engine->wake_fds[thread]});
 }
 

@@ -8,7 +8,7 @@
 bool xdp_engine_check(UNUSED const XdpSpec *spec, Error *error)
 {
     return error_set(error, "this tactus was built without --engine xdp: install libxdp-dev and "
-                            "libbpf-dev, and build it again");
+                            "libbpf-dev, and build it afresh (make clean build)");
 }
 
 XdpEngine *xdp_engine_open(const XdpSpec *spec, Error *error)

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "net/clock.h"
 #include "xdp/ip.h"
 
@@ -17,8 +17,8 @@ enum {
 };
 
 typedef struct {
-    uint8_t to[16], source[16];
-    uint16_t family, port;
+    uint64_t to[2], source[2];
+    uint32_t family, port;
 } Ends;
 
 struct Path {
@@ -42,7 +42,8 @@ static Ends ends_of(const Address *to, const Address *source)
 
 static Path **slot_for(const Paths *paths, const Ends *ends)
 {
-    for (size_t place = crc32(0, (const Bytef *)ends, sizeof *ends);; place++) {
+    uint64_t to = random_at(ends->to[0] + ends->port, ends->to[1]);
+    for (size_t place = random_at(to + ends->source[0], ends->source[1]);; place++) {
         Path **slot = &paths->slots[place & (paths->slot_count - 1)];
         if (!*slot || memcmp(&(*slot)->ends, ends, sizeof *ends) == 0)
             return slot;

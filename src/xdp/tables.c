@@ -96,6 +96,7 @@ typedef struct {
     union {
         struct rtmsg route;
         struct ndmsg neighbour;
+        struct if_stats_msg statistics;
         struct nlmsgerr failure;
         char room[2048];
     };
@@ -169,6 +170,22 @@ static int exchange(Message *message)
         number = -message->failure.error;
     close(fd);
     return number;
+}
+
+uint64_t tables_missed_packets(unsigned interface)
+{
+    Message message = {.header = {.nlmsg_len = NLMSG_LENGTH(sizeof message.statistics),
+                                  .nlmsg_type = RTM_GETSTATS},
+                       .statistics = {.ifindex = interface,
+                                      .filter_mask = IFLA_STATS_FILTER_BIT(IFLA_STATS_LINK_64)}};
+    if (exchange(&message))
+        return 0;
+    Span found =
+        find_attribute(attributes_of(&message, sizeof message.statistics), IFLA_STATS_LINK_64);
+    struct rtnl_link_stats64 counts = {0};
+    if (found.length)
+        memcpy(&counts, found.data, min_u64(found.length, sizeof counts));
+    return counts.rx_missed_errors;
 }
 
 static Address next_hop_of(Span attributes, const Address *to)

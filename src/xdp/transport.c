@@ -1,7 +1,6 @@
 #include "xdp/transport.h"
 
 #include <errno.h>
-#include <openssl/rand.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -97,10 +96,11 @@ static TransportNews wait_for_events(Transport *transport, int64_t timeout_ns)
     if (may_sleep && !news.count)
         sleep_until(packets, start_ns + min_ns(timeout_ns, NEVER_NS - start_ns));
     int64_t oldest_ns = look(packets);
-    if (!news.count)
+    if (!news.count) {
         news.count = tcp_take_events(packets->stack, packets->events, EVENT_BATCH);
+        news.is_complete = news.count < EVENT_BATCH;
+    }
     news.now_ns = packets->looked_ns;
-    news.is_complete = news.count < EVENT_BATCH;
     /* ppoll goes on unnoticed after the process was stopped, but the stamps show the absence. */
     news.was_interrupted = oldest_ns < news.now_ns - AWAY_NS;
     return news;
@@ -201,12 +201,14 @@ static void shut_down(Transport *transport, int socket)
     tcp_shutdown(stack_of(transport), socket);
 }
 
+/* With zero copy our frames are the card's, so it is the card that drops when they run out. */
 static PacketCounts count_packets(Transport *transport)
 {
+    const PacketTransportSpec *spec = &packets_of(transport)->spec;
     const TcpCounters *counters = tcp_counters(stack_of(transport));
+    uint64_t missed = spec->thread == 0 ? tables_missed_packets(spec->interface->index) : 0;
     return (PacketCounts){.retransmitted = counters->retransmissions,
-                          .dropped = rings_dropped(packets_of(transport)->spec.rings) +
-                                     counters->over_limit};
+                          .dropped = rings_dropped(spec->rings) + counters->over_limit + missed};
 }
 
 /* No kernel will finish closing our connections, so we stay for as long as that makes progress. */
@@ -243,8 +245,8 @@ static TcpStack *new_stack(const PacketTransportSpec *spec)
     TcpConfig config = {.wire = rings_wire(spec->rings),
                         .mac = spec->interface->mac,
                         .mtu_bytes = spec->interface->mtu_bytes,
+                        .secret = spec->secret,
                         .trusts_checksums = spec->interface->leaves_checksums};
-    RAND_bytes((unsigned char *)&config.secret, sizeof config.secret);
     const PortShares *ports = &spec->filter->spec.ports;
     if (ports->each) {
         config.first_port = (uint16_t)(ports->first + spec->thread * ports->each);

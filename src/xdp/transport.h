@@ -8,7 +8,8 @@ typedef struct {
     const Filter *filter;
     ThreadRings *rings;
     uint32_t thread;
-    int wake_fd; /* an eventfd, which stays the caller's */
+    uint64_t secret; /* for its TCP */
+    int wake_fd;     /* an eventfd, which stays the caller's */
 } PacketTransportSpec;
 
 /* What the spec points to must outlive the transport. */

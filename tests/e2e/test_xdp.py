@@ -11,7 +11,7 @@ import time
 import pytest
 
 from harness import answer, causes, parse_result, response, run, start, tactus, wait_until
-from harness.network import Network, needs_root
+from harness.network import SYN, Network, needs_root
 
 XDP = ("--engine", "xdp")
 ECHO = """
@@ -44,7 +44,8 @@ class Lab:
         return [line.replace("::ffff:", "").split() for line in self.nginx.access_log()]
 
     def has_program(self):
-        return "xdp" in json.loads(self.client.command_output("ip", "-j", "link", "show", "eth0"))[0]
+        link, = json.loads(self.client.command_output("ip", "-j", "link", "show", "eth0"))
+        return "xdp" in link
 
     def server_connections(self):
         return self.server.command_output("ss", "-Htn", "state", "established").splitlines()
@@ -138,19 +139,29 @@ def test_tshark_finds_nothing_wrong(lab, spawn, tmp_path, load):
     tcpdump.stop()
 
     def packets(condition):
-        return subprocess.run(
+        """The numbers of those that meet it."""
+        return [int(number) for number in subprocess.run(
             ["tshark", "-r", capture, "-o", "tcp.check_checksum:TRUE", "-o",
-             "ip.check_checksum:TRUE", "-Y", f"tcp && ({condition})"],
-            check=True, capture_output=True, text=True).stdout.splitlines()
+             "ip.check_checksum:TRUE", "-T", "fields", "-e", "frame.number", "-Y",
+             f"tcp && ({condition})"], check=True, capture_output=True, text=True).stdout.split()]
 
-    assert len(packets("http.request")) == 40
-    # On a busy machine either side may be slow enough for the other to send a segment again.
+    responses = packets("http.response")
+    assert len(responses) == 40
+    # A busy machine can make either side send a segment again, and nginx close after we have gone.
+    repeated = "tcp.options.sack.dsack || tcp.analysis.out_of_order"
+    late_reset = f"tcp.flags.reset == 1 && frame.number > {responses[-1]}"
     assert not packets("_ws.malformed || tcp.checksum.status != 1 || ip.checksum.status != 1 || "
-                       "tcp.analysis.lost_segment || tcp.analysis.ack_lost_segment || "
-                       "tcp.analysis.zero_window || tcp.analysis.window_full || "
-                       "(_ws.expert.severity >= warning && !tcp.options.sack.dsack && "
-                       "!tcp.analysis.out_of_order && !tcp.flags.reset == 1)")
+                       f"(_ws.expert.severity >= warning && !({repeated}) && !({late_reset}))")
     assert len(packets(f"tcp.flags.fin == 1 && ip.src == {site.client.address}")) >= 4
+
+
+@needs_root
+def test_a_link_that_goes_down_ends_the_run_in_errors(lab):
+    site = lab()
+    with site.start("-R200", "-c4", "-d4s", "-T1s", site.url) as load:
+        wait_until(lambda: len(site.server_connections()) == 4, "the pool")
+        ip(site.client, "link set eth0 down")
+        assert not parse_result(load.wait().stdout)["verdict"]["valid"]
 
 
 # Addresses and routes.
@@ -271,6 +282,19 @@ def test_nothing_is_left_behind(lab, ending):
 
 
 # Honest figures.
+
+@needs_root
+def test_a_port_that_an_earlier_run_left_in_time_wait_gets_a_later_sequence_number(lab):
+    site = lab()
+    site.client.command_output("sysctl", "-w", "net.ipv4.ip_local_port_range=2048 65535")
+    runs = []
+    for _ in range(2):
+        with site.server.capture() as capture:
+            assert_all_ok(site.run("-c4", "-t1", "-n600", "--disable-keepalive", site.url), 600)
+        runs.append({each.source: each.sequence for each in capture.segments if each.flags == SYN})
+    steps = [(runs[1][port] - runs[0][port]) % 2**32 for port in runs[0].keys() & runs[1].keys()]
+    assert len(steps) > 100 and max(steps) < 2**31
+
 
 def stop(process):
     """Stops every thread of a process."""
