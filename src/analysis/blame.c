@@ -30,10 +30,15 @@ Cause blame_main_error(const Tally *tally)
     return main;
 }
 
+bool blame_count_exceeds(double errors, double total, double share)
+{
+    return errors > share * total + 3 * sqrt(share * total);
+}
+
 bool blame_errors_exceed(const Tally *tally, double share)
 {
-    double allowed = share * (double)counts_total(&tally->counts);
-    return blame_error_count(tally) > allowed + 3 * sqrt(allowed);
+    return blame_count_exceeds(blame_error_count(tally), (double)counts_total(&tally->counts),
+                               share);
 }
 
 Blame blame_errors(const Tally *tally)

@@ -39,4 +39,5 @@ Cause blame_main_error(const Tally *tally);
 bool blame_is_overrun(const Result *result);
 
 /* Whether over this share were errors, by more than chance moves the count of a few requests. */
+bool blame_count_exceeds(double errors, double total, double share);
 bool blame_errors_exceed(const Tally *tally, double share);

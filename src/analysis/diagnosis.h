@@ -10,6 +10,7 @@ typedef enum {
     FINDING_STRAYS,      /* responses cannot be paired with their requests */
     FINDING_DROPPED,     /* the generator had no room for packets that had come */
     FINDING_ERRORS,      /* too many, of the run or of `entry` */
+    FINDING_ADDRESS,     /* too many at `address` */
     FINDING_WENT_SILENT, /* from some time on, nothing was ok */
     FINDING_BEHIND,      /* the run or `entry` */
     FINDING_CUT_SHORT,   /* too many were still in flight when it was stopped */
@@ -27,7 +28,8 @@ typedef struct {
     VerdictStatus status;
     Blame blame;
     const Entry *entry; /* or NULL for the whole run */
-    double lost_share;  /* of a closed loop's connections' time */
+    const AddressUse *address;
+    double lost_share; /* of a closed loop's connections' time */
 } Diagnosis;
 
 /* A sentence or two: what happened and what to do about it. For free(). */

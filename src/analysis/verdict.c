@@ -121,6 +121,22 @@ static bool diagnose_entries(const Result *result, Diagnosis *diagnosis)
     return false;
 }
 
+/* Connections that hang at one address take no more requests, so the whole shows little of it. */
+static bool diagnose_addresses(const Result *result, Diagnosis *diagnosis)
+{
+    for (unsigned i = 0; i < result->connections.address_count; i++) {
+        const AddressUse *use = &result->connections.addresses[i];
+        double errors =
+            fmin((double)use->requests - (double)use->ok, blame_error_count(&result->tally));
+        if (blame_count_exceeds(errors, (double)use->requests, LOST_SHARE)) {
+            *diagnosis = blamed(FINDING_ADDRESS, blame_errors(&result->tally), NULL);
+            diagnosis->address = use;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A server that sheds its idle connections had an easier run than one that carries them. */
 static bool diagnose_idle(const IdleFacts *idle, Diagnosis *diagnosis)
 {
@@ -169,7 +185,8 @@ static Diagnosis diagnose(const Result *result)
     if (result->shape.closed && result->evidence.window_arrived == 0)
         return unmeasured(FINDING_NO_RATE, LIMIT_NONE);
     const IdleFacts *idle = &result->connections.idle;
-    if (diagnose_entries(result, &diagnosis) || diagnose_idle(idle, &diagnosis))
+    if (diagnose_entries(result, &diagnosis) || diagnose_addresses(result, &diagnosis) ||
+        diagnose_idle(idle, &diagnosis))
         return diagnosis;
 
     const Evidence *evidence = &result->evidence;

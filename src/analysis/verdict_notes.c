@@ -34,6 +34,12 @@ static void note_connections(Result *result)
         }
         add_note(result, &note);
     }
+    for (unsigned i = 0; facts->address_count > 1 && i < facts->address_count; i++)
+        if (facts->addresses[i].connects && facts->addresses[i].failed_connects)
+            verdict_note(&result->verdict,
+                         "%s took no connections for a time, and its load went to any other "
+                         "address that did.",
+                         facts->addresses[i].address);
     if (result->evidence.depth_withheld > 0)
         verdict_note(&result->verdict,
                      "The server allows only %.0f streams on a connection, not the %u asked for.",

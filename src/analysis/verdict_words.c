@@ -334,6 +334,13 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
         append_errors(out, result, diagnosis->entry);
         buffer_printf(out, " %s", advice_on(blame_main_error(tally)));
         break;
+    case FINDING_ADDRESS:
+        buffer_printf(
+            out, "Only %s of the requests to %s were ok. In all, ",
+            units_share((double)diagnosis->address->ok / (double)diagnosis->address->requests).text,
+            diagnosis->address->address);
+        append_errors(out, result, NULL);
+        break;
     case FINDING_BEHIND:
         append_behind(out, result, diagnosis);
         break;

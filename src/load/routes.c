@@ -39,11 +39,15 @@ Dial routes_choose(Routes *routes, uint64_t number, int64_t now_ns)
         routes->next = 0;
     }
     unsigned chosen = take_turn(routes, now_ns);
-    const Route *route = &routes->items[chosen];
+    Route *route = &routes->items[chosen];
     Dial dial = {
         .to = route->address, .route = (uint8_t)chosen, .patience_ns = routes->plan->timeout_ns};
-    if (routes->count > 1 && !route->connects)
+    if (routes->count > 1 && !route->connects) {
         dial.patience_ns = min_ns(dial.patience_ns, UNTRIED_PATIENCE_NS);
+        /* Without keep-alive a request waits for each attempt, so only one is risked at a time. */
+        if (routes->plan->connect_each && !routes->is_one_host)
+            route->avoid_until_ns = max_ns(route->avoid_until_ns, now_ns + dial.patience_ns);
+    }
 
     const Destination *destination = &routes->plan->destination;
     uint64_t span = max_u64(1, destination->address_span);

@@ -65,15 +65,16 @@ static void count_failed_probes(Unsent *unsent, int64_t now_ns)
     const Plan *plan = unsent->plan;
     Pool *pool = unsent->pool;
     /* With no time limit, one request for each probe could take days. */
-    bool gives_up = !plan->duration_ns &&
-                    now_ns - pool->outage_since_ns > max_ns(plan->timeout_ns, MIN_PATIENCE_NS);
+    int64_t outage_ns = now_ns - pool->outage_since_ns;
+    bool gives_up = !plan->duration_ns && outage_ns > max_ns(plan->timeout_ns, MIN_PATIENCE_NS);
+    int64_t age_ns = gives_up ? outage_ns : pool->failed_probe_ns;
     uint64_t count = unsent->arrivals->kind->skip(unsent->arrivals, now_ns,
                                                   gives_up ? UINT64_MAX : pool->failed_probes);
     if (count)
         record(unsent, (Drop){.ending = ending_failed(pool->pacer.last_failure, ERROR_CONNECT),
                               .count = count,
-                              .due_ns = now_ns - pool->failed_probe_ns,
-                              .age_ns = pool->failed_probe_ns});
+                              .due_ns = now_ns - age_ns,
+                              .age_ns = age_ns});
 }
 
 int64_t unsent_review(Unsent *unsent, int64_t now_ns)

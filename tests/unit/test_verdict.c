@@ -298,6 +298,21 @@ TEST(every_address_that_answers_gets_its_share)
     }
 }
 
+TEST(one_bad_address_is_named_or_passed_over)
+{
+    Scenario scenario = {.load = {400, .duration_s = 3},
+                         .server = {{{.service_s = 0.001},
+                                     {.service_s = 0.001, .error_share = 0.12},
+                                     {.service_s = 0.001},
+                                     {.service_s = 0.001}},
+                                    4,
+                                    ROUTE_BY_ADDRESS}};
+    judged(scenario, VERDICT_FAILING, LIMIT_ERRORS, "of the requests to 127.0.0.2:80 were ok");
+    scenario.server.backends[1] = (Backend){.is_black_hole = true};
+    scenario.load.connect_each = true;
+    assert_near(percentile_us(held(scenario), METRIC_LATENCY, 99.9), 1000, 0.01);
+}
+
 TEST(a_starved_generator_blames_itself)
 {
     for (unsigned kind = 0; kind < 3; kind++) {
@@ -423,6 +438,7 @@ TEST(a_counted_closed_loop_gives_up_on_a_dead_server)
                               .server = {SERVICE(0.01), .outage = {1, INFINITY}}},
                    VERDICT_FAILING, LIMIT_ERRORS, "refused");
         assert_near((double)result->duration_ns, 3e9, 0.05);
+        assert_near(percentile_us(result, METRIC_LATENCY, 50), 2e6, 0.05);
     }
 }
 
@@ -478,6 +494,7 @@ int main(void)
         cmocka_unit_test(a_server_that_answers_twice_is_not_measured),
         cmocka_unit_test(threads_do_not_change_the_answer),
         cmocka_unit_test(every_address_that_answers_gets_its_share),
+        cmocka_unit_test(one_bad_address_is_named_or_passed_over),
         cmocka_unit_test(a_starved_generator_blames_itself),
         cmocka_unit_test(a_deadline_does_not_turn_queue_into_lag),
         cmocka_unit_test(a_ramp_leads_with_its_knee),
