@@ -11,6 +11,7 @@ typedef struct {
     Lane due; /* the shard's requests from the next interval on */
     uint64_t interval;
     LedgerPage sum;
+    IdleCounts idle; /* up to the last interval that was gathered */
     bool opened, closed;
     int64_t opening_cpu_ns;
 } Window;
@@ -62,7 +63,7 @@ static void close_window(Window *window)
             observer->window_closed(observer->self);
 }
 
-/* Brings the result's counts of idle connections up to date, and gives what has changed. */
+/* Brings the counts of idle connections up to date, and gives what has changed. */
 static IdleCounts gather_idle(const Collector *collector, IdleCounts *so_far)
 {
     IdleCounts now = {0}, before = *so_far;
@@ -93,8 +94,8 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
         .so_far = &result->tally,
         .generator_busy = fmin(1, (double)sum->busy_ns / (double)max_ns(1, end_ns - start_ns)),
         .last = is_last};
-    interval.stretch.idle = gather_idle(collector, &result->connections.idle.counts);
-    interval.idle = result->connections.idle.counts;
+    interval.stretch.idle = gather_idle(collector, &window->idle);
+    interval.idle = window->idle;
     if (!collector->plan->closed) {
         interval.stretch.due = lane_count_before(&window->due, end_ns, UINT64_MAX);
         lane_take(&window->due, interval.stretch.due);

@@ -1,6 +1,5 @@
 #include "load/idlers.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -202,6 +201,16 @@ static void follow(Idlers *idlers, Connection *connection, ConnectionNews news)
     }
 }
 
+/* Those that a stop cut off count neither for the server nor against it. */
+static void abandon_attempts(Idlers *idlers)
+{
+    for (Flight *flight; (flight = flights_first(&idlers->flights.timed));) {
+        connection_abandon(&idlers->wire, flight->connection);
+        free_flight(idlers, flight);
+        idlers->abandoned++;
+    }
+}
+
 /* The calls of the header. */
 
 void idlers_init(Idlers *idlers, const IdlersSpec *spec, const Pool *pool)
@@ -227,7 +236,7 @@ void idlers_free(Idlers *idlers)
 {
     if (!idlers->members)
         return;
-    idlers_abandon_attempts(idlers);
+    abandon_attempts(idlers);
     for (uint32_t i = 0; i < idlers->begun; i++)
         connection_abandon(&idlers->wire, &idlers->members[i].connection);
     wire_free(&idlers->wire);
@@ -282,15 +291,6 @@ void idlers_end_at(Idlers *idlers, int64_t end_ns)
     idlers->end_ns = min_ns(idlers->end_ns, end_ns);
 }
 
-void idlers_abandon_attempts(Idlers *idlers)
-{
-    for (Flight *flight; (flight = flights_first(&idlers->flights.timed));) {
-        connection_abandon(&idlers->wire, flight->connection);
-        free_flight(idlers, flight);
-        idlers->abandoned++;
-    }
-}
-
 IdleCounts idlers_counts(const Idlers *idlers)
 {
     /* Read first, so that no more are seen closed than opened. */
@@ -298,9 +298,10 @@ IdleCounts idlers_counts(const Idlers *idlers)
     return (IdleCounts){.opened = idlers->opened, .closed = closed, .failed = idlers->failed};
 }
 
-void idlers_report(const Idlers *idlers, IdleFacts *facts)
+void idlers_report(Idlers *idlers, IdleFacts *facts)
 {
-    assert(!idlers->pacer.under_way);
+    abandon_attempts(idlers);
+    idle_counts_add(&facts->counts, idlers_counts(idlers));
     uint32_t due = idlers->begun;
     while (due_ns(idlers, due) != NEVER_NS)
         due++;

@@ -69,11 +69,8 @@ void idlers_begin_ramp(Idlers *idlers, int64_t origin_ns);
 /* None falls due from this time on. It only ever moves earlier. */
 void idlers_end_at(Idlers *idlers, int64_t end_ns);
 
-/* Ends the attempts that are under way, which then count neither for the server nor against it. */
-void idlers_abandon_attempts(Idlers *idlers);
-
 /* The counts so far. Safe from any thread. */
 IdleCounts idlers_counts(const Idlers *idlers);
 
-/* Once its thread has ended: adds all but those counts to the run's facts. */
-void idlers_report(const Idlers *idlers, IdleFacts *facts);
+/* Once its thread has ended: ends any attempts, and adds to the run's facts. */
+void idlers_report(Idlers *idlers, IdleFacts *facts);

@@ -367,8 +367,6 @@ static void close_books(Worker *worker)
 {
     unsent_abandon(&worker->unsent, worker->timing.now_ns);
     pool_abandon_requests(&worker->pool);
-    if (has_idlers(worker))
-        idlers_abandon_attempts(&worker->idlers);
     dispatch_book_ended(&worker->dispatch);
     note_work(worker, worker->timing.now_ns);
     worker->packets = count_packets(worker);
@@ -480,6 +478,8 @@ static void report_connections(Worker *worker, Result *result)
 void worker_report(Worker *worker, Result *result)
 {
     report_connections(worker, result);
+    if (has_idlers(worker))
+        idlers_report(&worker->idlers, &result->connections.idle);
     for (size_t i = 0; i < CAUSE_COUNT; i++) {
         if (worker->flights.cause_details[i] &&
             !(result->cause_details[i] && *result->cause_details[i])) {
@@ -491,8 +491,6 @@ void worker_report(Worker *worker, Result *result)
     if (!worker->origin_ns)
         return;
     conclude_evidence(worker);
-    if (has_idlers(worker))
-        idlers_report(&worker->idlers, &result->connections.idle);
     result->scheduled += worker->arrivals->kind->scheduled(worker->arrivals);
     ledger_report(&worker->ledger, result);
 }

@@ -1,9 +1,11 @@
 """--idle and --ramp-up against real servers. tests/unit/test_idle.c has their timing."""
 
 import json
+import os
+import signal
 
 import pytest
-from harness import parse_result, run, tactus
+from harness import parse_result, run, start, tactus, wait_until
 
 
 def counts(holder):
@@ -18,6 +20,16 @@ def test_each_sends_one_request_of_its_own(mock):
     assert result["ledger"]["scheduled"] == 20 and result["connections"]["peak"] == 2
     assert len(server.connections) == 32
     assert len({request.target for request in server.requests}) == 30 + result["requests"]
+
+
+def test_a_run_that_is_stopped_before_the_load_fails_none(serve):
+    server = serve()
+    with start("-c1", "--idle=20", "--format=json", server.url + "/delay/60000") as process:
+        wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/fd")) > 21, "the connections")
+        os.kill(process.pid, signal.SIGINT)
+        wait_until(lambda: not process.running, "the end")
+        result = parse_result(process.stdout)
+    assert counts(result) == (0, 0, 0, 0) and result["verdict"]["status"] == "not_measured"
 
 
 def test_a_run_without_them_says_null(mock):
