@@ -111,7 +111,8 @@ ConnectionNews connection_send(Wire *wire, Connection *connection);
 
 /*
  * The requests that a connection was given from `since_ns` on were gathered, and were really sent
- * at this departure. The difference is lag, except in closed loop, where a request is due when sent.
+ * at this departure. The difference is lag, except in closed loop, where a request is due when
+ * sent.
  */
 void connection_note_departure(Wire *wire, TransportDeparture departure, int64_t since_ns,
                                bool is_closed_loop);

@@ -71,8 +71,8 @@ struct Transport {
 
     /*
      * Optional, as a pair. After `gather` the transport may hold back as many sends as it returns,
-     * since together they cost less. `flush` sends them and says when each left. It must come before
-     * the next wait.
+     * since together they cost less. `flush` sends them and says when each left. It must come
+     * before the next wait.
      */
     unsigned (*gather)(Transport *);
     TransportDepartures (*flush)(Transport *);
