@@ -147,6 +147,7 @@ static bool open_queue(Rings *rings, uint32_t number, const char *name, const Fi
 Rings *rings_open(const Interface *interface, const Filter *filter)
 {
     uint32_t queues = interface->queue_count, threads = filter->spec.threads;
+    assert(queues && threads);
     Rings *rings = memory_new(1, sizeof *rings);
     *rings =
         (Rings){.queue_count = queues,
