@@ -79,7 +79,8 @@ json_t *run_config(const RunOptions *options, const Plan *plan)
     describe_load(config, options, plan);
     describe_connections(config, options, plan);
     source_describe(plan->source, config);
-    /* It is in the fingerprint, since a request costs the server more or less with another engine. */
+    /* It is in the fingerprint, since a request costs the server more or less with another engine.
+     */
     set(config, "engine", json_of_text(options->engine == ENGINE_XDP ? "xdp" : NULL));
     describe_setup(config, options, plan);
     return config;

@@ -49,13 +49,14 @@ Deal *deal_new(const Schedule *schedule, const LoadShape *shape, uint32_t connec
 {
     Deal *deal = memory_new(1, sizeof *deal);
     uint64_t room = (uint64_t)shape->connections * shape->depth;
-    *deal = (Deal){.schedule = schedule,
-                   .threads = shape->threads,
-                   .connections = connections,
-                   .first_count = min_u64(FIRST_REQUESTS, max_u64(1, room / 3)) * schedule->shard_count,
-                   .wakes_others = fmin(shape->rate_start, shape->rate_end) * ALERT_GAP_NS <
-                                   (double)shape->threads * NS_PER_S,
-                   .shares = memory_aligned(_Alignof(Share), shape->threads * sizeof(Share))};
+    *deal =
+        (Deal){.schedule = schedule,
+               .threads = shape->threads,
+               .connections = connections,
+               .first_count = min_u64(FIRST_REQUESTS, max_u64(1, room / 3)) * schedule->shard_count,
+               .wakes_others = fmin(shape->rate_start, shape->rate_end) * ALERT_GAP_NS <
+                               (double)shape->threads * NS_PER_S,
+               .shares = memory_aligned(_Alignof(Share), shape->threads * sizeof(Share))};
     return deal;
 }
 
@@ -88,9 +89,9 @@ static void publish(Paced *paced)
 static bool claim(Paced *paced, Lane *lane, uint64_t count)
 {
     uint64_t taken = lane->taken;
-    bool is_ours = atomic_compare_exchange_strong_explicit(&paced->deal->shares[lane->thread].taken,
-                                                           &taken, taken + count,
-                                                           memory_order_relaxed, memory_order_relaxed);
+    bool is_ours = atomic_compare_exchange_strong_explicit(
+        &paced->deal->shares[lane->thread].taken, &taken, taken + count, memory_order_relaxed,
+        memory_order_relaxed);
     lane_take(lane, is_ours ? count : taken - lane->taken);
     publish(paced);
     return is_ours;
@@ -113,9 +114,9 @@ static uint32_t batch_size(Arrivals *arrivals, int64_t now_ns, uint32_t room, ui
     Paced *paced = paced_of(arrivals);
     if (room == 1)
         return 1;
-    uint64_t backlog = lane_count_before(next_lane(paced),
-                                         min_ns(now_ns - paced->origin_ns + 1, paced->end_ns),
-                                         (uint64_t)room * free_count);
+    uint64_t backlog =
+        lane_count_before(next_lane(paced), min_ns(now_ns - paced->origin_ns + 1, paced->end_ns),
+                          (uint64_t)room * free_count);
     return (uint32_t)((backlog + free_count - 1) / free_count);
 }
 

@@ -18,7 +18,8 @@ typedef struct {
 
 #define FOR_EACH_OBSERVER(observer, collector)                                                     \
     for (const RunObserver *(observer) = (collector)->observers;                                   \
-         (observer) && (observer) < (collector)->observers + (collector)->observer_count; (observer)++)
+         (observer) && (observer) < (collector)->observers + (collector)->observer_count;          \
+         (observer)++)
 
 void collector_wait(Collector *collector, int64_t until_ns)
 {
@@ -47,8 +48,8 @@ static void open_window(Window *window)
 {
     window->opened = true;
     FOR_EACH_OBSERVER(observer, window->collector)
-        if (observer->window_opened)
-            observer->window_opened(observer->self);
+    if (observer->window_opened)
+        observer->window_opened(observer->self);
     window->opening_cpu_ns = cpu_ns(window);
 }
 
@@ -57,10 +58,11 @@ static void close_window(Window *window)
     if (window->closed || !window->opened)
         return;
     window->closed = true;
-    window->result->generator.cpu_usec = (double)ledger_to_us(cpu_ns(window) - window->opening_cpu_ns);
+    window->result->generator.cpu_usec =
+        (double)ledger_to_us(cpu_ns(window) - window->opening_cpu_ns);
     FOR_EACH_OBSERVER(observer, window->collector)
-        if (observer->window_closed)
-            observer->window_closed(observer->self);
+    if (observer->window_closed)
+        observer->window_closed(observer->self);
 }
 
 /* Brings the counts of idle connections up to date, and gives what has changed. */
@@ -107,7 +109,8 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
     if (end_ns - start_ns == collector->plan->interval_ns)
         result->last_interval = interval.stretch;
 
-    FOR_EACH_OBSERVER(observer, collector) {
+    FOR_EACH_OBSERVER(observer, collector)
+    {
         if (observer->interval && !observer->interval(observer->self, &interval) && !is_last) {
             collector->interrupted = true;
             control_stop(collector->control);
@@ -138,7 +141,8 @@ static int64_t next_edge_ns(const Window *window)
     const Plan *plan = window->collector->plan;
     const Control *control = window->collector->control;
     int64_t duration_ns = plan->duration_ns ? plan->duration_ns : PLAN_MAX_TIME_NS;
-    int64_t end_ns = min_ns(control->origin_ns + duration_ns, control->stop_ns ? control->stop_ns : NEVER_NS);
+    int64_t end_ns =
+        min_ns(control->origin_ns + duration_ns, control->stop_ns ? control->stop_ns : NEVER_NS);
     if (window->closed || end_ns <= control->origin_ns)
         return NEVER_NS;
     return window->opened ? end_ns : control->origin_ns;

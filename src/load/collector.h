@@ -1,4 +1,5 @@
-/* The run's own thread, while the workers run: it gathers their intervals and tells the observers. */
+/* The run's own thread, while the workers run: it gathers their intervals and tells the observers.
+ */
 #pragma once
 
 #include "load/run.h"
@@ -18,7 +19,8 @@ typedef struct {
     bool stop_passed_on;
 } Collector;
 
-/* Sleeps until there is news or the clock reaches `until_ns`, and passes a stop on to the workers. */
+/* Sleeps until there is news or the clock reaches `until_ns`, and passes a stop on to the workers.
+ */
 void collector_wait(Collector *collector, int64_t until_ns);
 
 /*

@@ -295,10 +295,10 @@ static void finish_closing(Wire *wire, Connection *connection, bool is_too_late)
     bool was_reset = transport_of(wire)->error(transport_of(wire), connection->client.link.fd);
     if (!was_reset && !is_too_late)
         return;
-    Flight *dropped = oldest_flight(connection);
-    if (!was_reset && wire->protocol->cancel)
+    Flight *dropped = was_reset ? NULL : oldest_flight(connection);
+    if (dropped && wire->protocol->cancel)
         wire->protocol->cancel(&wire->context, &connection->client, &dropped->exchange);
-    if (!was_reset)
+    if (dropped)
         fail(wire, dropped, ending, "the server had read the request", connection->since_ns);
     close_and_clear(wire, connection, ending, NULL, retry_after_close(connection));
 }

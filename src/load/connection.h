@@ -34,10 +34,10 @@ typedef struct Connection {
     uint64_t sent;       /* requests since it came up */
     uint32_t dial_round; /* the round of the loop in which its socket was made */
     uint16_t in_flight, parked_count;
-    uint16_t receipts;  /* counts the times that the protocol was given bytes; it wraps */
-    uint8_t dial_errno; /* why its socket could not be made, or 0 */
-    uint8_t state;      /* a ConnectionState */
-    uint8_t route;      /* the caller's name for the address that it goes to */
+    uint16_t receipts;    /* counts the times that the protocol was given bytes; it wraps */
+    uint8_t dial_errno;   /* why its socket could not be made, or 0 */
+    uint8_t state;        /* a ConnectionState */
+    uint8_t route;        /* the caller's name for the address that it goes to */
     bool answered : 1;    /* it has had a response since it came up */
     bool stood_idle : 1;  /* before its first request, for long enough to be timed out */
     bool is_measured : 1; /* its latest request is not the warm-up's */
@@ -46,7 +46,7 @@ typedef struct Connection {
 
 /* What became of a connection during one call. It may have come up and closed again. */
 typedef struct {
-    bool connected;        /* the transport's own handshake is done */
+    bool connected; /* the transport's own handshake is done */
     bool came_up;
     bool closed;           /* after it had come up */
     bool was_used;         /* of one that closed */
@@ -55,7 +55,7 @@ typedef struct {
     Cause failure;         /* the attempt failed; its requests are still parked */
     uint32_t capacity;     /* of one that came up */
     int64_t connected_ns, came_up_ns; /* how long after the attempt began */
-    int64_t took_ns;       /* how long a failed attempt took, or how long one that closed was up */
+    int64_t took_ns; /* how long a failed attempt took, or how long one that closed was up */
 } ConnectionNews;
 
 /* What one thread's connections share. */
@@ -68,7 +68,7 @@ typedef struct {
     Feed *feed;
     uint64_t requests_per_connection; /* UINT64_MAX for no limit */
     int64_t expire_from_ns;           /* no request times out before this */
-    bool shows_bytes; /* the feed may want them as they came, for --debug */
+    bool shows_bytes;                 /* the feed may want them as they came, for --debug */
     Deadlines timers;
 
     /* Of the window's requests. The owner may take these and zero them. */
@@ -99,7 +99,7 @@ typedef struct {
     Address to;
     const Address *source; /* or NULL */
     uint8_t route;
-    bool goes_on; /* with an attempt that must knock again */
+    bool goes_on;        /* with an attempt that must knock again */
     int64_t patience_ns; /* for the transport's handshake */
 } Dial;
 
@@ -122,7 +122,8 @@ ConnectionNews connection_handle(Wire *wire, Connection *connection, TransportEv
 ConnectionNews connection_wake(Wire *wire, Connection *connection);
 ConnectionNews connection_expire(Wire *wire, Connection *connection, Flight *flight);
 
-/* Fails the requests that are parked on a closed connection, as a failed connect with this cause. */
+/* Fails the requests that are parked on a closed connection, as a failed connect with this cause.
+ */
 void connection_fail_parked(Wire *wire, Connection *connection, Cause cause);
 
 /* Closes it for good, and fails what it still has as interrupted. */

@@ -23,11 +23,13 @@ static bool give_due(Dispatch *dispatch, PoolMember *member)
     Arrivals *arrivals = dispatch->arrivals;
     uint32_t wanted = arrivals->kind->batch_size(arrivals, dispatch->timing->now_ns, member->room,
                                                  dispatch->pool->free_count);
-    /* The requests are made before the clock is read, so that a script's time is not the server's. */
+    /* The requests are made before the clock is read, so that a script's time is not the server's.
+     */
     uint32_t made = flights_make(dispatch->flights, dispatch->feed, wanted);
     int64_t now_ns = timing_read(dispatch->timing);
     Ticket ticket;
-    for (uint32_t i = 1; i <= made && arrivals->kind->take(arrivals, now_ns, i == made, &ticket); i++)
+    for (uint32_t i = 1; i <= made && arrivals->kind->take(arrivals, now_ns, i == made, &ticket);
+         i++)
         begin_flight(dispatch, flights_first(&dispatch->flights->made), ticket, member);
     return made > 0;
 }
@@ -63,15 +65,16 @@ static void book(Dispatch *dispatch, Flight *flight)
     if (sample.ending.outcome == OUTCOME_OK) {
         pool_note_response(dispatch->pool, flight->connection,
                            sample.finish_ns >= 0 && sample.finish_ns < dispatch->ledger->end_ns);
-        Cause cause = reply_end(dispatch->feed, &flight->reply, &exchange->request, exchange->status,
-                                exchange->encoded);
+        Cause cause = reply_end(dispatch->feed, &flight->reply, &exchange->request,
+                                exchange->status, exchange->encoded);
         if (cause) {
             flights_note_cause(dispatch->flights, cause, feed_reply_detail(dispatch->feed));
             sample.ending = (Ending){.outcome = OUTCOME_BAD_RESPONSE, .cause = (uint8_t)cause};
         }
     }
     ledger_record(dispatch->ledger, &sample);
-    dispatch->unsent->last_lag_ns = sample.sent_ns - sample.due_ns - sample.queue_ns + sample.doubt_ns;
+    dispatch->unsent->last_lag_ns =
+        sample.sent_ns - sample.due_ns - sample.queue_ns + sample.doubt_ns;
     if (flight->user)
         dispatch->arrivals->kind->hear(dispatch->arrivals, flight->user, flight->end_ns);
 }
@@ -93,7 +96,8 @@ static unsigned send_due(Dispatch *dispatch, unsigned writes)
             give_moved(dispatch, member);
         } else {
             unsent_shed(dispatch->unsent, dispatch->timing->now_ns);
-            if (dispatch->arrivals->next_due_ns > dispatch->timing->now_ns || !give_due(dispatch, member))
+            if (dispatch->arrivals->next_due_ns > dispatch->timing->now_ns ||
+                !give_due(dispatch, member))
                 break;
         }
         pool_send(dispatch->pool, member);

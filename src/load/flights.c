@@ -19,10 +19,11 @@ void flights_init(Flights *flights, const Plan *plan)
     *flights = (Flights){.source = plan->source,
                          .timeout_ns = plan->timeout_ns,
                          .abort_ns = plan->deadline_abort ? plan->deadline_ns : 0};
-    ListNode *lists[] = {&flights->spare, &flights->made, &flights->timed, &flights->moved,
-                         &flights->ended};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        list_init(lists[i]);
+    list_init(&flights->spare);
+    list_init(&flights->made);
+    list_init(&flights->timed);
+    list_init(&flights->moved);
+    list_init(&flights->ended);
 }
 
 void flights_free(Flights *flights)

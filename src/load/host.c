@@ -39,12 +39,15 @@ static double own_quota(Span group)
     char *path = memory_printf("/sys/fs/cgroup%.*s/cpu.max", SPAN_ARGS(group));
     Buffer content = read_kernel_file(path);
     char *period_text;
-    double quota_us = strtod(buffer_text(&content), &period_text), period_us = strtod(period_text, NULL);
+    double quota_us = strtod(buffer_text(&content), &period_text),
+           period_us = strtod(period_text, NULL);
     free(path);
     buffer_free(&content);
     if (!(quota_us > 0)) {
-        quota_us = kernel_file_number("", &unused, "/sys/fs/cgroup/cpu%.*s/cpu.cfs_quota_us", SPAN_ARGS(group));
-        period_us = kernel_file_number("", &unused, "/sys/fs/cgroup/cpu%.*s/cpu.cfs_period_us", SPAN_ARGS(group));
+        quota_us = kernel_file_number("", &unused, "/sys/fs/cgroup/cpu%.*s/cpu.cfs_quota_us",
+                                      SPAN_ARGS(group));
+        period_us = kernel_file_number("", &unused, "/sys/fs/cgroup/cpu%.*s/cpu.cfs_period_us",
+                                       SPAN_ARGS(group));
     }
     return quota_us > 0 && period_us > 0 ? quota_us / period_us : INFINITY;
 }
@@ -86,7 +89,8 @@ Host host_inspect(const Plan *plan, const Address *server)
         cpus = CPU_COUNT(&allowed);
     return (Host){.cpus = (uint32_t)cpus,
                   .quota_cpus = cpu_quota(),
-                  .shares_cpus = plan->cpus_are_shared || (cpus >= online && address_is_local(server))};
+                  .shares_cpus =
+                      plan->cpus_are_shared || (cpus >= online && address_is_local(server))};
 }
 
 static double request_cost_us(const Plan *plan)

@@ -4,9 +4,9 @@
 #include "load/plan.h"
 
 typedef struct {
-    uint32_t cpus;  /* that the generator may use */
+    uint32_t cpus;     /* that the generator may use */
     double quota_cpus; /* what a cgroup limits its CPU time to, or INFINITY */
-    bool shares_cpus; /* the server runs on those CPUs too */
+    bool shares_cpus;  /* the server runs on those CPUs too */
 } Host;
 
 Host host_inspect(const Plan *plan, const Address *server);

@@ -38,7 +38,7 @@ typedef struct {
     size_t source_count;
     Engine engine;
     const char *interface; /* for ENGINE_XDP; NULL for the route's */
-    TlsContext *tls; /* NULL for plain text */
+    TlsContext *tls;       /* NULL for plain text */
 } Destination;
 
 /* Rate, connections and requests are totals over all shards. A zero means "none" unless noted. */
@@ -73,7 +73,7 @@ typedef struct {
     bool connect_each; /* no keep-alive: a request connects when it is due */
     uint64_t requests_per_connection;
 
-    uint32_t idle;      /* more connections, which send one request; not with a script or connect_each */
+    uint32_t idle; /* more connections, which send one request; not with a script or connect_each */
     int64_t ramp_up_ns; /* they open over this much of the window; with 0, before the load */
 
     uint32_t shard_index, shard_count; /* the count is at least 1 */

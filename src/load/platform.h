@@ -18,8 +18,10 @@ struct Platform {
     Host (*inspect)(Platform *, const Plan *, const Address *server);
     void (*describe)(Platform *, GeneratorFacts *);
 
-    /* Makes room for `least` to `most` sockets in `threads` transports: how many, or 0 and an error. */
-    uint32_t (*reserve_sockets)(Platform *, uint32_t least, uint32_t most, uint32_t threads, Error *);
+    /* Makes room for `least` to `most` sockets in `threads` transports: how many, or 0 and an
+     * error. */
+    uint32_t (*reserve_sockets)(Platform *, uint32_t least, uint32_t most, uint32_t threads,
+                                Error *);
     Transport *(*open_transport)(Platform *, Error *);
 
     /* Gives a handle for join_thread, or NULL and an error. */

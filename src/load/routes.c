@@ -1,5 +1,7 @@
 #include "load/routes.h"
 
+#include <assert.h>
+
 /* How long to wait at an address that has never answered, while there are others. */
 #define UNTRIED_PATIENCE_NS (2 * NS_PER_S)
 
@@ -22,6 +24,7 @@ void routes_init(Routes *routes, const Plan *plan, const AddressList *addresses,
 /* If all are to be avoided, they still take turns. */
 static unsigned take_turn(Routes *routes, int64_t now_ns)
 {
+    assert(routes->count > 0);
     unsigned first = routes->is_one_host ? 0 : routes->next, chosen = routes->next;
     for (unsigned i = routes->count; i-- > 0;)
         if (routes->items[(first + i) % routes->count].avoid_until_ns <= now_ns)

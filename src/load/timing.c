@@ -4,7 +4,8 @@
 
 enum {
     MIN_MARGIN_NS = 20 * NS_PER_US,
-    MAX_MARGIN_NS = 70 * NS_PER_US, /* at 1,000 requests a second, spinning stays under 7% of a core */
+    MAX_MARGIN_NS =
+        70 * NS_PER_US, /* at 1,000 requests a second, spinning stays under 7% of a core */
     /* With steps in this ratio, the margin comes to rest where one wake-up in twenty is late. */
     STEP_UP_NS = 1900,
     STEP_DOWN_NS = 100,
@@ -28,7 +29,8 @@ static void learn_margin(Timing *timing, int64_t late_ns)
 
 bool timing_wait(Timing *timing, int64_t due_ns, int64_t other_ns, TransportNews *news)
 {
-    int64_t start_ns = timing->now_ns, early_ns = due_ns - (timing->may_spin ? margin_ns(timing) : 0);
+    int64_t start_ns = timing->now_ns,
+            early_ns = due_ns - (timing->may_spin ? margin_ns(timing) : 0);
     int64_t sleep_ns = max_ns(0, min_ns(early_ns, other_ns) - start_ns);
     *news = timing->transport->wait(timing->transport, sleep_ns);
     timing->round++;
@@ -38,7 +40,7 @@ bool timing_wait(Timing *timing, int64_t due_ns, int64_t other_ns, TransportNews
         learn_margin(timing, timing->now_ns - timing->awake_ns);
 
     /* A sleeper would have been woken by anything that came, unless the process was stopped. */
-    timing->looked_ns = !sleep_ns                ? timing->polled_ns
+    timing->looked_ns = !sleep_ns               ? timing->polled_ns
                         : news->was_interrupted ? start_ns
                                                 : timing->awake_ns;
     timing->believable_ns = timing->looked_ns - STAMP_LEAD_NS;

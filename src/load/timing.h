@@ -12,8 +12,8 @@ typedef struct {
     Transport *transport;
     bool may_spin;
 
-    int64_t now_ns;  /* the latest reading */
-    uint32_t round;  /* counts the waits */
+    int64_t now_ns;   /* the latest reading */
+    uint32_t round;   /* counts the waits */
     int64_t awake_ns; /* when the latest wait ended, or should have */
 
     int64_t margin_ns;     /* how long before a request is due the thread stops sleeping */
@@ -31,12 +31,13 @@ static inline int64_t timing_read(Timing *timing)
 
 /*
  * Waits for events until a request is due or other work is, and says whether it asked to sleep. A
- * sleeper wakes some microseconds late, so a thread that may spin returns that much before a request
- * is due, and its caller comes round again.
+ * sleeper wakes some microseconds late, so a thread that may spin returns that much before a
+ * request is due, and its caller comes round again.
  */
 bool timing_wait(Timing *timing, int64_t due_ns, int64_t other_ns, TransportNews *news);
 
-/* How long something without a stamp, which came after `since_ns`, may have waited to be noticed. */
+/* How long something without a stamp, which came after `since_ns`, may have waited to be noticed.
+ */
 static inline int64_t timing_doubt_ns(const Timing *timing, int64_t since_ns)
 {
     return max_ns(0, timing->now_ns - max_ns(timing->looked_ns, since_ns));

@@ -20,7 +20,8 @@ typedef struct {
 /* Drops what is past --deadline, and what is left of the warm-up once its grace is over. */
 void unsent_shed(Unsent *unsent, int64_t now_ns);
 
-/* While no connection has room, also fails what has no server to go to. Gives when to look again. */
+/* While no connection has room, also fails what has no server to go to. Gives when to look again.
+ */
 int64_t unsent_review(Unsent *unsent, int64_t now_ns);
 
 /* Records the whole backlog as unsent. */

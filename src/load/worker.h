@@ -29,13 +29,13 @@ typedef struct {
     Dispatch dispatch;
 
     int64_t origin_ns;
-    int64_t hold_until_ns; /* a paced window lasts to the end of its schedule */
-    int64_t send_end_ns;   /* no request is sent from here on */
-    int64_t give_up_ns;    /* none is waited for from here on */
-    int64_t turn_ns;       /* when the ledger's next page is due */
-    int64_t busy_ns;       /* in the window */
-    int64_t idlers_ns;     /* the part of that which went to idle connections */
-    uint64_t early_reconnects; /* before the window */
+    int64_t hold_until_ns;               /* a paced window lasts to the end of its schedule */
+    int64_t send_end_ns;                 /* no request is sent from here on */
+    int64_t give_up_ns;                  /* none is waited for from here on */
+    int64_t turn_ns;                     /* when the ledger's next page is due */
+    int64_t busy_ns;                     /* in the window */
+    int64_t idlers_ns;                   /* the part of that which went to idle connections */
+    uint64_t early_reconnects;           /* before the window */
     PacketCounts early_packets, packets; /* before the window, and until its last request ended */
 
     Ledger ledger;
@@ -47,7 +47,7 @@ bool worker_init(Worker *worker, const WorkerSpec *spec, Error *error);
 void worker_free(Worker *worker);
 
 /* The thread: connects, counts itself ready, waits for the run's origin or its stop, and runs. */
-void worker_main(void *worker);
+void worker_main(void *argument);
 
 /* From any thread: has it look at the run's Control. */
 void worker_wake(Worker *worker);

@@ -110,7 +110,8 @@ LinkRead link_read(Link *link, LinkIo *io)
 {
     LinkRead read = {0};
     char *into = io->received + RECORD_WIRE_MAX_BYTES;
-    ssize_t length = io->transport->receive(io->transport, link->fd, into, LINK_RECEIVE_BYTES, &read.stamp_ns);
+    ssize_t length =
+        io->transport->receive(io->transport, link->fd, into, LINK_RECEIVE_BYTES, &read.stamp_ns);
     io->unread = (Span){into, length > 0 ? (size_t)length : 0};
     if (length > 0) {
         read.got_bytes = true;

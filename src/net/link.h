@@ -89,11 +89,11 @@ static inline bool link_is_blocked(const Link *link)
 /* Reading: one link_read, then link_next until it gives false, unless the link gets closed. */
 
 typedef struct {
-    Cause cause;           /* the read, a record or the handshake failed */
-    bool ended;            /* the peer closed: end of file, or close_notify */
-    bool cut;              /* the end came inside a TLS record, so data is missing */
-    bool more;             /* the buffer was filled: the socket may hold more */
-    bool got_bytes;        /* false when the socket had nothing */
+    Cause cause;      /* the read, a record or the handshake failed */
+    bool ended;       /* the peer closed: end of file, or close_notify */
+    bool cut;         /* the end came inside a TLS record, so data is missing */
+    bool more;        /* the buffer was filled: the socket may hold more */
+    bool got_bytes;   /* false when the socket had nothing */
     int64_t stamp_ns; /* the transport's */
 } LinkRead;
 

@@ -78,7 +78,8 @@ static void backlog_keep(Link *link, Queue queue)
 /* Sending. A short write means a full socket, and an event will say when it has room. */
 
 /* The bytes that the transport took: none if the socket is full, or failed and set `*cause`. */
-static size_t send_parts(const Link *link, LinkIo *io, const struct iovec *parts, size_t count, Cause *cause)
+static size_t send_parts(const Link *link, LinkIo *io, const struct iovec *parts, size_t count,
+                         Cause *cause)
 {
     ssize_t taken = io->transport->send(io->transport, link->fd, parts, count);
     if (taken < 0 && errno != EAGAIN)

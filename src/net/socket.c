@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <netinet/tcp.h>
@@ -128,11 +129,15 @@ bool socket_reserve_descriptors(uint64_t count, Error *error)
     uint64_t needed = count + count_open_descriptors() + SPARE_DESCRIPTORS;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_cur >= needed)
+    limit.rlim_cur = limit.rlim_cur > needed ? limit.rlim_cur : needed;
+    if (setrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        /*
+         * Once there are threads, each doubling of the kernel's table of descriptors stops the
+         * thread that connects for many milliseconds. One high descriptor makes it large now.
+         */
+        close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)needed - 1));
         return true;
-    limit.rlim_cur = needed;
-    if (setrlimit(RLIMIT_NOFILE, &limit) == 0)
-        return true;
+    }
     return error_set(error,
                      "%" PRIu64 " file descriptors are needed and the hard limit is %" PRIu64
                      ": raise it (ulimit -n %" PRIu64 ") or use fewer connections",

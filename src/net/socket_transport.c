@@ -32,7 +32,8 @@ enum { CLOCK_STEP_NS = 2 * NS_PER_US };
 
 typedef struct {
     Transport transport;
-    int64_t unix_offset_ns; /* the kernel stamps with the wall clock, and we keep the monotonic one */
+    int64_t
+        unix_offset_ns; /* the kernel stamps with the wall clock, and we keep the monotonic one */
     Poller poller;
     int *listeners;
     size_t listener_count;
@@ -57,8 +58,8 @@ static TransportNews wait_for_events(Transport *transport, int64_t timeout_ns)
                           .now_ns = clock_now_ns(),
                           .is_complete = count < POLLER_BATCH,
                           .was_interrupted = sockets->poller.was_interrupted};
-    if (count &&
-        llabs(clock_read_ns(CLOCK_REALTIME) - sockets->unix_offset_ns - news.now_ns) > CLOCK_STEP_NS)
+    if (count && llabs(clock_read_ns(CLOCK_REALTIME) - sockets->unix_offset_ns - news.now_ns) >
+                     CLOCK_STEP_NS)
         sockets->unix_offset_ns = clock_unix_offset_ns();
     for (int i = 0; i < count; i++) {
         PollerEvent event = poller_event(&sockets->poller, i);
@@ -198,8 +199,8 @@ static void shut_down(__attribute__((unused)) Transport *transport, int fd)
     shutdown(fd, SHUT_WR);
 }
 
-Transport BARE_SOCKETS = {.send = send_parts, .receive = receive_bare, .close = close_socket,
-                          .shut_down = shut_down};
+Transport BARE_SOCKETS = {
+    .send = send_parts, .receive = receive_bare, .close = close_socket, .shut_down = shut_down};
 
 Transport *socket_transport_open(Error *error)
 {

@@ -3,8 +3,8 @@
  * through this table alone, so the kernel's sockets and a simulated network are the same to it.
  *
  * A socket is a small number that means something only to its transport. A call that fails gives -1
- * and sets errno as the system call of that name would. No call blocks except `wait`, and none calls
- * back into its caller.
+ * and sets errno as the system call of that name would. No call blocks except `wait`, and none
+ * calls back into its caller.
  *
  * The contract suits completions as well as readiness: `send` may only queue its bytes until the
  * next `wait`, and an event means that `receive` has something to hand over, whether it is still in

@@ -30,18 +30,12 @@ void result_free(Result *result)
 {
     if (!result)
         return;
-    char *strings[] = {result->version,
-                       result->url,
-                       result->method,
-                       result->fingerprint,
-                       result->protocol,
-                       result->server.source,
-                       result->server.reason,
-                       result->connections.address,
-                       result->generator.engine,
-                       result->generator.cpu_model,
-                       result->generator.kernel,
-                       result->generator.host};
+    char *strings[] = {result->version,          result->url,
+                       result->method,           result->fingerprint,
+                       result->protocol,         result->server.source,
+                       result->server.reason,    result->connections.address,
+                       result->generator.engine, result->generator.cpu_model,
+                       result->generator.kernel, result->generator.host};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         free(strings[i]);
     for (size_t i = 0; i < CAUSE_COUNT; i++)

@@ -93,7 +93,7 @@ typedef struct {
     uint64_t peak;        /* the most that were up at once */
     uint64_t reconnects, retries;
     double retransmissions; /* segments that we sent again; only the packet engine knows */
-    AddressUse *addresses; /* each that was tried */
+    AddressUse *addresses;  /* each that was tried */
     unsigned address_count;
     char *address;                   /* where they went */
     double connect_us, handshake_us; /* of the first */

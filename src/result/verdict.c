@@ -6,7 +6,8 @@
 
 #include "base/text.h"
 
-const char *const VERDICT_STATUS_KEYS[VERDICT_STATUS_COUNT] = {"held", "held_with_errors", "overloaded", "failing", "not_measured"};
+const char *const VERDICT_STATUS_KEYS[VERDICT_STATUS_COUNT] = {
+    "held", "held_with_errors", "overloaded", "failing", "not_measured"};
 const char *const LIMIT_KEYS[LIMIT_COUNT] = {"none", "generator", "connections", "server",
                                              "errors"};
 

@@ -31,7 +31,7 @@ typedef struct {
     VerdictStatus status;
     bool valid; /* it held, with errors or without */
     Limit limit;
-    Limit also; /* a second suspect, or LIMIT_NONE */
+    Limit also;    /* a second suspect, or LIMIT_NONE */
     char *message; /* a sentence or two: what gave way and what to do about it */
     char *notes[VERDICT_MAX_NOTES];
     unsigned note_count;

@@ -63,7 +63,8 @@ static Truth *truth_of(Network *network, uint64_t id)
     if (id >= network->truth_count) {
         size_t count = 2 * id + 64;
         network->truths = memory_resize(network->truths, count, sizeof(Truth));
-        memset(network->truths + network->truth_count, 0, (count - network->truth_count) * sizeof(Truth));
+        memset(network->truths + network->truth_count, 0,
+               (count - network->truth_count) * sizeof(Truth));
         network->truth_count = count;
     }
     return &network->truths[id];
@@ -133,7 +134,8 @@ static void arrive_head(void *subject, uint64_t detail)
     Buffer head = {0};
     buffer_printf(&head, "HTTP/1.1 %u X\r\n%s\r\n", (unsigned)(detail % (1 << STATUS_BITS)),
                   network->scenario->server.omits_length ? "" : "Content-Length: 2\r\n");
-    if (server_chance(&network->server, id, CHANCE_GARBAGE) < network->scenario->server.garbage_share)
+    if (server_chance(&network->server, id, CHANCE_GARBAGE) <
+        network->scenario->server.garbage_share)
         garble(network, id, &head);
     deliver(socket, buffer_span(&head));
     buffer_free(&head);
@@ -162,14 +164,16 @@ static void backdate_stamp(void *subject, uint64_t time_ns)
 
 static bool is_down(const Network *network, int64_t time_ns)
 {
-    return spell_end_ns(network->scenario->server.outage, network->server.origin_ns, time_ns) != time_ns;
+    return spell_end_ns(network->scenario->server.outage, network->server.origin_ns, time_ns) !=
+           time_ns;
 }
 
 static void close_at(Socket *socket, int64_t time_ns)
 {
     Network *network = socket->port->network;
     socket->closed_ns = time_ns;
-    world_at(network->world, max_ns(time_ns + delay_ns(network), socket->readable_ns), arrive_fin, socket, 0);
+    world_at(network->world, max_ns(time_ns + delay_ns(network), socket->readable_ns), arrive_fin,
+             socket, 0);
 }
 
 static void close_if_idle(void *subject, uint64_t requests)
@@ -184,7 +188,8 @@ static void watch_idleness(Socket *socket)
     Network *network = socket->port->network;
     double idle_s = network->scenario->server.idle_close_s;
     if (idle_s > 0)
-        world_at(network->world, socket->busy_until_ns + seconds_ns(idle_s), close_if_idle, socket, socket->requests);
+        world_at(network->world, socket->busy_until_ns + seconds_ns(idle_s), close_if_idle, socket,
+                 socket->requests);
 }
 
 static void respond(Socket *socket, uint64_t id, ServerAnswer answer)
@@ -195,7 +200,8 @@ static void respond(Socket *socket, uint64_t id, ServerAnswer answer)
     socket->busy_until_ns = head_ns + seconds_ns(scenario->server.body_after_s);
     bool is_lost = server_chance(&network->server, id, CHANCE_LOSS) < scenario->network.loss_share;
     int64_t body_ns = socket->busy_until_ns + delay_ns(network);
-    head_ns = max_ns(head_ns + delay_ns(network) + (is_lost ? RETRANSMIT_NS : 0), socket->readable_ns);
+    head_ns =
+        max_ns(head_ns + delay_ns(network) + (is_lost ? RETRANSMIT_NS : 0), socket->readable_ns);
     socket->readable_ns = max_ns(head_ns, body_ns);
     uint64_t detail = id << STATUS_BITS | answer.status;
     world_at(network->world, head_ns, arrive_head, socket, detail);
@@ -204,14 +210,16 @@ static void respond(Socket *socket, uint64_t id, ServerAnswer answer)
         world_at(network->world, socket->readable_ns, backdate_stamp, socket, (uint64_t)body_ns);
 }
 
-/* An event's detail is a request's id and, in its lowest bit, whether its entry is the minor one. */
+/* An event's detail is a request's id and, in its lowest bit, whether its entry is the minor one.
+ */
 static void arrive_request(void *subject, uint64_t detail)
 {
     Socket *socket = subject;
     Network *network = socket->port->network;
     const ServerModel *model = &network->scenario->server;
     if (socket->closed_ns <= now_ns(network)) {
-        world_at(network->world, max_ns(now_ns(network) + delay_ns(network), socket->readable_ns), arrive_error, socket, EPIPE);
+        world_at(network->world, max_ns(now_ns(network) + delay_ns(network), socket->readable_ns),
+                 arrive_error, socket, EPIPE);
         socket->has_lost_bytes = true;
         return;
     }
@@ -220,7 +228,8 @@ static void arrive_request(void *subject, uint64_t detail)
         return;
     uint64_t id = detail >> 1;
     truth_of(network, id)->times_received++;
-    ServerAnswer answer = server_take(&network->server, (ServerRequest){id, socket->address, detail & 1, now_ns(network)});
+    ServerAnswer answer = server_take(
+        &network->server, (ServerRequest){id, socket->address, detail & 1, now_ns(network)});
     if (answer.status)
         respond(socket, id, answer);
     answer.ready_ns += NS_PER_MS;
@@ -262,7 +271,8 @@ static void go_down(void *subject, __attribute__((unused)) uint64_t detail)
         Socket *socket = network->sockets[i];
         if (socket->is_open && socket->closed_ns > now_ns(network)) {
             socket->closed_ns = now_ns(network);
-            world_at(network->world, now_ns(network) + delay_ns(network), arrive_error, socket, ECONNRESET);
+            world_at(network->world, now_ns(network) + delay_ns(network), arrive_error, socket,
+                     ECONNRESET);
         }
     }
 }
@@ -285,7 +295,8 @@ static int64_t next_run_ns(const Network *network, int64_t time_ns)
 {
     const MachineModel *machine = &network->scenario->machine;
     int64_t origin_ns = network->server.origin_ns, phase_ns = time_ns % STARVED_CYCLE_NS;
-    if (spell_end_ns(machine->starved, origin_ns, time_ns) != time_ns && phase_ns >= STARVED_TURN_NS)
+    if (spell_end_ns(machine->starved, origin_ns, time_ns) != time_ns &&
+        phase_ns >= STARVED_TURN_NS)
         time_ns += STARVED_CYCLE_NS - phase_ns;
     for (size_t i = 0; i < SCENARIO_SPELLS; i++)
         time_ns = spell_end_ns(machine->pauses[i], origin_ns, time_ns);
@@ -315,11 +326,14 @@ static TransportNews wait_for_events(Transport *transport, int64_t timeout_ns)
     port->is_woken = false;
     int64_t woke_ns = now_ns(network);
     spend(network, WAIT_NS);
-    TransportNews news = {.events = port->events, .now_ns = now_ns(network), .was_interrupted = now_ns(network) > woke_ns + WAIT_NS};
+    TransportNews news = {.events = port->events,
+                          .now_ns = now_ns(network),
+                          .was_interrupted = now_ns(network) > woke_ns + WAIT_NS};
     for (; news.count < BATCH && !list_is_empty(&port->ready); news.count++) {
         Socket *socket = CONTAINER_OF(port->ready.next, Socket, node);
         list_remove(&socket->node);
-        port->events[news.count] = (TransportEvent){socket->owner, socket->inbox.length > 0, socket->has_fin || socket->error};
+        port->events[news.count] = (TransportEvent){socket->owner, socket->inbox.length > 0,
+                                                    socket->has_fin || socket->error};
     }
     news.is_complete = list_is_empty(&port->ready);
     return news;
@@ -332,7 +346,8 @@ static void wake(Transport *transport)
     world_wake(port->network->world, port->sleeper);
 }
 
-static int connect_socket(Transport *transport, const Address *to, __attribute__((unused)) const Address *source, void *owner)
+static int connect_socket(Transport *transport, const Address *to,
+                          __attribute__((unused)) const Address *source, void *owner)
 {
     Network *network = network_of(transport);
     Socket *socket = memory_new(1, sizeof *socket);
@@ -343,7 +358,8 @@ static int connect_socket(Transport *transport, const Address *to, __attribute__
                        .is_open = true};
     list_init(&socket->node);
     if (!(network->socket_count & (network->socket_count - 1)))
-        network->sockets = memory_resize(network->sockets, 2 * network->socket_count + 1, sizeof(Socket *));
+        network->sockets =
+            memory_resize(network->sockets, 2 * network->socket_count + 1, sizeof(Socket *));
     network->sockets[network->socket_count] = socket;
     network->most_open = max_u64(network->most_open, ++network->open_count);
     world_at(network->world, now_ns(network) + delay_ns(network), arrive_syn, socket, 0);
@@ -351,7 +367,8 @@ static int connect_socket(Transport *transport, const Address *to, __attribute__
 }
 
 /* The engine writes small requests whole, and each says who it is. */
-static ssize_t send_requests(Transport *transport, int number, const struct iovec *parts, size_t count)
+static ssize_t send_requests(Transport *transport, int number, const struct iovec *parts,
+                             size_t count)
 {
     static const char ID[] = "X-Id: ";
     Network *network = network_of(transport);
@@ -362,12 +379,14 @@ static ssize_t send_requests(Transport *transport, int number, const struct iove
         return -1;
     }
     const char *text = parts->iov_base, *end = text + parts->iov_len;
-    for (const char *at; (at = memmem(text, (size_t)(end - text), ID, sizeof ID - 1)); text = at + sizeof ID) {
+    for (const char *at; (at = memmem(text, (size_t)(end - text), ID, sizeof ID - 1));
+         text = at + sizeof ID) {
         uint64_t id = strtoull(at + sizeof ID - 1, NULL, 10);
         bool is_minor = memmem(text, (size_t)(at - text), "/minor", 6);
         Truth *truth = truth_of(network, id);
         truth->sent_ns = truth->sent_ns ? truth->sent_ns : now_ns(network);
-        world_at(network->world, now_ns(network) + delay_ns(network), arrive_request, socket, id << 1 | is_minor);
+        world_at(network->world, now_ns(network) + delay_ns(network), arrive_request, socket,
+                 id << 1 | is_minor);
     }
     socket->has_lost_bytes |= socket->closed_ns <= now_ns(network) + delay_ns(network);
     if (network->scenario->machine.send_s > 0)
@@ -375,7 +394,8 @@ static ssize_t send_requests(Transport *transport, int number, const struct iove
     return (ssize_t)parts->iov_len;
 }
 
-static ssize_t receive(Transport *transport, int number, char *into, size_t room_bytes, int64_t *stamp_ns)
+static ssize_t receive(Transport *transport, int number, char *into, size_t room_bytes,
+                       int64_t *stamp_ns)
 {
     Socket *socket = socket_of(transport, number);
     size_t length = socket->inbox.length;
@@ -443,7 +463,8 @@ Transport *network_open_transport(Network *network)
                                   .free = free_port};
     port->network = network;
     list_init(&port->ready);
-    network->transports = memory_resize(network->transports, network->transport_count + 1, sizeof(Transport *));
+    network->transports =
+        memory_resize(network->transports, network->transport_count + 1, sizeof(Transport *));
     return network->transports[network->transport_count++] = &port->transport;
 }
 

@@ -61,8 +61,8 @@ typedef struct {
 } ServerModel;
 
 typedef struct {
-    double delay_s;    /* one way */
-    double loss_share; /* of responses whose first segment is sent again after 200 ms */
+    double delay_s;     /* one way */
+    double loss_share;  /* of responses whose first segment is sent again after 200 ms */
     bool has_no_stamps; /* of when bytes arrived, like a Unix socket */
 } NetworkModel;
 

@@ -6,7 +6,7 @@
 typedef struct {
     const ServerModel *model;
     uint64_t seed;
-    int64_t origin_ns; /* the window's start; faults wait until it is known */
+    int64_t origin_ns;                   /* the window's start; faults wait until it is known */
     int64_t *free_ns[SCENARIO_BACKENDS]; /* when each worker finishes what it has been given */
     uint64_t turn;
 } ModelledServer;
@@ -30,7 +30,16 @@ void server_free(ModelledServer *server);
 ServerAnswer server_take(ModelledServer *server, ServerRequest request);
 
 /* One of a request's independent chances, between 0 and 1. */
-typedef enum { CHANCE_SERVICE, CHANCE_EXTRA = 2, CHANCE_SLOW = 4, CHANCE_ERROR, CHANCE_DROP, CHANCE_LOSS, CHANCE_GARBAGE, CHANCE_COUNT } Chance;
+typedef enum {
+    CHANCE_SERVICE,
+    CHANCE_EXTRA = 2,
+    CHANCE_SLOW = 4,
+    CHANCE_ERROR,
+    CHANCE_DROP,
+    CHANCE_LOSS,
+    CHANCE_GARBAGE,
+    CHANCE_COUNT
+} Chance;
 double server_chance(const ModelledServer *server, uint64_t id, unsigned chance);
 
 /* Seconds as nanoseconds. INFINITY becomes a time that no run reaches. */

@@ -48,18 +48,21 @@ static int64_t cpu_ns(UNUSED Platform *platform)
     return 0;
 }
 
-static bool resolve(Platform *platform, UNUSED const Destination *destination, AddressList *addresses, UNUSED Error *error)
+static bool resolve(Platform *platform, UNUSED const Destination *destination,
+                    AddressList *addresses, UNUSED Error *error)
 {
     const ServerModel *server = &machine_of(platform)->scenario->server;
     addresses->count = server->routing == ROUTE_BY_ADDRESS ? server->backend_count : 1;
     for (unsigned i = 0; i < addresses->count; i++)
-        addresses->items[i] = (Address){.length = sizeof(struct sockaddr_in),
-                                        .v4 = {AF_INET, htons(80), {htonl(INADDR_LOOPBACK + i)}, {0}}};
+        addresses->items[i] =
+            (Address){.length = sizeof(struct sockaddr_in),
+                      .v4 = {AF_INET, htons(80), {htonl(INADDR_LOOPBACK + i)}, {0}}};
     return true;
 }
 
 /* A quota keeps the threads from spinning, which would take a long time in steps of 100 ns. */
-static Host inspect(UNUSED Platform *platform, UNUSED const Plan *plan, UNUSED const Address *server)
+static Host inspect(UNUSED Platform *platform, UNUSED const Plan *plan,
+                    UNUSED const Address *server)
 {
     return (Host){.cpus = 8, .quota_cpus = 8};
 }
@@ -69,7 +72,8 @@ static void describe(UNUSED Platform *platform, GeneratorFacts *facts)
     facts->cpu_count = 8;
 }
 
-static uint32_t reserve_sockets(UNUSED Platform *platform, UNUSED uint32_t least, uint32_t most, UNUSED uint32_t threads, UNUSED Error *error)
+static uint32_t reserve_sockets(UNUSED Platform *platform, UNUSED uint32_t least, uint32_t most,
+                                UNUSED uint32_t threads, UNUSED Error *error)
 {
     return most;
 }
@@ -79,7 +83,8 @@ static Transport *open_transport(Platform *platform, UNUSED Error *error)
     return network_open_transport(&machine_of(platform)->network);
 }
 
-static void *start_thread(Platform *platform, UNUSED const Plan *plan, void (*work)(void *), void *argument, UNUSED Error *error)
+static void *start_thread(Platform *platform, UNUSED const Plan *plan, void (*work)(void *),
+                          void *argument, UNUSED Error *error)
 {
     return world_start(machine_of(platform)->world, work, argument);
 }
@@ -130,7 +135,8 @@ static Source *open_source(Machine *machine)
                                    .shard_count = load->shard_count};
     int file = load->minor_percent ? memfd_create("mix", 0) : -1;
     if (file >= 0) {
-        dprintf(file, "### major\n# @weight %u\nGET /major\n\n### minor\n# @weight %u\nGET /minor\n",
+        dprintf(file,
+                "### major\n# @weight %u\nGET /major\n\n### minor\n# @weight %u\nGET /minor\n",
                 100 - load->minor_percent, load->minor_percent);
         snprintf(machine->mix_path, sizeof machine->mix_path, "/proc/self/fd/%d", file);
         machine->source.mix_file = machine->mix_path;
@@ -216,18 +222,21 @@ static void hear_start(void *self, const RunStart *start)
     network_set_origin(&machine->network, start->window_start_ns);
     double interrupt_at_s = machine->scenario->machine.interrupt_at_s;
     if (interrupt_at_s > 0)
-        world_at(machine->world, start->window_start_ns + seconds_ns(interrupt_at_s), interrupt, machine, 0);
+        world_at(machine->world, start->window_start_ns + seconds_ns(interrupt_at_s), interrupt,
+                 machine, 0);
 }
 
 static Result *run(void *self, const Plan *plan, const RunObserver *observer)
 {
     Machine *machine = self;
-    RunObserver observers[] = {{.self = machine, .started = hear_start}, observer ? *observer : (RunObserver){0}};
+    RunObserver observers[] = {{.self = machine, .started = hear_start},
+                               observer ? *observer : (RunObserver){0}};
     Result *result = result_new();
     result->version = span_copy(SPAN(TACTUS_VERSION));
     result->url = span_copy(span_of(machine->url.shown));
     result->method = span_copy(SPAN("GET"));
-    result->config = json_pack("{sf sf}", "target_rate", plan->rate_start, "timeout_ms", (double)plan->timeout_ns / NS_PER_MS);
+    result->config = json_pack("{sf sf}", "target_rate", plan->rate_start, "timeout_ms",
+                               (double)plan->timeout_ns / NS_PER_MS);
     Error error;
     if (!run_execute(&machine->platform, plan, observers, COUNT_OF(observers), result, &error) ||
         !source_finish(plan->source, result, &error))
@@ -247,7 +256,8 @@ static void tell_truth(const Machine *machine, TrueRun *run)
     Lane lane;
     lane_init(&lane, &schedule, 0, 1, 1);
     /* The idle connections have the first numbers. */
-    for (const Truth *truth = network->truths ? network->truths + whole.idle : NULL; truth && truth < network->truths + network->truth_count; truth++, lane_take(&lane, 1)) {
+    for (const Truth *truth = network->truths ? network->truths + whole.idle : NULL;
+         truth && truth < network->truths + network->truth_count; truth++, lane_take(&lane, 1)) {
         int64_t origin_ns = network->server.origin_ns;
         if (!truth->sent_ns || (whole.closed ? truth->sent_ns < origin_ns : lane.next_due_ns < 0))
             continue;
@@ -257,7 +267,8 @@ static void tell_truth(const Machine *machine, TrueRun *run)
             continue;
         *(truth->status == 200 ? &run->ok : &run->bad) += 1;
         histogram_record(&run->first_byte, ledger_to_us(truth->first_byte_ns - due_ns), 1);
-        histogram_record(&run->ok_latency, ledger_to_us(truth->readable_ns - due_ns), truth->status == 200);
+        histogram_record(&run->ok_latency, ledger_to_us(truth->readable_ns - due_ns),
+                         truth->status == 200);
     }
 }
 

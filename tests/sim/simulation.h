@@ -6,13 +6,13 @@
 
 /* What the network saw of the window's requests, by the same definitions as a result. */
 typedef struct {
-    uint64_t ok, bad;       /* responses that reached an open socket whole */
-    uint64_t received;      /* by the server, a request that was sent again counting again */
-    uint64_t most_open;     /* sockets at once */
-    Histogram ok_latency;   /* true while requests go out in the order of the schedule, with no gap */
-    Histogram first_byte;   /* likewise, of whole responses */
-    double *sent_s;         /* when each request went out, from the window's start, in that order */
-    size_t sent_count;      /* unlike the rest, these two include the warm-up's requests */
+    uint64_t ok, bad;     /* responses that reached an open socket whole */
+    uint64_t received;    /* by the server, a request that was sent again counting again */
+    uint64_t most_open;   /* sockets at once */
+    Histogram ok_latency; /* true while requests go out in the order of the schedule, with no gap */
+    Histogram first_byte; /* likewise, of whole responses */
+    double *sent_s;       /* when each request went out, from the window's start, in that order */
+    size_t sent_count;    /* unlike the rest, these two include the warm-up's requests */
 } TrueRun;
 
 /* For result_free. `truth` may be NULL. */

@@ -90,7 +90,8 @@ void world_at(World *world, int64_t time_ns, void (*happen)(void *subject, uint6
               void *subject, uint64_t detail)
 {
     if (world->event_count == world->event_room)
-        world->events = memory_resize(world->events, world->event_room = 2 * world->event_room + 64, sizeof(Event));
+        world->events = memory_resize(world->events, world->event_room = 2 * world->event_room + 64,
+                                      sizeof(Event));
     Event event = {max_ns(time_ns, world->now_ns), world->events_set++, happen, subject, detail};
     size_t at = world->event_count++;
     for (; at && is_before(&event, &world->events[(at - 1) / 2]); at = (at - 1) / 2)
@@ -118,9 +119,11 @@ static void switch_to(World *world, Fiber *next)
     __attribute__((unused)) void *fake_stack = NULL;
     starting_world = world;
     world->current = next;
-    __sanitizer_start_switch_fiber(self->has_ended ? NULL : &fake_stack, next->stack, next->stack_bytes);
+    __sanitizer_start_switch_fiber(self->has_ended ? NULL : &fake_stack, next->stack,
+                                   next->stack_bytes);
     swapcontext(&self->context, &next->context);
-    __sanitizer_finish_switch_fiber(fake_stack, &world->previous->stack, &world->previous->stack_bytes);
+    __sanitizer_finish_switch_fiber(fake_stack, &world->previous->stack,
+                                    &world->previous->stack_bytes);
 }
 
 void world_sleep(World *world, int64_t until_ns, bool wakeable)
@@ -168,7 +171,11 @@ Fiber *world_start(World *world, void (*work)(void *), void *argument)
     assert(world->fiber_count < MAX_FIBERS);
     Fiber *fiber = world->fibers[world->fiber_count++] = memory_new(1, sizeof *fiber);
     void *stack = memory_resize(NULL, STACK_BYTES, 1);
-    *fiber = (Fiber){.stack = stack, .stack_bytes = STACK_BYTES, .work = work, .argument = argument, .wake_ns = world->now_ns};
+    *fiber = (Fiber){.stack = stack,
+                     .stack_bytes = STACK_BYTES,
+                     .work = work,
+                     .argument = argument,
+                     .wake_ns = world->now_ns};
     getcontext(&fiber->context);
     fiber->context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
     makecontext(&fiber->context, run_fiber, 0);

@@ -1,6 +1,7 @@
 /*
- * Virtual time. Threads are fibers that run one at a time, and the clock moves only when all of them
- * sleep, straight to the next thing that happens. So a run repeats exactly, and takes no real time.
+ * Virtual time. Threads are fibers that run one at a time, and the clock moves only when all of
+ * them sleep, straight to the next thing that happens. So a run repeats exactly, and takes no real
+ * time.
  */
 #pragma once
 

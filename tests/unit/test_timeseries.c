@@ -72,9 +72,10 @@ TEST(a_page_of_eight_day_long_runs_is_small)
     histogram_add(&result->tally.service, &result->tally.latency);
     int64_t row_ns = 86400 * NS_PER_S / TIMELINE_MAX_ROWS;
     for (int64_t i = 0; i < TIMELINE_MAX_ROWS; i++)
-        timeline_append(&result->timeline,
-                        &(Stretch){i * row_ns, (i + 1) * row_ns, 9, 9, 9, .counts = {.outcomes = {9}}},
-                        &result->tally.latency);
+        timeline_append(
+            &result->timeline,
+            &(Stretch){i * row_ns, (i + 1) * row_ns, 9, 9, 9, .counts = {.outcomes = {9}}},
+            &result->tally.latency);
     HtmlSubject subjects[HTML_MAX_SUBJECTS];
     for (int i = 0; i < HTML_MAX_SUBJECTS; i++)
         subjects[i] = (HtmlSubject){.result = result};

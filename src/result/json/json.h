@@ -25,7 +25,7 @@ json_t *json_of_histogram(const Histogram *histogram);
 json_t *json_of_errors(const Counts *counts); /* connect, read, write... */
 
 /* `passed` and `checks`; null for NULL or no gates. */
-json_t *json_of_idle(IdleCounts counts);       /* opened, open, closed, failed */
+json_t *json_of_idle(IdleCounts counts); /* opened, open, closed, failed */
 json_t *json_of_gates(const GateReport *gates);
 
 /* The whole result. `gates` may be NULL. A command may add keys of its own. */
