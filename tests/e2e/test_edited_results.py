@@ -100,7 +100,8 @@ def test_compare_sees_an_edited_cost_or_says_why_not(edited):
 
 
 def test_only_merge_needs_the_evidence_behind_the_rates(edited):
-    path = edited("shard", {"detail.evidence.window_arrived": DROP, "detail.evidence.new": 1}, "shard-0")
+    changes = {"detail.evidence.window_arrived": DROP, "detail.evidence.new": 1}
+    path = edited("shard", changes, "shard-0")
     tactus("report", path)
     assert "detail.evidence.window_arrived is missing" in tactus("merge", path, code=2).stderr
 

@@ -47,7 +47,8 @@ def test_progress_goes_to_standard_error_unless_quiet(mock):
     done = tactus(*options)
     assert parse_result(done.stdout) and done.stderr.count("\n") >= 2
     quiet = tactus("-q", *options).stderr
-    assert all(line.startswith(("tactus: not valid", "tactus: note")) for line in quiet.splitlines())
+    for line in quiet.splitlines():
+        assert line.startswith(("tactus: not valid", "tactus: note"))
 
 
 def test_a_time_series_on_standard_output_moves_the_report(mock):
