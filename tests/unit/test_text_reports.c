@@ -17,7 +17,8 @@ static Result *steady_run(bool closed)
     result->duration_ns = 10 * NS_PER_S;
     result->scheduled = result->tally.statuses[200] = 1000;
     result->tally.counts = (Counts){.outcomes[OUTCOME_OK] = 1000, .bytes = 20 << 20};
-    result->evidence = (Evidence){1000, 1000, .lag_sum_us = 500500};
+    result->evidence = (Evidence){1000, 1000, .window_served = 1000, .window_served_ok = 1000,
+                                  .lag_sum_us = 500500};
     for (uint64_t time_us = 1; time_us <= 1000; time_us++)
         histogram_record(&result->tally.latency, time_us, 1);
     histogram_add(&result->tally.ok_latency, &result->tally.latency);
