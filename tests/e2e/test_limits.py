@@ -51,7 +51,7 @@ def test_the_most_connections_are_refused_only_for_want_of_descriptors(mock):
 @pytest.mark.parametrize("options, scheduled", [
     ("-R100M -d1s", 100_000_000), ("-R100M -d1s --deadline 1ms", 100_000_000),
     ("-R0:100M -d1s", 50_000_000), ("-R0.001 -d100ms", 1), ("-R1k -d720h -n5", 5),
-    ("-R10 -d200ms -n100000000000000", 2), ("-T720h --deadline 720h -n5", 5),
+    ("-R10 -d200ms -n100000000000000", 2), ("-T720h --deadline 720h --deadline-abort -n5", 5),
     ("-c1 -p4096 -n100k", 100_000), ("-c2000 -p4096 -n100k", 100_000),
     ("-R1k -d2s --interval 10ms", 2000), ("-c1 --addr-span 65536 -n5", 5),
 ])
