@@ -28,7 +28,8 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  openssl>=3 jansson zlib liburiparser libidn2 inih luajit libnghttp2)
+                  openssl>=3 jansson zlib liburiparser libidn2 inih luajit libnghttp2
+                  libpsl libpcre2-8 libbrotlidec libzstd)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 # Everything but main(), so that tests and fuzzers link the code that ships.

@@ -29,7 +29,11 @@
     X(INTERRUPTED, "interrupted", "in flight when the run was stopped")                            \
     X(STATUS, "status", "unexpected status")                                                       \
     X(MISMATCH, "mismatch", "unexpected body")                                                     \
-    X(GRPC_STATUS, "grpc_status", "the gRPC call failed")
+    X(GRPC_STATUS, "grpc_status", "the gRPC call failed")                                          \
+    X(CAPTURE, "capture", "a value for a later step was not found")                                \
+    X(REDIRECT, "redirect", "a redirect could not be followed")                                    \
+    X(TOO_LARGE, "too_large", "a response was past a limit of size")                               \
+    X(PROXY, "proxy", "the proxy refused the tunnel")
 
 typedef enum {
     CAUSE_NONE,

@@ -11,6 +11,7 @@ typedef struct {
     Span body;       /* for WebSocket, the message */
     uint32_t tag;    /* the source's own, to know the request again when its reply is checked */
     uint16_t entry;  /* its row in the result's entries */
+    uint8_t origin;  /* where it goes: its place in the source's origins, 0 for the run's URL */
     bool is_head;    /* the method is HEAD, so the response has no body */
     bool is_connect; /* the method is CONNECT, so a 2xx has no body and is the last response */
     bool closes;     /* in HTTP/1, it is its connection's last request (RFC 9112, 9.3 and 9.6) */

@@ -104,6 +104,8 @@ static void set_traits(Source *source)
     *traits = (SourceTraits){.method = source->method,
                              .entry_count = catalog->entry_count,
                              .entry_names = (const char *const *)catalog->entry_names,
+                             .origin_count = 1,
+                             .origins = &spec->url,
                              .batch = 1,
                              .fields = buffer_span(&catalog->fields),
                              .reads_fields = spec->keep_transcript,

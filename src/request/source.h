@@ -5,7 +5,7 @@
 #include "request/url.h"
 #include "result/result.h"
 
-enum { SOURCE_MAX_ENTRIES = 64 };
+enum { SOURCE_MAX_ENTRIES = 64, SOURCE_MAX_ORIGINS = 16, SOURCE_MAX_JOURNEYS = 16 };
 #define SOURCE_MAX_BODY_BYTES ((size_t)1 << 30)
 
 typedef struct {
@@ -21,18 +21,25 @@ typedef struct {
     const char *body;        /* TEXT, @FILE, @- or @@TEXT; for WebSocket, the message */
     const char *body_option; /* what errors call it, if not --body */
     uint64_t body_random_bytes;
+    Strings form;     /* -F: "name=VALUE" or "name=@FILE" */
+    const char *user; /* -u: "USER:PASSWORD" */
+    bool follow, compressed;
     bool chunked;
     bool literal;    /* send what looks like a placeholder as it is */
     bool close_each; /* say "Connection: close" */
 
     const char *urls_file, *mix_file, *data_file;
-    const char *raw_files; /* joined by commas */
+    Strings journeys;        /* "FILE" or "FILE:WEIGHT" */
+    Strings variables;       /* "NAME=VALUE" */
+    const char *environment; /* a name in the editors' environment files */
+    const char *raw_files;   /* joined by commas */
     const char *script_file;
     Strings script_arguments;
 
     const char *expect_status; /* "200,3xx" */
     const char *expect_body;   /* TEXT, @FILE or @@TEXT */
     const char *expect_contains;
+    Strings expect_json, expect_headers; /* "$.path == VALUE", "Name: VALUE" */
     bool expect_echo;
 
     uint64_t seed;
@@ -46,7 +53,13 @@ typedef struct {
     const char *method;             /* of the first request */
     unsigned entry_count;           /* 0 for a single request, else rows in the result */
     const char *const *entry_names; /* printable, without credentials */
-    uint64_t typical_bytes;         /* of a request, to choose the number of threads */
+    unsigned origin_count;          /* at least 1 */
+    const Url *const *origins;      /* the run's URL, then each other server that a request names */
+    unsigned journey_count;         /* 0 without --journey */
+    const char *const *journey_names; /* printable */
+    bool has_users;                   /* requests come from user.h, not from feed_next */
+    bool follows;                     /* reply_redirect wants calling */
+    uint64_t typical_bytes;           /* of a request, to choose the number of threads */
     uint32_t batch;    /* above 1: the script makes pipelines this long; known after feed_new */
     bool reads_fields; /* reply_field wants calling; like the next two, known after feed_new */
     bool reads_body;   /* reply_body wants calling */
