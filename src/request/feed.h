@@ -43,21 +43,33 @@ const Address *feed_address(const Feed *feed);
 /* The time spent in the script's functions for requests and responses, so far. */
 int64_t feed_script_ns(const Feed *feed);
 
-/* The check of one response as it streams. Starts as all zeros, and serves one request after
- * another. */
+/*
+ * The check of one response as it streams. Starts as all zeros, and serves one request after
+ * another. The engine sets `user` and zeroes `redirects` once for each request, before its first
+ * send.
+ */
 typedef struct {
     uint64_t body_bytes;
     uint64_t mismatch_at;         /* 1 + the offset of the first wrong byte, or 0 */
     size_t matched_bytes;         /* of the text that the body must contain */
     struct ReplyCapture *capture; /* what a script or a cause's detail will need */
+    struct User *user;            /* whose request it is, or NULL */
+    uint8_t redirects;            /* how many this request has followed */
     GrpcOutcome grpc;
 } Reply;
 
-/* Forgets any earlier response. Call before each send. */
+/* Forgets any earlier response, but not `user` or `redirects`. Call before each send. */
 void reply_begin(Reply *reply);
 void reply_field(Feed *feed, Reply *reply, Span name, Span value);
 void reply_wire(Feed *feed, Span bytes); /* all that the server sends, as it comes */
 void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes);
+
+/*
+ * Call on a whole response if the source's traits say `follows`. True means that `*request` is now
+ * the redirect's next hop, with its origin, and goes out with the same reply; `storage` is the one
+ * that the request was made in. After false, call reply_end.
+ */
+bool reply_redirect(Feed *feed, Reply *reply, Request *request, Buffer *storage, unsigned status);
 
 /*
  * Judges a whole response, and hands it to the script: CAUSE_NONE, CAUSE_STATUS,

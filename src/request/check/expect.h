@@ -1,6 +1,7 @@
 /* What a response must be, and the check of a body as it streams. */
 #pragma once
 
+#include "request/check/lookup.h"
 #include "request/feed.h"
 
 /* All zeros expects nothing of its own. */
@@ -11,6 +12,7 @@ typedef struct {
     Buffer body;
     Buffer needle;    /* what the body must contain, unless empty */
     uint32_t *border; /* for each prefix of the needle, the longest that both begins and ends it */
+    Lookups lookups;  /* the checks of JSON and headers, and the captures */
 } Expectation;
 
 /* Adds a list such as "200,3xx,400-404". */

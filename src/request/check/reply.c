@@ -35,7 +35,7 @@ static const Expectation *body_expectation(const Feed *feed, const Request *requ
 
 void reply_begin(Reply *reply)
 {
-    *reply = (Reply){.capture = reply->capture};
+    *reply = (Reply){.capture = reply->capture, .user = reply->user, .redirects = reply->redirects};
     ReplyCapture *capture = reply->capture;
     if (capture) {
         capture->fields.length = capture->body.length = 0;
