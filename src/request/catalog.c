@@ -72,7 +72,8 @@ static bool read_expectation(Expectation *expectation, const SourceSpec *spec, E
 
 bool catalog_open(Catalog *catalog, const SourceSpec *spec, Error *error)
 {
-    *catalog = (Catalog){.spec = spec, .scope.literal = spec->literal};
+    *catalog = (Catalog){
+        .spec = spec, .scope.literal = spec->literal, .origins = {spec->url}, .origin_count = 1};
     return (!spec->data_file || data_read(&catalog->scope.data, spec->data_file, error)) &&
            read_fields(catalog, error) && read_expectation(&catalog->expectation, spec, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "request/check/expect.h"
+#include "request/journey.h"
 #include "request/shown.h"
 #include "request/template/template.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     bool closing_varies;     /* a placeholder in the head decides `request.closes` */
     Expectation expectation; /* its own, which goes before the catalog's */
     Secrets variables;       /* the values of a mix's variables, which are shown as placeholders */
+    Step step;
 } Pattern;
 
 /* One thing to send. A list is many targets for one pattern; elsewhere each has its own pattern. */
@@ -27,6 +29,7 @@ typedef struct {
     uint32_t target_at, target_bytes; /* of a list's line, in `targets` */
     Template *target;                 /* that line, if it has placeholders */
     uint16_t entry;
+    uint8_t origin; /* its place in `origins` */
 } Item;
 
 typedef struct {
@@ -41,6 +44,11 @@ typedef struct {
     Buffer targets;
     char *entry_names[SOURCE_MAX_ENTRIES];
     unsigned entry_count;
+    Journey journeys[SOURCE_MAX_JOURNEYS];
+    char *journey_names[SOURCE_MAX_JOURNEYS];
+    unsigned journey_count;
+    const Url *origins[SOURCE_MAX_ORIGINS]; /* the run's URL, then the others, which are owned */
+    unsigned origin_count;
     Buffer random_pool; /* with --body-random, each body is a window on it */
 } Catalog;
 

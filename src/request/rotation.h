@@ -30,5 +30,26 @@ void rotation_free(Rotation *rotation);
 /* Makes this process's request number `ordinal`. Bytes that vary go in `storage`. */
 void rotation_make(const Rotation *rotation, uint64_t ordinal, Request *request, Buffer *storage);
 
+/* The item of request number `ordinal`, so that its origin is known before it is made. */
+const Item *rotation_item(const Rotation *rotation, uint64_t ordinal);
+
+/* What a new user is given. */
+typedef struct {
+    unsigned journey;
+    uint32_t row;          /* of --data */
+    uint64_t random_state; /* the start of their own stream */
+} UserStart;
+
+/* With journeys, it is users who take turns. This is for this process's user number `ordinal`. */
+UserStart rotation_start_user(const Rotation *rotation, uint64_t ordinal);
+
+/*
+ * Makes the request of a journey's step, without the user's cookies. Any thread may call it. False
+ * if a variable has no value or has one that cannot go where it is used; `why` names the variable
+ * and never shows the value.
+ */
+bool rotation_make_step(const Rotation *rotation, const Item *item, UserValues user,
+                        Request *request, Buffer *storage, Error *why);
+
 /* Adds to `by_entry` the entries of `count` requests from number `first` on. */
 void rotation_share(const Rotation *rotation, uint64_t first, uint64_t count, uint64_t *by_entry);
