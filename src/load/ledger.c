@@ -17,7 +17,10 @@ void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule,
     ledger->paced = !plan->closed;
     ledger->omit_timeouts = plan->omit_timeouts;
     ledger->silences.last_answer_ns = last_answer_ns;
-    ledger->entry_count = source_traits(plan->source)->entry_count;
+    const SourceTraits *traits = source_traits(plan->source);
+    ledger->can_wait = ledger->paced || traits->has_users;
+    journeys_init(&ledger->journeys, traits->journey_names, traits->journey_count);
+    ledger->entry_count = traits->entry_count;
     ledger->entries = ledger->entry_count ? memory_new(ledger->entry_count, sizeof(Entry)) : NULL;
 }
 
@@ -28,6 +31,7 @@ void ledger_free(Ledger *ledger)
     for (size_t i = 0; i < ledger->entry_count; i++)
         entry_free(&ledger->entries[i]);
     free(ledger->entries);
+    journeys_free(&ledger->journeys);
     tally_free(&ledger->whole);
     backlog_free(&ledger->backlog);
     histogram_free(&ledger->silences.stalls.lengths);
@@ -94,8 +98,8 @@ static inline void time_sample(const Ledger *ledger, Tally *tally, Backlog *back
         histogram_record(&tally->first_byte, ledger_to_us(at_ns - sample->due_ns), 1);
     }
     histogram_record(&tally->service, ledger_to_us(sample->finish_ns - sample->sent_ns), 1);
-    /* In closed loop nothing waits, and ledger_report fills these two in at once. */
-    if (ledger->paced) {
+    /* Where nothing waits, ledger_report fills these two in at once. */
+    if (ledger->can_wait) {
         histogram_record(&tally->queue, ledger_to_us(sample->queue_ns), 1);
         histogram_record(&tally->lag, ledger_to_us(lag_ns_of(sample)), 1);
     }
@@ -184,7 +188,7 @@ void ledger_record(Ledger *ledger, const Sample *sample)
     use->latency_sum_us += ledger_to_us(sample->finish_ns - sample->due_ns);
     ledger->retries += sample->retried;
     note_error(evidence, sample->ending, sample->due_ns);
-    if (!ledger->paced)
+    if (!ledger->can_wait)
         return;
     weigh_wait(evidence, (double)(lag_ns_of(sample) + sample->doubt_ns), (double)sample->queue_ns);
     evidence->doubt_sum_us += (double)sample->doubt_ns * 1e-3;
@@ -207,6 +211,17 @@ void ledger_drop(Ledger *ledger, const Drop *drop)
     double count = (double)drop->count;
     int64_t lag_ns = min_ns(drop->lag_ns, drop->age_ns);
     weigh_wait(&ledger->evidence, count * (double)lag_ns, count * (double)(drop->age_ns - lag_ns));
+}
+
+void ledger_record_journey(Ledger *ledger, const JourneySample *sample)
+{
+    Journeys *journeys = &ledger->journeys;
+    assert(sample->journey < journeys->count && sample->active_ns >= 0);
+    if (sample->due_ns < 0)
+        return;
+    uint64_t time_us = ledger_to_us(sample->active_ns);
+    journey_tally_record(&journeys->each[sample->journey].tally, sample->end, time_us,
+                         sample->count);
 }
 
 void ledger_end_at(Ledger *ledger, int64_t end_ns)
@@ -261,7 +276,7 @@ void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum)
 static void report_part(const Ledger *ledger, Tally *tally, Backlog *backlog, Tally *sum,
                         Backlog *backlog_sum)
 {
-    if (!ledger->paced) {
+    if (!ledger->can_wait) {
         histogram_record(&tally->queue, 0, tally->service.total);
         histogram_record(&tally->lag, 0, tally->service.total);
     }
@@ -270,8 +285,16 @@ static void report_part(const Ledger *ledger, Tally *tally, Backlog *backlog, Ta
     backlog_add(backlog_sum, backlog);
 }
 
+static void report_journeys(Journeys *journeys, Journeys *sum)
+{
+    for (unsigned i = 0; i < journeys->count; i++)
+        journey_tally_add(&journeys->tally, &journeys->each[i].tally);
+    journeys_add(sum, journeys);
+}
+
 void ledger_report(Ledger *ledger, Result *result)
 {
+    report_journeys(&ledger->journeys, &result->journeys);
     report_part(ledger, &ledger->whole, &ledger->backlog, &result->tally, &result->backlog);
     for (size_t i = 0; i < ledger->entry_count; i++)
         report_part(ledger, &ledger->entries[i].tally, &ledger->entries[i].backlog,

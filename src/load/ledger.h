@@ -8,7 +8,7 @@
 #include "load/schedule.h"
 #include "load/silences.h"
 
-enum { LEDGER_PAGES = 4 };
+enum { LEDGER_PAGES = 4, LEDGER_MAX_ROUTES = 256 };
 
 typedef struct {
     uint64_t interval;
@@ -26,6 +26,7 @@ typedef struct {
     int64_t longest_inside_ns;  /* of an ok one that came inside a closed loop's window */
     uint64_t timeout_us;
     bool paced, omit_timeouts;
+    bool can_wait; /* a request is due before it is sent, as in any run but a plain closed loop */
     uint64_t retries;
     Evidence evidence;
     Silences silences;
@@ -33,7 +34,8 @@ typedef struct {
     Backlog backlog;
     Entry *entries; /* with `latency` as in a page, and no names */
     unsigned entry_count;
-    AddressUse routes[ADDRESS_LIST_MAX];
+    AddressUse routes[LEDGER_MAX_ROUTES];
+    Journeys journeys;
 
     LedgerPage pages[LEDGER_PAGES];
     _Atomic uint64_t handed, collected; /* pages, so far */
@@ -49,7 +51,7 @@ typedef struct {
     int64_t doubt_ns;      /* the part of the service that may be our delay in looking */
     uint64_t bytes;
     uint16_t status, entry;
-    uint8_t route;
+    uint8_t route; /* its place among the addresses of all origins */
     bool is_first; /* one of the run's first, sent to an idle server */
     bool retried;
 } Sample;
@@ -63,6 +65,16 @@ typedef struct {
     int64_t lag_ns; /* how much of the age is the generator's fault */
 } Drop;
 
+/* Journeys that have ended. */
+typedef struct {
+    JourneyEnd end;
+    unsigned journey; /* its place among the source's */
+    int64_t due_ns;   /* of its arrival */
+    int64_t finish_ns;
+    int64_t active_ns; /* the sum of its steps' latencies, so without think time */
+    uint64_t count;    /* above 1 for a backlog that never began */
+} JourneySample;
+
 void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule,
                  _Atomic int64_t *last_answer_ns);
 void ledger_free(Ledger *ledger);
@@ -70,6 +82,9 @@ void ledger_free(Ledger *ledger);
 /* A request due before 0 is the warm-up's, and counts only as evidence. */
 void ledger_record(Ledger *ledger, const Sample *sample);
 void ledger_drop(Ledger *ledger, const Drop *drop);
+
+/* A journey that was due before 0 is the warm-up's, and is left out. */
+void ledger_record_journey(Ledger *ledger, const JourneySample *sample);
 
 /* How much of a time lies inside the window. */
 static inline int64_t ledger_inside_ns(const Ledger *ledger, int64_t from_ns, int64_t to_ns)

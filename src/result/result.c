@@ -46,6 +46,7 @@ void result_free(Result *result)
         free(result->connections.addresses[i].address);
     free(result->connections.addresses);
     free(result->connections.idle.reason);
+    journeys_free(&result->journeys);
     backlog_free(&result->backlog);
     histogram_free(&result->stalls.lengths);
     free(result->entries);

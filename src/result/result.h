@@ -6,6 +6,8 @@
 #include "base/units.h"
 #include "net/tls.h"
 #include "result/backlog.h"
+#include "result/journeys.h"
+#include "result/stage.h"
 #include "result/timeline.h"
 #include "result/verdict.h"
 
@@ -60,6 +62,7 @@ typedef struct {
     uint32_t max_connections;      /* what it could have come to; 0 for a fixed pool */
     uint32_t depth;                /* requests in flight on one connection */
     uint32_t idle;                 /* connections that were asked for besides */
+    uint32_t users;                /* of a closed loop of users; else 0 */
 } LoadShape;
 
 /* The load that went to one of the server's addresses. */
@@ -92,6 +95,7 @@ typedef struct {
     uint64_t answered;    /* how many ever got a response */
     uint64_t peak;        /* the most that were up at once */
     uint64_t reconnects, retries;
+    uint64_t redirects;     /* hops that were followed */
     double retransmissions; /* segments that we sent again; only the packet engine knows */
     AddressUse *addresses;  /* each that was tried */
     unsigned address_count;
@@ -144,6 +148,7 @@ typedef struct {
     GeneratorFacts generator;
     Entry *entries; /* none for a single request */
     unsigned entry_count;
+    Journeys journeys;
     Timeline timeline;
     Stretch last_interval; /* the last full one; all zeros if there was none */
     Evidence evidence;
