@@ -1,0 +1,38 @@
+/* gRPC's statuses, and the framing of its messages in a body. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum {
+    GRPC_OK = 0,
+    GRPC_UNKNOWN = 2,
+    GRPC_NOT_FOUND = 5,
+    GRPC_UNIMPLEMENTED = 12,
+    GRPC_STATUS_COUNT = 17,
+};
+
+/* Such as "UNAVAILABLE". The code must be below GRPC_STATUS_COUNT. */
+const char *grpc_status_name(unsigned code);
+
+/* The code of such a name, in any letter case. */
+bool grpc_status_of_name(Span name, unsigned *code);
+
+/* Each message follows a byte that says whether it is compressed, and four that give its length. */
+enum { GRPC_PREFIX_BYTES = 5 };
+
+/* Appends a prefix. Append the message, and then give what this returned to grpc_end_message. */
+size_t grpc_begin_message(Buffer *body);
+void grpc_end_message(Buffer *body, size_t start);
+
+/* Finds the messages in a body that comes in pieces. All zeros to begin with. */
+typedef struct {
+    uint32_t message_bytes; /* of the present message, once its prefix is whole */
+    uint32_t missing_bytes;
+    uint8_t prefix_bytes; /* how much of the prefix has come; 0 between messages */
+    uint8_t flags;        /* 1 if the message is compressed; anything above that is not gRPC */
+} GrpcSplitter;
+
+typedef enum { GRPC_NEEDS_BYTES, GRPC_MESSAGE_GOES_ON, GRPC_MESSAGE_ENDS } GrpcPart;
+
+/* Takes the next part of a message from `*input`. The part is empty if only the prefix has come. */
+GrpcPart grpc_split(GrpcSplitter *splitter, Span *input, Span *part);
