@@ -20,6 +20,9 @@ typedef struct {
     Expectation expectation; /* its own, which goes before the catalog's */
     Secrets variables;       /* the values of a mix's variables, which are shown as placeholders */
     Step step;
+    struct GrpcCall *grpc; /* NULL unless the method is GRPC */
+    const char *path;      /* of the .http file that it is from, or NULL */
+    size_t line;           /* of its request line there */
 } Pattern;
 
 /* One thing to send. A list is many targets for one pattern; elsewhere each has its own pattern. */
@@ -46,6 +49,7 @@ typedef struct {
     unsigned entry_count;
     Journey journeys[SOURCE_MAX_JOURNEYS];
     char *journey_names[SOURCE_MAX_JOURNEYS];
+    char *journey_paths[SOURCE_MAX_JOURNEYS];
     unsigned journey_count;
     const Url *origins[SOURCE_MAX_ORIGINS]; /* the run's URL, then the others, which are owned */
     unsigned origin_count;

@@ -10,13 +10,6 @@
 
 enum { JOURNEY_MAX_VARIABLES = 64, JOURNEY_MAX_REPEATS = 1000 * 1000 };
 
-/* Takes a value from a step's response, for one of the user's variables. */
-typedef struct {
-    char *name;                /* the variable's, as in the file; printable */
-    uint8_t slot;              /* its place among the journey's variables */
-    struct Selector *selector; /* owned */
-} Capture;
-
 /* What the directives above a request say. All zeros outside a journey, but for `follows`. */
 typedef struct {
     int64_t think_min_ns, think_max_ns; /* the wait before each sending, drawn evenly */
@@ -25,19 +18,17 @@ typedef struct {
     bool once;                          /* only on a user's first pass */
     bool follows;                       /* redirects; also set in any pattern by --follow */
     bool keeps_cookies;                 /* the user's jar is sent and filled */
-    Capture *captures;
-    size_t capture_count;
 } Step;
 
 typedef struct {
     uint32_t first_item, step_count; /* its steps, in order, among the catalog's items */
     uint32_t weight;
-    unsigned variable_count; /* each capture's slot is below this */
+    unsigned variable_count; /* each capture's variable has a number below this */
 } Journey;
 
 /* What a step's request takes from its user. */
 typedef struct {
-    const Span *values;     /* by slot, as captured and not yet escaped; `data` is NULL if unset */
-    uint32_t row;           /* of --data */
+    const Span *values; /* by number, as captured and not yet escaped; `data` is NULL if unset */
+    uint32_t row;       /* of --data */
     uint64_t *random_state; /* the user's own stream, which making a request moves on */
 } UserValues;

@@ -35,6 +35,9 @@ typedef struct {
     const char *raw_files;   /* joined by commas */
     const char *script_file;
     Strings script_arguments;
+    const char *grpc_method; /* "pkg.Service/Method" */
+    Strings protos, protosets, import_paths;
+    int64_t timeout_ns; /* of a request, which a gRPC call tells the server */
 
     const char *expect_status; /* "200,3xx" */
     const char *expect_body;   /* TEXT, @FILE or @@TEXT */
@@ -55,6 +58,7 @@ typedef struct {
     const char *const *entry_names; /* printable, without credentials */
     unsigned origin_count;          /* at least 1 */
     const Url *const *origins;      /* the run's URL, then each other server that a request names */
+    uint16_t grpc_origins;          /* a bit for each origin that gets gRPC calls */
     unsigned journey_count;         /* 0 without --journey */
     const char *const *journey_names; /* printable */
     bool has_users;                   /* requests come from user.h, not from feed_next */
