@@ -16,6 +16,8 @@
     X(TLS_ALERT, "tls_alert", "the server sent a TLS alert")                                       \
     X(TLS_RECORD, "tls_record", "corrupt TLS record")                                              \
     X(NOT_HTTP2, "not_http2", "the server does not speak HTTP/2")                                  \
+    X(NO_UDP, "no_udp", "the port does not answer UDP")                                            \
+    X(NOT_HTTP3, "not_http3", "the server does not speak HTTP/3")                                  \
     X(UPGRADE, "upgrade", "WebSocket upgrade refused")                                             \
     X(RESET, "reset", "connection reset")                                                          \
     X(CLOSED, "closed", "connection closed before a response")                                     \

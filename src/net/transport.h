@@ -8,13 +8,14 @@
  *
  * The contract suits completions as well as readiness: `send` may only queue its bytes until the
  * next `wait`, and an event means that `receive` has something to hand over, whether it is still in
- * the kernel or has been read already. On a datagram socket each call moves whole datagrams.
+ * the kernel or has been read already.
  */
 #pragma once
 
 #include <sys/types.h>
 #include <sys/uio.h>
 
+#include "base/span.h"
 #include "net/address.h"
 
 /* The stamp of bytes whose time of arrival is not known. */
@@ -53,6 +54,21 @@ typedef struct {
     int64_t now_ns;
 } TransportDepartures;
 
+/* Datagrams that lie end to end and travel together. All but the last have `each_bytes`. */
+typedef struct {
+    Span bytes;
+    size_t each_bytes;
+    int64_t stamp_ns;      /* of a train that is received: when it reached the machine */
+    unsigned resent_count; /* of one that is sent: how many of them repeat what was lost */
+} Train;
+
+typedef struct {
+    const Train *items; /* in the order of arrival; valid until the next `receive_trains` */
+    unsigned count;
+    bool more; /* the socket may hold more */
+    int error; /* an errno that the socket had, such as for a closed port, or 0 */
+} Trains;
+
 typedef struct Transport Transport;
 struct Transport {
     int64_t (*now_ns)(Transport *);
@@ -82,6 +98,14 @@ struct Transport {
      * machine, which after a loss is before they could be read: see `was_reordered`.
      */
     ssize_t (*receive)(Transport *, int socket, char *into, size_t room_bytes, int64_t *stamp_ns);
+
+    /*
+     * Only a transport of datagrams has these, in place of `send` and `receive`. Its `connect` has
+     * no handshake to report. A send gives how many bytes it took, which are whole datagrams, and
+     * no event says when there is room again.
+     */
+    ssize_t (*send_train)(Transport *, int socket, Train);
+    Trains (*receive_trains)(Transport *, int socket);
 
     /* Reports the socket again if it is still readable, for a reader that stopped early. */
     void (*repeat)(Transport *, int socket, void *owner);

@@ -88,6 +88,14 @@ typedef struct {
     /* The link is ready: begin the protocol's own handshake, or set `capacity` at once. */
     Cause (*open)(ClientContext *, Client *);
 
+    /*
+     * A protocol on datagrams has this in place of `open`, and is called as soon as there is a
+     * socket. It brings its own TLS, sends by itself in `produce` and `close`, and is given one
+     * datagram in each `receive`. Its timer runs during its handshake too, and ends the attempt:
+     * at the timeout, or after `patience_ns` if nothing at all has come. `tls` may be NULL.
+     */
+    void (*dial)(ClientContext *, Client *, TlsContext *tls, int64_t patience_ns);
+
     /* Takes a request, already last in `exchanges`. May raise `failed` or `refused` for it. */
     void (*send)(ClientContext *, Client *, Exchange *);
 
@@ -120,6 +128,7 @@ typedef struct {
 
 extern const Protocol HTTP1_CLIENT;
 extern const Protocol HTTP2_CLIENT;
+extern const Protocol HTTP3_CLIENT;
 extern const Protocol WEBSOCKET_CLIENT;
 
 /* Counts bytes of a response. Call it for a response's first byte, however few have come. */
