@@ -62,6 +62,7 @@ void expect_free(Expectation *expectation)
     buffer_free(&expectation->body);
     buffer_free(&expectation->needle);
     free(expectation->border);
+    lookups_free(&expectation->lookups);
 }
 
 static size_t walk(const Expectation *expectation, size_t matched, Span bytes)
