@@ -38,7 +38,7 @@ void journey_tally_free(JourneyTally *tally)
 void journeys_init(Journeys *journeys, const char *const *names, unsigned count)
 {
     journeys->count = count;
-    journeys->each = count ? memory_new(count, sizeof(Journey)) : NULL;
+    journeys->each = count ? memory_new(count, sizeof(JourneyRow)) : NULL;
     for (unsigned i = 0; i < count; i++)
         journeys->each[i].name = span_copy(span_of(names[i]));
 }
@@ -47,7 +47,7 @@ void journeys_add(Journeys *sum, const Journeys *part)
 {
     if (!sum->count && part->count) {
         sum->count = part->count;
-        sum->each = memory_new(part->count, sizeof(Journey));
+        sum->each = memory_new(part->count, sizeof(JourneyRow));
         for (unsigned i = 0; i < part->count; i++)
             sum->each[i].name = span_copy(span_of(part->each[i].name));
     }

@@ -30,13 +30,13 @@ void journey_tally_free(JourneyTally *tally);
 typedef struct {
     char *name;
     JourneyTally tally;
-} Journey;
+} JourneyRow;
 
 /* All zeros for a run without journeys. */
 typedef struct {
     uint64_t scheduled; /* from the schedule, not from the ends, which must add up to it */
     JourneyTally tally;
-    Journey *each;
+    JourneyRow *each;
     unsigned count;
 } Journeys;
 
