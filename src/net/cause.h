@@ -35,6 +35,8 @@
     X(CAPTURE, "capture", "a value for a later step was not found")                                \
     X(REDIRECT, "redirect", "a redirect could not be followed")                                    \
     X(TOO_LARGE, "too_large", "a response was past a limit of size")                               \
+    X(ERROR_EVENT, "error_event", "the stream reported an error")                                  \
+    X(INCOMPLETE, "incomplete", "the model's answer was not complete")                             \
     X(PROXY, "proxy", "the proxy refused the tunnel")
 
 typedef enum {
