@@ -31,66 +31,17 @@ static Http2Stream *stream_of_frame(const Http2Session *session)
 
 /* Responses. */
 
-static const char WRONG_LENGTH[] = "its body's length is not what its head calls for";
-
 static void end_response(Http2Session *session, Http2Stream *stream)
 {
-    if (stream->promised_bytes != UINT64_MAX && stream->body_bytes != stream->promised_bytes) {
-        fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, WRONG_LENGTH);
+    const char *fault = http2_body_end(&stream->body);
+    if (fault) {
+        fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, fault);
         return;
     }
     bool is_early = http2_unsent_body_bytes(stream->exchange) > 0;
     Exchange *exchange = is_early ? http2_reset(session, stream, NGHTTP2_CANCEL)
                                   : http2_streams_end(&session->streams, stream);
     session->context->events.done(session->context, session->client, exchange);
-}
-
-static void raise_fields(ClientContext *context, Exchange *exchange, Span fields,
-                         void (*event)(ClientContext *, Exchange *, Span, Span))
-{
-    while (fields.length) {
-        Span value = span_cut(&fields, '\n'), name = span_cut(&value, ':');
-        event(context, exchange, name, value);
-    }
-}
-
-/* This and take_trailers give the rule that the block breaks, or NULL. */
-static const char *take_head(Http2Session *session, Http2Stream *stream, const Http2Block *block,
-                             bool is_last)
-{
-    Exchange *exchange = stream->exchange;
-    if (block->status >= 200)
-        exchange->status = block->status;
-    if (block->fault)
-        return block->fault;
-    if (!block->status)
-        return "it has no :status";
-    if (block->status < 200 && block->has_content_length)
-        return "an interim head has a content-length";
-    if (block->status < 200)
-        return is_last ? "it ends with an interim status" : NULL;
-    bool is_tunnel = exchange->request.is_connect && block->status < 300;
-    if (exchange->request.is_head || block->status == 204 || block->status == 304)
-        stream->promised_bytes = 0;
-    else if (block->has_content_length && !is_tunnel)
-        stream->promised_bytes = block->content_length;
-    exchange->encoded = block->encoded;
-    raise_fields(session->context, exchange, block->wanted, session->context->events.field);
-    return NULL;
-}
-
-static const char *take_trailers(Http2Session *session, Http2Stream *stream,
-                                 const Http2Block *block, bool is_last)
-{
-    if (block->fault)
-        return block->fault;
-    if (block->status || !is_last)
-        return "a second head follows the final one";
-    if (block->has_content_length && block->content_length != stream->body_bytes)
-        return WRONG_LENGTH;
-    raise_fields(session->context, stream->exchange, block->wanted,
-                 session->context->events.trailer);
-    return NULL;
 }
 
 /* Priorities mean nothing to a client, but they must be valid. */
@@ -118,8 +69,7 @@ static void take_headers(Http2Session *session, Span content)
     if (session->fault.cause || !stream)
         return;
     bool is_last = reader->frame.flags & NGHTTP2_FLAG_END_STREAM;
-    const char *fault = stream->exchange->status ? take_trailers(session, stream, &block, is_last)
-                                                 : take_head(session, stream, &block, is_last);
+    const char *fault = http2_take_block(context, stream->exchange, &stream->body, &block, is_last);
     if (fault)
         fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, fault);
     else if (is_last)
@@ -128,18 +78,11 @@ static void take_headers(Http2Session *session, Span content)
 
 static void take_data(Http2Session *session, Span bytes)
 {
-    ClientContext *context = session->context;
     Http2Stream *stream = stream_of_frame(session);
-    if (!stream)
-        return;
-    stream->body_bytes += bytes.length;
-    if (stream->body_bytes > stream->promised_bytes) {
-        fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, WRONG_LENGTH);
-        return;
-    }
-    exchange_count_received(context, stream->exchange, bytes.length);
-    if (context->want_body)
-        context->events.body(context, stream->exchange, bytes);
+    const char *fault =
+        stream ? http2_take_body(session->context, stream->exchange, &stream->body, bytes) : NULL;
+    if (fault)
+        fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, fault);
 }
 
 /* Counts the frame against one of our windows, and restores the window once half of it is used. */

@@ -113,7 +113,7 @@ static const char *take_plain_field(Http2Block *block, Span name, Span value)
 {
     block->has_plain_field = true;
     if (is_about_the_connection(name, value))
-        return "it has a field about the connection, which HTTP/2 forbids";
+        return "it has a field about the connection, which only HTTP/1 allows";
     if (span_equal(name, SPAN("content-encoding")))
         block->encoded |= value.length && !span_equal_nocase(value, SPAN("identity"));
     if (span_equal(name, SPAN("content-length"))) {
@@ -148,4 +148,75 @@ void http2_block_add(Http2Block *block, const ClientContext *context, Buffer *wa
             buffer_append(wanted, parts[i]);
         block->wanted = buffer_span(wanted);
     }
+}
+
+static const char WRONG_LENGTH[] = "its body's length is not what its head calls for";
+
+static void raise_fields(ClientContext *context, Exchange *exchange, Span fields,
+                         void (*event)(ClientContext *, Exchange *, Span, Span))
+{
+    while (fields.length) {
+        Span value = span_cut(&fields, '\n'), name = span_cut(&value, ':');
+        event(context, exchange, name, value);
+    }
+}
+
+static const char *take_head(ClientContext *context, Exchange *exchange, Http2Body *body,
+                             const Http2Block *block, bool is_last)
+{
+    if (block->status >= 200)
+        exchange->status = block->status;
+    if (block->fault)
+        return block->fault;
+    if (!block->status)
+        return "it has no :status";
+    if (block->status < 200 && block->has_content_length)
+        return "an interim head has a content-length";
+    if (block->status < 200)
+        return is_last ? "it ends with an interim status" : NULL;
+    bool is_tunnel = exchange->request.is_connect && block->status < 300;
+    if (exchange->request.is_head || block->status == 204 || block->status == 304)
+        body->promised_bytes = 0;
+    else if (block->has_content_length && !is_tunnel)
+        body->promised_bytes = block->content_length;
+    exchange->encoded = block->encoded;
+    raise_fields(context, exchange, block->wanted, context->events.field);
+    return NULL;
+}
+
+static const char *take_trailers(ClientContext *context, Exchange *exchange, Http2Body *body,
+                                 const Http2Block *block, bool is_last)
+{
+    if (block->fault)
+        return block->fault;
+    if (block->status || !is_last)
+        return "a second head follows the final one";
+    if (block->has_content_length && block->content_length != body->bytes)
+        return WRONG_LENGTH;
+    raise_fields(context, exchange, block->wanted, context->events.trailer);
+    return NULL;
+}
+
+const char *http2_take_block(ClientContext *context, Exchange *exchange, Http2Body *body,
+                             const Http2Block *block, bool is_last)
+{
+    return exchange->status ? take_trailers(context, exchange, body, block, is_last)
+                            : take_head(context, exchange, body, block, is_last);
+}
+
+const char *http2_take_body(ClientContext *context, Exchange *exchange, Http2Body *body, Span bytes)
+{
+    body->bytes += bytes.length;
+    if (body->bytes > body->promised_bytes)
+        return WRONG_LENGTH;
+    exchange_count_received(context, exchange, bytes.length);
+    if (context->want_body)
+        context->events.body(context, exchange, bytes);
+    return NULL;
+}
+
+const char *http2_body_end(const Http2Body *body)
+{
+    bool is_whole = body->promised_bytes == UINT64_MAX || body->bytes == body->promised_bytes;
+    return is_whole ? NULL : WRONG_LENGTH;
 }

@@ -1,4 +1,7 @@
-/* HTTP's fields in HTTP/2 (RFC 9113, 8.1 to 8.3): those of a request, and those of a response. */
+/*
+ * HTTP's messages in HTTP/2 (RFC 9113, 8.1 to 8.3): a request's fields, and a response's fields and
+ * length. HTTP/3 has the same rules (RFC 9114, 4.1 to 4.3), and uses this too.
+ */
 #pragma once
 
 #include <nghttp2/nghttp2.h>
@@ -37,3 +40,21 @@ typedef struct {
 /* Checks a block's next field and takes it in. `wanted` begins empty, and holds `block->wanted`. */
 void http2_block_add(Http2Block *block, const ClientContext *context, Buffer *wanted, Span name,
                      Span value);
+
+/* A response's body. It begins as HTTP2_NO_BODY_YET. */
+typedef struct {
+    uint64_t bytes;          /* so far */
+    uint64_t promised_bytes; /* what its length must be, or UINT64_MAX for any */
+} Http2Body;
+
+#define HTTP2_NO_BODY_YET ((Http2Body){.promised_bytes = UINT64_MAX})
+
+/*
+ * These take a response's next block, the next bytes of its body, and its end. They raise the
+ * events for fields, trailers and body, and give the rule that the response breaks, or NULL.
+ */
+const char *http2_take_block(ClientContext *context, Exchange *exchange, Http2Body *body,
+                             const Http2Block *block, bool is_last);
+const char *http2_take_body(ClientContext *context, Exchange *exchange, Http2Body *body,
+                            Span bytes);
+const char *http2_body_end(const Http2Body *body);

@@ -30,7 +30,7 @@ Http2Stream *http2_streams_open(Http2Streams *streams, Exchange *exchange)
     streams->open_count++;
     Http2Stream *stream = &streams->items[streams->count++];
     *stream =
-        (Http2Stream){.exchange = exchange, .promised_bytes = UINT64_MAX, .id = streams->newest_id};
+        (Http2Stream){.exchange = exchange, .body = HTTP2_NO_BODY_YET, .id = streams->newest_id};
     return stream;
 }
 

@@ -1,13 +1,12 @@
 /* One connection's open streams, found by their numbers. */
 #pragma once
 
-#include "proto/client.h"
+#include "proto/http2_fields.h"
 
 typedef struct {
     Exchange *exchange;      /* NULL once the stream has ended */
     int64_t send_room_bytes; /* the server's window, which a change of SETTINGS can take below 0 */
-    uint64_t body_bytes;     /* of the response, so far */
-    uint64_t promised_bytes; /* what the body's length must be, or UINT64_MAX for any */
+    Http2Body body;          /* of the response */
     uint32_t used_window_bytes; /* of ours, since our last WINDOW_UPDATE */
     int32_t id;
 } Http2Stream;
