@@ -49,6 +49,8 @@ typedef struct {
 
     bool closed;
     double rate_start, rate_end; /* a second; a ramp needs a duration */
+    const Stage *stages;         /* with any, the two rates are their highest, and they fill */
+    unsigned stage_count;        /* `duration_ns` */
     bool poisson;
     uint64_t seed;
 
