@@ -11,20 +11,15 @@
 #include "base/units.h"
 #include "net/clock.h"
 #include "net/poller.h"
+#include "net/send_pace.h"
 #include "net/socket_transport.h"
 #include "net/uring_calls.h"
 
 enum {
     /* Beyond this, the copy that a batch needs costs as much as the system call that it saves. */
     SMALL_BYTES = 4096,
-    /* A batch of sends is sized to take this long, so that we know within a few us when each left.
-     */
-    BATCH_NS = 40 * NS_PER_US,
     GATHER_MIN = 4,
     GATHER_MAX = 16,
-    /* The usual time of a send moves by this much towards that of each batch, and so to a median.
-     */
-    PACE_STEP_NS = 100,
     NO_SOCKET = -1,
 };
 
@@ -45,7 +40,7 @@ typedef struct {
     TransportDeparture departures[GATHER_MAX];
     unsigned departure_count;
     bool is_gathering;
-    int64_t usual_ns;                        /* that the kernel takes for one send of a batch */
+    SendPace pace;
     char room[GATHER_MAX][SMALL_BYTES + 64]; /* the odd size spreads them over the cache */
 } Sends;
 
@@ -146,14 +141,14 @@ static void send_rest(Batcher *batcher, int socket)
     buffer_free(&rest);
 }
 
-static void note_departure(Batcher *batcher, unsigned index, int64_t left_ns, int64_t doubt_ns)
+/* Its times are already in the next free place of `departures`. */
+static void note_departure(Batcher *batcher, unsigned index)
 {
     Sends *sends = &batcher->sends;
     int socket = sends->sockets[index];
     Slot *slot = &batcher->slots[socket];
     slot->is_gathered = false;
-    sends->departures[sends->departure_count++] =
-        (TransportDeparture){slot->owner, left_ns, doubt_ns};
+    sends->departures[sends->departure_count++].owner = slot->owner;
     keep_rest(batcher, socket, sends->calls[index].bytes, sends->calls[index].result);
 }
 
@@ -165,10 +160,10 @@ static void send_early(Batcher *batcher, int socket)
     unsigned index = 0;
     while (sends->sockets[index] != socket)
         index++;
-    int64_t now_ns = clock_now_ns();
+    sends->departures[sends->departure_count] = (TransportDeparture){.left_ns = clock_now_ns()};
     UringCall *call = &sends->calls[index];
     call->result = (int)send_directly(batcher, &batcher->slots[socket], call->bytes);
-    note_departure(batcher, index, now_ns, 0);
+    note_departure(batcher, index);
     sends->count--;
     *call = sends->calls[sends->count];
     sends->sockets[index] = sends->sockets[sends->count];
@@ -213,29 +208,22 @@ static unsigned gather(Transport *transport)
     assert(!sends->count);
     sends->departure_count = 0;
     sends->is_gathering = true;
-    return (unsigned)max_ns(GATHER_MIN, BATCH_NS / max_ns(sends->usual_ns, BATCH_NS / GATHER_MAX));
+    return (unsigned)max_ns(
+        GATHER_MIN, SEND_BATCH_NS / max_ns(sends->pace.usual_ns, SEND_BATCH_NS / GATHER_MAX));
 }
 
-/*
- * The kernel does not say when it made each send of a batch, but it makes them in order, and they
- * cost about the same. To put a send too late would flatter the server, so each is taken to cost
- * three quarters of the mean: if eight took 32 us, they left 3 us apart, with 8 us of doubt.
- *
- * If they took 1,032 us where 32 is usual, the thread was held up somewhere among them. They are
- * still said to have left 3 us apart, and the doubt is 1,008 us.
- */
 static int64_t send_together(Batcher *batcher)
 {
     Sends *sends = &batcher->sends;
     int64_t start_ns = clock_now_ns();
     uring_call(batcher->ring, sends->calls, sends->count);
-    int64_t took_ns = clock_now_ns() - start_ns, each_ns = took_ns / sends->count;
-    sends->usual_ns += each_ns > sends->usual_ns ? PACE_STEP_NS : -PACE_STEP_NS;
-    each_ns = max_ns(0, min_ns(each_ns, sends->usual_ns)) * 3 / 4;
+    int64_t end_ns = clock_now_ns();
+    send_pace_spread(&sends->pace, &sends->departures[sends->departure_count], sends->count,
+                     start_ns, end_ns);
     for (unsigned i = 0; i < sends->count; i++)
-        note_departure(batcher, i, start_ns + i * each_ns, took_ns - sends->count * each_ns);
+        note_departure(batcher, i);
     sends->count = 0;
-    return start_ns + took_ns;
+    return end_ns;
 }
 
 static TransportDepartures flush(Transport *transport)
@@ -470,6 +458,6 @@ Transport *uring_transport_open(Error *error)
     batcher->plain = plain;
     batcher->ring = ring;
     batcher->vacant = NO_SOCKET;
-    batcher->sends.usual_ns = BATCH_NS / GATHER_MIN;
+    batcher->sends.pace.usual_ns = SEND_BATCH_NS / GATHER_MIN;
     return &batcher->transport;
 }

@@ -69,6 +69,7 @@ typedef struct {
     bool fin_queued : 1, fin_acknowledged : 1, fin_received : 1;
     bool closed_first : 1;  /* our FIN left before the peer's came, so TIME_WAIT falls to us */
     bool dropped_bytes : 1; /* it ended while bytes were unacknowledged */
+    bool is_conversing : 1; /* our latest message followed the peer's closely */
     bool has_lost : 1;      /* some segment of ours has been taken for lost */
 } TcpConnection;
 
@@ -107,6 +108,7 @@ typedef struct {
     uint32_t fin_sequence;
     bool has_seen_fin;
     bool must_acknowledge; /* at the next flush */
+    bool is_delaying;      /* an acknowledgement is owed, and waits for `answer_by_ns` */
 } TcpReceiver;
 
 struct TcpTraffic {
@@ -115,7 +117,7 @@ struct TcpTraffic {
     TcpTimer timer;         /* for the earliest of the next three, which are NEVER_NS when unset */
     int64_t timeout_ns;     /* to retransmit, to probe a window, or to give up on the peer's FIN */
     int64_t suspicion_ns;   /* to take a segment for lost, well before the timeout */
-    int64_t acknowledge_ns; /* to send a delayed acknowledgement */
+    int64_t answer_by_ns;   /* to stop expecting that we will answer the peer's latest data */
     bool became_readable;
     TcpSender sender;
     TcpReceiver receiver;

@@ -40,7 +40,7 @@ void tcp_borrow_traffic(TcpStack *stack, TcpConnection *connection)
     list_init(&traffic->output);
     list_init(&traffic->event);
     traffic->timer.at_ns = NEVER_NS;
-    traffic->timeout_ns = traffic->suspicion_ns = traffic->acknowledge_ns = NEVER_NS;
+    traffic->timeout_ns = traffic->suspicion_ns = traffic->answer_by_ns = NEVER_NS;
     traffic->became_readable = false;
     traffic->sender = (TcpSender){0};
     traffic->receiver = (TcpReceiver){.read_next = connection->receive_next};
@@ -105,7 +105,7 @@ void tcp_end(TcpStack *stack, TcpConnection *connection, int error)
     connection->state = STATE_CLOSED;
     connection->error = (uint8_t)error;
     list_remove(&traffic->output);
-    traffic->timeout_ns = traffic->suspicion_ns = traffic->acknowledge_ns = NEVER_NS;
+    traffic->timeout_ns = traffic->suspicion_ns = traffic->answer_by_ns = NEVER_NS;
     traffic->ahead.count = 0;
     if (connection->holder != HOLDER_CALLER || !traffic->receiver.unread_bytes)
         drop_unread(stack, traffic);
@@ -195,7 +195,7 @@ void tcp_settle(TcpStack *stack, TcpConnection *connection)
         finish_closing(stack, connection);
 
     int64_t due_ns =
-        min_ns(traffic->timeout_ns, min_ns(traffic->suspicion_ns, traffic->acknowledge_ns));
+        min_ns(traffic->timeout_ns, min_ns(traffic->suspicion_ns, traffic->answer_by_ns));
     if (due_ns != NEVER_NS) {
         if (due_ns < traffic->timer.at_ns)
             tcp_wheel_hasten(&stack->wheel, &traffic->timer, due_ns);
@@ -257,6 +257,11 @@ void tcp_repeat(TcpStack *stack, int socket, void *owner)
     if (tcp_wake(stack, connection)->receiver.unread_bytes || has_ended(connection))
         tcp_notify(stack, connection, true);
     tcp_settle(stack, connection);
+}
+
+void *tcp_owner(const TcpStack *stack, int socket)
+{
+    return tcp_held(stack, socket)->owner;
 }
 
 int tcp_error(const TcpStack *stack, int socket)

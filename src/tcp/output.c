@@ -152,18 +152,40 @@ static bool send_all(TcpStack *stack, TcpConnection *connection)
     return !traffic->receiver.must_acknowledge || tcp_output_acknowledgement(stack, connection);
 }
 
+/* Takes a connection off the queue for output, or moves it to the back if the wire is full. */
+static bool serve(TcpStack *stack, TcpTraffic *traffic)
+{
+    bool has_room = send_all(stack, traffic->connection);
+    list_remove(&traffic->output);
+    if (!has_room)
+        tcp_want_output(stack, traffic);
+    tcp_settle(stack, traffic->connection);
+    return has_room;
+}
+
+void tcp_push(TcpStack *stack, int socket, int64_t now_ns)
+{
+    TcpTraffic *traffic = tcp_held(stack, socket)->traffic;
+    stack->now_ns = max_ns(stack->now_ns, now_ns);
+    if (traffic && !list_is_empty(&traffic->output))
+        serve(stack, traffic);
+}
+
+bool tcp_fits_one_segment(const TcpStack *stack, int socket, size_t count)
+{
+    const TcpConnection *connection = tcp_held(stack, socket);
+    const TcpTraffic *traffic = connection->traffic;
+    return count <= connection->mss_bytes &&
+           (!traffic || (traffic->sender.queued_bytes == tcp_flight(connection) &&
+                         !traffic->sender.recovery && !traffic->ahead.count));
+}
+
 bool tcp_flush(TcpStack *stack)
 {
     tcp_resume_closing(stack);
     bool has_room = true;
-    while (has_room && !list_is_empty(&stack->output)) {
-        TcpTraffic *traffic = CONTAINER_OF(stack->output.next, TcpTraffic, output);
-        has_room = send_all(stack, traffic->connection);
-        list_remove(&traffic->output);
-        if (!has_room)
-            tcp_want_output(stack, traffic); /* at the back, so that the others get their turn */
-        tcp_settle(stack, traffic->connection);
-    }
+    while (has_room && !list_is_empty(&stack->output))
+        has_room = serve(stack, CONTAINER_OF(stack->output.next, TcpTraffic, output));
     stack->counters.buffer_bytes = stack->rings.lent_bytes;
     return has_room;
 }

@@ -75,8 +75,12 @@ void tcp_receiver_note_sent(const TcpStack *stack, TcpConnection *connection,
 {
     connection->promised_end =
         connection->receive_next + ((uint32_t)segment->window << scale_of(stack, connection));
-    connection->traffic->receiver.must_acknowledge = false;
-    connection->traffic->acknowledge_ns = NEVER_NS;
+    TcpTraffic *traffic = connection->traffic;
+    traffic->receiver.must_acknowledge = traffic->receiver.is_delaying = false;
+    if (segment->payload_bytes && !tcp_flight(connection)) {
+        connection->is_conversing = traffic->answer_by_ns != NEVER_NS;
+        traffic->answer_by_ns = NEVER_NS;
+    }
 }
 
 /* ---- Reassembly ---- */
@@ -147,11 +151,16 @@ static void take_fin(TcpStack *stack, TcpConnection *connection)
 /*
  * Only a lone, short segment that ends a write has its acknowledgement delayed, in the hope that it
  * can ride on our next request or response. After any other the peer may be waiting to send more.
+ *
+ * So may a server that writes a head and then a body with Nagle's algorithm on. As in Linux, we
+ * therefore delay only where the hope has just come true: our latest message went within the delay
+ * of the peer's before it. A new or seldom used connection acknowledges at once.
  */
 static bool may_delay(const TcpConnection *connection, const TcpSegment *segment)
 {
-    return (segment->flags & FLAG_PSH) && segment->payload_bytes < connection->mss_bytes &&
-           connection->traffic->acknowledge_ns == NEVER_NS && !connection->fin_received &&
+    return connection->is_conversing && (segment->flags & FLAG_PSH) &&
+           segment->payload_bytes < connection->mss_bytes &&
+           !connection->traffic->receiver.is_delaying && !connection->fin_received &&
            promised_bytes(connection) >= connection->mss_bytes;
 }
 
@@ -187,8 +196,9 @@ void tcp_receiver_take(TcpStack *stack, TcpConnection *connection, const TcpSegm
         take_fin(stack, connection);
 
     bool is_plain = segment->sequence == next && connection->receive_next == end && !had_gap;
+    traffic->answer_by_ns = connection->fin_received ? NEVER_NS : stack->now_ns + DELAYED_ACK_NS;
     if (is_plain && may_delay(connection, segment))
-        traffic->acknowledge_ns = stack->now_ns + DELAYED_ACK_NS;
+        traffic->receiver.is_delaying = true;
     else if (!is_ahead || !tcp_output_acknowledgement(stack, connection))
         tcp_receiver_acknowledge(stack, connection);
 }

@@ -68,25 +68,38 @@ static inline uint64_t sum_pseudo_header(const TcpFlow *flow, size_t tcp_bytes)
     return sum;
 }
 
+/*
+ * A sender that leaves the checksum to its card puts only the pseudo-header's sum there. Over a
+ * link made of software, such as veth, no card comes to finish it, and none can damage the segment.
+ * A damaged segment is no likelier to have that value than to have the right one.
+ */
+static bool has_good_checksum(const TcpFlow *flow, const uint8_t *tcp, size_t count)
+{
+    uint64_t pseudo = sum_pseudo_header(flow, count);
+    bool is_unfinished = !checksum_of(pseudo + htons((uint16_t)~load_16(tcp + 16)));
+    return is_unfinished || !checksum_of(pseudo + sum_bytes(tcp, count));
+}
+
 /* ---- Reading ---- */
 
 typedef struct {
     const uint8_t *at;
-    size_t count; /* 0 if the packet is not valid */
+    size_t count;    /* 0 if the packet is not valid */
+    bool is_damaged; /* by its IP header's checksum */
 } Body;
 
-static Body parse_v4(const uint8_t *ip, size_t count, bool trusts_checksum, TcpFlow *flow)
+static Body parse_v4(const uint8_t *ip, size_t count, TcpFlow *flow)
 {
     if (count < V4_BYTES || ip[0] >> 4 != 4 || ip[9] != IPPROTO_TCP)
         return (Body){0};
     size_t header_bytes = 4u * (ip[0] & 15u), total_bytes = load_16(ip + 2);
     if (header_bytes < V4_BYTES || total_bytes < header_bytes || total_bytes > count ||
-        load_16(ip + 6) & V4_FRAGMENT_BITS ||
-        (!trusts_checksum && checksum_of(sum_bytes(ip, header_bytes))))
+        load_16(ip + 6) & V4_FRAGMENT_BITS)
         return (Body){0};
     flow->remote = tcp_host_of_v4(load_raw(ip + 12));
     flow->local = tcp_host_of_v4(load_raw(ip + 16));
-    return (Body){ip + header_bytes, total_bytes - header_bytes};
+    return (Body){ip + header_bytes, total_bytes - header_bytes,
+                  checksum_of(sum_bytes(ip, header_bytes))};
 }
 
 static Body parse_v6(const uint8_t *ip, size_t count, TcpFlow *flow)
@@ -98,7 +111,7 @@ static Body parse_v6(const uint8_t *ip, size_t count, TcpFlow *flow)
     memcpy(&flow->local, ip + 24, sizeof flow->local);
     if (tcp_host_is_v4(&flow->remote) || tcp_host_is_v4(&flow->local))
         return (Body){0};
-    return (Body){ip + V6_BYTES, load_16(ip + 4)};
+    return (Body){ip + V6_BYTES, load_16(ip + 4), false};
 }
 
 /* As in Linux, an option of a wrong length is skipped, and one that overruns ends the list. */
@@ -140,8 +153,7 @@ bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t fra
     const uint8_t *ip = frame + TCP_ETHERNET_BYTES;
     Body body = {0};
     if (load_16(frame + 12) == ETHERTYPE_V4)
-        body = parse_v4(ip, frame_bytes - TCP_ETHERNET_BYTES, config->trusts_checksums,
-                        &segment->flow);
+        body = parse_v4(ip, frame_bytes - TCP_ETHERNET_BYTES, &segment->flow);
     else if (load_16(frame + 12) == ETHERTYPE_V6)
         body = parse_v6(ip, frame_bytes - TCP_ETHERNET_BYTES, &segment->flow);
     if (body.count < TCP_BYTES)
@@ -150,9 +162,6 @@ bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t fra
     const uint8_t *tcp = body.at;
     size_t header_bytes = 4u * (tcp[12] >> 4u);
     if (header_bytes < TCP_BYTES || header_bytes > body.count)
-        return false;
-    if (!config->trusts_checksums &&
-        checksum_of(sum_pseudo_header(&segment->flow, body.count) + sum_bytes(tcp, body.count)))
         return false;
     segment->flow.remote_port = load_16(tcp);
     segment->flow.local_port = load_16(tcp + 2);
@@ -163,7 +172,8 @@ bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t fra
     segment->payload = tcp + header_bytes;
     segment->payload_bytes = (uint32_t)(body.count - header_bytes);
     parse_options(tcp + TCP_BYTES, segment->payload, segment, sacks);
-    return true;
+    /* The checksums come last, so that a fuzzer's frames reach all of the above. */
+    return !body.is_damaged && has_good_checksum(&segment->flow, tcp, body.count);
 }
 
 /* ---- Writing ---- */

@@ -53,9 +53,6 @@ typedef struct {
     uint32_t mtu_bytes; /* 1,500; from 576 (1,280 for IPv6) to 65,535 */
     uint64_t secret;    /* random bits, which keep sequence numbers and hashes from being guessed */
 
-    /* Skips the checksums of frames that come in. On veth the peer leaves TCP's unfinished. */
-    bool trusts_checksums;
-
     /* For tcp_connect. The addresses are copied, and their ports are ignored. */
     const Address *sources;
     size_t source_count;
@@ -155,6 +152,12 @@ int tcp_accept(TcpStack *stack, int listener);
  */
 ssize_t tcp_send(TcpStack *stack, int socket, const struct iovec *parts, size_t count);
 
+/* Gives the wire what this socket can send, ahead of tcp_flush. The stack's time moves on. */
+void tcp_push(TcpStack *stack, int socket, int64_t now_ns);
+
+/* Whether tcp_send and tcp_push of so many bytes would make one frame at the most. */
+bool tcp_fits_one_segment(const TcpStack *stack, int socket, size_t count);
+
 /*
  * Gives bytes, 0 at the end of the stream, or EAGAIN. A failed connection gives the bytes that came
  * before the failure, and then its error. The stamp is that of the frame which made the newest
@@ -165,6 +168,8 @@ ssize_t tcp_receive(TcpStack *stack, int socket, char *into, size_t room_bytes, 
 
 /* Sets the socket's owner, and reports it again if it is readable or has ended. */
 void tcp_repeat(TcpStack *stack, int socket, void *owner);
+
+void *tcp_owner(const TcpStack *stack, int socket);
 
 /* ECONNREFUSED, ECONNRESET, ETIMEDOUT, or 0. Asking does not clear it. */
 int tcp_error(const TcpStack *stack, int socket);

@@ -49,9 +49,10 @@ static void run_timers(TcpStack *stack, TcpConnection *connection)
         tcp_recovery_suspect(connection);
         tcp_want_output(stack, traffic);
     }
-    if (traffic->acknowledge_ns <= stack->now_ns) {
-        traffic->acknowledge_ns = NEVER_NS;
-        tcp_receiver_acknowledge(stack, connection);
+    if (traffic->answer_by_ns <= stack->now_ns) {
+        traffic->answer_by_ns = NEVER_NS;
+        if (traffic->receiver.is_delaying)
+            tcp_receiver_acknowledge(stack, connection);
     }
     tcp_settle(stack, connection);
 }

@@ -119,8 +119,9 @@ static bool blame_errno(const XdpEngine *engine, const char *step, Error *error)
                          "cannot %s %s: another XDP program has it, perhaps another tactus, and "
                          "there is room for one",
                          step, name);
-    return error_set(error, "cannot %s %s: %s (--engine xdp needs Linux 5.18, with AF_XDP)", step,
-                     name, strerror(errno));
+    return error_set(error, "cannot %s %s: %s (--engine xdp needs Linux %s, with AF_XDP)", step,
+                     name, strerror(errno),
+                     engine->filter.is_generic ? "6.6 where the driver has no XDP" : "5.18");
 }
 
 static bool await_carrier(const char *name, Error *error)

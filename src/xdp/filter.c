@@ -14,7 +14,9 @@
 
 #include <assert.h>
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <linux/if_ether.h>
+#include <linux/if_link.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
@@ -284,7 +286,11 @@ bool filter_attach(Filter *filter, const FilterSpec *spec, unsigned interface)
     /* A link ends with its descriptor. The kernel runs it in the driver, if the driver has XDP. */
     if (filter->program >= 0)
         filter->link = bpf_link_create(filter->program, (int)interface, BPF_XDP, NULL);
-    return filter->link >= 0;
+    uint32_t generic_id = 0;
+    if (filter->link < 0 || bpf_xdp_query_id((int)interface, XDP_FLAGS_SKB_MODE, &generic_id))
+        return false;
+    filter->is_generic = generic_id;
+    return true;
 }
 
 void filter_close(Filter *filter)

@@ -23,6 +23,12 @@ typedef struct {
 typedef struct {
     FilterSpec spec;
     int flows, sockets, program, link; /* descriptors, or -1 */
+
+    /*
+     * The driver has no XDP, as a bridge's has not, so the kernel runs the program later. By then a
+     * packet may hold 64 KB, since a sender on this machine leaves it to the card to divide them.
+     */
+    bool is_generic;
 } Filter;
 
 /* All that give a bool set errno when they fail. Close the filter even if this does. */

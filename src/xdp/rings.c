@@ -24,10 +24,14 @@ enum {
     RECEIVE_FRAMES = 4096, /* for each queue */
     SEND_FRAMES = 512,     /* for each thread */
 
-    /* The most that the kernel sends for one call, when it has to copy. */
-    SEND_BATCH = 32,
-    /* The most that is sent between two looks at what has come. */
     SENDS_IN_A_ROW = 256,
+
+    /* The longest that IP can describe, with its stamp. */
+    JOINED_BYTES = FILTER_STAMP_BYTES + TCP_ETHERNET_BYTES + 40 + UINT16_MAX,
+
+    /* XDP_USE_SG and XDP_PKT_CONTD, which are newer than Debian 12's headers. */
+    BIND_FOR_PIECES = 1 << 4,
+    PIECE_FOLLOWS = 1 << 0,
 
     /* The kernel frees a queue a moment after its last socket was closed, as by the previous run.
      */
@@ -55,6 +59,8 @@ typedef struct {
 struct ThreadRings {
     _Alignas(64) Inlet *inlets;
     uint32_t queue_count;
+
+    uint8_t *joined; /* room for a packet that came in pieces, made on need */
 
     Inlet *outlet; /* the one whose socket also sends */
     struct xsk_ring_prod departures;
@@ -127,10 +133,11 @@ static bool open_queue(Rings *rings, uint32_t number, const char *name, const Fi
     if (!make_area(queue,
                    (rings->thread_count + rings->queue_count - 1 - number) / rings->queue_count))
         return false;
-    const struct xsk_socket_config config = {.rx_size = RECEIVE_FRAMES,
-                                             .tx_size = 2 * SEND_FRAMES,
-                                             .libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
-                                             .bind_flags = XDP_USE_NEED_WAKEUP};
+    const struct xsk_socket_config config = {
+        .rx_size = RECEIVE_FRAMES,
+        .tx_size = 2 * SEND_FRAMES,
+        .libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
+        .bind_flags = XDP_USE_NEED_WAKEUP | (filter->is_generic ? BIND_FOR_PIECES : 0)};
     for (uint32_t i = 0; i < rings->thread_count; i++) {
         ThreadRings *own = &rings->threads[i];
         Inlet *inlet = &own->inlets[number];
@@ -186,8 +193,10 @@ void rings_close(Rings *rings)
         return;
     for (uint32_t i = 0; i < rings->queue_count; i++)
         close_queue(rings, i);
-    for (uint32_t i = 0; i < rings->thread_count; i++)
+    for (uint32_t i = 0; i < rings->thread_count; i++) {
         free(rings->threads[i].inlets);
+        free(rings->threads[i].joined);
+    }
     free(rings->threads);
     free(rings->queues);
     free(rings);
@@ -223,7 +232,24 @@ static void give_back(Inlet *inlet, uint32_t first, uint32_t count)
         recv(descriptor_of(inlet), NULL, 0, MSG_DONTWAIT);
 }
 
-static int64_t receive_from(Inlet *inlet, TcpStack *stack)
+/* The packet that begins at this place in the ring, which moves on to the packet's last piece. */
+static Span take_packet(ThreadRings *own, const Inlet *inlet, uint32_t *place)
+{
+    const struct xdp_desc *piece = xsk_ring_cons__rx_desc(&inlet->arrivals, *place);
+    if (!(piece->options & PIECE_FOLLOWS))
+        return (Span){inlet->queue->area + piece->addr, piece->len};
+    if (!own->joined)
+        own->joined = memory_new(JOINED_BYTES, 1);
+    for (size_t length = 0;; piece = xsk_ring_cons__rx_desc(&inlet->arrivals, ++*place)) {
+        size_t more = min_u64(piece->len, JOINED_BYTES - length);
+        memcpy(own->joined + length, inlet->queue->area + piece->addr, more);
+        length += more;
+        if (!(piece->options & PIECE_FOLLOWS))
+            return (Span){(const char *)own->joined, length};
+    }
+}
+
+static int64_t receive_from(ThreadRings *own, Inlet *inlet, TcpStack *stack)
 {
     enum { LOOK_AHEAD = 8, SMALL_FRAME_BYTES = 192 };
     uint32_t first = 0, count = xsk_ring_cons__peek(&inlet->arrivals, RECEIVE_FRAMES, &first);
@@ -231,17 +257,17 @@ static int64_t receive_from(Inlet *inlet, TcpStack *stack)
         return NEVER_NS;
     const char *area = inlet->queue->area;
     int64_t oldest_ns = NEVER_NS;
-    for (uint32_t i = 0, fetched = 0; i < count; i++) {
+    for (uint32_t place = first, fetched = 0; place - first < count; place++) {
         /* Another CPU or the card wrote the frames, so none is in our cache. */
-        for (; fetched < count && fetched <= i + LOOK_AHEAD; fetched++)
+        for (; fetched < count && fetched <= place - first + LOOK_AHEAD; fetched++)
             memory_prefetch(area + xsk_ring_cons__rx_desc(&inlet->arrivals, first + fetched)->addr,
                             SMALL_FRAME_BYTES);
-        const struct xdp_desc *frame = xsk_ring_cons__rx_desc(&inlet->arrivals, first + i);
+        Span packet = take_packet(own, inlet, &place);
         int64_t stamp_ns;
-        memcpy(&stamp_ns, area + frame->addr, FILTER_STAMP_BYTES);
+        memcpy(&stamp_ns, packet.data, FILTER_STAMP_BYTES);
         oldest_ns = min_ns(oldest_ns, stamp_ns);
-        tcp_input(stack, (const uint8_t *)area + frame->addr + FILTER_STAMP_BYTES,
-                  frame->len - FILTER_STAMP_BYTES, stamp_ns);
+        tcp_input(stack, (const uint8_t *)packet.data + FILTER_STAMP_BYTES,
+                  packet.length - FILTER_STAMP_BYTES, stamp_ns);
     }
     give_back(inlet, first, count);
     return oldest_ns;
@@ -249,10 +275,9 @@ static int64_t receive_from(Inlet *inlet, TcpStack *stack)
 
 int64_t rings_receive(ThreadRings *own, TcpStack *stack)
 {
-    own->allowance = SENDS_IN_A_ROW;
     int64_t oldest_ns = NEVER_NS;
     for (uint32_t i = 0; i < own->queue_count; i++)
-        oldest_ns = min_ns(oldest_ns, receive_from(&own->inlets[i], stack));
+        oldest_ns = min_ns(oldest_ns, receive_from(own, &own->inlets[i], stack));
     return oldest_ns;
 }
 
@@ -333,6 +358,8 @@ static uint8_t *reserve_frame(void *context)
 {
     ThreadRings *own = context;
     Queue *queue = own->outlet->queue;
+    if (own->unannounced == RINGS_BATCH)
+        rings_send(own);
     if (is_sending(queue, next_frame(own)))
         collect_completions(queue);
     if (!own->allowance || is_sending(queue, next_frame(own)))
@@ -352,8 +379,11 @@ static void commit_frame(void *context, size_t frame_bytes)
     own->turn = (own->turn + 1) % SEND_FRAMES;
     own->allowance--;
     own->unannounced += reserved;
-    if (own->unannounced == SEND_BATCH)
-        rings_send(own);
+}
+
+void rings_allow(ThreadRings *own)
+{
+    own->allowance = SENDS_IN_A_ROW;
 }
 
 TcpWire rings_wire(ThreadRings *own)

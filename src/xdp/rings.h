@@ -14,6 +14,9 @@
 /* A frame has room for no more than this, so TCP asks for no more on a link with jumbo frames. */
 enum { RINGS_MTU_BYTES = 1500 };
 
+/* The most frames that the kernel sends for one call, when it has to copy. */
+enum { RINGS_BATCH = 32 };
+
 typedef struct Rings Rings;
 typedef struct ThreadRings ThreadRings;
 
@@ -27,8 +30,12 @@ ThreadRings *rings_of_thread(Rings *rings, uint32_t thread);
 /* Gives the stack every frame that has come. Returns the oldest one's stamp, or NEVER_NS. */
 int64_t rings_receive(ThreadRings *own, TcpStack *stack);
 
-/* Where the stack puts its frames. It runs out of room now and then, so that receiving goes on. */
+/* Where the stack puts its frames. A full batch of them is sent when room for more is asked for. */
 TcpWire rings_wire(ThreadRings *own);
+
+/* The wire runs out of room a few hundred frames after each such call, so that receiving goes on.
+ */
+void rings_allow(ThreadRings *own);
 
 /* Sends the frames that were put on the wire. False if some still wait for another call. */
 bool rings_send(ThreadRings *own);

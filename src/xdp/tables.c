@@ -23,17 +23,6 @@ static bool ask_ethtool(int fd, struct ifreq request, void *question)
     return ioctl(fd, SIOCETHTOOL, &request) == 0;
 }
 
-static bool leaves_checksums(int fd, struct ifreq request)
-{
-    static const char *const DRIVERS[] = {"veth", "bridge", "macvlan", "ipvlan"};
-    struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
-    ask_ethtool(fd, request, &info);
-    for (size_t i = 0; i < COUNT_OF(DRIVERS); i++)
-        if (strcmp(info.driver, DRIVERS[i]) == 0)
-            return true;
-    return false;
-}
-
 static bool describe_interface(int fd, struct ifreq request, Interface *interface)
 {
     struct ifreq index = request, flags = request, mtu = request, hardware = request;
@@ -49,8 +38,7 @@ static bool describe_interface(int fd, struct ifreq request, Interface *interfac
                                  (uint32_t)max_u64(1, channels.rx_count + channels.combined_count),
                              .is_loopback = flags.ifr_flags & IFF_LOOPBACK,
                              .is_ethernet = hardware.ifr_hwaddr.sa_family == ARPHRD_ETHER,
-                             .is_running = flags.ifr_flags & IFF_RUNNING,
-                             .leaves_checksums = leaves_checksums(fd, request)};
+                             .is_running = flags.ifr_flags & IFF_RUNNING};
     memcpy(interface->name, request.ifr_name, sizeof interface->name);
     memcpy(&interface->mac, hardware.ifr_hwaddr.sa_data, sizeof interface->mac);
     return true;

@@ -11,8 +11,7 @@ typedef struct {
     MacAddress mac;
     uint32_t mtu_bytes, queue_count;
     bool is_loopback, is_ethernet;
-    bool is_running;       /* it is up and has a carrier */
-    bool leaves_checksums; /* it is made of software, whose senders never finish their checksums */
+    bool is_running; /* it is up and has a carrier */
 } Interface;
 
 /* False, with errno, if there is none of that name. */

@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "net/clock.h"
+#include "xdp/outbox.h"
 #include "xdp/paths.h"
 
 #define UNUSED __attribute__((unused))
@@ -28,6 +29,8 @@ typedef struct {
     PacketTransportSpec spec;
     TcpStack *stack;
     Paths paths;
+    Outbox outbox;
+    int64_t read_ns;        /* the latest time that our caller was told */
     int64_t looked_ns;      /* when the stack was last given the frames and the time */
     struct pollfd *watched; /* each queue, and then the eventfd */
     int *claims;            /* kernel sockets that hold the ports we listen on */
@@ -45,9 +48,9 @@ static TcpStack *stack_of(Transport *transport)
     return packets_of(transport)->stack;
 }
 
-static int64_t now_ns(UNUSED Transport *transport)
+static int64_t now_ns(Transport *transport)
 {
-    return clock_now_ns();
+    return packets_of(transport)->read_ns = clock_now_ns();
 }
 
 /* Frames go in before the time does, so that no timer runs out for an answer that has come. */
@@ -62,6 +65,7 @@ static int64_t look(Packets *packets)
 /* False if some is left to send. */
 static bool flush(Packets *packets)
 {
+    rings_allow(packets->spec.rings);
     bool is_all_on_wire = tcp_flush(packets->stack);
     return rings_send(packets->spec.rings) && is_all_on_wire;
 }
@@ -117,9 +121,23 @@ static int connect_to(Transport *transport, const Address *to, const Address *so
     return way ? tcp_connect(stack_of(transport), to, &way->source, way->next_hop, owner) : -1;
 }
 
+/* A server's sends are not timed, so they can all go together at the next wait. */
 static ssize_t send_parts(Transport *transport, int socket, const struct iovec *parts, size_t count)
 {
-    return tcp_send(stack_of(transport), socket, parts, count);
+    Packets *packets = packets_of(transport);
+    return packets->spec.filter->spec.listens
+               ? tcp_send(packets->stack, socket, parts, count)
+               : outbox_send(&packets->outbox, socket, parts, count, packets->read_ns);
+}
+
+static unsigned gather(Transport *transport)
+{
+    return outbox_gather(&packets_of(transport)->outbox);
+}
+
+static TransportDepartures flush_gathered(Transport *transport)
+{
+    return outbox_flush(&packets_of(transport)->outbox);
 }
 
 static ssize_t receive(Transport *transport, int socket, char *into, size_t room_bytes,
@@ -245,8 +263,7 @@ static TcpStack *new_stack(const PacketTransportSpec *spec)
     TcpConfig config = {.wire = rings_wire(spec->rings),
                         .mac = spec->interface->mac,
                         .mtu_bytes = spec->interface->mtu_bytes,
-                        .secret = spec->secret,
-                        .trusts_checksums = spec->interface->leaves_checksums};
+                        .secret = spec->secret};
     const PortShares *ports = &spec->filter->spec.ports;
     if (ports->each) {
         config.first_port = (uint16_t)(ports->first + spec->thread * ports->each);
@@ -264,6 +281,8 @@ Transport *packet_transport_new(const PacketTransportSpec *spec)
                                        .wake = wake,
                                        .connect = connect_to,
                                        .send = send_parts,
+                                       .gather = gather,
+                                       .flush = flush_gathered,
                                        .receive = receive,
                                        .repeat = repeat,
                                        .error = pending_error,
@@ -280,6 +299,7 @@ Transport *packet_transport_new(const PacketTransportSpec *spec)
                          .stack = new_stack(spec),
                          .paths = {.interface = spec->interface->index, .filter = spec->filter},
                          .watched = memory_new(queues + 1, sizeof(struct pollfd))};
+    packets->outbox = (Outbox){.stack = packets->stack, .rings = spec->rings};
     rings_watch(spec->rings, packets->watched);
     packets->watched[queues] = (struct pollfd){.fd = spec->wake_fd, .events = POLLIN};
     return &packets->transport;

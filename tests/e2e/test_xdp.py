@@ -200,6 +200,7 @@ def test_nobody_there(lab, url, cause):
 
 
 @needs_root
+@pytest.mark.threaded
 @pytest.mark.parametrize("threads", [1, 3, 6])
 def test_every_queue_with_any_number_of_threads(cleanup, nginx, threads):
     site = Lab(cleanup, nginx)
@@ -213,6 +214,32 @@ def test_every_queue_with_any_number_of_threads(cleanup, nginx, threads):
     taken = [int(line.split()[1]) for line in counters
              if "rx_queue" in line and "xdp_redirect" in line]
     assert len(taken) == 4 and all(taken), counters
+
+
+@needs_root
+@pytest.mark.parametrize("kind", ["veth", "bridge", "macvlan", "vxlan"])
+def test_a_link_that_leaves_checksums_and_segmenting_to_a_card(lab, kind):
+    """Linux sends 64 KB at a time with no checksum, and nothing on these links changes that."""
+    site = lab()
+    ip(site.client, f"link add soft type veth peer name soft netns {site.server.pid}\n"
+                    "link set soft up")
+    ip(site.server, "link set soft up")
+    devices = {site.client: "soft" if kind == "veth" else "upper", site.server: "soft"}
+    if kind == "bridge":
+        ip(site.client, "link add upper type bridge\nlink set soft master upper")
+    elif kind == "macvlan":
+        ip(site.client, "link add upper link soft type macvlan")
+    elif kind == "vxlan":
+        devices[site.server] = "upper"
+        for host, own, other in (site.client, 1, 2), (site.server, 2, 1):
+            ip(host, f"address add 10.79.0.{own}/24 dev soft\nlink add upper type vxlan id 1 "
+                     f"remote 10.79.0.{other} dstport 4789 dev soft")
+    for number, (host, device) in enumerate(devices.items(), 1):
+        ip(host, f"address add 10.78.0.{number}/24 dev {device}\nlink set {device} up")
+    result = site.run("-c4", "-t2", "-n20", "--body-random", "200KB", "--expect-echo",
+                      "http://10.78.0.2/echo")
+    assert_all_ok(result, 20)
+    assert result["detail"]["evidence"]["dropped_packets"] == 0
 
 
 @needs_root
@@ -323,6 +350,26 @@ def test_a_response_is_timed_when_it_came_and_not_when_it_was_read(cleanup):
 
 
 @needs_root
+@pytest.mark.parametrize("connections", [3, 8])  # too few to gather their requests, and enough
+def test_a_scripts_time_is_not_the_servers(cleanup, mock, tmp_path, connections):
+    """Once a request is timed it leaves, and does not wait while the script makes the others."""
+    network = cleanup.enter_context(Network())
+    with network.server.entered():
+        server = mock(host=network.server.address)
+    script = tmp_path / "slow.lua"
+    script.write_text("""request = function()
+        local began = os.clock()
+        while os.clock() - began < 0.03 do end
+        return wrk.format()
+    end""")
+    with network.server.capture() as capture:
+        assert_all_ok(run(*XDP, "-t1", f"-c{connections}", f"-n{connections}", "-s", script,
+                          server.url, prefix=network.client.prefix), connections)
+    times_ns = [each.time_ns for each in capture.segments if each.payload.startswith(b"GET")]
+    assert times_ns[-1] - times_ns[0] >= (connections - 2) * 25e6
+
+
+@needs_root
 def test_packets_that_our_rings_drop_are_blamed_on_the_generator(cleanup):
     network = cleanup.enter_context(Network())
     count, pieces = 700, 10  # a first window on each connection: more frames than the rings hold
@@ -357,6 +404,8 @@ def test_results_of_two_engines_are_not_comparable(lab, tmp_path):
         assert results[engine]["generator"]["engine"] == engine
         again = json.loads(tactus("report", path, "--format", "json").stdout)
         assert again["generator"]["engine"] == engine
+        assert ("xdp engine" in tactus("report", path).stdout) == (engine == "xdp")
+        assert "Engine" in tactus("report", path, "--format", "html").stdout
     assert results["sockets"]["config"].get("engine") is None
     assert results["sockets"]["connections"]["retransmissions"] is None
     assert results["sockets"]["fingerprint"] != results["xdp"]["fingerprint"]

@@ -74,6 +74,8 @@ static void use_socket(Script *script, uint8_t verb, int side, int *socket)
     int64_t stamp_ns;
     if (verb == 0) {
         tcp_send(stack, *socket, &(struct iovec){bytes, take_16(script)}, 1);
+        if (script->pair->frame_count % 2)
+            tcp_push(stack, *socket, script->pair->now_ns);
     } else if (verb == 1) {
         tcp_receive(stack, *socket, bytes, take_16(script), &stamp_ns);
     } else if (verb == 2) {
@@ -142,8 +144,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Script script = {.at = data, .end = data + size};
     uint8_t bits = take_8(&script);
-    TcpConfig config = {.trusts_checksums = true,
-                        .first_port = 5000,
+    TcpConfig config = {.first_port = 5000,
                         .last_port = bits & 1 ? 5000 : 5020,
                         .connection_limit = CONNECTION_LIMIT,
                         .backlog_limit = 4,

@@ -115,7 +115,8 @@ TEST(an_exchange_takes_one_frame_each_way_and_then_holds_no_memory)
         assert_true(event_of(!(turn % 2)).readable);
         assert_int_equal(get(!(turn % 2)), 60);
     }
-    assert_int_equal(counters(CLIENT)->frames_out + counters(SERVER)->frames_out, before + 200);
+    /* Each side acknowledges its first message alone, before it is known to answer promptly. */
+    assert_int_equal(counters(CLIENT)->frames_out + counters(SERVER)->frames_out, before + 202);
     assert_true(tcp_is_acknowledged(stacks[CLIENT], sockets[CLIENT]));
     run_ms(38);
     assert_false(tcp_is_acknowledged(stacks[SERVER], sockets[SERVER]));
@@ -126,6 +127,27 @@ TEST(an_exchange_takes_one_frame_each_way_and_then_holds_no_memory)
         assert_int_equal(counters(side)->buffer_bytes, 0);
         assert_int_equal(tcp_next_timer_ns(stacks[side]), NEVER_NS);
     }
+}
+
+TEST(an_acknowledgement_is_delayed_only_while_requests_follow_responses_closely)
+{
+    begin_open((TcpConfig){0});
+    const struct {
+        int64_t pause_ms;
+        bool is_delayed;
+    } requests[] = {{0, false}, {0, true}, {30, true}, {50, false}, {50, false}, {30, true}};
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        run_ms(requests[i].pause_ms);
+        put(CLIENT, 10);
+        run_ms(100);
+        put(SERVER, 10);
+        run_ms(2);
+        assert_int_equal(tcp_is_acknowledged(stacks[SERVER], sockets[SERVER]),
+                         !requests[i].is_delayed);
+    }
+    run_ms(45);
+    assert_true(tcp_is_acknowledged(stacks[SERVER], sockets[SERVER]));
+    assert_int_equal(counters(SERVER)->retransmissions, 0);
 }
 
 TEST(bytes_are_stamped_when_they_become_readable)
@@ -397,7 +419,7 @@ TEST(a_stray_syn_and_data_with_a_wild_acknowledgement_only_get_a_challenge)
     }
 }
 
-TEST(a_damaged_frame_is_dropped_unless_checksums_are_trusted)
+TEST(a_damaged_frame_is_dropped_and_one_with_an_unfinished_checksum_is_not)
 {
     begin_open((TcpConfig){0});
     TcpSegment segment = next_for(CLIENT);
@@ -411,8 +433,9 @@ TEST(a_damaged_frame_is_dropped_unless_checksums_are_trusted)
         tcp_input(stacks[CLIENT], frame, at, 0);
     }
     assert_int_equal(counters(CLIENT)->malformed, 2 * (count - 12));
-    stacks[CLIENT]->config.trusts_checksums = true;
-    frame[50] ^= 0x40;
+    /* The pseudo-header's words: 198.18.0.1, 198.18.0.2, the protocol, and TCP's length. */
+    uint32_t sum = 0xc612 + 1 + 0xc612 + 2 + IPPROTO_TCP + 27;
+    memcpy(frame + 50, &(uint16_t){htons((uint16_t)(sum + (sum >> 16)))}, 2);
     tcp_input(stacks[CLIENT], frame, sizeof frame, 0); /* with Ethernet's padding */
     assert_int_equal(get(CLIENT), 7);
 }
@@ -489,6 +512,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(an_exchange_takes_one_frame_each_way_and_then_holds_no_memory),
         CASE(bytes_are_stamped_when_they_become_readable),
+        CASE(an_acknowledgement_is_delayed_only_while_requests_follow_responses_closely),
         CASE(a_half_closed_connection_still_receives),
         CASE(closing_on_unread_or_later_bytes_resets),
         CASE(bytes_that_came_before_a_reset_can_be_read),
@@ -505,7 +529,7 @@ int main(void)
         CASE(only_a_reset_with_the_exact_number_is_believed),
         CASE(a_reset_of_a_syn_must_acknowledge_it),
         CASE(a_stray_syn_and_data_with_a_wild_acknowledgement_only_get_a_challenge),
-        CASE(a_damaged_frame_is_dropped_unless_checksums_are_trusted),
+        CASE(a_damaged_frame_is_dropped_and_one_with_an_unfinished_checksum_is_not),
         CASE(half_open_connections_are_bounded_and_expire),
         CASE(idle_connections_that_are_closed_together_part_a_few_thousand_at_a_time),
         CASE(time_wait_is_bounded),
