@@ -82,6 +82,14 @@ def test_a_saved_runs_quick_failures_count_as_too_slow(mock, tmp_path):
     assert row["p99_9_us"] is None and row["mean_us"] is None and row["points"]["p99_9"] == 0
 
 
+def test_published_rows_are_not_ranked_with_another_engine(mock, published, tmp_path):
+    ours, row = tmp_path / "ours.json", published("theirs", BEST)
+    tactus("-R500", "-n5", "--json", "-o", ours, mock().url)
+    result = strict_json(ours.read_text())
+    ours.write_text(json.dumps({**result, "config": {**result["config"], "engine": "xdp"}}))
+    assert "engine: xdp against sockets" in tactus("score", row, ours, code=2).stderr
+
+
 def test_a_profile_picks_its_rows_and_a_file_weighs_them(published, tmp_path):
     million = {"latency-1m-1024": {**BEST, "rps": 999000}, "baseline-512": {"rps": 5}}
     both, other = published("both", BEST, **million), published("other", SLOW)

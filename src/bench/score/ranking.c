@@ -169,11 +169,20 @@ static void describe_basic_difference(const Entrant *a, const Entrant *b, Buffer
         buffer_printf(out, "; connections: %.0f against %.0f", a->connections, b->connections);
 }
 
+/* Published rows, and results from before there was a choice, were measured with sockets. */
+static const char *engine_of(const Entrant *entrant)
+{
+    const char *engine = json_string_value(json_object_get(entrant->config, "engine"));
+    return engine ? engine : "sockets";
+}
+
 static bool check_same_load(const Entrant *a, const Entrant *b, Error *error)
 {
     Buffer difference = {0};
     if (!a->published && !b->published)
         describe_own_difference(a, b, &difference);
+    else if (!same_text(engine_of(a), engine_of(b)))
+        buffer_printf(&difference, "; engine: %s against %s", engine_of(a), engine_of(b));
     if (!difference.length)
         describe_basic_difference(a, b, &difference);
     bool same = !difference.length;

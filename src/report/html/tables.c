@@ -210,6 +210,7 @@ static void run_card(const HtmlPage *page, const HtmlSubject *subject)
     add_fact(&table, "URL", result->url);
     add_fact(&table, "Address", result->connections.address);
     add_fact(&table, "Protocol", result->protocol);
+    add_fact(&table, "Engine", result->generator.engine);
     table_styled(&table, STYLE_DIM, "Connections");
     table_cell(&table, "%s at the start, %s reconnects, %s retries",
                units_count((double)result->connections.established).text,

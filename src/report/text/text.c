@@ -51,6 +51,8 @@ static void heading(Sheet *sheet, const Result *result)
         buffer_printf(&line, " and %s idle", count_of(shape->idle).text);
     if (shape->threads)
         buffer_printf(&line, ", %u thread%s", shape->threads, plural(shape->threads));
+    if (result->generator.engine && strcmp(result->generator.engine, "sockets") != 0)
+        buffer_printf(&line, ", %s engine", result->generator.engine);
     if (result->protocol)
         buffer_printf(&line, ", %s", result->protocol);
     if (result->connections.address)
