@@ -1,7 +1,10 @@
 /*
  * Steps the wall clock by $STEP_S seconds at the program's twentieth recvmsg. With $STEP_STAMPS
  * set, the kernel's later receive stamps move too, as in a real step; without, the two disagree.
+ * A sanitized tactus calls libc's recvmsg, and an optimised one makes the system call itself.
  */
+#include <dlfcn.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +17,15 @@ enum { STEP_AT_READ = 20 };
 
 static atomic_long reads, step_s;
 
+static long real_syscall(long number, const long argument[static 6])
+{
+    static long (*_Atomic real)(long, ...);
+    if (!real)
+        real = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
+    return real(number, argument[0], argument[1], argument[2], argument[3], argument[4],
+                argument[5]);
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
@@ -25,7 +37,7 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 
 ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
-    ssize_t length = syscall(SYS_recvmsg, fd, message, flags);
+    ssize_t length = real_syscall(SYS_recvmsg, (long[6]){fd, (long)message, flags});
     if (length <= 0)
         return length;
     struct cmsghdr *header = CMSG_FIRSTHDR(message);
@@ -42,5 +54,19 @@ ssize_t recvmsg(int fd, struct msghdr *message, int flags)
         syscall(SYS_write, STDERR_FILENO, NOTICE, sizeof NOTICE - 1);
     }
     return length;
+}
+
+long syscall(long number, ...)
+{
+    va_list list;
+    va_start(list, number);
+    long argument[6];
+    for (size_t i = 0; i < 6; i++)
+        argument[i] = va_arg(list, long);
+    va_end(list);
+    if (number != SYS_recvmsg)
+        return real_syscall(number, argument);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return recvmsg((int)argument[0], (struct msghdr *)argument[1], (int)argument[2]);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
