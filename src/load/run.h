@@ -30,7 +30,8 @@ typedef struct {
  */
 typedef struct {
     void *self;
-    void (*started)(void *self, const RunStart *start); /* the pool is ready */
+    void (*opening_idle)(void *self, IdleCounts counts); /* each second that they delay the start */
+    void (*started)(void *self, const RunStart *start);  /* the pool is ready */
     void (*window_opened)(void *self);
     bool (*interval)(void *self, const RunInterval *interval); /* false ends the run early */
     void (*window_closed)(void *self);                         /* requests may still be in flight */

@@ -24,7 +24,7 @@ static const Option ROWS[] = {
      .help =
          "Exit with 3 if B is worse by more than this, or the runs cannot tell, as in p50=10% or, "
          "to let less than 1 ms pass, p99=10%,1ms. FIGURE is rate, error_rate, "
-         "cpu, memory, or pNN, mean or max, which may follow a metric: first_byte.p99"},
+         "cpu, memory, idle_lost, or pNN, mean or max, which may follow a metric: first_byte.p99"},
     {"format", .value = FORMATS, OPTION_CHOICE(CompareOptions, format),
      .help = "The report's format; without it, the extension of -o decides"},
     {"output", 'o', "FILE", OPTION_OUTPUT(CompareOptions, output),
