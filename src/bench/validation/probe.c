@@ -71,7 +71,13 @@ static bool has_time_for(Probe *probe, const char *what, Error *error)
     return true;
 }
 
-static bool fail_with(const Probe *probe, Cause cause, Error *error)
+bool probe_wait(Probe *probe, const char *what, Error *error)
+{
+    wait_for_link(probe, INT64_MAX);
+    return has_time_for(probe, what, error);
+}
+
+bool probe_fail_with(const Probe *probe, Cause cause, Error *error)
 {
     const char *detail = link_io_detail(probe->io);
     const char *advice = cause == CAUSE_CERTIFICATE
@@ -107,9 +113,8 @@ static bool shake_hands(Probe *probe, int fd, Error *error)
     Link *link = &probe->link;
     Cause cause = link_open(link, probe->io, fd, probe->spec->destination->tls);
     while (cause == CAUSE_NONE && !link_is_ready(link)) {
-        if (!has_time_for(probe, "TLS handshake", error))
+        if (!probe_wait(probe, "TLS handshake", error))
             return false;
-        wait_for_link(probe, INT64_MAX);
         link_flush(link, probe->io);
         LinkRead read = link_read(link, probe->io);
         for (Span early; link_next(link, probe->io, &read, &early);)
@@ -117,7 +122,7 @@ static bool shake_hands(Probe *probe, int fd, Error *error)
                 return error_set(error, "the server sent bytes before any request");
         cause = read.cause == CAUSE_NONE && read.ended ? CAUSE_TLS_HANDSHAKE : read.cause;
     }
-    return cause == CAUSE_NONE || fail_with(probe, cause, error);
+    return cause == CAUSE_NONE || probe_fail_with(probe, cause, error);
 }
 
 bool probe_connect(Probe *probe, Error *error)
@@ -200,7 +205,7 @@ static bool receive(Probe *probe, Trip *trip, Error *error)
     if (!trip->ended || trip->complete)
         return true;
     if (read.cause != CAUSE_NONE)
-        return fail_with(probe, read.cause, error);
+        return probe_fail_with(probe, read.cause, error);
     trip->complete =
         http1_ends_at_close(&trip->scanner) && tls_session_vouches_for_end(probe->link.tls);
     return trip->complete ||

@@ -41,6 +41,12 @@ bool probe_connect(Probe *probe, Error *error);
 /* False once the server has closed the connection, or has said that it will. */
 bool probe_is_connected(const Probe *probe);
 
+/* Waits a while for the link to be ready. False once the time for `what` is up. */
+bool probe_wait(Probe *probe, const char *what, Error *error);
+
+/* Gives false, and words for a failure of the link. */
+bool probe_fail_with(const Probe *probe, Cause cause, Error *error);
+
 /* Sends and reads at once. Free `*response`, which starts as all zeros, also after a failure. */
 bool probe_exchange(Probe *probe, const ProbeRequest *request, ProbeResponse *response,
                     Error *error);
