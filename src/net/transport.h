@@ -122,6 +122,12 @@ struct Transport {
     /* NULL in a transport that leaves packets to the kernel. */
     PacketCounts (*count_packets)(Transport *);
 
+    /*
+     * Optional. From now on a wait may go on until about so many responses have come. It is for a
+     * caller in whose latencies a late read has no part.
+     */
+    void (*moderate)(Transport *, uint32_t responses);
+
     void (*close)(Transport *, int socket);
     void (*free)(Transport *);
 
