@@ -1,6 +1,6 @@
 /*
  * One user's way through a journey: what they send next, and what they remember. The engine decides
- * when. A user belongs to one feed, has one request under way at a time, and reads no clock.
+ * when. A user belongs to one feed, and has one request under way at a time.
  *
  * A mix that names several hosts has users too, whose journey is the one request that the rotation
  * gives them: the engine must know a request's origin before it can choose a connection.
@@ -28,7 +28,8 @@ unsigned user_journey(const User *user);
 
 /*
  * Starts a pass through the journey. A later pass keeps the cookies and variables and leaves out
- * the `@once` steps, unless the pass before did not complete: then the user starts afresh.
+ * the `@once` steps, unless the pass before did not complete: then the user starts afresh. A pass
+ * always has a step.
  */
 UserStep user_begin(Feed *feed, User *user);
 
@@ -37,6 +38,12 @@ UserStep user_begin(Feed *feed, User *user);
  * cause says that it cannot be made, as when a value is missing; feed_reply_detail has the words.
  */
 Cause user_make(Feed *feed, User *user, Request *request, Buffer *storage);
+
+/*
+ * Adds `count` journeys that never began to `by_journey` by weight, and to the rows of their first
+ * steps in `by_entry`. They use up no row of data.
+ */
+void user_share_unsent(Feed *feed, uint64_t count, uint64_t *by_journey, uint64_t *by_entry);
 
 /* Moves on from a step whose reply was ok. */
 UserStep user_advance(Feed *feed, User *user);
