@@ -100,12 +100,12 @@ void outlet_put_head(Outlet *outlet, const OutletHead *head)
     outlet_put(outlet, (Span){text, (size_t)(end - text)}, LINK_COPY);
 }
 
-void outlet_put_chunk(Outlet *outlet, Span bytes)
+void outlet_put_chunk(Outlet *outlet, Span bytes, LinkLifetime lifetime)
 {
     char line[] = "ffffffffffffffff\r\n", *end = line + sizeof line - 1;
     char *start = digits_before(end - 2, bytes.length, 16);
     outlet_put(outlet, (Span){start, (size_t)(end - start)}, LINK_COPY);
-    outlet_put(outlet, bytes, LINK_UNTIL_FLUSH);
+    outlet_put(outlet, bytes, lifetime);
     outlet_put(outlet, SPAN("\r\n"), LINK_COPY);
 }
 

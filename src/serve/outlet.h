@@ -6,14 +6,15 @@
 #include "net/link.h"
 
 enum {
-    OUTLET_TURN_BYTES = 512 * 1024, /* of /bytes, before other connections get their turn */
+    OUTLET_TURN_BYTES =
+        512 * 1024, /* of /bytes or events, before other connections get their turn */
     OUTLET_FILLER_BYTES = 64 * 1024,
 };
 
 typedef struct {
     LinkIo *io;
     Link *link;        /* the connection whose turn it is */
-    size_t turn_bytes; /* of filler, put in this turn */
+    size_t turn_bytes; /* of filler or events, put in this turn */
     time_t date_unix_s;
     char date_line[sizeof "Date: Thu, 01 Jan 1970 00:00:00 GMT\r\n"];
     char filler[OUTLET_FILLER_BYTES];
@@ -54,8 +55,8 @@ typedef struct {
 
 void outlet_put_head(Outlet *outlet, const OutletHead *head);
 
-/* `bytes` stay until the flush. An empty chunk ends the body. */
-void outlet_put_chunk(Outlet *outlet, Span bytes);
+/* An empty chunk ends the body. */
+void outlet_put_chunk(Outlet *outlet, Span bytes, LinkLifetime lifetime);
 
 /* Puts up to `length` bytes of filler, until the outlet is full, and returns how many. */
 uint64_t outlet_put_filler(Outlet *outlet, uint64_t length);

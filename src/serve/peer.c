@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "serve/responder.h"
@@ -25,6 +26,7 @@ struct Peer {
     bool is_busy; /* which of the two lists it is in */
 
     int64_t since_ns; /* when the wait that it is in began */
+    int64_t asked_ns; /* when the request came whose response is being delayed; else 0 */
     Deadline timer;   /* may be early: moving it for each request would cost more than a check */
     ListNode node;
 };
@@ -63,8 +65,9 @@ static int64_t patience_ns(const Peers *peers, const Peer *peer)
 {
     if (peer->lingering)
         return LINGER_NS;
+    /* A stream that is behind goes on in the next round, so that the others get their turns. */
     if (peer->delay_runs)
-        return peer->responder.request.route.number * NS_PER_MS;
+        return max_ns(1, peer->asked_ns + responder_delay_ns(&peer->responder) - peer->since_ns);
     bool idle = link_is_ready(&peer->link) && !link_is_blocked(&peer->link) &&
                 !has_work_in_hand(peer) && responder_awaits(&peer->responder) == AWAITS_NOTHING;
     return idle ? peers->timeouts.idle_ns : peers->timeouts.stall_ns;
@@ -134,6 +137,9 @@ static bool exchange(Peers *peers, Peer *peer)
             take_held(peers, peer);
         else if (peer->readable && peer->responder.phase == RESPONDER_READING)
             progress = take_fresh(peers, peer);
+        /* The clock is read, since the request may have come after `peers->now_ns`. */
+        if (peer->responder.phase == RESPONDER_DELAYING && !peer->asked_ns)
+            peer->asked_ns = peers->transport->now_ns(peers->transport);
         if (link_flush(&peer->link, io) != CAUSE_NONE)
             return false;
     }
@@ -163,8 +169,7 @@ static bool plan_next(Peers *peers, Peer *peer)
         return true;
     if (phase == RESPONDER_DELAYING) {
         peer->delay_runs = true;
-        /* The request may have come after `peers->now_ns`. */
-        peer->since_ns = peers->transport->now_ns(peers->transport);
+        peer->since_ns = peers->now_ns;
         return true;
     }
     if (responder_has_ended(&peer->responder)) {
@@ -214,7 +219,9 @@ static bool end_delay(Peers *peers, Peer *peer)
     peer->delay_runs = false;
     peer->since_ns = peers->now_ns;
     outlet_begin_turn(peers->outlet, &peer->link);
-    responder_end_delay(&peer->responder, peers->outlet);
+    responder_end_delay(&peer->responder, peers->outlet, peers->now_ns - peer->asked_ns);
+    if (peer->responder.phase != RESPONDER_DELAYING)
+        peer->asked_ns = 0;
     return link_flush(&peer->link, peers->outlet->io) == CAUSE_NONE;
 }
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/units.h"
+
 #define PLAIN_TEXT "Content-Type: text/plain\r\n"
 #define OCTET_STREAM "Content-Type: application/octet-stream\r\n"
 
@@ -18,6 +20,7 @@ bool responder_close(Responder *responder, Outlet *outlet)
     if (farewell)
         websocket_echo_close(responder->websocket, outlet, WEBSOCKET_CODE_GOING_AWAY);
     free(responder->websocket);
+    event_source_free(responder->request.events);
     http1_reset(&responder->scanner);
     return farewell;
 }
@@ -84,7 +87,7 @@ static void put_echo(Responder *responder, Outlet *outlet, Span bytes)
                               request->has_length ? request->content_length : 0,
                               {SPAN(OCTET_STREAM)}});
     if (request->chunked)
-        outlet_put_chunk(outlet, bytes);
+        outlet_put_chunk(outlet, bytes, LINK_UNTIL_FLUSH);
     else
         outlet_put(outlet, bytes, LINK_UNTIL_FLUSH);
 }
@@ -107,6 +110,8 @@ static void give_up_as_bad(Responder *responder, Outlet *outlet, Span why)
 static void end_response(Responder *responder)
 {
     responder->phase = responder->scanner.head.closes ? RESPONDER_FINISHED : RESPONDER_READING;
+    if (responder->request.events)
+        event_source_free(responder->request.events);
     responder->request = (ResponderRequest){0};
 }
 
@@ -120,10 +125,30 @@ static void fill(Responder *responder, Outlet *outlet)
         end_response(responder);
 }
 
-void responder_end_delay(Responder *responder, Outlet *outlet)
+int64_t responder_delay_ns(const Responder *responder)
 {
-    put_number(responder, outlet);
-    end_response(responder);
+    const ResponderRequest *request = &responder->request;
+    return request->events ? event_source_next_ns(request->events)
+                           : request->route.number * NS_PER_MS;
+}
+
+void responder_end_delay(Responder *responder, Outlet *outlet, int64_t elapsed_ns)
+{
+    EventSource *events = responder->request.events;
+    if (!events)
+        put_number(responder, outlet);
+    if (!events || event_source_put_due(events, outlet, elapsed_ns))
+        end_response(responder);
+}
+
+static void begin_stream(Responder *responder, Outlet *outlet)
+{
+    const EventSource *events = responder->request.events;
+    put_head(responder, outlet,
+             (OutletHead){200, FRAMING_CHUNKS, 0, {event_source_fields(events)}});
+    event_source_begin(events, outlet);
+    responder->phase = RESPONDER_DELAYING;
+    responder_end_delay(responder, outlet, 0);
 }
 
 /* Requests */
@@ -188,6 +213,8 @@ static const char *fault_of_head(const ResponderRequest *request, const Http1Hea
         return "a transfer coding other than chunked";
     if (request->route.kind == ROUTE_WEBSOCKET && (head->is_1_0 || has_body(head)))
         return "a WebSocket upgrade needs HTTP/1.1 and no body";
+    if (route_streams(request->route) && head->is_1_0)
+        return "a stream needs HTTP/1.1";
     return NULL;
 }
 
@@ -223,6 +250,8 @@ static void take_body(Responder *responder, Outlet *outlet, Span bytes)
         }
         memcpy(request->addend.text + request->addend.length, bytes.data, bytes.length);
         request->addend.length += (uint8_t)bytes.length;
+    } else if (route_streams(request->route)) {
+        event_source_take_body(request->events, &request->route, bytes);
     }
 }
 
@@ -237,6 +266,8 @@ static void choose_route(ResponderRequest *request)
         const Refusal *refusal = websocket_offer_check(&request->offer);
         if (refusal)
             route_refuse(&request->route, refusal);
+    } else if (route_streams(request->route)) {
+        event_source_end_request(request->events, &request->route);
     }
 }
 
@@ -263,7 +294,7 @@ static void end_request(Responder *responder, Outlet *outlet)
     case ROUTE_DELAY:
         responder->phase = RESPONDER_DELAYING;
         if (!route->number)
-            responder_end_delay(responder, outlet);
+            responder_end_delay(responder, outlet, 0);
         return;
     case ROUTE_BYTES:
         put_head(responder, outlet,
@@ -274,6 +305,11 @@ static void end_request(Responder *responder, Outlet *outlet)
         return;
     case ROUTE_WEBSOCKET:
         responder->websocket = websocket_echo_start(&responder->request.offer, outlet);
+        return;
+    case ROUTE_EVENTS:
+    case ROUTE_CHAT:
+    case ROUTE_COMPLETION:
+        begin_stream(responder, outlet);
         return;
     }
     end_response(responder);
@@ -290,6 +326,9 @@ static void take_request(Responder *responder, Outlet *outlet, Span *input)
         case HTTP1_START:
             responder->request.has_start_line = true;
             responder->request.route = route_find(event.name, event.value);
+            if (route_streams(responder->request.route))
+                responder->request.events =
+                    event_source_new(&responder->request.route, event.value);
             break;
         case HTTP1_FIELD:
             take_field(&responder->request, event.name, event.value);

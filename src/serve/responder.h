@@ -5,11 +5,12 @@
 #pragma once
 
 #include "proto/http1.h"
+#include "serve/event_source.h"
 #include "serve/websocket_echo.h"
 
 typedef enum {
     RESPONDER_READING,
-    RESPONDER_DELAYING, /* for route.number milliseconds, until responder_end_delay */
+    RESPONDER_DELAYING, /* for responder_delay_ns, until responder_end_delay */
     RESPONDER_FILLING,  /* more of a response is to be put in a later turn */
     RESPONDER_FINISHED, /* the client sent its last request: close once all is sent */
     RESPONDER_GAVE_UP,  /* likewise, but the client may still be sending */
@@ -20,7 +21,8 @@ enum { RESPONDER_ADDEND_BYTES = 31 };
 /* The request that is being read or answered. */
 typedef struct {
     Route route;
-    uint8_t hosts; /* how many Host fields came, up to 2 */
+    EventSource *events; /* if the route streams, or did before it was refused */
+    uint8_t hosts;       /* how many Host fields came, up to 2 */
     bool has_start_line, in_body, expects_continue, has_bad_host, has_other_coding;
     bool head_is_put; /* of the response, so it is too late for another status */
     union {
@@ -51,7 +53,11 @@ bool responder_close(Responder *responder, Outlet *outlet);
  */
 void responder_take(Responder *responder, Outlet *outlet, Span *input);
 
-void responder_end_delay(Responder *responder, Outlet *outlet);
+/* While it is delaying: how long after the request it has more to put. */
+int64_t responder_delay_ns(const Responder *responder);
+
+/* Puts what is due this long after the request. A stream may then be delaying again. */
+void responder_end_delay(Responder *responder, Outlet *outlet, int64_t elapsed_ns);
 
 static inline bool responder_has_ended(const Responder *responder)
 {

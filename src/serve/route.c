@@ -2,13 +2,17 @@
 
 #include "base/memory.h"
 
-const char ROUTE_INDEX_TEXT[] = "tactus serve\n"
-                                "GET  /baseline11?a=1&b=2  the sum; a POST adds its body\n"
-                                "POST /echo                the body, unchanged\n"
-                                "GET  /delay/MS            an answer after MS milliseconds\n"
-                                "GET  /status/CODE         that status\n"
-                                "GET  /bytes/N             N bytes\n"
-                                "GET  /ws                  a WebSocket echo\n";
+const char ROUTE_INDEX_TEXT[] =
+    "tactus serve\n"
+    "GET  /baseline11?a=1&b=2  the sum; a POST adds its body\n"
+    "POST /echo                the body, unchanged\n"
+    "GET  /delay/MS            an answer after MS milliseconds\n"
+    "GET  /status/CODE         that status\n"
+    "GET  /bytes/N             N bytes\n"
+    "GET  /ws                  a WebSocket echo\n"
+    "GET  /events?gap=100ms    an event stream; also first=TIME, count=N, format=lines\n"
+    "POST /v1/chat/completions a mock model; ?ttft=200ms&itl=20ms sets its timings\n"
+    "POST /v1/completions      the same, for plain prompts\n";
 
 static const Refusal NOT_FOUND = {404, NULL, "no such path: / lists them\n"};
 static const Refusal BAD_SUM = {400, NULL,
@@ -37,6 +41,9 @@ static const Endpoint ENDPOINTS[] = {
     {"/delay/", ROUTE_DELAY, ANY, {400, NULL, "MS must be 0 to 60000\n"}, 0, ROUTE_MAX_DELAY_MS},
     {"/status/", ROUTE_STATUS, ANY, {400, NULL, "CODE must be 200 to 599\n"}, 200, 599},
     {"/bytes/", ROUTE_BYTES, ANY, {400, NULL, "N must be 0 to 4294967296\n"}, 0, ROUTE_MAX_BYTES},
+    {"/events", ROUTE_EVENTS, GET, .refusal = ALLOW("GET")},
+    {"/v1/chat/completions", ROUTE_CHAT, POST, .refusal = ALLOW("POST")},
+    {"/v1/completions", ROUTE_COMPLETION, POST, .refusal = ALLOW("POST")},
 };
 
 static unsigned method_bit(Span method)

@@ -15,6 +15,9 @@ typedef enum {
     ROUTE_STATUS,
     ROUTE_BYTES,
     ROUTE_WEBSOCKET,
+    ROUTE_EVENTS,
+    ROUTE_CHAT,
+    ROUTE_COMPLETION,
 } RouteKind;
 
 typedef struct {
@@ -39,6 +42,11 @@ static inline void route_refuse(Route *route, const Refusal *refusal)
 {
     route->kind = ROUTE_REFUSED;
     route->refusal = refusal;
+}
+
+static inline bool route_streams(Route route)
+{
+    return route.kind >= ROUTE_EVENTS;
 }
 
 /* What ROUTE_INDEX says. */

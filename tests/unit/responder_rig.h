@@ -45,7 +45,7 @@ static inline RigOutcome rig_respond(Outlet *outlet, Span requests, size_t piece
         }
         outlet_begin_turn(outlet, &link);
         if (responder.phase == RESPONDER_DELAYING)
-            responder_end_delay(&responder, outlet);
+            responder_end_delay(&responder, outlet, INT64_MAX);
         responder_take(&responder, outlet, &input);
         rig_drain(outlet, ends[1], &output);
     }
