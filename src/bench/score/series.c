@@ -30,7 +30,8 @@ static void judge_gates(Series *series)
     for (size_t run = 0; run < series->count; run++)
         series->run_gates[run] = gates_judge(series->gates, series->runs[run]);
     unsigned count = series->run_gates[0].count;
-    series->all_gates = (GateReport){memory_new(count, sizeof(GateCheck)), count};
+    series->all_gates =
+        (GateReport){.checks = memory_new(count, sizeof(GateCheck)), .count = count};
     for (unsigned gate = 0; gate < count; gate++)
         series->all_gates.checks[gate] = check_of_all_runs(series, gate);
 }
