@@ -11,7 +11,7 @@ static bool parse_floor(MeasureKind kind, const char *text, double *floor)
 {
     if (kind == MEASURE_RATE)
         return units_parse_count(text, floor);
-    if (kind == MEASURE_ERROR_RATE)
+    if (!measure_is_ratio(&(Measure){.kind = kind}))
         return units_parse_share(text, floor);
     uint64_t bytes = 0;
     int64_t time_ns = 0;
@@ -65,7 +65,7 @@ Figure compare_value_figure(const Measure *measure, double value)
         return (Figure){"-"};
     if (isinf(value))
         return (Figure){"not ok"};
-    if (measure->kind == MEASURE_ERROR_RATE)
+    if (!measure_is_ratio(measure))
         return units_share(value);
     if (measure->kind == MEASURE_SERVER_MEMORY)
         return units_size(value);

@@ -15,8 +15,8 @@ enum { MAX_WINDOWS = 10 };
 /* Stands for 0 on the logarithmic scale. */
 #define LEAST_VALUE 1e-3
 
-static const char *const KIND_NAMES[MEASURE_KIND_COUNT] = {NULL, "rate", "error_rate", "cpu",
-                                                           "memory"};
+static const char *const KIND_NAMES[MEASURE_KIND_COUNT] = {NULL,  "rate",   "error_rate",
+                                                           "cpu", "memory", "idle_lost"};
 static const Spread NO_SPREAD = {NAN, NAN};
 
 bool measure_parse(Span name, Measure *measure, Error *error)
@@ -25,7 +25,8 @@ bool measure_parse(Span name, Measure *measure, Error *error)
         if (span_equal_nocase(name, span_of(KIND_NAMES[measure->kind])))
             return true;
     return statistic_parse(name, &measure->statistic, error) ||
-           error_set(error, "%s, nor is it rate, error_rate, cpu or memory", error->text);
+           error_set(error, "%s, nor is it rate, error_rate, cpu, memory or idle_lost",
+                     error->text);
 }
 
 char *measure_name(const Measure *measure)
@@ -75,6 +76,10 @@ double measure_value_less(const Measure *measure, const Result *result, double d
     }
     case MEASURE_SERVER_CPU:
         return result->server.cpu_per_req_us;
+    case MEASURE_IDLE_LOST: {
+        const IdleFacts *idle = &result->connections.idle;
+        return idle->due ? 1 - (double)idle_counts_open(idle->counts) / (double)idle->due : NAN;
+    }
     default:
         return result->server.peak_memory_bytes;
     }
@@ -87,7 +92,7 @@ double measure_value(const Measure *measure, const Result *result)
 
 bool measure_is_ratio(const Measure *measure)
 {
-    return measure->kind != MEASURE_ERROR_RATE;
+    return measure->kind != MEASURE_ERROR_RATE && measure->kind != MEASURE_IDLE_LOST;
 }
 
 double measure_to_scale(const Measure *measure, double value)

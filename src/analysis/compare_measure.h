@@ -10,6 +10,7 @@ typedef enum {
     MEASURE_ERROR_RATE,
     MEASURE_SERVER_CPU, /* for each ok response */
     MEASURE_SERVER_MEMORY,
+    MEASURE_IDLE_LOST, /* the share of --idle connections that were not open at the end */
     MEASURE_KIND_COUNT
 } MeasureKind;
 
@@ -19,7 +20,8 @@ typedef struct {
     const char *entry;   /* NULL for the whole run; not owned */
 } Measure;
 
-/* Reads a statistic's name, or rate, error_rate, cpu or memory. It leaves `entry` alone. */
+/* Reads a statistic's name, or rate, error_rate, cpu, memory or idle_lost. It leaves `entry` alone.
+ */
 bool measure_parse(Span name, Measure *measure, Error *error);
 
 /* "p99" or "login:error_rate". A new string, for free(). */
@@ -38,8 +40,8 @@ double measure_value(const Measure *measure, const Result *result);
 double measure_value_less(const Measure *measure, const Result *result, double deviations);
 
 /*
- * Changes are judged as ratios, on a logarithmic scale, where latencies are near to symmeasure. The
- * error rate, which is often 0, is judged by its difference.
+ * Changes are judged as ratios, on a logarithmic scale, where latencies are near to symmeasure. A
+ * share, such as the error rate, is often 0 and is judged by its difference.
  */
 bool measure_is_ratio(const Measure *measure);
 double measure_to_scale(const Measure *measure, double value);
