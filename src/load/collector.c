@@ -77,6 +77,25 @@ static IdleCounts gather_idle(const Collector *collector, IdleCounts *so_far)
                         .failed = now.failed - before.failed};
 }
 
+void collector_await_ready(Collector *collector)
+{
+    Control *control = collector->control;
+    Platform *platform = control->platform;
+    const Plan *plan = collector->plan;
+    int64_t tell_ns =
+        plan->idle && !plan->ramp_up_ns ? platform->now_ns(platform) + NS_PER_S : NEVER_NS;
+    do {
+        if (platform->now_ns(platform) >= tell_ns) {
+            tell_ns = platform->now_ns(platform) + NS_PER_S;
+            IdleCounts counts = gather_idle(collector, &(IdleCounts){0});
+            FOR_EACH_OBSERVER(observer, collector)
+            if (observer->opening_idle)
+                observer->opening_idle(observer->self, counts);
+        }
+        collector_wait(collector, control->ready_count < collector->worker_count ? tell_ns : 0);
+    } while (control->ready_count < collector->worker_count && !control->stop_ns);
+}
+
 /* Gathers the next interval, which ends at `end_ns`. The last takes all that is left. */
 static void gather(Window *window, int64_t end_ns, bool is_last)
 {

@@ -23,6 +23,10 @@ typedef struct {
  */
 void collector_wait(Collector *collector, int64_t until_ns);
 
+/* Waits until every worker is ready or the run is stopped, and meanwhile tells of idle connections.
+ */
+void collector_await_ready(Collector *collector);
+
 /*
  * Follows a run that has begun until every worker has closed its ledger, and fills in the result's
  * duration, tally, timeline and CPU time.
