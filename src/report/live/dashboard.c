@@ -36,6 +36,9 @@ static void draw_head(const Dashboard *dashboard, int64_t now_ns, Canvas canvas)
 
     double share = 0, done = (double)counts_total(&dashboard->tally.counts);
     end = canvas.width;
+    if (!dashboard->started && dashboard->idle.opened)
+        end = canvas_text_before(canvas, end, 1, STYLE_PLAIN, "  %s idle connections open",
+                                 units_count((double)idle_counts_open(dashboard->idle)).text);
     if (dashboard->started && !measuring)
         end = canvas_text_before(canvas, end, 1, STYLE_PLAIN, "  measuring in %s",
                                  progress_clock(ceil((double)-elapsed_ns / 1e9)).text);

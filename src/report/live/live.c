@@ -35,6 +35,21 @@ static void show(Live *live)
         screen_show(live->screen, &live->dashboard);
 }
 
+static void on_opening_idle(void *self, IdleCounts counts)
+{
+    Live *live = self;
+    live->dashboard.idle = counts;
+    show(live);
+    if (live->lines && !line_writer_is_full(live->lines)) {
+        Buffer line = {0};
+        buffer_printf(&line, "Opening idle connections: ");
+        progress_describe_idle(&line, counts);
+        buffer_printf(&line, "\n");
+        line_writer_send(live->lines, buffer_span(&line));
+        buffer_free(&line);
+    }
+}
+
 static void on_started(void *self, const RunStart *start)
 {
     Live *live = self;
@@ -124,6 +139,7 @@ Live *live_open(const LiveSettings *settings, Error *error)
 RunObserver live_observer(Live *live)
 {
     return (RunObserver){.self = live,
+                         .opening_idle = on_opening_idle,
                          .started = on_started,
                          .interval = on_interval,
                          .window_closed = on_window_closed};
