@@ -96,6 +96,7 @@ void catalog_free(Catalog *catalog)
     free(catalog->patterns);
     free(catalog->items);
     data_free(&catalog->scope.data);
+    gaps_free(&catalog->scope.gaps);
     expect_free(&catalog->expectation);
     buffer_free(&catalog->fields);
     buffer_free(&catalog->targets);

@@ -48,6 +48,15 @@ bool credentials_go_by(Span name)
     return false;
 }
 
+bool credentials_in_field(Field field)
+{
+    /* A value that varies may come from a column or a variable with a credential's name. */
+    return credentials_go_by(field.name) || key_shape_occurs(field.value) ||
+           input_starts_with_nocase(field.value, "Bearer ") ||
+           input_starts_with_nocase(field.value, "Basic ") ||
+           (template_has_placeholder(field.value) && credentials_go_by(field.value));
+}
+
 bool credentials_is_plain_word(Span word)
 {
     return word.length <= 20 && !key_shape_occurs(word) &&

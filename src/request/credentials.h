@@ -4,12 +4,15 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "request/fields.h"
 
 #define CREDENTIALS_MASK SPAN("***")
 
 /* Whether a header, parameter, JSON member or column of this name is taken for a credential. */
 bool credentials_go_by(Span name);
+
+/* Whether a header is one, by its name or its value. It then goes only to the server it is for. */
+bool credentials_in_field(Field field);
 
 /* Whether a word that stands where a name should is too short and plain to be a stray secret. */
 bool credentials_is_plain_word(Span word);

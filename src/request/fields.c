@@ -69,3 +69,16 @@ Span fields_find(Span fields, const char *name)
             value = field.value;
     return value;
 }
+
+Span fields_parameter(Span content_type, const char *name)
+{
+    while (content_type.length) {
+        Span value = span_cut(&content_type, ';');
+        if (!span_equal_nocase(span_trim(span_cut(&value, '=')), span_of(name)))
+            continue;
+        value = span_trim(value);
+        span_take(&value, span_starts_with(value, SPAN("\"")));
+        return span_cut(&value, '"');
+    }
+    return (Span){0};
+}

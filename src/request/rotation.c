@@ -40,7 +40,7 @@ static Slot *spread(const Catalog *catalog, uint32_t divisor, size_t turn_count)
         for (uint32_t turn = 0; turn < turns; turn++)
             *next++ = (Slot){(turn + phase) / turns, item};
     }
-    if (turn_count > catalog->item_count)
+    if (turn_count > catalog->item_count || catalog->journey_count)
         qsort(slots, turn_count, sizeof *slots, by_time);
     return slots;
 }
@@ -48,6 +48,8 @@ static Slot *spread(const Catalog *catalog, uint32_t divisor, size_t turn_count)
 static uint64_t counters_of(const Catalog *catalog, const Item *item)
 {
     const Pattern *pattern = &catalog->patterns[item->pattern];
+    if (catalog->journey_count) /* a user takes one row, and leaves the sequences to each step */
+        return (uint64_t)catalog->scope.reads_data << TEMPLATE_ROW_COUNTER;
     return pattern->head.counters | pattern->body.counters |
            (item->target ? item->target->counters : 0);
 }
@@ -118,14 +120,16 @@ bool rotation_build(Rotation *rotation, Catalog *catalog, Error *error)
                          "exact: round them",
                          CATALOG_MAX_ITEMS);
     rotation->turn_count = (uint32_t)(total / divisor);
+    rotation->weight_of_a_turn = (uint32_t)divisor;
     Slot *slots = spread(catalog, (uint32_t)divisor, rotation->turn_count);
     lay_out(rotation, slots);
     free(slots);
     rotation->rows_between_skips = rows_between_skips(rotation);
     if (spec->body_random_bytes)
         fill_random_pool(catalog);
-    rotation->varies = catalog->item_count > 1 || spec->body_random_bytes ||
-                       catalog->patterns[0].head.piece_count ||
+    rotation->step_uses = memory_new(TEMPLATE_MAX_COUNTERS, sizeof *rotation->step_uses);
+    rotation->varies = catalog->item_count > 1 || catalog->journey_count ||
+                       spec->body_random_bytes || catalog->patterns[0].head.piece_count ||
                        catalog->patterns[0].body.piece_count;
     return true;
 }
@@ -134,6 +138,7 @@ void rotation_free(Rotation *rotation)
 {
     free(rotation->turns);
     free(rotation->ranks);
+    free((void *)rotation->step_uses);
 }
 
 /* Shards interleave their counts, so that together they have each number once. */
@@ -163,9 +168,9 @@ static void fill(const Catalog *catalog, const Item *item, Filling *filling, Req
 {
     const Pattern *pattern = &catalog->patterns[item->pattern];
     size_t target_bytes = item->target ? template_most_bytes(item->target) : item->target_bytes;
-    size_t body_bytes = pattern->body.piece_count ? template_most_bytes(&pattern->body) : 0;
+    size_t body_bytes = pattern->body.piece_count ? template_room(&pattern->body, filling) : 0;
     storage->length = 0;
-    char *out = buffer_reserve(storage, body_bytes + template_most_bytes(&pattern->head) +
+    char *out = buffer_reserve(storage, body_bytes + template_room(&pattern->head, filling) +
                                             target_bytes * (item->target ? 2 : 1));
     if (pattern->body.piece_count) {
         request->body = template_fill(&pattern->body, filling, out);
@@ -178,10 +183,18 @@ static void fill(const Catalog *catalog, const Item *item, Filling *filling, Req
     } else if (item->target_bytes) {
         filling->target = (Span){catalog->targets.data + item->target_at, item->target_bytes};
     }
-    if (pattern->head.piece_count)
+    if (pattern->head.piece_count) {
         request->head = template_fill(&pattern->head, filling, out);
+        out += request->head.length;
+    }
+    storage->length = (size_t)(out - storage->data);
     if (pattern->closing_varies)
         message_read_method(request);
+}
+
+const Item *rotation_item(const Rotation *rotation, uint64_t ordinal)
+{
+    return &rotation->catalog->items[rotation->turns[ordinal % rotation->turn_count].item];
 }
 
 void rotation_make(const Rotation *rotation, uint64_t ordinal, Request *request, Buffer *storage)
@@ -203,6 +216,70 @@ void rotation_make(const Rotation *rotation, uint64_t ordinal, Request *request,
     filling.random_state = random_at(catalog->spec->seed, across_shards(rotation, ordinal));
     set_counts(rotation, round, turn, &filling);
     fill(catalog, item, &filling, request, storage);
+}
+
+static unsigned journey_of(const Catalog *catalog, uint32_t item)
+{
+    unsigned journey = 0;
+    while (journey + 1 < catalog->journey_count &&
+           catalog->journeys[journey + 1].first_item <= item)
+        journey++;
+    return journey;
+}
+
+UserStart rotation_start_user(const Rotation *rotation, uint64_t ordinal)
+{
+    const Catalog *catalog = rotation->catalog;
+    Turn turn = rotation->turns[ordinal % rotation->turn_count];
+    Filling filling;
+    filling.counts[TEMPLATE_ROW_COUNTER] = 0;
+    set_counts(rotation, ordinal / rotation->turn_count, turn, &filling);
+    return (UserStart){journey_of(catalog, turn.item),
+                       (uint32_t)filling.counts[TEMPLATE_ROW_COUNTER],
+                       random_at(catalog->spec->seed, across_shards(rotation, ordinal))};
+}
+
+bool rotation_make_step(const Rotation *rotation, const Item *item, UserValues user,
+                        Request *request, Buffer *storage, Error *why)
+{
+    const Pattern *pattern = &rotation->catalog->patterns[item->pattern];
+    *request = pattern->request;
+    request->entry = item->entry;
+    storage->length = 0;
+    if (!pattern->head.piece_count && !pattern->body.piece_count)
+        return true;
+    Filling filling;
+    filling.values = user.values;
+    if (!template_accepts(&pattern->head, &filling, why) ||
+        !template_accepts(&pattern->body, &filling, why))
+        return false;
+    filling.random_state = random_next(user.random_state);
+    filling.counts[TEMPLATE_ROW_COUNTER] = user.row;
+    uint64_t sequences =
+        (pattern->head.counters | pattern->body.counters) & ~(UINT64_C(1) << TEMPLATE_ROW_COUNTER);
+    for (; sequences; sequences &= sequences - 1) {
+        int counter = __builtin_ctzll(sequences);
+        filling.counts[counter] =
+            across_shards(rotation, atomic_fetch_add_explicit(&rotation->step_uses[counter], 1,
+                                                              memory_order_relaxed));
+    }
+    fill(rotation->catalog, item, &filling, request, storage);
+    return true;
+}
+
+void rotation_share_journeys(const Rotation *rotation, uint64_t first, uint64_t count,
+                             uint64_t *by_journey)
+{
+    const Catalog *catalog = rotation->catalog;
+    if (catalog->journey_count < 2) {
+        by_journey[0] += count;
+        return;
+    }
+    for (unsigned journey = 0; journey < catalog->journey_count; journey++)
+        by_journey[journey] += count / rotation->turn_count *
+                               (catalog->journeys[journey].weight / rotation->weight_of_a_turn);
+    for (uint64_t i = 0; i < count % rotation->turn_count; i++)
+        by_journey[journey_of(catalog, rotation->turns[(first + i) % rotation->turn_count].item)]++;
 }
 
 void rotation_share(const Rotation *rotation, uint64_t first, uint64_t count, uint64_t *by_entry)

@@ -1,8 +1,11 @@
 /*
  * Which request comes when. Request number n is a pure function of n: items take turns in rounds
- * that hold each exactly as often as its weight says, evenly spread.
+ * that hold each exactly as often as its weight says, evenly spread. With journeys it is
+ * users who take turns: only a journey's first item has a weight, and stands for the whole of it.
  */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "request/catalog.h"
 
@@ -15,12 +18,14 @@ typedef struct {
     const Catalog *catalog;
     Turn *turns; /* of one round */
     uint32_t turn_count;
+    uint32_t weight_of_a_turn;
     uint32_t *ranks; /* how many earlier turns of the round use the same counter */
     uint32_t uses_per_round[TEMPLATE_MAX_COUNTERS];
     uint32_t turns_by_entry[SOURCE_MAX_ENTRIES];
     uint64_t rows_between_skips; /* or 0 for never */
     uint64_t shard_index, shard_count;
-    bool varies; /* false: every request is the first pattern's, as it stands */
+    _Atomic uint64_t *step_uses; /* with journeys: of each counter, by the steps made so far */
+    bool varies;                 /* false: every request is the first pattern's, as it stands */
 } Rotation;
 
 /* Also fills the catalog's random pool. Call rotation_free after a failure too. */
@@ -40,7 +45,7 @@ typedef struct {
     uint64_t random_state; /* the start of their own stream */
 } UserStart;
 
-/* With journeys, it is users who take turns. This is for this process's user number `ordinal`. */
+/* For this process's user number `ordinal`. */
 UserStart rotation_start_user(const Rotation *rotation, uint64_t ordinal);
 
 /*
@@ -53,3 +58,7 @@ bool rotation_make_step(const Rotation *rotation, const Item *item, UserValues u
 
 /* Adds to `by_entry` the entries of `count` requests from number `first` on. */
 void rotation_share(const Rotation *rotation, uint64_t first, uint64_t count, uint64_t *by_entry);
+
+/* Likewise for users, by their journeys. Without journeys, all are added to the first. */
+void rotation_share_journeys(const Rotation *rotation, uint64_t first, uint64_t count,
+                             uint64_t *by_journey);

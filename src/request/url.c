@@ -11,6 +11,7 @@
 #include "request/fields.h"
 #include "request/input.h"
 #include "request/shown.h"
+#include "request/template/escape.h"
 
 static const struct {
     const char *name;
@@ -96,14 +97,7 @@ void url_encode_target(Buffer *out, Span typed)
 
 void url_encode_value(Buffer *out, Span value)
 {
-    while (value.length) {
-        unsigned char byte = (unsigned char)*value.data;
-        Span next = span_take(&value, 1);
-        if (isalnum(byte) || input_is_one_of(*next.data, "-._~"))
-            buffer_append(out, next);
-        else
-            buffer_printf(out, "%%%02X", byte);
-    }
+    escape_append(out, value, ESCAPE_URL);
 }
 
 static void append_target(Buffer *out, Span typed)
@@ -276,6 +270,28 @@ void url_free(Url *url)
     free(url->userinfo);
     free(url->shown);
     *url = (Url){0};
+}
+
+static Span without_default_port(Span authority, bool tls)
+{
+    Span port = tls ? SPAN(":443") : SPAN(":80"), end = authority;
+    span_take(&end, authority.length > port.length ? authority.length - port.length : 0);
+    authority.length -= span_equal(end, port) ? port.length : 0;
+    return authority;
+}
+
+Span url_target_on(const Url *server, Span link)
+{
+    link = span_cut(&link, '#');
+    if (span_starts_with(link, SPAN("/")) && !span_starts_with(link, SPAN("//")))
+        return link;
+    const char *scheme = server->tls ? "https:" : "http:";
+    span_take(&link, input_starts_with_nocase(link, scheme) ? strlen(scheme) : 0);
+    bool is_there =
+        span_equal(span_take(&link, 2), SPAN("//")) &&
+        span_equal_nocase(without_default_port(input_take_until(&link, "/?"), server->tls),
+                          without_default_port(span_of(server->authority), server->tls));
+    return is_there ? link : (Span){0};
 }
 
 static bool check_origin(const Url *url, const Url *run, Error *error)

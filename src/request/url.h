@@ -47,6 +47,12 @@ void url_encode_target(Buffer *out, Span typed);
 void url_encode_value(Buffer *out, Span value);
 
 /*
+ * The path and query in a server's link, which is a path or a URL on the origin of `server`. It may
+ * lack its first "/", and is not encoded. Its `data` is NULL for any other link.
+ */
+Span url_target_on(const Url *server, Span link);
+
+/*
  * Appends the request target for `text`, which is a path or a URL on the origin of `run`. A URL for
  * another origin, or with other credentials, is an error.
  */

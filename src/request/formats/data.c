@@ -2,14 +2,12 @@
 
 #include <csv.h>
 #include <ctype.h>
-#include <jansson.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "request/credentials.h"
 #include "request/fields.h"
 #include "request/input.h"
-#include "request/url.h"
 
 typedef struct {
     Data *data;
@@ -231,48 +229,18 @@ Column *data_column(const Data *data, Span name, Error *error)
     return found;
 }
 
-static void append_json(Buffer *out, Span value)
-{
-    json_t *string = memory_checked(json_stringn_nocheck(value.data, value.length));
-    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
-    if (quoted)
-        buffer_append(out, (Span){quoted + 1, strlen(quoted) - 2});
-    free(quoted);
-    json_decref(string);
-}
-
-void data_append_escaped(Buffer *out, Span value, Escape escape)
-{
-    if (escape == ESCAPE_JSON) {
-        append_json(out, value);
-        return;
-    }
-    while (value.length) {
-        Span next = span_take(&value, 1);
-        unsigned char byte = (unsigned char)*next.data;
-        if (escape == ESCAPE_URL)
-            url_encode_value(out, next);
-        else if (escape == ESCAPE_XML && input_is_one_of(*next.data, "<>&'\""))
-            buffer_printf(out, "&#%d;", byte);
-        else
-            buffer_append(out, next);
-    }
-}
-
 const Cells *data_escaped(const Data *data, Column *column, Escape escape, Error *error)
 {
     Cells *cells = &column->escaped[escape];
     for (size_t row = cells->count; row < data->row_count; row++) {
         Span value = cells_at(&column->escaped[ESCAPE_NONE], row);
-        if (escape == ESCAPE_HEADER && !fields_is_one_line(value)) {
-            error_format(error,
-                         "the value of '%s' holds a line break or another control "
-                         "character, which cannot go in a header",
-                         column->name);
+        const char *objection = escape_objection(value, escape);
+        if (objection) {
+            error_format(error, "the value of '%s' %s", column->name, objection);
             input_blame(data->path, data->row_lines[row], error);
             return NULL;
         }
-        data_append_escaped(&cells->bytes, value, escape);
+        escape_append(&cells->bytes, value, escape);
         cells_end(cells);
     }
     return cells;

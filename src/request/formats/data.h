@@ -3,17 +3,9 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "request/template/escape.h"
 
 enum { DATA_MAX_COLUMNS = 1024 };
-
-typedef enum {
-    ESCAPE_NONE,
-    ESCAPE_URL, /* also a form's field */
-    ESCAPE_HEADER,
-    ESCAPE_JSON, /* inside a string */
-    ESCAPE_XML,
-    ESCAPE_COUNT
-} Escape;
 
 /* Texts laid end to end. */
 typedef struct {
@@ -46,9 +38,6 @@ Column *data_column(const Data *data, Span name, Error *error);
 
 /* A column's values for one kind of place; or NULL if one cannot go there. */
 const Cells *data_escaped(const Data *data, Column *column, Escape escape, Error *error);
-
-/* Appends one value as that kind of place needs it. */
-void data_append_escaped(Buffer *out, Span value, Escape escape);
 
 static inline Span cells_at(const Cells *cells, size_t row)
 {

@@ -13,6 +13,8 @@ static size_t kept_length(Span text, bool literal)
         return 3;
     if (*text.data != '{' || literal)
         return 0;
+    if (gaps_mark_length(text))
+        return gaps_mark_length(text);
     Span rest = {text.data + 1, text.length - 1};
     size_t inside = input_take_until(&rest, "{}").length;
     Span braced = {text.data, span_starts_with(rest, SPAN("}")) ? inside + 2 : 0};

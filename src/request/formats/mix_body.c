@@ -54,19 +54,6 @@ static BodyKind kind_of(Span content_type)
     return essence.length ? BODY_OTHER : BODY_UNTYPED;
 }
 
-static Span parameter_of(Span content_type, const char *name)
-{
-    while (content_type.length) {
-        Span value = span_cut(&content_type, ';');
-        if (!span_equal_nocase(span_trim(span_cut(&value, '=')), span_of(name)))
-            continue;
-        value = span_trim(value);
-        span_take(&value, span_starts_with(value, SPAN("\"")));
-        return span_cut(&value, '"');
-    }
-    return (Span){0};
-}
-
 static bool is_multipart(const Body *body)
 {
     return body->kind == BODY_FORM_DATA || body->kind == BODY_MULTIPART;
@@ -217,9 +204,9 @@ bool mix_read_body(MixReader *reader, MixBlock *block)
     Span type = fields_find(buffer_span(&block->draft.fields), "Content-Type");
     if (!type.data)
         type = fields_find(buffer_span(&reader->catalog->fields), "Content-Type");
-    Body body = {reader, block, kind_of(type), .charset = parameter_of(type, "charset")};
+    Body body = {reader, block, kind_of(type), .charset = fields_parameter(type, "charset")};
     if (is_multipart(&body))
-        body.boundary = parameter_of(type, "boundary");
+        body.boundary = fields_parameter(type, "boundary");
     reader->variables.in_form = body.kind == BODY_FORM;
     bool ok = true;
     for (Span line;

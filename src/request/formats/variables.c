@@ -149,7 +149,7 @@ static bool append_value(Variables *variables, Span name, unsigned depth, Buffer
                          SPAN_ARGS(name)));
     ok = ok && spend(variables, 3 * plain.length, error);
     if (ok)
-        data_append_escaped(out, buffer_span(&plain), ESCAPE_URL);
+        escape_append(out, buffer_span(&plain), ESCAPE_URL);
     buffer_free(&plain);
     return ok;
 }

@@ -2,29 +2,20 @@
 
 #include <stdlib.h>
 
-#include "base/random.h"
+#include "base/memory.h"
 #include "request/credentials.h"
+#include "request/fields.h"
 #include "request/input.h"
 #include "request/source.h"
+#include "request/template/piece.h"
 
-enum { MAX_DIGITS = 20, MAX_PLACEHOLDER_BYTES = 256 };
-
-typedef enum { PIECE_RANDOM, PIECE_SEQUENCE, PIECE_CELL, PIECE_LENGTH, PIECE_TARGET } PieceKind;
-
-typedef struct Piece {
-    PieceKind kind;
-    uint8_t width, counter;
-    size_t at, length; /* of the placeholder in the text */
-    uint64_t first;    /* the least random number, or the sequence's start */
-    uint64_t choices;  /* of random numbers; 0 is all 2^64 */
-    Column *column;
-    const Cells *cells;
-} Piece;
+enum { MAX_PLACEHOLDER_BYTES = 256 };
 
 /* Where placeholders land. */
 typedef struct {
-    Escape escape; /* ESCAPE_JSON applies only inside strings */
+    Escape escape; /* with ESCAPE_JSON, it depends on what is around each */
     bool secret;
+    size_t query_end; /* the offset at which a GraphQL query ends, or 0 */
 } Place;
 
 static bool begins_placeholder(Span text)
@@ -38,15 +29,20 @@ static bool begins_placeholder(Span text)
     return false;
 }
 
-/* The offset of the next placeholder at or after `from`, or the text's length. */
-static size_t find_placeholder(Span text, size_t from)
+/*
+ * The offset of the next placeholder at or after `from`, or the text's length. Without a scope,
+ * anything of a mark's shape counts.
+ */
+static size_t find_placeholder(Span text, size_t from, const Scope *scope)
 {
     for (; from < text.length; from++) {
         const char *brace = memchr(text.data + from, '{', text.length - from);
         if (!brace)
             break;
         from = (size_t)(brace - text.data);
-        if (begins_placeholder((Span){brace, text.length - from}))
+        Span rest = {brace, text.length - from};
+        if (begins_placeholder(rest) ||
+            (scope ? gaps_find(&scope->gaps, rest) != NULL : gaps_mark_length(rest) > 0))
             return from;
     }
     return text.length;
@@ -54,14 +50,15 @@ static size_t find_placeholder(Span text, size_t from)
 
 bool template_has_placeholder(Span text)
 {
-    return find_placeholder(text, 0) < text.length;
+    return find_placeholder(text, 0, NULL) < text.length;
 }
 
 bool template_is_one_placeholder(Span text)
 {
     Span after = text;
     span_cut(&after, '}');
-    return begins_placeholder(text) && !after.length;
+    return begins_placeholder(text) ? !after.length
+                                    : text.length && gaps_mark_length(text) == text.length;
 }
 
 static bool parse_number(Span digits, uint64_t *value)
@@ -103,6 +100,14 @@ static bool parse_cell(Span name, const Scope *scope, Piece *piece, Error *error
 static bool parse_piece(Span text, size_t at, const Scope *scope, Piece *piece, Error *error)
 {
     span_take(&text, at);
+    const Gap *gap = gaps_find(&scope->gaps, text);
+    if (gap) {
+        *piece = (Piece){.kind = gap->is_dynamic ? PIECE_DYNAMIC : PIECE_VARIABLE,
+                         .at = at,
+                         .length = gaps_mark_length(text),
+                         .gap = gap};
+        return true;
+    }
     Span line = span_take(&text, MAX_PLACEHOLDER_BYTES);
     line = span_cut(&line, '\n');
     Span after = line, typed = span_cut(&after, '}');
@@ -122,7 +127,8 @@ bool template_check(Span text, const Scope *scope, size_t *line, Error *error)
     if (scope->literal)
         return true;
     Piece piece = {0};
-    for (size_t at = 0; (at = find_placeholder(text, at)) < text.length; at += piece.length) {
+    for (size_t at = 0; (at = find_placeholder(text, at, scope)) < text.length;
+         at += piece.length) {
         if (parse_piece(text, at, scope, &piece, error))
             continue;
         for (size_t i = 0; i < at; i++)
@@ -136,7 +142,12 @@ static void add_piece(Template *template, Piece piece)
 {
     template->pieces = input_grow(template->pieces, template->piece_count, sizeof piece);
     template->pieces[template->piece_count++] = piece;
-    template->most_filled_bytes += piece.cells ? piece.cells->longest_bytes : MAX_DIGITS;
+    template->most_filled_bytes += piece.cells ? piece.cells->longest_bytes
+                                   : piece.kind == PIECE_DYNAMIC
+                                       ? escape_most_bytes(dynamic_most_bytes(&piece.gap->dynamic))
+                                       : MAX_DIGITS;
+    if (piece.kind == PIECE_VARIABLE)
+        template->variables |= UINT64_C(1) << piece.gap->variable;
     if (piece.kind == PIECE_SEQUENCE || piece.kind == PIECE_CELL)
         template->counters |= UINT64_C(1) << piece.counter;
 }
@@ -155,24 +166,45 @@ static bool bind_sequence(Piece *piece, Scope *scope, Error *error)
     return true;
 }
 
-static bool bind_cell(Piece *piece, Place place, const Scope *scope, Error *error)
+static bool bind_cell(Piece *piece, Place place, Scope *scope, Error *error)
 {
+    /* The rows are the user's own, so one may hold any part of a document. */
+    if (place.escape == ESCAPE_JSON_VALUE)
+        place.escape = ESCAPE_NONE;
+    scope->reads_data = true;
     piece->counter = TEMPLATE_ROW_COUNTER;
     piece->column->shapes_load |= !place.secret && !credentials_go_by(span_of(piece->column->name));
     piece->cells = data_escaped(&scope->data, piece->column, place.escape, error);
     return piece->cells != NULL;
 }
 
-/* Whether JSON is inside a string after `text`, given whether it was before. */
-static bool ends_in_string(Span text, bool in_string)
+/* Where a walk through JSON is. The last two are about the GraphQL query in one of its strings. */
+typedef struct {
+    bool in_string;
+    bool in_inner_string, after_inner_backslash;
+} Quoting;
+
+static void follow_quotes(Quoting *quoting, Span text)
 {
     for (size_t i = 0; i < text.length; i++) {
-        if (text.data[i] == '"')
-            in_string = !in_string;
-        else if (in_string && text.data[i] == '\\')
-            i++;
+        bool is_escaped = quoting->in_string && text.data[i] == '\\' && i + 1 < text.length;
+        char byte = text.data[i += is_escaped];
+        if (byte == '"' && !is_escaped)
+            *quoting = (Quoting){.in_string = !quoting->in_string};
+        else if (quoting->after_inner_backslash)
+            quoting->after_inner_backslash = false;
+        else if (byte == '"')
+            quoting->in_inner_string = !quoting->in_inner_string;
+        else
+            quoting->after_inner_backslash = quoting->in_inner_string && byte == '\\';
     }
-    return in_string;
+}
+
+static Escape escape_in_json(Quoting quoting, bool in_query)
+{
+    if (in_query)
+        return quoting.in_inner_string ? ESCAPE_GRAPHQL_STRING : ESCAPE_GRAPHQL_WORD;
+    return quoting.in_string ? ESCAPE_JSON : ESCAPE_JSON_VALUE;
 }
 
 /* Whether a JSON value begins after `before`, which ends outside any string. */
@@ -194,13 +226,15 @@ static Span name_at_end(Span before)
     return before;
 }
 
-static bool compile(Template *template, size_t from, Place place, Scope *scope, Error *error)
+/* Compiles the placeholders between two offsets of the text. */
+static bool compile(Template *template, size_t from, size_t to, Place place, Scope *scope,
+                    Error *error)
 {
     if (scope->literal)
         return true;
-    Span text = buffer_span(&template->text);
-    bool in_string = false;
-    for (size_t at; (at = find_placeholder(text, from)) < text.length;) {
+    Span text = {template->text.data, to};
+    Quoting quoting = {0};
+    for (size_t at, start = from; (at = find_placeholder(text, from, scope)) < text.length;) {
         Piece piece;
         if (!parse_piece(text, at, scope, &piece, error))
             return false;
@@ -208,11 +242,16 @@ static bool compile(Template *template, size_t from, Place place, Scope *scope, 
         Span before = {text.data + from, at - from};
         here.secret |= credentials_go_by(name_at_end(before));
         if (place.escape == ESCAPE_JSON) {
-            in_string = ends_in_string(before, in_string);
-            here.escape = in_string ? ESCAPE_JSON : ESCAPE_NONE;
-            if (piece.kind == PIECE_RANDOM && !in_string && precedes_json_value(before))
-                piece.width = 1; /* a JSON number may not have leading zeros */
+            follow_quotes(&quoting, before);
+            here.escape = escape_in_json(quoting, at < place.query_end);
+            if (piece.kind == PIECE_RANDOM && (here.escape == ESCAPE_GRAPHQL_WORD ||
+                                               (!quoting.in_string && precedes_json_value(before))))
+                piece.width = 1; /* a number may not have leading zeros */
+        } else if (place.escape == ESCAPE_TARGET && (at > start || piece.kind != PIECE_VARIABLE)) {
+            here.escape = ESCAPE_URL;
         }
+        piece.escape = here.escape;
+        piece.server = scope->server;
         if ((piece.kind == PIECE_SEQUENCE && !bind_sequence(&piece, scope, error)) ||
             (piece.kind == PIECE_CELL && !bind_cell(&piece, here, scope, error)))
             return false;
@@ -227,25 +266,43 @@ static bool compile(Template *template, size_t from, Place place, Scope *scope, 
 static bool add(Template *template, Span text, Place place, Scope *scope, Error *error)
 {
     buffer_append(&template->text, text);
-    return compile(template, template->text.length - text.length, place, scope, error);
+    size_t end = template->text.length;
+    return compile(template, end - text.length, end, place, scope, error);
 }
 
 bool template_add_target(Template *template, Span text, Scope *scope, Error *error)
 {
-    return add(template, text, (Place){.escape = ESCAPE_URL}, scope, error);
+    return add(template, text, (Place){.escape = ESCAPE_TARGET}, scope, error);
 }
 
 bool template_add_field(Template *template, Span name, Span text, Scope *scope, Error *error)
 {
-    return add(template, text, (Place){ESCAPE_HEADER, credentials_go_by(name)}, scope, error);
+    return add(template, text, (Place){ESCAPE_HEADER, .secret = credentials_go_by(name)}, scope,
+               error);
+}
+
+bool template_add_text(Template *template, Span text, Scope *scope, Error *error)
+{
+    return add(template, text, (Place){.escape = ESCAPE_NONE}, scope, error);
+}
+
+bool template_add_base64(Template *template, Span text, Scope *scope, Error *error)
+{
+    size_t before_bytes = template_most_bytes(template);
+    add_piece(template, (Piece){.kind = PIECE_BASE64_START, .at = template->text.length});
+    bool ok = add(template, text, (Place){ESCAPE_NONE, .secret = true}, scope, error);
+    add_piece(template, (Piece){.kind = PIECE_BASE64_END, .at = template->text.length});
+    /* The encoded text is first written after the plain one. */
+    template->most_filled_bytes += 2 * (template_most_bytes(template) - before_bytes);
+    return ok;
 }
 
 static Escape escape_for_body(Span body, Span content_type)
 {
     char *type = span_copy(content_type);
     Span start = span_trim(body);
-    bool looks_like_json =
-        start.length && input_is_one_of(*start.data, "{[") && !begins_placeholder(start);
+    bool looks_like_json = start.length && input_is_one_of(*start.data, "{[") &&
+                           !begins_placeholder(start) && !gaps_mark_length(start);
     Escape escape = strcasestr(type, "json") || looks_like_json ? ESCAPE_JSON
                     : strcasestr(type, "x-www-form-urlencoded") ? ESCAPE_URL
                     : strcasestr(type, "xml")                   ? ESCAPE_XML
@@ -254,10 +311,49 @@ static Escape escape_for_body(Span body, Span content_type)
     return escape;
 }
 
+/* The offset of the first `needle` between two offsets of the text, or else the second offset. */
+static size_t find_between(const Template *template, size_t from, size_t to, Span needle)
+{
+    const char *found = memmem(template->text.data + from, to - from, needle.data, needle.length);
+    return found ? (size_t)(found - template->text.data) : to;
+}
+
+/* A part has a head, and content of the type that its head gives. */
+static bool compile_part(Template *template, size_t from, size_t to, Scope *scope, Error *error)
+{
+    size_t middle = find_between(template, from, to, SPAN("\r\n\r\n"));
+    Span head = {template->text.data + from, middle - from};
+    Span content = {template->text.data + middle, to - middle};
+    Place place = {.secret = credentials_go_by(name_at_end(head))};
+    span_cut(&head, '\n');
+    Span type = fields_find(head, "Content-Type");
+    place.escape = type.length ? escape_for_body(content, type) : ESCAPE_NONE;
+    return compile(template, from, middle,
+                   (Place){.escape = middle < to ? ESCAPE_PART_HEAD : ESCAPE_NONE}, scope, error) &&
+           compile(template, middle, to, place, scope, error);
+}
+
 bool template_compile_body(Template *template, Span content_type, Scope *scope, Error *error)
 {
-    Place place = {.escape = escape_for_body(buffer_span(&template->text), content_type)};
-    return compile(template, 0, place, scope, error);
+    size_t end = template->text.length;
+    Span boundary = fields_parameter(content_type, "boundary");
+    if (!boundary.length || !input_starts_with_nocase(content_type, "multipart/")) {
+        Place place = {.escape = escape_for_body(buffer_span(&template->text), content_type)};
+        return compile(template, 0, end, place, scope, error);
+    }
+    template->boundary = memory_printf("--%.*s", SPAN_ARGS(boundary));
+    for (size_t from = 0, to; from < end; from = to) {
+        to = find_between(template, from + 1, end, span_of(template->boundary));
+        if (!compile_part(template, from, to, scope, error))
+            return false;
+    }
+    return true;
+}
+
+bool template_compile_graphql(Template *template, size_t query_bytes, Scope *scope, Error *error)
+{
+    Place place = {ESCAPE_JSON, .query_end = query_bytes};
+    return compile(template, 0, template->text.length, place, scope, error);
 }
 
 void template_add_length_gap(Template *template)
@@ -270,61 +366,23 @@ void template_add_target_gap(Template *template)
     add_piece(template, (Piece){.kind = PIECE_TARGET, .at = template->text.length});
 }
 
-static char *put_number(char *out, uint64_t number, size_t least_digits)
+void template_outline(const Template *template, char mark, Buffer *out)
 {
-    size_t digits = 1;
-    for (uint64_t bound = 10; digits < MAX_DIGITS && number >= bound; bound *= 10)
-        digits++;
-    digits = digits < least_digits ? least_digits : digits;
-    for (size_t i = digits; i--; number /= 10)
-        out[i] = (char)('0' + number % 10);
-    return out + digits;
-}
-
-static char *put_span(char *out, Span bytes)
-{
-    return mempcpy(out, bytes.data, bytes.length);
-}
-
-static char *put_piece(char *out, const Piece *piece, Filling *filling)
-{
-    switch (piece->kind) {
-    case PIECE_RANDOM: {
-        uint64_t bits = random_next(&filling->random_state);
-        uint64_t pick = piece->choices ? random_below(bits, piece->choices) : bits;
-        return put_number(out, piece->first + pick, piece->width);
-    }
-    case PIECE_SEQUENCE:
-        return put_number(out, piece->first + filling->counts[piece->counter], piece->width);
-    case PIECE_CELL:
-        return put_span(out, cells_at(piece->cells, filling->counts[TEMPLATE_ROW_COUNTER]));
-    case PIECE_LENGTH:
-        return put_number(out, filling->body_bytes, 1);
-    case PIECE_TARGET:
-        return put_span(out, filling->target);
-    }
-    return out;
-}
-
-Span template_fill(const Template *template, Filling *filling, char *out)
-{
-    const char *text = template->text.data;
-    char *end = out;
-    size_t from = 0;
-    for (size_t i = 0; i < template->piece_count; i++) {
+    Span rest = buffer_span(&template->text);
+    for (size_t i = 0, from = 0; i < template->piece_count; i++) {
         const Piece *piece = &template->pieces[i];
-        end = put_span(end, (Span){text + from, piece->at - from});
-        end = put_piece(end, piece, filling);
+        buffer_append(out, span_take(&rest, piece->at - from));
+        buffer_append(out, (Span){&mark, 1});
+        span_take(&rest, piece->length);
         from = piece->at + piece->length;
     }
-    if (from < template->text.length)
-        end = put_span(end, (Span){text + from, template->text.length - from});
-    return (Span){out, (size_t)(end - out)};
+    buffer_append(out, rest);
 }
 
 void template_free(Template *template)
 {
     buffer_free(&template->text);
     free(template->pieces);
+    free(template->boundary);
     *template = (Template){0};
 }

@@ -1,8 +1,12 @@
-/* Text with {RAND:min:max}, {SEQ:start} and {CSV:column} in it, compiled once and filled in often.
+/*
+ * Text with placeholders in it, compiled once and filled in often. They are {RAND:min:max},
+ * {SEQ:start} and {CSV:column} and, in a .http file, each {{name}} that it has declared as a gap.
  */
 #pragma once
 
 #include "request/formats/data.h"
+#include "request/template/gaps.h"
+#include "request/url.h"
 
 /*
  * A counter goes up by one for each request that uses it. The first picks the row of data; each
@@ -15,7 +19,10 @@ typedef struct {
     Data data; /* all zeros without --data */
     uint64_t sequence_starts[TEMPLATE_MAX_COUNTERS];
     unsigned sequence_count;
-    bool literal; /* nothing is a placeholder */
+    Gaps gaps;         /* of the .http file that is being read */
+    const Url *server; /* of the request that is being compiled */
+    bool reads_data;   /* some template has a column in it */
+    bool literal;      /* nothing is a placeholder */
 } Scope;
 
 /* All zeros is an empty template. */
@@ -25,6 +32,8 @@ typedef struct {
     size_t piece_count;
     size_t most_filled_bytes; /* the most that the pieces can add to the text, any target aside */
     uint64_t counters;        /* a bit for each that it uses */
+    uint64_t variables;       /* a bit for each of a user's variables that it uses */
+    char *boundary;           /* of a multipart body, which no variable may hold; or NULL */
 } Template;
 
 /* What one request puts in. */
@@ -32,6 +41,7 @@ typedef struct {
     uint64_t random_state;
     size_t body_bytes;
     Span target;
+    const Span *values; /* a user's variables, by number; `data` is NULL in one that is not set */
     uint64_t counts[TEMPLATE_MAX_COUNTERS]; /* only those in use are set */
 } Filling;
 
@@ -39,6 +49,7 @@ typedef struct {
  * one. */
 bool template_check(Span text, const Scope *scope, size_t *line, Error *error);
 
+/* These two take any {{name}} for a placeholder, as it is once a file's variables are replaced. */
 bool template_has_placeholder(Span text);
 bool template_is_one_placeholder(Span text);
 
@@ -46,15 +57,36 @@ bool template_is_one_placeholder(Span text);
 bool template_add_target(Template *template, Span text, Scope *scope, Error *error);
 bool template_add_field(Template *template, Span name, Span text, Scope *scope, Error *error);
 
+/* Likewise, for text that is compared and not sent: nothing is escaped. */
+bool template_add_text(Template *template, Span text, Scope *scope, Error *error);
+
+/* Likewise, for text that is sent in base64 once it is filled in. */
+bool template_add_base64(Template *template, Span text, Scope *scope, Error *error);
+
 /* Compiles the whole text as a body. */
 bool template_compile_body(Template *template, Span content_type, Scope *scope, Error *error);
+
+/* Likewise, as JSON whose first `query_bytes` end with the string that holds a GraphQL query. */
+bool template_compile_graphql(Template *template, size_t query_bytes, Scope *scope, Error *error);
 
 /* Each of these appends a gap for that member of the filling. */
 void template_add_length_gap(Template *template);
 void template_add_target_gap(Template *template);
 
-/* Writes at most template_most_bytes plus the filling's target. */
+/*
+ * Whether each of the user's variables that it uses is set, and can go where it is used. A template
+ * with `variables` must pass this before it is filled. `why` never shows a value.
+ */
+bool template_accepts(const Template *template, const Filling *filling, Error *why);
+
+/* template_most_bytes, and the most that the user's variables add. */
+size_t template_room(const Template *template, const Filling *filling);
+
+/* Writes at most template_room plus the filling's target. */
 Span template_fill(const Template *template, Filling *filling, char *out);
+
+/* Appends the text with one `mark` in place of each placeholder. */
+void template_outline(const Template *template, char mark, Buffer *out);
 
 void template_free(Template *template);
 
