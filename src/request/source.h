@@ -35,6 +35,8 @@ typedef struct {
     const char *raw_files;   /* joined by commas */
     const char *script_file;
     Strings script_arguments;
+    const char *llm_model, *prompts_file;
+    uint64_t prompt_tokens, max_tokens;
     const char *grpc_method; /* "pkg.Service/Method" */
     Strings protos, protosets, import_paths;
     int64_t timeout_ns; /* of a request, which a gRPC call tells the server */
@@ -62,6 +64,7 @@ typedef struct {
     unsigned journey_count;         /* 0 without --journey */
     const char *const *journey_names; /* printable */
     bool has_users;                   /* requests come from user.h, not from feed_next */
+    bool is_llm;                      /* each response must be a model's streamed answer */
     bool follows;                     /* reply_redirect wants calling */
     uint64_t typical_bytes;           /* of a request, to choose the number of threads */
     uint32_t batch;    /* above 1: the script makes pipelines this long; known after feed_new */
