@@ -77,8 +77,13 @@ typedef struct {
     bool binary;       /* WebSocket: the message is not UTF-8 text */
 } SourceTraits;
 
-/* The first request and what came of its response: masked, cut, and not yet printable. */
-typedef struct {
+/* A request and what came of its response: masked, cut, and not yet printable. */
+typedef struct Transcript {
+    const struct Transcript *next; /* the next hop or step, or NULL */
+    const char *step;              /* its name, in a journey; or NULL */
+    unsigned hop;                  /* how many redirects led to it */
+    uint64_t left_out;             /* how many later exchanges were past the limit */
+    Buffer captures;               /* a printable line for each */
     Buffer request_head, request_body;
     Buffer response_head, response_body, response_trailers;
     bool has_status_line; /* the head is as it came, blank line and all; else it is only fields */
