@@ -54,13 +54,6 @@ static bool add_fields(Template *head, Span fields, Catalog *catalog, Error *err
     return ok;
 }
 
-/* Many servers answer 411 to these without a length. */
-static bool anticipates_body(Span method)
-{
-    return span_equal(method, SPAN("POST")) || span_equal(method, SPAN("PUT")) ||
-           span_equal(method, SPAN("PATCH"));
-}
-
 static bool add_chunked_framing(Pattern *pattern, Span fields, Error *error)
 {
     Span coding = fields_find(fields, "Transfer-Encoding");
@@ -76,7 +69,7 @@ static bool add_chunked_framing(Pattern *pattern, Span fields, Error *error)
 static bool add_framing(Pattern *pattern, const Draft *draft, Span fields, const SourceSpec *spec,
                         Error *error)
 {
-    bool has_body = draft->has_body || anticipates_body(draft->method);
+    bool has_body = draft->has_body || message_anticipates_body(draft->method);
     if (fields_find(fields, "Transfer-Encoding").data || (spec->chunked && has_body))
         return add_chunked_framing(pattern, fields, error);
     Span typed = fields_find(fields, "Content-Length");

@@ -28,6 +28,12 @@ void message_read_method(Request *request)
     request->closes = says_close || !persists;
 }
 
+bool message_anticipates_body(Span method)
+{
+    return span_equal(method, SPAN("POST")) || span_equal(method, SPAN("PUT")) ||
+           span_equal(method, SPAN("PATCH"));
+}
+
 bool message_take(Span *rest, Request *request, bool *chunked, Error *error)
 {
     Http1Scanner scanner = {.scans_requests = true};

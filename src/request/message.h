@@ -7,6 +7,9 @@
 /* Sets `is_head`, `is_connect`, `idempotent` and `closes` from the head. */
 void message_read_method(Request *request);
 
+/* Whether many servers answer 411 to this method without a length. */
+bool message_anticipates_body(Span method);
+
 /*
  * Takes one well-formed request from the front of `*rest`. A chunked body keeps its framing, and
  * sets `*chunked`.

@@ -13,6 +13,14 @@ typedef struct {
     size_t count;
 } Strings;
 
+/* What to replay, and which part of it the run takes. NULL or 0 is "not given". */
+typedef struct {
+    const char *file, *methods, *host;
+    double speed; /* required */
+    int64_t warmup_ns, duration_ns;
+    uint64_t requests;
+} ReplaySpec;
+
 /* The user's words, as typed. NULL or 0 is "not given". It must outlive the source. */
 typedef struct {
     const Url *url;
@@ -33,6 +41,7 @@ typedef struct {
     Strings variables;       /* "NAME=VALUE" */
     const char *environment; /* a name in the editors' environment files */
     const char *raw_files;   /* joined by commas */
+    ReplaySpec replay;
     const char *script_file;
     Strings script_arguments;
     const char *llm_model, *prompts_file;
@@ -51,6 +60,7 @@ typedef struct {
     uint32_t shard_index, shard_count; /* a count of 0 is 1 */
     bool paced, http2, websocket;      /* so that what cannot work is refused before the run */
     bool ws_binary;                    /* send the message as binary, even if it is text */
+    const char *ws_init, *ws_match;    /* TEXT, @FILE or @@TEXT; TEXT */
     bool keep_transcript;              /* for --debug */
 } SourceSpec;
 
@@ -67,14 +77,16 @@ typedef struct {
     bool is_llm;                      /* each response must be a model's streamed answer */
     bool follows;                     /* reply_redirect wants calling */
     uint64_t typical_bytes;           /* of a request, to choose the number of threads */
-    uint32_t batch;    /* above 1: the script makes pipelines this long; known after feed_new */
-    bool reads_fields; /* reply_field wants calling; like the next two, known after feed_new */
-    bool reads_body;   /* reply_body wants calling */
-    bool delays;       /* feed_delay_ns wants calling */
-    bool scripted;     /* a script runs for each request or response */
-    Span fields;       /* the header lines that every request gets, each with its CRLF */
-    Span upgrade_head; /* WebSocket: the opening GET, with the user's fields only */
-    bool binary;       /* WebSocket: the message is not UTF-8 text */
+    uint32_t batch;        /* above 1: the script makes pipelines this long; known after feed_new */
+    bool reads_fields;     /* reply_field wants calling; like the next two, known after feed_new */
+    bool reads_body;       /* reply_body wants calling */
+    bool delays;           /* feed_delay_ns wants calling */
+    bool scripted;         /* a script runs for each request or response */
+    Span fields;           /* the header lines that every request gets, each with its CRLF */
+    struct Replay *replay; /* NULL without --replay; see replay/replay.h */
+    Span ws_init;          /* WebSocket: each connection's first message; `data` is NULL for none */
+    Span upgrade_head;     /* WebSocket: the opening GET, with the user's fields only */
+    bool binary;           /* WebSocket: the message is not UTF-8 text */
 } SourceTraits;
 
 /* A request and what came of its response: masked, cut, and not yet printable. */
