@@ -53,7 +53,8 @@ typedef struct {
     unsigned journey_count;
     const Url *origins[SOURCE_MAX_ORIGINS]; /* the run's URL, then the others, which are owned */
     unsigned origin_count;
-    Buffer random_pool; /* with --body-random, each body is a window on it */
+    struct Schema *schemas; /* with gRPC calls: one for each origin; files fill only the first */
+    Buffer random_pool;     /* with --body-random, each body is a window on it */
 } Catalog;
 
 /* A request as a user wrote it. */
