@@ -1,7 +1,9 @@
 #include "net/aead.h"
 
+#include <openssl/core_names.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/kdf.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -89,14 +91,13 @@ static void ipsec_seal(Aead *aead, const uint8_t *nonce, Span associated, const 
     aead->gcm->finish(aead->key, &state, out, AEAD_TAG_BYTES);
 }
 
-static bool ipsec_open(Aead *aead, const uint8_t *nonce, Span associated, uint8_t *text,
-                       size_t length)
+static bool ipsec_open(Aead *aead, const uint8_t *nonce, Span associated, Span text, uint8_t *out)
 {
     struct gcm_context_data state;
     uint8_t tag[AEAD_TAG_BYTES];
-    aead->gcm->open(aead->key, &state, text, text, length, nonce, bytes_of(associated),
-                    associated.length, tag, sizeof tag);
-    return CRYPTO_memcmp(tag, text + length, sizeof tag) == 0;
+    aead->gcm->open(aead->key, &state, out, bytes_of(text), text.length, nonce,
+                    bytes_of(associated), associated.length, tag, sizeof tag);
+    return CRYPTO_memcmp(tag, text.data + text.length, sizeof tag) == 0;
 }
 
 #endif
@@ -126,13 +127,13 @@ static void evp_seal(Aead *aead, const uint8_t *nonce, Span associated, const Sp
     must(EVP_CIPHER_CTX_ctrl(aead->evp, EVP_CTRL_AEAD_GET_TAG, AEAD_TAG_BYTES, out));
 }
 
-static bool evp_open(Aead *aead, const uint8_t *nonce, Span associated, uint8_t *text,
-                     size_t length)
+static bool evp_open(Aead *aead, const uint8_t *nonce, Span associated, Span text, uint8_t *out)
 {
     evp_begin(aead, nonce, associated, false);
-    must(EVP_CipherUpdate(aead->evp, text, &(int){0}, text, (int)length));
-    must(EVP_CIPHER_CTX_ctrl(aead->evp, EVP_CTRL_AEAD_SET_TAG, AEAD_TAG_BYTES, text + length));
-    return EVP_CipherFinal_ex(aead->evp, text + length, &(int){0}) == 1;
+    must(EVP_CipherUpdate(aead->evp, out, &(int){0}, bytes_of(text), (int)text.length));
+    must(EVP_CIPHER_CTX_ctrl(aead->evp, EVP_CTRL_AEAD_SET_TAG, AEAD_TAG_BYTES,
+                             (char *)text.data + text.length));
+    return EVP_CipherFinal_ex(aead->evp, out + text.length, &(int){0}) == 1;
 }
 
 bool aead_is_available(AeadLibrary library)
@@ -185,11 +186,29 @@ void aead_seal(Aead *aead, const uint8_t *nonce, Span associated, const Span *pi
     evp_seal(aead, nonce, associated, pieces, count, out);
 }
 
-bool aead_open(Aead *aead, const uint8_t *nonce, Span associated, uint8_t *text, size_t length)
+bool aead_open(Aead *aead, const uint8_t *nonce, Span associated, Span text, uint8_t *out)
 {
 #ifdef TACTUS_HAVE_IPSEC_MB
     if (aead->key)
-        return ipsec_open(aead, nonce, associated, text, length);
+        return ipsec_open(aead, nonce, associated, text, out);
 #endif
-    return evp_open(aead, nonce, associated, text, length);
+    return evp_open(aead, nonce, associated, text, out);
+}
+
+void aead_expand_label(Span secret, const char *label, uint8_t *out, size_t length)
+{
+    OSSL_PARAM settings[] = {
+        OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_MODE, "EXPAND_ONLY", 0),
+        OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST,
+                                         secret.length == 32 ? "SHA256" : "SHA384", 0),
+        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_KEY, (char *)secret.data, secret.length),
+        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_PREFIX, "tls13 ", 6),
+        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_LABEL, (char *)label, strlen(label)),
+        OSSL_PARAM_END};
+    EVP_KDF *kdf = memory_checked(EVP_KDF_fetch(NULL, OSSL_KDF_NAME_TLS1_3_KDF, NULL));
+    EVP_KDF_CTX *context = memory_checked(EVP_KDF_CTX_new(kdf));
+    if (EVP_KDF_derive(context, out, length, settings) != 1)
+        abort(); /* the handshake has just used the same function */
+    EVP_KDF_CTX_free(context);
+    EVP_KDF_free(kdf);
 }

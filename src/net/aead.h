@@ -23,5 +23,12 @@ void aead_free(Aead *aead);
 void aead_seal(Aead *aead, const uint8_t *nonce, Span associated, const Span *pieces, size_t count,
                uint8_t *out);
 
-/* Decrypts `length` bytes in place. False, and they are not to be used, unless the tag follows. */
-bool aead_open(Aead *aead, const uint8_t *nonce, Span associated, uint8_t *text, size_t length);
+/* Decrypts `text` to `out`, where it may lie. False, and `out` is void, unless its tag follows it.
+ */
+bool aead_open(Aead *aead, const uint8_t *nonce, Span associated, Span text, uint8_t *out);
+
+/*
+ * TLS 1.3's HKDF-Expand-Label with an empty context (RFC 8446, 7.1), which makes keys of a secret.
+ * The secret has 32 bytes for AES-128, and 48 for AES-256.
+ */
+void aead_expand_label(Span secret, const char *label, uint8_t *out, size_t length);

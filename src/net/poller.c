@@ -7,8 +7,6 @@
 
 #include "net/clock.h"
 
-static const uint32_t SOCKET_EVENTS = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET;
-
 static bool control(Poller *poller, int operation, int fd, uint32_t events, void *owner)
 {
     struct epoll_event event = {events, {.ptr = owner}};
@@ -17,6 +15,7 @@ static bool control(Poller *poller, int operation, int fd, uint32_t events, void
 
 bool poller_open(Poller *poller, Error *error)
 {
+    poller->ignores_room = false;
     poller->fd = epoll_create1(EPOLL_CLOEXEC);
     poller->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     /* Trying the wait once here means that later only a signal can make it fail. */
@@ -41,14 +40,19 @@ void poller_close(Poller *poller)
     poller->fd = poller->wake_fd = -1;
 }
 
+static uint32_t socket_events(const Poller *poller)
+{
+    return EPOLLIN | EPOLLRDHUP | EPOLLET | (poller->ignores_room ? 0 : EPOLLOUT);
+}
+
 bool poller_watch(Poller *poller, int fd, void *owner)
 {
-    return control(poller, EPOLL_CTL_ADD, fd, SOCKET_EVENTS, owner);
+    return control(poller, EPOLL_CTL_ADD, fd, socket_events(poller), owner);
 }
 
 void poller_repeat(Poller *poller, int fd, void *owner)
 {
-    control(poller, EPOLL_CTL_MOD, fd, SOCKET_EVENTS, owner);
+    control(poller, EPOLL_CTL_MOD, fd, socket_events(poller), owner);
 }
 
 void poller_wake(Poller *poller)

@@ -12,6 +12,7 @@ enum { POLLER_BATCH = 256 };
 typedef struct {
     int fd;
     int wake_fd;
+    bool ignores_room;    /* the owner may set it: sockets that turn writable are not reported */
     bool was_interrupted; /* the last wait ended by a signal, or by the process being stopped */
     struct epoll_event events[POLLER_BATCH];
 } Poller;

@@ -1,8 +1,6 @@
 #include "net/record.h"
 
 #include <endian.h>
-#include <openssl/core_names.h>
-#include <openssl/kdf.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
@@ -18,25 +16,6 @@ enum {
     TICKET_MAX_BYTES = 13 + 255 + 0xffff + 0xfffe,
 };
 
-/* HKDF-Expand-Label with an empty context (section 7.1). */
-static void expand_label(Span secret, const char *label, uint8_t *out, size_t length)
-{
-    OSSL_PARAM settings[] = {
-        OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_MODE, "EXPAND_ONLY", 0),
-        OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST,
-                                         secret.length == 32 ? "SHA256" : "SHA384", 0),
-        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_KEY, (char *)secret.data, secret.length),
-        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_PREFIX, "tls13 ", 6),
-        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_LABEL, (char *)label, strlen(label)),
-        OSSL_PARAM_END};
-    EVP_KDF *kdf = memory_checked(EVP_KDF_fetch(NULL, OSSL_KDF_NAME_TLS1_3_KDF, NULL));
-    EVP_KDF_CTX *context = memory_checked(EVP_KDF_CTX_new(kdf));
-    if (EVP_KDF_derive(context, out, length, settings) != 1)
-        abort(); /* the handshake has just used the same function */
-    EVP_KDF_CTX_free(context);
-    EVP_KDF_free(kdf);
-}
-
 static Span secret_of(const RecordLayer *layer, const RecordKeys *keys)
 {
     return (Span){(const char *)keys->secret, layer->secret_bytes};
@@ -46,8 +25,8 @@ static void derive_keys(const RecordLayer *layer, RecordKeys *keys)
 {
     uint8_t key[32];
     size_t key_bytes = layer->secret_bytes == 32 ? 16 : 32;
-    expand_label(secret_of(layer, keys), "key", key, key_bytes);
-    expand_label(secret_of(layer, keys), "iv", keys->iv, sizeof keys->iv);
+    aead_expand_label(secret_of(layer, keys), "key", key, key_bytes);
+    aead_expand_label(secret_of(layer, keys), "iv", keys->iv, sizeof keys->iv);
     aead_free(keys->aead);
     keys->aead = aead_new(layer->library, (Span){(const char *)key, key_bytes});
     explicit_bzero(key, sizeof key);
@@ -56,7 +35,7 @@ static void derive_keys(const RecordLayer *layer, RecordKeys *keys)
 static void update_keys(const RecordLayer *layer, RecordKeys *keys)
 {
     uint8_t next[RECORD_SECRET_MAX_BYTES];
-    expand_label(secret_of(layer, keys), "traffic upd", next, layer->secret_bytes);
+    aead_expand_label(secret_of(layer, keys), "traffic upd", next, layer->secret_bytes);
     memcpy(keys->secret, next, layer->secret_bytes);
     explicit_bzero(next, sizeof next);
     derive_keys(layer, keys);
@@ -225,7 +204,8 @@ RecordResult record_open(RecordLayer *layer, char *record)
 
     uint8_t nonce[AEAD_NONCE_BYTES], *text = (uint8_t *)record + RECORD_HEADER_BYTES;
     take_nonce(&layer->in, nonce);
-    if (!aead_open(layer->in.aead, nonce, (Span){record, RECORD_HEADER_BYTES}, text, length))
+    if (!aead_open(layer->in.aead, nonce, (Span){record, RECORD_HEADER_BYTES},
+                   (Span){(const char *)text, length}, text))
         return refuse(SSL_AD_BAD_RECORD_MAC);
     if (length > RECORD_PLAIN_MAX_BYTES + 1)
         return refuse(SSL_AD_RECORD_OVERFLOW);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -13,6 +14,8 @@
 
 /* For pollers, timers and the files that a run opens after it has made its reservation. */
 enum { SPARE_DESCRIPTORS = 16 };
+
+enum { DATAGRAM_BUFFER_BYTES = 64 << 20 };
 
 static bool turn_on(int fd, int level, int option)
 {
@@ -44,6 +47,13 @@ static void keep_stamps_on(void)
     turn_on(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), SOL_SOCKET, SO_TIMESTAMPNS);
 }
 
+static void ask_for_stamps(int fd)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, keep_stamps_on);
+    turn_on(fd, SOL_SOCKET, SO_TIMESTAMPNS);
+}
+
 /* The port is chosen at connect, when the kernel knows the peer and so can share ports. */
 static bool bind_source(int fd, const Address *source)
 {
@@ -66,15 +76,31 @@ int socket_connect(const Address *to, const Address *source)
     if (fd < 0)
         return -1;
     if (to->any.sa_family != AF_UNIX) { /* Unix streams have no stamps */
-        static pthread_once_t once = PTHREAD_ONCE_INIT;
-        pthread_once(&once, keep_stamps_on);
-        turn_on(fd, SOL_SOCKET, SO_TIMESTAMPNS);
+        ask_for_stamps(fd);
         if (address_is_loopback(to))
             simplify_congestion_control(fd);
     }
     if ((source && !bind_source(fd, source)) ||
         (connect(fd, &to->any, to->length) != 0 && errno != EINPROGRESS))
         return close_keeping_errno(fd);
+    return fd;
+}
+
+int socket_connect_datagrams(const Address *to, const Address *source)
+{
+    int fd = socket(to->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    ask_for_stamps(fd);
+    turn_on(fd, SOL_SOCKET, SO_RXQ_OVFL);
+    turn_on(fd, SOL_UDP, UDP_GRO);
+    /* This is a limit and takes no memory. The kernel cuts it to net.core.rmem_max. */
+    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){DATAGRAM_BUFFER_BYTES}, sizeof(int));
+    if ((source && !bind_source(fd, source)) || connect(fd, &to->any, to->length) != 0) {
+        if (errno == EAGAIN) /* UDP's way to say that no port is free */
+            errno = EADDRNOTAVAIL;
+        return close_keeping_errno(fd);
+    }
     return fd;
 }
 

@@ -9,6 +9,9 @@
  */
 int socket_connect(const Address *to, const Address *source);
 
+/* A UDP socket that hears only from `to`, with stamps, coalesced reads and a large buffer. */
+int socket_connect_datagrams(const Address *to, const Address *source);
+
 /* The errno that ended an attempt to connect, or 0. */
 int socket_error(int fd);
 

@@ -6,26 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "net/clock.h"
+#include "net/kernel_call.h"
 #include "net/poller.h"
 #include "net/socket.h"
-
-/*
- * In a program with threads, libc's socket calls are cancellation points, which cost two atomic
- * operations each. The address sanitizer checks buffers only in libc's.
- */
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-#define KERNEL(call, ...) call(__VA_ARGS__)
-#else
-#define KERNEL(call, ...) syscall(SYS_##call, __VA_ARGS__)
-#endif
+#include "net/udp.h"
 
 /* More than two clock readings in a row differ by, unless the wall clock has been stepped. */
 enum { CLOCK_STEP_NS = 2 * NS_PER_US };
@@ -35,6 +23,7 @@ typedef struct {
     int64_t
         unix_offset_ns; /* the kernel stamps with the wall clock, and we keep the monotonic one */
     Poller poller;
+    Udp *udp; /* NULL unless the sockets are for datagrams */
     int *listeners;
     size_t listener_count;
     TransportEvent events[POLLER_BATCH];
@@ -78,7 +67,8 @@ static void wake(Transport *transport)
 static int connect_socket(Transport *transport, const Address *to, const Address *source,
                           void *owner)
 {
-    int fd = socket_connect(to, source);
+    Udp *udp = sockets_of(transport)->udp;
+    int fd = udp ? udp_connect(udp, to, source) : socket_connect(to, source);
     if (fd < 0 || poller_watch(&sockets_of(transport)->poller, fd, owner))
         return fd;
     int number = errno;
@@ -166,6 +156,7 @@ static void free_sockets(Transport *transport)
     for (size_t i = 0; i < sockets->listener_count; i++)
         close(sockets->listeners[i]);
     free(sockets->listeners);
+    udp_free(sockets->udp);
     poller_close(&sockets->poller);
     free(sockets);
 }
@@ -235,5 +226,37 @@ Transport *socket_transport_open_server(Error *error)
     transport->adopt = adopt;
     transport->shut_down = shut_down;
     transport->shares_sockets = true;
+    return transport;
+}
+
+static ssize_t send_train(Transport *transport, int fd, Train train)
+{
+    return udp_send(sockets_of(transport)->udp, fd, train);
+}
+
+static Trains receive_trains(Transport *transport, int fd)
+{
+    Sockets *sockets = sockets_of(transport);
+    return udp_receive(sockets->udp, fd, sockets->unix_offset_ns);
+}
+
+static PacketCounts count_datagrams(Transport *transport)
+{
+    return udp_counts(sockets_of(transport)->udp);
+}
+
+Transport *socket_transport_open_datagrams(Error *error)
+{
+    Transport *transport = socket_transport_open(error);
+    if (!transport)
+        return NULL;
+    Sockets *sockets = sockets_of(transport);
+    sockets->udp = udp_new();
+    sockets->poller.ignores_room = true; /* a UDP socket turns writable anew after every send */
+    transport->send = NULL;
+    transport->receive = NULL;
+    transport->send_train = send_train;
+    transport->receive_trains = receive_trains;
+    transport->count_packets = count_datagrams;
     return transport;
 }

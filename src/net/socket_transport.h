@@ -11,6 +11,9 @@ Transport *socket_transport_open(Error *error);
 /* Likewise, with the calls for a server, and without the stamps that it has no use for. */
 Transport *socket_transport_open_server(Error *error);
 
+/* Likewise for UDP, with `send_train` and `receive_trains`. */
+Transport *socket_transport_open_datagrams(Error *error);
+
 /* Room for the control message that carries a read's stamp. */
 typedef struct {
     _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(struct timespec))];

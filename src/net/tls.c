@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "net/aead.h"
+#include "net/quic_offer.h"
 #include "net/tls_context.h"
 #include "net/tls_identity.h"
 #include "net/tls_session.h"
@@ -215,18 +216,42 @@ static bool choose_client_records(TlsContext *context, const TlsClientSettings *
     return choose_records(context, records, error);
 }
 
+/* Whom to ask for, what to offer, whom to trust and what to show. */
+static bool set_client(TlsContext *context, const TlsClientSettings *settings, Error *error)
+{
+    return set_host(context, settings->host, error) && set_offer(context, settings, error) &&
+           set_trust(context->ssl, settings, error) &&
+           ((!settings->cert_file && !settings->key_file) ||
+            tls_identity_load(context->ssl, settings->cert_file, settings->key_file, error));
+}
+
+static bool set_up_for_tcp(TlsContext *context, const TlsClientSettings *settings, Error *error)
+{
+    if (settings->resume)
+        context->tickets = tls_tickets_collect(context->ssl);
+    else
+        SSL_CTX_set_options(context->ssl, SSL_OP_NO_TICKET);
+    return choose_client_records(context, settings, error) && set_client(context, settings, error);
+}
+
+/* GnuTLS makes QUIC's handshakes, but OpenSSL reads the settings, so that they mean the same. */
+static bool set_up_for_quic(TlsContext *context, TlsClientSettings settings, Error *error)
+{
+    if (settings.version == TLS_VERSION_1_2)
+        return error_set(error, "--tls-version 1.2 cannot be used with --http3, which has TLS 1.3");
+    if (settings.records == TLS_RECORDS_LIBSSL)
+        return error_set(error, "--tls-records libssl cannot be used with --http3: use evp");
+    settings.version = TLS_VERSION_1_3;
+    if (choose_records(context, settings.records, error) && set_client(context, &settings, error))
+        context->quic = quic_offer_new(context, &settings, error);
+    return context->quic != NULL;
+}
+
 TlsContext *tls_client_new(const TlsClientSettings *settings, Error *error)
 {
     TlsContext *context = context_new(true, settings->alpn);
-    if (settings->resume)
-        context->tickets = tls_tickets_new(context->ssl);
-    else
-        SSL_CTX_set_options(context->ssl, SSL_OP_NO_TICKET);
-    if (choose_client_records(context, settings, error) &&
-        set_host(context, settings->host, error) && set_offer(context, settings, error) &&
-        set_trust(context->ssl, settings, error) &&
-        ((!settings->cert_file && !settings->key_file) ||
-         tls_identity_load(context->ssl, settings->cert_file, settings->key_file, error)))
+    if (strcmp(settings->alpn, "h3") == 0 ? set_up_for_quic(context, *settings, error)
+                                          : set_up_for_tcp(context, settings, error))
         return context;
     tls_free(context);
     return NULL;
@@ -270,6 +295,7 @@ void tls_free(TlsContext *context)
     SSL_CTX_free(context->ssl);
     BIO_meth_free(context->transport);
     tls_tickets_free(context->tickets);
+    quic_offer_free(context->quic);
     buffer_free(&context->cipher_offer);
     free(context->server_name);
     free(context->alpn);

@@ -22,7 +22,7 @@ typedef enum { TLS_VERSION_ANY, TLS_VERSION_1_2, TLS_VERSION_1_3 } TlsVersion;
 typedef struct {
     const char
         *host; /* verified, and sent as SNI unless it is an IP address; no brackets or port */
-    const char *alpn; /* the one protocol to offer: "http/1.1" or "h2" */
+    const char *alpn; /* the one protocol to offer: "http/1.1", "h2", or over QUIC "h3" */
     bool insecure;
     const char *ca_file;
     const char *cert_file, *key_file; /* the key may be in the certificate's file */
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     char version[16]; /* "TLSv1.3"; empty when there was no handshake */
     char cipher[64];
-    char records[16];                            /* "ipsec-mb", "evp" or "libssl" */
+    char records[16];                            /* "ipsec-mb", "evp", "libssl" or "gnutls" */
     char alpn[16];                               /* empty when the peer chose none */
     char subject[128], issuer[128], expires[32]; /* of the peer's certificate */
     bool resumed;                                /* this handshake or any later one */

@@ -15,6 +15,7 @@ struct TlsContext {
     char *server_name; /* for SNI, or NULL */
     Buffer cipher_offer;
     struct TlsTickets *tickets; /* NULL unless a client resumes */
+    struct QuicOffer *quic;     /* NULL unless it is for QUIC */
 };
 
 /* Why OpenSSL's latest call on this thread failed. Clears its errors. */

@@ -92,14 +92,10 @@ static void fail_on_alert(TlsSession *session, TlsThread *thread, int alert)
 {
     bool lacks_http2 =
         alert == SSL_AD_NO_APPLICATION_PROTOCOL && !strcmp(session->context->alpn, "h2");
-    const char *words = SSL_alert_desc_string_long(alert);
-    if (alert == SSL_AD_CERTIFICATE_REQUIRED)
-        words = "certificate required";
-    else if (alert == SSL_AD_NO_APPLICATION_PROTOCOL)
-        words = lacks_http2 ? "no application protocol"
-                            : "no application protocol: it may speak only HTTP/2";
     session->failure = lacks_http2 ? CAUSE_NOT_HTTP2 : CAUSE_TLS_ALERT;
-    error_format(&thread->detail, "%d, %s", alert, words);
+    bool may_need_http2 = alert == SSL_AD_NO_APPLICATION_PROTOCOL && !lacks_http2;
+    error_format(&thread->detail, "%d, %s%s", alert, tls_facts_alert(alert),
+                 may_need_http2 ? ": it may speak only HTTP/2" : "");
 }
 
 static void refuse_record(TlsSession *session, TlsThread *thread, uint8_t alert)
