@@ -67,11 +67,12 @@ struct ClientContext {
     uint32_t depth;     /* the most requests in flight on one connection */
     bool want_fields;   /* of the final response, without pseudo-fields */
     bool want_body;
-    Span upgrade_head;       /* WebSocket: the GET that opens it, with the user's fields only */
-    bool binary;             /* WebSocket: messages are binary, not text */
-    Error detail;            /* a protocol that gives a cause may say more here */
-    uint64_t stray_messages; /* counted by the protocol: they answered no request */
-    void *shared;            /* the protocol's own, for the thread */
+    Span upgrade_head;          /* WebSocket: the GET that opens it, with the user's fields only */
+    bool binary;                /* WebSocket: messages are binary, not text */
+    struct WebsocketTalk *talk; /* WebSocket: optional; see websocket_talk.h */
+    Error detail;               /* a protocol that gives a cause may say more here */
+    uint64_t stray_messages;    /* counted by the protocol: they answered no request */
+    void *shared;               /* the protocol's own, for the thread */
 };
 
 /* A cause other than CAUSE_NONE ends the connection, and the engine fails or resends its requests.
