@@ -84,9 +84,9 @@ typedef struct {
     bool scripted;         /* a script runs for each request or response */
     Span fields;           /* the header lines that every request gets, each with its CRLF */
     struct Replay *replay; /* NULL without --replay; see replay/replay.h */
-    Span ws_init;          /* WebSocket: each connection's first message; `data` is NULL for none */
-    Span upgrade_head;     /* WebSocket: the opening GET, with the user's fields only */
-    bool binary;           /* WebSocket: the message is not UTF-8 text */
+    struct WebsocketTalk *talk; /* with --ws-init or --ws-match; see proto/websocket_talk.h */
+    Span upgrade_head;          /* WebSocket: the opening GET, with the user's fields only */
+    bool binary;                /* WebSocket: the message is not UTF-8 text */
 } SourceTraits;
 
 /* A request and what came of its response: masked, cut, and not yet printable. */
