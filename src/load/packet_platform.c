@@ -1,16 +1,28 @@
 #include "load/packet_platform.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "xdp/engine.h"
+
+typedef struct {
+    Transport *transport;
+    void (*work)(void *);
+    void *argument;
+    void *handle; /* the system's */
+    atomic_bool is_joined;
+} Thread;
 
 typedef struct {
     Platform platform; /* the system's, but for the calls below */
     const Destination *destination;
     AddressList addresses;
     XdpEngine *engine;
+    Thread *threads; /* each uses the transport that was opened in its turn */
+    uint32_t opened_count, started_count;
 } PacketPlatform;
 
 static PacketPlatform *own_of(Platform *platform)
@@ -62,13 +74,46 @@ static uint32_t reserve_sockets(Platform *platform, uint32_t least, uint32_t mos
 {
     PacketPlatform *own = own_of(platform);
     XdpSpec spec = spec_of(own->destination, &own->addresses, threads);
+    own->threads = memory_new(threads, sizeof(Thread));
     own->engine = xdp_engine_open(&spec, error);
     return own->engine ? (uint32_t)max_u64(least, most) : 0;
 }
 
 static Transport *open_transport(Platform *platform, __attribute__((unused)) Error *error)
 {
-    return xdp_engine_transport(own_of(platform)->engine);
+    PacketPlatform *own = own_of(platform);
+    return own->threads[own->opened_count++].transport = xdp_engine_transport(own->engine);
+}
+
+/*
+ * No kernel answers for a thread's connections once its work is done. The server would send again
+ * and again, and those frames would fill the room that the threads still at work share with it.
+ */
+static void work_and_stay(void *argument)
+{
+    Thread *thread = argument;
+    thread->work(thread->argument);
+    while (!thread->is_joined)
+        thread->transport->wait(thread->transport, NS_PER_S);
+}
+
+static void *start_thread(Platform *platform, const Plan *plan, void (*work)(void *),
+                          void *argument, Error *error)
+{
+    PacketPlatform *own = own_of(platform);
+    Thread *thread = &own->threads[own->started_count++];
+    thread->work = work;
+    thread->argument = argument;
+    thread->handle = SYSTEM_PLATFORM.start_thread(platform, plan, work_and_stay, thread, error);
+    return thread->handle ? thread : NULL;
+}
+
+static void join_thread(Platform *platform, void *handle)
+{
+    Thread *thread = handle;
+    thread->is_joined = true;
+    thread->transport->wake(thread->transport);
+    SYSTEM_PLATFORM.join_thread(platform, thread->handle);
 }
 
 Platform *packet_platform_new(const Destination *destination)
@@ -80,12 +125,16 @@ Platform *packet_platform_new(const Destination *destination)
     own->platform.describe = describe;
     own->platform.reserve_sockets = reserve_sockets;
     own->platform.open_transport = open_transport;
+    own->platform.start_thread = start_thread;
+    own->platform.join_thread = join_thread;
     return &own->platform;
 }
 
 void packet_platform_free(Platform *platform)
 {
-    if (platform)
-        xdp_engine_close(own_of(platform)->engine);
+    if (!platform)
+        return;
+    xdp_engine_close(own_of(platform)->engine);
+    free(own_of(platform)->threads);
     free(platform);
 }

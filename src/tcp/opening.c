@@ -141,7 +141,8 @@ static bool choose_port(TcpStack *stack, TcpFlow *flow)
     uint16_t *cursor = &stack->port_cursors[hash % TCP_PORT_CURSORS];
     for (uint32_t tries = 0; tries < port_count; tries++) {
         *cursor = *cursor + 1u < port_count ? (uint16_t)(*cursor + 1) : 0;
-        uint32_t offset = (hash / TCP_PORT_CURSORS + *cursor) % port_count;
+        uint32_t offset =
+            (hash / TCP_PORT_CURSORS + stack->config.port_shift + *cursor) % port_count;
         flow->local_port = (uint16_t)(stack->config.first_port + offset);
         const TcpConnection *user = tcp_table_find(&stack->table, flow);
         if (!user || user->holder == HOLDER_TIME_WAIT)
@@ -178,6 +179,7 @@ int tcp_connect(TcpStack *stack, const Address *to, const Address *source, MacAd
     TcpConnection *connection = begin(stack, &flow, next_hop);
     if (!connection)
         return fail(ENOBUFS);
+    stack->counters.pressing++;
     connection->state = STATE_SYN_SENT;
     connection->holder = HOLDER_CALLER;
     connection->owner = owner;

@@ -197,9 +197,13 @@ void tcp_receiver_take(TcpStack *stack, TcpConnection *connection, const TcpSegm
 
     bool is_plain = segment->sequence == next && connection->receive_next == end && !had_gap;
     traffic->answer_by_ns = connection->fin_received ? NEVER_NS : stack->now_ns + DELAYED_ACK_NS;
-    if (is_plain && may_delay(connection, segment))
+    if (is_plain && may_delay(connection, segment)) {
         traffic->receiver.is_delaying = true;
-    else if (!is_ahead || !tcp_output_acknowledgement(stack, connection))
+        stack->counters.patient++;
+        return;
+    }
+    stack->counters.pressing++;
+    if (!is_ahead || !tcp_output_acknowledgement(stack, connection))
         tcp_receiver_acknowledge(stack, connection);
 }
 

@@ -57,6 +57,7 @@ typedef struct {
     const Address *sources;
     size_t source_count;
     uint16_t first_port, last_port; /* both included; 1,024 to 65,535 */
+    uint16_t port_shift;            /* makes stacks with one secret begin at different ports */
 
     uint32_t connection_limit; /* 16,777,216, in any state; past it a SYN is ignored */
     uint32_t backlog_limit;    /* 65,536 that are half open or wait for tcp_accept; likewise */
@@ -72,6 +73,8 @@ typedef struct {
     uint64_t retransmissions; /* segments sent again, with SYNs and FINs */
     uint64_t timeouts;        /* times that the retransmission timer ran out */
     uint64_t out_of_order;    /* segments that came ahead of a gap */
+    uint64_t patient;         /* segments of data whose acknowledgement could wait */
+    uint64_t pressing;        /* other segments of data, and connects: the peer may wait for us */
     uint64_t resets_in;       /* those that were believed */
     uint64_t resets_out;
     uint64_t malformed;  /* frames that were not whole, valid TCP for our MAC address */

@@ -90,6 +90,18 @@ static bool choose_interface(const XdpSpec *spec, Interface *interface, Error *e
                      LEAST_MTU_BYTES, name, interface->mtu_bytes);
 }
 
+/* The file begins "monotonic SECONDS NANOSECONDS". A kernel without time namespaces has none. */
+static int64_t clock_offset_ns(void)
+{
+    Buffer content = {0};
+    file_read("/proc/self/timens_offsets", KERNEL_FILE_LIMIT_BYTES, &content, &(Error){0});
+    char *rest = (char *)buffer_text(&content);
+    int64_t seconds = strtoll(rest + strcspn(rest, " "), &rest, 10);
+    int64_t offset_ns = seconds * NS_PER_S + strtoll(rest, NULL, 10);
+    buffer_free(&content);
+    return offset_ns;
+}
+
 static bool make_plans(const XdpSpec *spec, Interface *interface, FilterSpec *filter, Error *error)
 {
     assert(spec->address_count && spec->threads);
@@ -97,8 +109,10 @@ static bool make_plans(const XdpSpec *spec, Interface *interface, FilterSpec *fi
         return false;
     if (!is_privileged())
         return error_set(error, NEEDS_PRIVILEGE);
-    *filter = (FilterSpec){
-        .threads = spec->threads, .queue_count = interface->queue_count, .listens = spec->listens};
+    *filter = (FilterSpec){.threads = spec->threads,
+                           .queue_count = interface->queue_count,
+                           .listens = spec->listens,
+                           .clock_offset_ns = clock_offset_ns()};
     return spec->listens || ports_share(spec->threads, &filter->ports, error);
 }
 

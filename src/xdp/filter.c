@@ -95,10 +95,11 @@ static void store(Program *program, int size, Register base, int offset, Registe
     emit(program, BPF_STX | BPF_MEM | size, base, from, offset, 0);
 }
 
-static void load_map(Program *program, Register to, int map)
+/* `kind` is 0 for a plain number, or BPF_PSEUDO_MAP_FD. */
+static void load_wide(Program *program, Register to, int kind, int64_t value)
 {
-    emit(program, BPF_LD | BPF_IMM | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, map);
-    emit(program, 0, 0, 0, 0, 0); /* the upper half of its 64 bits */
+    emit(program, BPF_LD | BPF_IMM | BPF_DW, to, (Register)kind, 0, (int)value);
+    emit(program, 0, 0, 0, 0, (int)(value >> 32));
 }
 
 static void call(Program *program, int helper)
@@ -190,7 +191,7 @@ static void parse_headers(Program *program)
 
 static void accept_if_known(Program *program, const Filter *filter)
 {
-    load_map(program, R1, filter->flows);
+    load_wide(program, R1, BPF_PSEUDO_MAP_FD, filter->flows);
     combine(program, BPF_MOV, R2, STACK);
     compute(program, BPF_ADD, R2, FLOW);
     call(program, BPF_FUNC_map_lookup_elem);
@@ -231,7 +232,8 @@ static void choose_as_listener(Program *program, const Filter *filter)
 static void stamp_and_redirect(Program *program, const Filter *filter)
 {
     call(program, BPF_FUNC_ktime_get_ns);
-    combine(program, BPF_MOV, NOW, R0);
+    load_wide(program, NOW, 0, filter->spec.clock_offset_ns);
+    combine(program, BPF_ADD, NOW, R0);
     combine(program, BPF_MOV, R1, CONTEXT);
     compute(program, BPF_MOV, R2, -FILTER_STAMP_BYTES);
     call(program, BPF_FUNC_xdp_adjust_head);
@@ -240,7 +242,7 @@ static void stamp_and_redirect(Program *program, const Filter *filter)
     require_bytes(program, FILTER_STAMP_BYTES, DROP);
     store(program, BPF_DW, AT, 0, NOW);
 
-    load_map(program, R1, filter->sockets);
+    load_wide(program, R1, BPF_PSEUDO_MAP_FD, filter->sockets);
     load(program, BPF_W, R2, CONTEXT, offsetof(struct xdp_md, rx_queue_index));
     compute(program, BPF_MUL, R2, (int)filter->spec.threads);
     combine(program, BPF_ADD, R2, THREAD);

@@ -18,6 +18,8 @@ typedef struct {
      */
     bool listens;
     PortShares ports;
+
+    int64_t clock_offset_ns; /* our monotonic clock less the kernel's, in a time namespace */
 } FilterSpec;
 
 typedef struct {

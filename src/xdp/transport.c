@@ -7,7 +7,9 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "net/clock.h"
+#include "xdp/moderation.h"
 #include "xdp/outbox.h"
 #include "xdp/paths.h"
 
@@ -30,6 +32,8 @@ typedef struct {
     TcpStack *stack;
     Paths paths;
     Outbox outbox;
+    Moderation moderation;
+    bool slept_in_vain;     /* no frame has come since the latest sleep began */
     int64_t read_ns;        /* the latest time that our caller was told */
     int64_t looked_ns;      /* when the stack was last given the frames and the time */
     struct pollfd *watched; /* each queue, and then the eventfd */
@@ -59,6 +63,8 @@ static int64_t look(Packets *packets)
     int64_t oldest_ns = rings_receive(packets->spec.rings, packets->stack);
     packets->looked_ns = clock_now_ns();
     tcp_advance(packets->stack, packets->looked_ns);
+    moderation_review(&packets->moderation, tcp_counters(packets->stack), packets->looked_ns);
+    packets->slept_in_vain &= oldest_ns == NEVER_NS;
     return oldest_ns;
 }
 
@@ -81,8 +87,14 @@ static void sleep_until(Packets *packets, int64_t until_ns)
         return;
     /* The kernel lets a timer run over by up to 0.5% of its length, so it is set a little short. */
     struct timespec timeout = clock_to_timespec(sleep_ns - sleep_ns / 128);
-    uint32_t queues = packets->spec.interface->queue_count;
-    if (ppoll(packets->watched, queues + 1, &timeout, NULL) > 0 && packets->watched[queues].revents)
+    uint32_t queues = packets->spec.interface->queue_count, skipped = 0;
+    if (packets->moderation.wait_ns && !packets->slept_in_vain) {
+        timeout = clock_to_timespec(min_ns(sleep_ns, packets->moderation.wait_ns));
+        skipped = queues;
+    }
+    packets->slept_in_vain = true;
+    if (ppoll(packets->watched + skipped, queues + 1 - skipped, &timeout, NULL) > 0 &&
+        packets->watched[queues].revents)
         eventfd_read(packets->spec.wake_fd, &(eventfd_t){0});
 }
 
@@ -165,6 +177,11 @@ static bool was_reordered(UNUSED Transport *transport, UNUSED int socket)
 static bool is_acknowledged(Transport *transport, int socket)
 {
     return tcp_is_acknowledged(stack_of(transport), socket);
+}
+
+static void moderate(Transport *transport, uint32_t responses)
+{
+    packets_of(transport)->moderation.most_responses = responses;
 }
 
 static void close_socket(Transport *transport, int socket)
@@ -269,6 +286,8 @@ static TcpStack *new_stack(const PacketTransportSpec *spec)
         config.first_port = (uint16_t)(ports->first + spec->thread * ports->each);
         config.last_port = (uint16_t)(config.first_port + ports->each - 1);
     }
+    /* The server of a run that was killed still holds its ports, so we begin somewhere else. */
+    config.port_shift = (uint16_t)random_at((uint64_t)clock_now_ns(), 0);
     return tcp_stack_new(&config, clock_now_ns());
 }
 
@@ -288,6 +307,7 @@ Transport *packet_transport_new(const PacketTransportSpec *spec)
                                        .error = pending_error,
                                        .was_reordered = was_reordered,
                                        .is_acknowledged = is_acknowledged,
+                                       .moderate = moderate,
                                        .close = close_socket,
                                        .count_packets = count_packets,
                                        .free = free_packets,

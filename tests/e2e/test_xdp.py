@@ -308,6 +308,15 @@ def test_nothing_is_left_behind(lab, ending):
     assert_all_ok(site.run("-c2", "-n10", site.url), 10)
 
 
+@needs_root
+def test_runs_begin_at_different_ports(lab):
+    """The server may still hold those of a run that was killed, and clearing one takes 10 ms."""
+    site = lab()
+    for _ in range(3):
+        site.run("-c1", "-n1", site.url)
+    assert len({row[2] for row in site.log()}) > 1
+
+
 # Honest figures.
 
 @needs_root
@@ -330,13 +339,15 @@ def stop(process):
 
 
 @needs_root
-def test_a_response_is_timed_when_it_came_and_not_when_it_was_read(cleanup):
+@pytest.mark.parametrize("clock_offset_s", [0, 1000, -5])
+def test_a_response_is_timed_when_it_came_and_not_when_it_was_read(cleanup, clock_offset_s):
     network = cleanup.enter_context(Network())
     with network.server.entered():
         listener = cleanup.enter_context(socket.create_server(("", 80)))
     began = time.monotonic()
     load = cleanup.enter_context(start(*XDP, "--format", "json", "-c1", "-n1", "http://10.77.0.2/",
-                                       prefix=network.client.prefix))
+                                       prefix=(*network.client.prefix, "unshare", "--time",
+                                               f"--monotonic={clock_offset_s}")))
     with listener.accept()[0] as connection:
         connection.recv(4096)
         stop(load)
@@ -390,6 +401,26 @@ def test_packets_that_our_rings_drop_are_blamed_on_the_generator(cleanup):
     verdict = result["verdict"]
     assert (verdict["status"], verdict["limit"]) == ("not_measured", "generator")
     assert "had no room for" in verdict["message"]
+
+
+@needs_root
+@pytest.mark.threaded
+def test_a_thread_that_has_finished_goes_on_answering_for_its_connections(cleanup):
+    network = cleanup.enter_context(Network())
+    with network.server.entered():
+        listener = cleanup.enter_context(socket.create_server(("", 80)))
+    load = cleanup.enter_context(start(*XDP, "--format", "json", "-t2", "-c2", "-n2", "-T120s",
+                                       "http://10.77.0.2/", prefix=network.client.prefix))
+    first, last = (cleanup.enter_context(listener.accept()[0]) for _ in range(2))
+    for connection in first, last:
+        connection.recv(4096)
+    first.sendall(response())
+    time.sleep(1)  # longer than a finished thread listens for stray responses
+    first.shutdown(socket.SHUT_WR)
+    wait_until(lambda: network.server.command_output("ss", "-Htn", "state", "fin-wait-2"),
+               "the FIN to be acknowledged")
+    last.sendall(response())
+    assert_all_ok(parse_result(load.wait().stdout), 2)
 
 
 @needs_root
