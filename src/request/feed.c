@@ -3,6 +3,12 @@
 #include "base/memory.h"
 #include "request/state.h"
 
+static void note_expectation(Feed *feed, const Expectation *expectation)
+{
+    feed->judges_more |= expect_checks_body(expectation) || expectation->lookups.count;
+    feed->keeps_fields |= expectation->lookups.reads_fields;
+}
+
 Feed *feed_new(Source *source, const AddressList *addresses, Error *error)
 {
     Feed *feed = memory_new(1, sizeof *feed);
@@ -10,7 +16,10 @@ Feed *feed_new(Source *source, const AddressList *addresses, Error *error)
     source->feeds = feed;
     if (!source->rotation.varies)
         feed->fixed = &source->catalog.patterns[0].request;
-    if (source->catalog.spec->keep_transcript && !feed->older && !source->transcript.shown.answered)
+    note_expectation(feed, &source->catalog.expectation);
+    for (size_t i = 0; i < source->catalog.pattern_count; i++)
+        note_expectation(feed, &source->catalog.patterns[i].expectation);
+    if (source->catalog.spec->keep_transcript && !feed->older && !source->transcript.count)
         feed->transcript = &source->transcript;
     return !source->script_input.spec || feed_start_script(feed, addresses, error) ? feed : NULL;
 }
@@ -19,6 +28,8 @@ void feed_free(Feed *feed)
 {
     script_free(feed->script);
     free(feed->batch);
+    buffer_free(&feed->draft);
+    findings_free_scratch(&feed->findings_scratch);
     free(feed);
 }
 
@@ -33,13 +44,25 @@ bool feed_next(Feed *feed, Request *request, Buffer *storage)
         if (!feed_next_from_script(feed, request, storage))
             return false;
     } else {
-        uint64_t ordinal =
-            atomic_fetch_add_explicit(&source->next_ordinal, 1, memory_order_relaxed);
-        rotation_make(&source->rotation, ordinal, request, storage);
+        rotation_make(&source->rotation, feed_take_ordinal(feed), request, storage);
     }
     if (feed->transcript)
-        transcript_add_request(feed->transcript, &source->catalog, request);
+        transcript_add_request(feed->transcript, &source->catalog, request, 0);
     return true;
+}
+
+void feed_adopt_draft(Feed *feed, Request *request, Buffer *storage)
+{
+    Buffer draft = feed->draft;
+    size_t head_bytes = draft.length;
+    if ((uintptr_t)request->body.data - (uintptr_t)storage->data < storage->capacity) {
+        buffer_append(&draft, request->body);
+        request->body.data = draft.data + head_bytes;
+    }
+    request->head = (Span){draft.data, head_bytes};
+    request->head_is_constant = false;
+    feed->draft = *storage;
+    *storage = draft;
 }
 
 void feed_share_unsent(Feed *feed, uint64_t count, uint64_t *by_entry)

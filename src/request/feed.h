@@ -50,11 +50,12 @@ int64_t feed_script_ns(const Feed *feed);
  */
 typedef struct {
     uint64_t body_bytes;
-    uint64_t mismatch_at;         /* 1 + the offset of the first wrong byte, or 0 */
-    size_t matched_bytes;         /* of the text that the body must contain */
-    struct ReplyCapture *capture; /* what a script or a cause's detail will need */
-    struct User *user;            /* whose request it is, or NULL */
-    uint8_t redirects;            /* how many this request has followed */
+    uint64_t mismatch_at;        /* 1 + the offset of the first wrong byte, or 0 */
+    size_t matched_bytes;        /* of the text that the body must contain */
+    struct ReplyNotes *notes;    /* what cookies, lookups, a script or a cause's detail will need */
+    struct User *user;           /* whose request it is, or NULL */
+    struct StreamReader *stream; /* set by the engine once the head shows a stream; else NULL */
+    uint8_t redirects;           /* how many this request has followed */
     GrpcOutcome grpc;
 } Reply;
 
@@ -72,16 +73,16 @@ void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes);
 bool reply_redirect(Feed *feed, Reply *reply, Request *request, Buffer *storage, unsigned status);
 
 /*
- * Judges a whole response, and hands it to the script: CAUSE_NONE, CAUSE_STATUS,
- * CAUSE_GRPC_STATUS or CAUSE_MISMATCH. A status of 0 is a WebSocket message. `encoded` says that
- * the body is compressed.
+ * Judges a whole response, and hands it to the script: CAUSE_NONE, or why it is a bad response.
+ * The reply's user gets its cookies and captures. A status of 0 is a WebSocket message. `encoded`
+ * says that the body is compressed.
  */
 Cause reply_end(Feed *feed, Reply *reply, const Request *request, unsigned status, bool encoded);
 
 void reply_free(Reply *reply);
 
 /*
- * Words on the reply for which reply_end has just given a cause, if it is this feed's first
- * redirect, failed gRPC call or mismatch; or else NULL.
+ * Words on the cause that reply_end or user_make has just given. NULL if there is nothing to add,
+ * or if this feed has explained such a reply before.
  */
 const char *feed_reply_detail(const Feed *feed);

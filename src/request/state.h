@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "request/check/findings.h"
 #include "request/lua/script.h"
 #include "request/rotation.h"
 #include "request/transcript.h"
@@ -32,7 +33,9 @@ struct Feed {
     const Request *fixed;  /* the one request, if there is only one */
     Recording *transcript; /* while this feed has it to fill */
     uint64_t unsent;       /* how many it has shared out */
-    bool has_explained_redirect, has_explained_grpc, has_explained_mismatch;
+    bool judges_more;      /* some request has a check of its body, or a lookup */
+    bool keeps_fields;     /* some lookup is in the head */
+    bool has_explained[CAUSE_COUNT];
     bool has_detail; /* on the latest reply that was not ok */
 
     Script *script;
@@ -40,6 +43,8 @@ struct Feed {
     uint32_t batch_count, batch_next, batch_room;
     bool calls_response, calls_delay, has_failed;
 
+    Buffer draft; /* a head that is being rewritten */
+    FindingsScratch findings_scratch;
     Error detail, failure;
 };
 
@@ -47,6 +52,19 @@ struct Feed {
 void source_set_method(Source *source, Span head);
 
 void feed_free(Feed *feed);
+
+/* The next number in this process: of a request or, with journeys, of a user. */
+static inline uint64_t feed_take_ordinal(Feed *feed)
+{
+    return atomic_fetch_add_explicit(&feed->source->next_ordinal, 1, memory_order_relaxed);
+}
+
+/* Makes the draft the request's head, at the start of `storage`. A body that was there moves too.
+ */
+void feed_adopt_draft(Feed *feed, Request *request, Buffer *storage);
+
+/* Puts the entry's name before the detail, which feed_reply_detail then gives. */
+void feed_name_detail(Feed *feed, unsigned entry);
 
 /* The parts of feed_new and feed_next that are for a script. */
 bool feed_start_script(Feed *feed, const AddressList *addresses, Error *error);

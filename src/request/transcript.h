@@ -1,28 +1,31 @@
-/* The first exchange, kept for --debug. */
+/* The exchanges of --debug: one request with its redirects, or one user's journey. */
 #pragma once
 
 #include "proto/request.h"
 #include "request/catalog.h"
 
-/* The response is kept as it came and masked as a whole, since a key may span two reads. */
+enum { TRANSCRIPT_MAX_EXCHANGES = 100 };
+
+/* All zeros is an empty one. */
 typedef struct {
-    Transcript shown;
-    Secrets secrets;
-    Buffer wire;   /* the bytes of HTTP/1.1 or WebSocket; HTTP/2 leaves it empty */
-    Buffer fields; /* as the protocol read them: those of the head, then the trailers */
-    size_t fields_before_body;
-    Buffer body;
-    uint64_t wire_bytes, body_bytes; /* before the cut */
+    struct Recorded *first, *last;
+    unsigned count;
+    bool is_open;     /* the last exchange is under way, and is within the limit */
+    Secrets captured; /* what the journey has captured so far that may not be shown */
 } Recording;
 
-/* Each takes a part of the exchange, as it happens. */
-void transcript_add_request(Recording *recording, const Catalog *catalog, const Request *request);
+/* Begins an exchange, unless one is under way. `hop` counts the redirects that led to it. */
+void transcript_add_request(Recording *recording, const Catalog *catalog, const Request *request,
+                            unsigned hop);
+
+/* Each takes a part of that exchange, as it happens. */
 void transcript_add_wire(Recording *recording, Span bytes);
 void transcript_add_field(Recording *recording, Span name, Span value);
 void transcript_add_body(Recording *recording, Span bytes);
+void transcript_add_capture(Recording *recording, const Lookup *lookup, Span value);
 void transcript_end(Recording *recording, unsigned status);
 
-/* What may be shown of all that has come so far. Valid until the next call. */
+/* What may be shown of all that has come so far. Valid until the next call, and never NULL. */
 const Transcript *transcript_show(Recording *recording);
 
 void transcript_free(Recording *recording);

@@ -73,9 +73,58 @@ static void response(Sheet *sheet, const Result *result, const Transcript *trans
     sheet_end_line(sheet);
 }
 
+static void heading(Sheet *sheet, const Transcript *transcript, unsigned step_number)
+{
+    if (transcript->hop)
+        sheet_put(sheet, STYLE_BOLD, "Redirect %u", transcript->hop);
+    else if (transcript->step)
+        sheet_put(sheet, STYLE_BOLD, "Step %u: %s", step_number, transcript->step);
+    else
+        return;
+    sheet_end_line(sheet);
+}
+
+static void captures(Sheet *sheet, Span lines)
+{
+    if (!lines.length)
+        return;
+    while (lines.length) {
+        text_label(sheet, "Captured");
+        sheet_put_bytes(sheet, STYLE_PLAIN, span_cut(&lines, '\n'));
+        sheet_end_line(sheet);
+    }
+    sheet_end_line(sheet);
+}
+
+/* Gives the last exchange. */
+static const Transcript *exchanges(Sheet *sheet, const Result *result, const Transcript *transcript)
+{
+    for (unsigned step_number = 0;; transcript = transcript->next) {
+        step_number += !transcript->hop;
+        heading(sheet, transcript, step_number);
+        request(sheet, transcript);
+        response(sheet, result, transcript);
+        captures(sheet, buffer_span(&transcript->captures));
+        if (!transcript->next)
+            break;
+    }
+    if (transcript->left_out) {
+        sheet_put(sheet, STYLE_DIM, "... and %s more exchanges",
+                  units_count((double)transcript->left_out).text);
+        sheet_end_line(sheet);
+    }
+    return transcript;
+}
+
+bool debug_was_ok(const Result *result)
+{
+    uint64_t ok_count = result->tally.counts.outcomes[OUTCOME_OK];
+    return ok_count > 0 && ok_count == result->scheduled;
+}
+
 static void outcome(Sheet *sheet, const Result *result)
 {
-    bool ok = result->tally.counts.outcomes[OUTCOME_OK] > 0;
+    bool ok = debug_was_ok(result);
     Cause cause = tally_main_cause(&result->tally);
     const char *detail = result->cause_details[cause];
     text_label(sheet, "Outcome");
@@ -94,8 +143,7 @@ void debug_report(Buffer *out, const Result *result, const Transcript *transcrip
 {
     Sheet sheet = {.out = out, .colour = colour, .width = TEXT_WIDTH};
     const TlsFacts *tls = &result->tls;
-    request(&sheet, transcript);
-    response(&sheet, result, transcript);
+    const Transcript *last = exchanges(&sheet, result, transcript);
     fact(&sheet, "Address", result->connections.address);
     fact(&sheet, "Protocol", result->protocol);
     text_tls_row(&sheet, tls);
@@ -105,7 +153,10 @@ void debug_report(Buffer *out, const Result *result, const Transcript *transcrip
     fact(&sheet, "Expires", tls->expires);
     timing(&sheet, "Connect", result->connections.connect_us);
     timing(&sheet, "Handshake", tls->version[0] ? result->connections.handshake_us : NAN);
-    timing(&sheet, transcript->answered ? "Response" : "Waited",
+    timing(&sheet,
+           !last->answered         ? "Waited"
+           : result->scheduled > 1 ? "Slowest"
+                                   : "Response",
            histogram_percentile_us(&result->tally.service, 100));
     outcome(&sheet, result);
 }

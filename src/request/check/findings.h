@@ -34,7 +34,7 @@ typedef struct {
     void *context;
     Span (*find_earlier_cookie)(void *context, Span name);
     void (*capture)(void *context, const Lookup *lookup, Span value);
-} Evidence;
+} FindingsInput;
 
 /* Takes the next bytes of the body, once inflated. */
 void findings_take(Findings *findings, const Lookups *lookups, Span bytes);
@@ -43,7 +43,7 @@ void findings_take(Findings *findings, const Lookups *lookups, Span bytes);
  * Makes the checks, and then the captures: CAUSE_NONE, CAUSE_MISMATCH, CAUSE_CAPTURE or
  * CAUSE_TOO_LARGE. `why` names the lookup, and never shows a value.
  */
-Cause findings_judge(Findings *findings, const Lookups *lookups, const Evidence *evidence,
+Cause findings_judge(Findings *findings, const Lookups *lookups, const FindingsInput *input,
                      Error *why);
 
 /* Forgets the response. */

@@ -161,7 +161,7 @@ void inflater_take(Inflater *inflater, Span bytes, void (*take)(void *context, S
     char piece[PIECE_BYTES];
     /* A decoder that has filled the piece may hold more, even when it has taken all the input. */
     for (size_t filled = 0;
-         inflater->state <= STATE_WHOLE &&
+         !inflater_has_failed(inflater) &&
          (bytes.length || (filled == PIECE_BYTES && inflater->state == STATE_INSIDE));) {
         inflater->state = step(inflater, &bytes, piece, &filled);
         inflater->given_bytes += filled;
@@ -170,6 +170,11 @@ void inflater_take(Inflater *inflater, Span bytes, void (*take)(void *context, S
         else if (filled)
             take(context, (Span){piece, filled});
     }
+}
+
+bool inflater_has_failed(const Inflater *inflater)
+{
+    return inflater->state > STATE_WHOLE;
 }
 
 Cause inflater_end(const Inflater *inflater, Error *why)

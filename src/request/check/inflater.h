@@ -21,6 +21,9 @@ void inflater_free(Inflater *inflater);
 void inflater_take(Inflater *inflater, Span bytes, void (*take)(void *context, Span plain),
                    void *context);
 
+/* Whether there is a fault already, whatever may still come. */
+bool inflater_has_failed(const Inflater *inflater);
+
 /*
  * Judges a body that has ended: CAUSE_NONE, CAUSE_TOO_LARGE, or CAUSE_MISMATCH if it was corrupt,
  * cut short or in an unknown coding. `why` may be NULL.

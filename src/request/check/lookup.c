@@ -114,10 +114,10 @@ static bool take_operator(Span *text, LookPurpose purpose)
 
 static bool compile_wanted(Lookup *lookup, Span text, Scope *scope, Error *error)
 {
-    buffer_append(&lookup->wanted.text, text);
-    if (!template_compile_body(&lookup->wanted, SPAN(""), scope, error))
+    if (!template_add_text(&lookup->wanted, text, scope, error))
         return false;
-    return !lookup->wanted.piece_count || error_set(error, "a placeholder cannot be expected");
+    return !(lookup->wanted.counters & ~(UINT64_C(1) << TEMPLATE_ROW_COUNTER)) ||
+           error_set(error, "{SEQ} cannot be expected, since it differs each time that it is used");
 }
 
 static bool is_quoted(Span text, char quote)
@@ -184,6 +184,14 @@ bool lookups_expect_header(Lookups *lookups, Span text, Scope *scope, Error *err
     else
         return error_set(error, "write 'Name: VALUE', 'Name contains TEXT', or the name alone");
     return compile_wanted(lookup, span_trim(text), scope, error);
+}
+
+bool lookups_vary(const Lookups *lookups)
+{
+    for (unsigned i = 0; i < lookups->count; i++)
+        if (lookups->items[i].wanted.piece_count)
+            return true;
+    return false;
 }
 
 void lookups_describe(const Lookups *lookups, Buffer *out)

@@ -63,6 +63,9 @@ bool lookups_expect_header(Lookups *lookups, Span text, Scope *scope, Error *err
  */
 bool lookups_capture(Lookups *lookups, unsigned variable, Span name, Span selector, Error *error);
 
+/* Whether an expected value has a placeholder, which only a user in a journey can fill. */
+bool lookups_vary(const Lookups *lookups);
+
 /* Appends a line for each lookup, for a digest. */
 void lookups_describe(const Lookups *lookups, Buffer *out);
 

@@ -1,63 +1,92 @@
-/* Judging responses. */
+/* Reading a response as it streams, and judging it. */
 #include <stdlib.h>
-#include <uriparser/Uri.h>
 
 #include "base/memory.h"
-#include "request/state.h"
+#include "request/check/reply_state.h"
+#include "request/client/cookies.h"
+#include "request/fields.h"
+#include "request/stream/reader.h"
 
 /* response() takes a body whole, so an endless one must not be gathered for it. */
-enum { CAPTURE_MAX_BYTES = 64 << 20, CAPTURE_KEPT_BYTES = 1 << 20 };
+enum { SCRIPT_BODY_MAX_BYTES = 64 << 20, SCRIPT_BODY_KEPT_BYTES = 1 << 20 };
 
-enum { QUOTE_MAX_BYTES = 160 };
+/* One response, as a callback needs it. */
+typedef struct {
+    Feed *feed;
+    Reply *reply;
+    const Request *request;
+} Reading;
 
-typedef struct ReplyCapture {
-    Buffer fields, body;           /* for response() */
-    Buffer location, grpc_message; /* until the feed has explained one such reply */
-} ReplyCapture;
-
-static ReplyCapture *capture_of(Reply *reply)
+ReplyNotes *reply_notes(Reply *reply)
 {
-    if (!reply->capture)
-        reply->capture = memory_new(1, sizeof *reply->capture);
-    return reply->capture;
-}
-
-static const Expectation *own_expectation(const Feed *feed, const Request *request)
-{
-    return &feed->source->catalog.patterns[request->tag].expectation;
+    if (!reply->notes)
+        reply->notes = memory_new(1, sizeof *reply->notes);
+    return reply->notes;
 }
 
 static const Expectation *body_expectation(const Feed *feed, const Request *request)
 {
-    const Expectation *own = own_expectation(feed, request);
+    const Expectation *own = &pattern_of(feed, request)->expectation;
     return expect_checks_body(own) ? own : &feed->source->catalog.expectation;
+}
+
+static const Lookups *lookups_of(const Feed *feed, const Request *request, int set)
+{
+    return set == LOOKUPS_OWN ? &pattern_of(feed, request)->expectation.lookups
+                              : &feed->source->catalog.expectation.lookups;
+}
+
+/* Whether the outcome depends on what the body says. */
+static bool judges_body(const Feed *feed, const Reply *reply, const Request *request)
+{
+    return reply->stream || expect_checks_body(body_expectation(feed, request)) ||
+           lookups_of(feed, request, LOOKUPS_OWN)->reads_body ||
+           lookups_of(feed, request, LOOKUPS_COMMON)->reads_body;
+}
+
+static void reset_notes(ReplyNotes *notes)
+{
+    notes->fields.length = notes->location.length = notes->grpc_message.length = 0;
+    notes->codings.length = notes->script_fields.length = notes->script_body.length = 0;
+    notes->redirect_fault = NULL;
+    inflater_free(notes->inflater);
+    notes->inflater = NULL;
+    for (int set = 0; set < LOOKUPS_SETS; set++)
+        findings_reset(&notes->findings[set]);
 }
 
 void reply_begin(Reply *reply)
 {
-    *reply = (Reply){.capture = reply->capture, .user = reply->user, .redirects = reply->redirects};
-    ReplyCapture *capture = reply->capture;
-    if (capture) {
-        capture->fields.length = capture->body.length = 0;
-        capture->location.length = capture->grpc_message.length = 0;
-    }
+    *reply = (Reply){.notes = reply->notes, .user = reply->user, .redirects = reply->redirects};
+    if (reply->notes)
+        reset_notes(reply->notes);
 }
 
-static void keep(Buffer *kept, Span value)
+/* Most names differ in length, which is cheaper to see here than through a call. */
+static inline bool is_named(Span name, Span wanted)
 {
-    kept->length = 0;
-    buffer_append(kept, value);
+    return name.length == wanted.length && span_equal_nocase(name, wanted);
+}
+
+static void keep_first(Buffer *kept, Span value)
+{
+    if (!kept->length)
+        buffer_append(kept, value);
 }
 
 void reply_field(Feed *feed, Reply *reply, Span name, Span value)
 {
     grpc_take_field(&reply->grpc, name, value);
-    if (!feed->has_explained_redirect && span_equal_nocase(name, SPAN("Location")))
-        keep(&capture_of(reply)->location, value);
-    if (!feed->has_explained_grpc && span_equal_nocase(name, SPAN("grpc-message")))
-        keep(&capture_of(reply)->grpc_message, value);
+    if (is_named(name, SPAN("Location")))
+        keep_first(&reply_notes(reply)->location, value);
+    else if (is_named(name, SPAN("grpc-message")))
+        keep_first(&reply_notes(reply)->grpc_message, value);
+    else if (is_named(name, SPAN("Content-Encoding")))
+        buffer_printf(&reply_notes(reply)->codings, "%.*s,", SPAN_ARGS(value));
+    if (feed->keeps_fields || (reply->user && is_named(name, SPAN("Set-Cookie"))))
+        fields_add(&reply_notes(reply)->fields, name, value);
     if (feed->calls_response)
-        script_keep_field(&capture_of(reply)->fields, name, value);
+        script_keep_field(&reply_notes(reply)->script_fields, name, value);
     if (feed->transcript)
         transcript_add_field(feed->transcript, name, value);
 }
@@ -68,148 +97,174 @@ void reply_wire(Feed *feed, Span bytes)
         transcript_add_wire(feed->transcript, bytes);
 }
 
-void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes)
+/* Takes bytes of the body as the application wrote it, before any compression. */
+static void take_plain(void *context, Span bytes)
 {
-    expect_take(body_expectation(feed, request), reply, request->body, bytes);
+    const Reading *reading = context;
+    Feed *feed = reading->feed;
+    Reply *reply = reading->reply;
+    expect_take(body_expectation(feed, reading->request), reply, reading->request->body, bytes);
     reply->body_bytes += bytes.length;
-    if (feed->calls_response && reply->body_bytes <= CAPTURE_MAX_BYTES)
-        buffer_append(&capture_of(reply)->body, bytes);
+    if (reply->stream)
+        stream_reader_take(reply->stream, bytes);
+    for (int set = 0; set < LOOKUPS_SETS; set++) {
+        const Lookups *lookups = lookups_of(feed, reading->request, set);
+        if (lookups->reads_body)
+            findings_take(&reply_notes(reply)->findings[set], lookups, bytes);
+    }
     if (feed->transcript)
         transcript_add_body(feed->transcript, bytes);
 }
 
-/* Appends the server's own words to the detail, masked and then cut. */
-static void quote(Feed *feed, const Request *request, void (*show)(Buffer *, Span, Masking),
-                  Span words)
+/* As in wrk, a script gets the body as it came. One byte past the limit shows that there is more.
+ */
+static void keep_for_script(Buffer *body, Span bytes)
 {
-    Secrets secrets = catalog_secrets(&feed->source->catalog, request);
-    Buffer shown = {0};
-    show(&shown, words, (Masking){.secrets = secrets});
-    Span rest = buffer_span(&shown), kept = span_take(&rest, QUOTE_MAX_BYTES);
-    error_format(&feed->detail, "%s%.*s%s", feed->detail.text, SPAN_ARGS(kept),
-                 rest.length ? "..." : "");
-    buffer_free(&shown);
-    secrets_free(&secrets);
+    buffer_append(body, span_take(&bytes, SCRIPT_BODY_MAX_BYTES + 1 - body->length));
 }
 
-static void explain_redirect(Feed *feed, Reply *reply, const Request *request, unsigned status)
+void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes)
 {
-    Span location = buffer_span(&capture_of(reply)->location);
-    error_format(&feed->detail, location.length ? "a %u redirect to " : "a %u with no Location",
-                 status);
-    quote(feed, request, shown_url, location);
-    /* An entry's own statuses replace those of the command line. */
-    error_format(&feed->detail, "%s; %s 2xx,%u accepts it", feed->detail.text,
-                 own_expectation(feed, request)->has_statuses ? "# @expect" : "--expect-status",
-                 status);
-}
-
-static void explain_grpc(Feed *feed, Reply *reply, const Request *request)
-{
-    grpc_describe(reply->grpc, &feed->detail);
-    char *message = span_copy(buffer_span(&capture_of(reply)->grpc_message));
-    uriUnescapeInPlaceA(message);
-    if (*message)
-        error_format(&feed->detail, "%s: ", feed->detail.text);
-    quote(feed, request, shown_text, span_of(message));
-    free(message);
-}
-
-static void explain_mismatch(Feed *feed, const Reply *reply, const Request *request, bool encoded)
-{
-    if (encoded)
-        error_format(&feed->detail, "the body is compressed, so it cannot be checked; send "
-                                    "'Accept-Encoding: identity'");
-    else
-        expect_was_met(body_expectation(feed, request), reply, request->body, &feed->detail);
-}
-
-static bool is_redirect(unsigned status)
-{
-    return status / 100 == 3 && status != 304;
-}
-
-/* A result keeps only the first detail of a cause, so later replies of that kind get no words. */
-__attribute__((noinline)) static void explain(Feed *feed, Reply *reply, const Request *request,
-                                              Cause cause, unsigned status, bool encoded)
-{
-    bool *is_explained = cause == CAUSE_MISMATCH      ? &feed->has_explained_mismatch
-                         : cause == CAUSE_GRPC_STATUS ? &feed->has_explained_grpc
-                         : is_redirect(status)        ? &feed->has_explained_redirect
-                                                      : NULL;
-    feed->has_detail = is_explained && !*is_explained;
-    if (!feed->has_detail)
+    if (feed->calls_response)
+        keep_for_script(&reply_notes(reply)->script_body, bytes);
+    if (!feed->transcript && !judges_body(feed, reply, request))
         return;
-    *is_explained = true;
-    if (cause == CAUSE_MISMATCH)
-        explain_mismatch(feed, reply, request, encoded);
-    else if (cause == CAUSE_GRPC_STATUS)
-        explain_grpc(feed, reply, request);
-    else
-        explain_redirect(feed, reply, request, status);
-    const SourceTraits *traits = &feed->source->traits;
-    if (traits->entry_count)
-        error_format(&feed->detail, "%.*s: %s", QUOTE_MAX_BYTES,
-                     traits->entry_names[request->entry], feed->detail.text);
+    ReplyNotes *notes = reply->notes;
+    if (notes && notes->codings.length && !notes->inflater)
+        notes->inflater = inflater_new(buffer_span(&notes->codings));
+    Reading reading = {feed, reply, request};
+    if (!notes || !notes->inflater) {
+        take_plain(&reading, bytes);
+        return;
+    }
+    inflater_take(notes->inflater, bytes, take_plain, &reading);
+    if (reply->stream && inflater_has_failed(notes->inflater)) { /* it might never end by itself */
+        Error why;
+        Cause cause = inflater_end(notes->inflater, &why);
+        stream_reader_fail(reply->stream, cause, why.text);
+    }
 }
 
-static Cause judge(const Feed *feed, const Reply *reply, const Request *request, unsigned status,
-                   bool encoded)
+static Span find_earlier_cookie(void *context, Span name)
 {
-    const Expectation *expectation = own_expectation(feed, request);
+    const Reading *reading = context;
+    return cookies_find(reading->feed, reading->reply->user, reading->request, name);
+}
+
+static void capture(void *context, const Lookup *lookup, Span value)
+{
+    const Reading *reading = context;
+    user_set_value(reading->reply->user, lookup->variable, value);
+    if (reading->feed->transcript)
+        transcript_add_capture(reading->feed->transcript, lookup, value);
+}
+
+/* Each of the judges below leaves the reason for a mismatch in `feed->detail`. */
+
+static Cause judge_lookups(Feed *feed, Reply *reply, const Request *request, int set)
+{
+    const Lookups *lookups = lookups_of(feed, request, set);
+    if (!lookups->count)
+        return CAUSE_NONE;
+    Filling filling; /* not zeroed: it is large, and an expected value reads only these */
+    filling.values = reply->user ? reply->user->values : NULL;
+    filling.counts[TEMPLATE_ROW_COUNTER] = reply->user ? reply->user->row : 0;
+    filling.random_state = 0;
+    ReplyNotes *notes = reply_notes(reply);
+    Reading reading = {feed, reply, request};
+    FindingsInput input = {.fields = buffer_span(&notes->fields),
+                           .scratch = &feed->findings_scratch,
+                           .filling = &filling,
+                           .context = &reading,
+                           .find_earlier_cookie = find_earlier_cookie,
+                           .capture = capture};
+    return findings_judge(&notes->findings[set], lookups, &input, &feed->detail);
+}
+
+static Cause judge_body(Feed *feed, const Reply *reply, const Request *request, bool encoded)
+{
+    const ReplyNotes *notes = reply->notes;
+    if (encoded && !(notes && notes->codings.length)) {
+        error_format(&feed->detail, "the body cannot be checked, since it has a Transfer-Encoding "
+                                    "other than chunked");
+        return CAUSE_MISMATCH;
+    }
+    bool was_held = reply->stream && reply->stream->was_held; /* so we cut it short ourselves */
+    Cause cause = notes && notes->inflater && !was_held
+                      ? inflater_end(notes->inflater, &feed->detail)
+                      : CAUSE_NONE;
+    if (!cause &&
+        !expect_was_met(body_expectation(feed, request), reply, request->body, &feed->detail))
+        return CAUSE_MISMATCH;
+    return cause;
+}
+
+static Cause judge(Feed *feed, Reply *reply, const Request *request, unsigned status, bool encoded)
+{
+    if (reply->notes && reply->notes->redirect_fault)
+        return CAUSE_REDIRECT;
+    const Expectation *expectation = &pattern_of(feed, request)->expectation;
     if (!expectation->has_statuses)
         expectation = &feed->source->catalog.expectation;
     if (status && !expect_allows_status(expectation, status))
         return CAUSE_STATUS;
     if (grpc_has_failed(reply->grpc) && status == 200)
         return CAUSE_GRPC_STATUS;
-    expectation = body_expectation(feed, request);
-    bool is_met = !expect_checks_body(expectation) ||
-                  (!encoded && expect_was_met(expectation, reply, request->body, NULL));
-    return is_met ? CAUSE_NONE : CAUSE_MISMATCH;
+    if (!feed->judges_more && !reply->stream)
+        return CAUSE_NONE;
+    Cause cause =
+        judges_body(feed, reply, request) ? judge_body(feed, reply, request, encoded) : CAUSE_NONE;
+    if (!cause)
+        cause = judge_lookups(feed, reply, request, LOOKUPS_COMMON);
+    return cause ? cause : judge_lookups(feed, reply, request, LOOKUPS_OWN);
 }
 
 static void call_response(Feed *feed, Reply *reply, unsigned status)
 {
-    ReplyCapture *capture = capture_of(reply);
-    feed->has_failed = reply->body_bytes > CAPTURE_MAX_BYTES;
+    ReplyNotes *notes = reply_notes(reply);
+    feed->has_failed = notes->script_body.length > SCRIPT_BODY_MAX_BYTES;
     if (feed->has_failed)
         error_format(&feed->failure, "%s: a body is larger than the limit of 64 MiB for response()",
                      feed->source->catalog.spec->script_file);
     else
-        feed->has_failed = !script_response(feed->script, status, buffer_span(&capture->fields),
-                                            buffer_span(&capture->body), &feed->failure);
-    if (capture->body.capacity > CAPTURE_KEPT_BYTES)
-        buffer_free(&capture->body);
+        feed->has_failed =
+            !script_response(feed->script, status, buffer_span(&notes->script_fields),
+                             buffer_span(&notes->script_body), &feed->failure);
+    if (notes->script_body.capacity > SCRIPT_BODY_KEPT_BYTES)
+        buffer_free(&notes->script_body);
 }
 
 Cause reply_end(Feed *feed, Reply *reply, const Request *request, unsigned status, bool encoded)
 {
-    if (feed->transcript) {
-        transcript_end(feed->transcript, status);
-        feed->transcript = NULL;
-    }
     if (feed->calls_response && !feed->has_failed)
         call_response(feed, reply, status);
+    if (reply->user && reply->notes)
+        cookies_receive(feed, reply->user, request, buffer_span(&reply->notes->fields));
     Cause cause = judge(feed, reply, request, status, encoded);
     if (cause)
-        explain(feed, reply, request, cause, status, encoded);
+        reply_explain(feed, reply, request, cause, status);
+    if (reply->notes) /* a decoder's window is large, and the reply may now lie unused for long */
+        reset_notes(reply->notes);
+    if (feed->transcript) {
+        transcript_end(feed->transcript, status);
+        if (!feed->source->catalog.journey_count)
+            feed->transcript = NULL;
+    }
     return cause;
 }
 
 void reply_free(Reply *reply)
 {
-    if (reply->capture) {
-        buffer_free(&reply->capture->fields);
-        buffer_free(&reply->capture->body);
-        buffer_free(&reply->capture->location);
-        buffer_free(&reply->capture->grpc_message);
-        free(reply->capture);
-    }
+    ReplyNotes *notes = reply->notes;
     *reply = (Reply){0};
-}
-
-const char *feed_reply_detail(const Feed *feed)
-{
-    return feed->has_detail ? feed->detail.text : NULL;
+    if (!notes)
+        return;
+    Buffer *buffers[] = {&notes->fields,  &notes->location,      &notes->grpc_message,
+                         &notes->codings, &notes->script_fields, &notes->script_body};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+    inflater_free(notes->inflater);
+    for (int set = 0; set < LOOKUPS_SETS; set++)
+        findings_free(&notes->findings[set]);
+    free(notes);
 }

@@ -166,8 +166,7 @@ static void append_fields(Buffer *out, Span fields, const Url *new_origin, bool 
     for (Field field; fields_next(&fields, &field);) {
         if (new_origin && field_is(field, "Host"))
             fields_add(out, field.name, span_of(new_origin->authority));
-        else if (!(drops_body && describes_body(field)) &&
-                 !(new_origin && credentials_go_by(field.name)))
+        else if (describes_body(field) ? !drops_body : !(new_origin && credentials_in_field(field)))
             fields_add(out, field.name, field.value);
     }
     buffer_append(out, SPAN("\r\n"));
