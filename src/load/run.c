@@ -155,9 +155,7 @@ static bool begin(Run *run, Result *result)
 {
     const Plan *plan = run->plan;
     Control *control = &run->control;
-    do
-        collector_wait(&run->collector, control->ready_count < run->shape.threads ? NEVER_NS : 0);
-    while (control->ready_count < run->shape.threads && !control->stop_ns);
+    collector_await_ready(&run->collector);
     if (control->stop_ns)
         return false;
     for (size_t i = 0; i < run->shape.threads; i++)
