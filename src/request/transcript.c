@@ -40,13 +40,13 @@ static Recorded *add_exchange(Recording *recording)
 void transcript_add_request(Recording *recording, const Catalog *catalog, const Request *request,
                             unsigned hop)
 {
-    if (recording->is_open)
+    if (recording->is_open && recording->count)
         return;
     if (++recording->count > TRANSCRIPT_MAX_EXCHANGES) {
         recording->last->shown.left_out++;
         return;
     }
-    Recorded *exchange = add_exchange(recording);
+    Recorded *exchange = recording->is_open ? recording->last : add_exchange(recording);
     exchange->secrets = catalog_secrets(catalog, request);
     secrets_add_all(&exchange->secrets, recording->captured);
     Masking masking = {0};
@@ -64,6 +64,8 @@ void transcript_add_request(Recording *recording, const Catalog *catalog, const 
 
 void transcript_add_wire(Recording *recording, Span bytes)
 {
+    if (!recording->first) /* a WebSocket's handshake is answered before any message is made */
+        add_exchange(recording);
     if (!recording->is_open)
         return;
     Recorded *exchange = recording->last;
