@@ -43,8 +43,9 @@ typedef struct ClientContext ClientContext;
  * the context's `now_ns`.
  *
  * Fields and trailers are all raised with `want_fields`. Without it, only those that can decide a
- * response's outcome are: Location, a Content-Type of application/grpc, grpc-status, grpc-message.
- * HTTP/1.1 then passes over even these if they are longer than HTTP1_LINE_MAX_BYTES.
+ * response's outcome are: Location, Content-Encoding, the Content-Type of gRPC or of a stream,
+ * grpc-status and grpc-message. HTTP/1.1 then passes over even these if they are longer than
+ * HTTP1_LINE_MAX_BYTES.
  *
  * `done`, `failed` and `refused` remove the exchange from its client, and the protocol must not
  * touch it, or its request's bytes, again. No event sends, closes or calls back into the protocol.
