@@ -12,8 +12,9 @@
 /* The right to send one request. */
 typedef struct {
     int64_t due_ns;
-    uint32_t user; /* from 1; 0 if nobody waits for this request's outcome */
-    bool is_first; /* one of the run's first few, which meet an idle server */
+    struct User *memory; /* what its user remembers, in a journey */
+    uint32_t user;       /* from 1; 0 if nobody waits for this request's outcome */
+    bool is_first;       /* one of the run's first few, which meet an idle server */
 } Ticket;
 
 typedef struct Arrivals Arrivals;
@@ -29,11 +30,21 @@ typedef struct {
     /* Takes a ticket that is due, for the last request of a write or an earlier one. */
     bool (*take)(Arrivals *, int64_t now_ns, bool ends_batch, Ticket *);
 
-    /* Takes up to `limit` of those due before a time, which will never be sent. Gives how many. */
-    uint64_t (*skip)(Arrivals *, int64_t before_ns, uint64_t limit);
+    /*
+     * Optional. Makes the request of the ticket just taken, as feed_next would, where only the
+     * ticket says what to send. A cause fails the request unsent; its `entry` is set even then.
+     */
+    Cause (*make)(Arrivals *, const Ticket *, Request *, Buffer *storage);
+
+    /*
+     * Takes up to `limit` of those due before a time, which will never be sent. Gives how many.
+     * With `shares_out` it adds each to its row of `by_entry`, which is NULL for those of the
+     * warm-up.
+     */
+    uint64_t (*skip)(Arrivals *, int64_t before_ns, uint64_t limit, uint64_t *by_entry);
 
     /* Hears that a user's request has ended. */
-    void (*hear)(Arrivals *, uint32_t user, int64_t finish_ns);
+    void (*hear)(Arrivals *, uint32_t user, Ending, int64_t finish_ns);
 
     /* Called in each round of the loop. Gives the time by which it wants to be called again. */
     int64_t (*review)(Arrivals *, int64_t now_ns, bool has_room);
@@ -53,6 +64,7 @@ struct Arrivals {
     int64_t waiting_ns;  /* of the oldest that ages while it is not taken, or NEVER_NS */
     bool is_over;        /* there will be no more */
     bool is_used_up;     /* because all that -n asks for have been taken, in closed loop */
+    bool shares_out;     /* it knows the rows of what it skips; otherwise the feed does */
 };
 
 /* What the threads of a paced run share, so that one with room can send for one without. */

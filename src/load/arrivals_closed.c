@@ -51,7 +51,8 @@ static uint64_t claim(Closed *closed, uint64_t count)
     return min_u64(count, closed->in_hand);
 }
 
-static void hear(Arrivals *arrivals, uint32_t user, int64_t finish_ns)
+static void hear(Arrivals *arrivals, uint32_t user, __attribute__((unused)) Ending ending,
+                 int64_t finish_ns)
 {
     Closed *closed = closed_of(arrivals);
     assert(user >= 1 && user <= closed->user_count);
@@ -68,7 +69,7 @@ static void begin(Arrivals *arrivals, int64_t origin_ns)
     Closed *closed = closed_of(arrivals);
     closed->origin_ns = origin_ns;
     for (uint32_t user = 1; user <= closed->user_count; user++)
-        hear(arrivals, user, origin_ns - closed->warmup_ns);
+        hear(arrivals, user, (Ending){0}, origin_ns - closed->warmup_ns);
     publish(closed, origin_ns - closed->warmup_ns);
 }
 
@@ -97,7 +98,8 @@ static bool take(Arrivals *arrivals, int64_t now_ns, bool ends_batch, Ticket *ti
     return true;
 }
 
-static uint64_t skip(Arrivals *arrivals, int64_t before_ns, uint64_t limit)
+static uint64_t skip(Arrivals *arrivals, int64_t before_ns, uint64_t limit,
+                     __attribute__((unused)) uint64_t *by_entry)
 {
     Closed *closed = closed_of(arrivals);
     if (arrivals->is_over || before_ns <= closed->origin_ns)

@@ -134,7 +134,8 @@ static bool take(Arrivals *arrivals, int64_t now_ns, __attribute__((unused)) boo
     return false;
 }
 
-static uint64_t skip(Arrivals *arrivals, int64_t before_ns, uint64_t limit)
+static uint64_t skip(Arrivals *arrivals, int64_t before_ns, uint64_t limit,
+                     __attribute__((unused)) uint64_t *by_entry)
 {
     Paced *paced = paced_of(arrivals);
     before_ns = min_ns(before_ns - paced->origin_ns, paced->end_ns);

@@ -189,6 +189,8 @@ static void on_refused(ClientContext *context, Client *client, Exchange *exchang
 static void close_socket(Wire *wire, Connection *connection)
 {
     Client *client = &connection->client;
+    if (connection->state == CONNECTION_TUNNELLING)
+        proxy_cancel(client);
     if (connection->state >= CONNECTION_GREETING) {
         wire->protocol->close(&wire->context, client);
         /* A blocked link may point into requests that have ended, so it gets no farewell. */
@@ -366,14 +368,42 @@ static Loss advance(Wire *wire, Connection *connection)
     return (Loss){0};
 }
 
+static Loss begin_handshake(Wire *wire, Connection *connection)
+{
+    Link *link = &connection->client.link;
+    connection->state = CONNECTION_HANDSHAKING;
+    return link_loss(wire, link_open(link, wire->context.io, link->fd, wire->tls), ERROR_CONNECT);
+}
+
+/* Takes the proxy's answer from the front of the bytes. Any that are left are the server's own. */
+static Loss take_proxy_answer(Wire *wire, Connection *connection, Span *bytes)
+{
+    bool is_open;
+    Cause cause = proxy_receive(&wire->context, &connection->client, bytes, &is_open);
+    if (cause || !is_open)
+        return protocol_loss(wire, cause);
+    if (wire->tls && bytes->length)
+        return (Loss){CAUSE_NOT_TLS, ERROR_CONNECT, NULL};
+    return begin_handshake(wire, connection);
+}
+
 static Loss take_bytes(Wire *wire, Connection *connection, LinkRead *read)
 {
     Client *client = &connection->client;
     for (Span bytes;;) {
         bool has_bytes = link_next(&client->link, wire->context.io, read, &bytes);
-        Loss loss = connection->state == CONNECTION_UP ? (Loss){0} : advance(wire, connection);
-        if (loss.cause || !has_bytes)
-            return loss;
+        if (connection->state != CONNECTION_UP) {
+            Loss loss = {0};
+            if (has_bytes && connection->state == CONNECTION_TUNNELLING) {
+                loss = take_proxy_answer(wire, connection, &bytes);
+                has_bytes = bytes.length > 0;
+            }
+            loss = loss.cause ? loss : advance(wire, connection);
+            if (loss.cause)
+                return loss;
+        }
+        if (!has_bytes)
+            return (Loss){0};
         connection->receipts++;
         if (wire->shows_bytes)
             reply_wire(wire->feed, bytes);
@@ -388,6 +418,8 @@ static Loss take_end(Wire *wire, Connection *connection, const LinkRead *read)
     const Protocol *protocol = wire->protocol;
     if (read->cut && connection->state == CONNECTION_UP)
         return (Loss){CAUSE_TRUNCATED, ERROR_READ, NULL};
+    if (connection->state == CONNECTION_TUNNELLING)
+        return (Loss){CAUSE_PROXY, ERROR_CONNECT, "it closed the connection"};
     if (connection->state == CONNECTION_HANDSHAKING)
         return (Loss){CAUSE_TLS_HANDSHAKE, ERROR_CONNECT, "the server closed the connection"};
     if (protocol->end)
@@ -589,10 +621,14 @@ static Loss finish_connecting(Wire *wire, Connection *connection, TransportEvent
         return errno_loss(number);
     wire->news.connected = true;
     wire->news.connected_ns = now_ns - connection->since_ns;
-    connection->state = CONNECTION_HANDSHAKING;
     deadlines_set(&wire->timers, &connection->timer,
                   connection->since_ns + wire->context.timeout_ns);
-    return link_loss(wire, link_open(link, wire->context.io, link->fd, wire->tls), ERROR_CONNECT);
+    if (!wire->context.proxy || !wire->context.proxy->tunnels)
+        return begin_handshake(wire, connection);
+    connection->state = CONNECTION_TUNNELLING;
+    link_open(link, wire->context.io, link->fd, NULL);
+    proxy_ask(&wire->context, &connection->client);
+    return flush(wire, connection);
 }
 
 static void handle(Wire *wire, Connection *connection, TransportEvent event)
@@ -676,6 +712,12 @@ void connection_fail_parked(Wire *wire, Connection *connection, Cause cause)
     fail_all(wire, &connection->parked, ending_failed(cause, ERROR_CONNECT));
 }
 
+void connection_fail_unmade(Wire *wire, Flight *flight, Cause cause, const char *detail)
+{
+    assert(flight->state == FLIGHT_PARKED);
+    fail(wire, flight, ending_failed(cause, ERROR_WRITE), detail, flight->sent_ns);
+}
+
 void connection_abandon(Wire *wire, Connection *connection)
 {
     close_socket(wire, connection);
@@ -708,7 +750,8 @@ void wire_init(Wire *wire, const Plan *plan, uint32_t depth, Timing *timing, Fli
                                .want_fields = traits->reads_fields,
                                .want_body = traits->reads_body,
                                .upgrade_head = traits->upgrade_head,
-                               .binary = traits->binary},
+                               .binary = traits->binary,
+                               .proxy = plan->destination.proxy},
                    .protocol = plan->protocol,
                    .tls = plan->destination.tls,
                    .timing = timing,

@@ -1,7 +1,7 @@
 /*
  * One connection and the requests that it carries. Only connection.c changes its state:
  *
- *     CLOSED -> CONNECTING -> HANDSHAKING -> GREETING -> UP -> CLOSING
+ *     CLOSED -> CONNECTING -> TUNNELLING -> HANDSHAKING -> GREETING -> UP -> CLOSING
  *
  * and from any of them back to CLOSED. It never decides to connect: each call says what became of
  * the connection, and the pool acts on that. Requests that end go to the thread's list of them.
@@ -19,6 +19,7 @@
 typedef enum {
     CONNECTION_CLOSED,
     CONNECTION_CONNECTING,
+    CONNECTION_TUNNELLING,  /* only through a proxy */
     CONNECTION_HANDSHAKING, /* TLS */
     CONNECTION_GREETING,    /* the protocol's own handshake */
     CONNECTION_UP,
@@ -125,6 +126,9 @@ ConnectionNews connection_expire(Wire *wire, Connection *connection, Flight *fli
 /* Fails the requests that are parked on a closed connection, as a failed connect with this cause.
  */
 void connection_fail_parked(Wire *wire, Connection *connection, Cause cause);
+
+/* Fails a flight that has just been parked, and whose request could not be made. */
+void connection_fail_unmade(Wire *wire, Flight *flight, Cause cause, const char *detail);
 
 /* Closes it for good, and fails what it still has as interrupted. */
 void connection_abandon(Wire *wire, Connection *connection);

@@ -3,7 +3,9 @@
 /* With fewer free connections than this, too few sends could go together to gain anything. */
 enum { GATHER_MIN = 4 };
 
-static void begin_flight(Dispatch *dispatch, Flight *flight, Ticket ticket, PoolMember *member)
+/* Gives a flight its times, and parks it on a connection. */
+static inline void begin_flight(Dispatch *dispatch, Flight *flight, Ticket ticket,
+                                PoolMember *member)
 {
     int64_t now_ns = dispatch->timing->now_ns, wait_ns = now_ns - ticket.due_ns;
     flight->due_ns = ticket.due_ns;
@@ -11,6 +13,7 @@ static void begin_flight(Dispatch *dispatch, Flight *flight, Ticket ticket, Pool
     flight->queue_ns = wait_ns - wait_split_lag_ns(&member->connection.turn, member->free_since_ns,
                                                    wait_ns, dispatch->unsent->dropped_ns, now_ns);
     flight->user = ticket.user;
+    flight->reply.user = ticket.memory;
     flight->is_first = ticket.is_first;
     flight->is_measured = ticket.due_ns >= dispatch->origin_ns;
     flights_start_timer(dispatch->flights, flight, now_ns);
@@ -34,15 +37,70 @@ static bool give_due(Dispatch *dispatch, PoolMember *member)
     return made > 0;
 }
 
-/* Requests that a server refused keep their due time, and go before any new one. */
+/* Where the ticket says what to send, the request can only be made once that has been taken. */
+static void give_ticket(Dispatch *dispatch, Arrivals *arrivals, Ticket ticket, PoolMember *member)
+{
+    Flight *flight = flights_add(dispatch->flights);
+    Cause cause =
+        arrivals->kind->make(arrivals, &ticket, &flight->exchange.request, &flight->storage);
+    timing_read(dispatch->timing);
+    if (member->is_held)
+        member->free_since_ns = LONG_AGO_NS; /* it has been waiting for this user */
+    else if (dispatch->owners)
+        users_give_connection(dispatch->owners, ticket.user, dispatch->origin, member);
+    begin_flight(dispatch, flight, ticket, member);
+    if (cause)
+        connection_fail_unmade(dispatch->pool->wire, flight, cause,
+                               feed_reply_detail(dispatch->feed));
+}
+
+static void give_tickets(Dispatch *dispatch, PoolMember *member)
+{
+    Arrivals *arrivals = dispatch->arrivals;
+    int64_t now_ns = timing_read(dispatch->timing);
+    uint32_t wanted = dispatch->owners ? 1
+                                       : arrivals->kind->batch_size(arrivals, now_ns, member->room,
+                                                                    dispatch->pool->free_count);
+    Ticket ticket;
+    for (uint32_t i = 1;
+         i <= wanted && arrivals->kind->take(arrivals, now_ns, i == wanted, &ticket); i++)
+        give_ticket(dispatch, arrivals, ticket, member);
+}
+
+static void park_moved(Flight *flight, PoolMember *member)
+{
+    list_remove(&flight->exchange.node);
+    connection_park(&member->connection, flight);
+}
+
+/* Requests that were refused or redirected keep their due time, and go before any new one. */
 static void give_moved(Dispatch *dispatch, PoolMember *member)
 {
     ListNode *moved = &dispatch->flights->moved;
-    for (uint32_t room = member->room; room && !list_is_empty(moved); room--) {
-        Flight *flight = flight_of(moved->next);
-        list_remove(&flight->exchange.node);
-        connection_park(&member->connection, flight);
-    }
+    for (uint32_t room = member->room; room && !list_is_empty(moved); room--)
+        park_moved(flight_of(moved->next), member);
+}
+
+static void note_response(Dispatch *dispatch, const Flight *flight)
+{
+    int64_t finish_ns = flight->end_ns - dispatch->origin_ns;
+    pool_note_response(dispatch->pool, flight->connection,
+                       finish_ns >= 0 && finish_ns < dispatch->ledger->end_ns);
+}
+
+/* True if the response was a redirect, and the flight is on its way to the next hop. */
+static bool follow_redirect(Dispatch *dispatch, Flight *flight)
+{
+    Exchange *exchange = &flight->exchange;
+    if (flight->ending.outcome != OUTCOME_OK ||
+        !reply_redirect(dispatch->feed, &flight->reply, &exchange->request, &flight->storage,
+                        exchange->status))
+        return false;
+    note_response(dispatch, flight);
+    dispatch->redirects += flight->is_measured;
+    flights_redirect(dispatch->flights, dispatch->flights_by_origin[exchange->request.origin],
+                     flight, dispatch->timing->now_ns);
+    return true;
 }
 
 static void book(Dispatch *dispatch, Flight *flight)
@@ -56,15 +114,14 @@ static void book(Dispatch *dispatch, Flight *flight)
                      .first_byte_ns = exchange->first_byte_ns - origin_ns,
                      .queue_ns = flight->queue_ns,
                      .doubt_ns = flight->doubt_ns,
-                     .bytes = exchange->received_bytes,
+                     .bytes = exchange->received_bytes + flight->earlier_bytes,
                      .status = exchange->status,
                      .entry = exchange->request.entry,
-                     .route = flight->route,
+                     .route = (uint8_t)(dispatch->first_route + flight->route),
                      .is_first = flight->is_first,
                      .retried = flight->retried};
     if (sample.ending.outcome == OUTCOME_OK) {
-        pool_note_response(dispatch->pool, flight->connection,
-                           sample.finish_ns >= 0 && sample.finish_ns < dispatch->ledger->end_ns);
+        note_response(dispatch, flight);
         Cause cause = reply_end(dispatch->feed, &flight->reply, &exchange->request,
                                 exchange->status, exchange->encoded);
         if (cause) {
@@ -76,15 +133,24 @@ static void book(Dispatch *dispatch, Flight *flight)
     dispatch->unsent->last_lag_ns =
         sample.sent_ns - sample.due_ns - sample.queue_ns + sample.doubt_ns;
     if (flight->user)
-        dispatch->arrivals->kind->hear(dispatch->arrivals, flight->user, flight->end_ns);
+        dispatch->arrivals->kind->hear(dispatch->arrivals, flight->user, sample.ending,
+                                       flight->end_ns);
 }
 
 void dispatch_book_ended(Dispatch *dispatch)
 {
     for (Flight *flight; (flight = flights_first(&dispatch->flights->ended));) {
+        if (dispatch->flights_by_origin && follow_redirect(dispatch, flight))
+            continue;
         book(dispatch, flight);
         flights_release(dispatch->flights, flight);
     }
+}
+
+static void send_parked(Dispatch *dispatch, PoolMember *member)
+{
+    pool_send(dispatch->pool, member);
+    dispatch_book_ended(dispatch);
 }
 
 /* Gives how many writes it made. */
@@ -92,16 +158,54 @@ static unsigned send_due(Dispatch *dispatch, unsigned writes)
 {
     unsigned done = 0;
     for (PoolMember *member; done < writes && (member = pool_next(dispatch->pool)); done++) {
-        if (!list_is_empty(&dispatch->flights->moved)) {
+        if (!list_is_empty(&dispatch->flights->moved) && !dispatch->owners) {
             give_moved(dispatch, member);
         } else {
             unsent_shed(dispatch->unsent, dispatch->timing->now_ns);
-            if (dispatch->arrivals->next_due_ns > dispatch->timing->now_ns ||
-                !give_due(dispatch, member))
+            if (dispatch->arrivals->next_due_ns > dispatch->timing->now_ns)
+                break;
+            if (dispatch->arrivals->kind->make)
+                give_tickets(dispatch, member);
+            else if (!give_due(dispatch, member))
                 break;
         }
-        pool_send(dispatch->pool, member);
-        dispatch_book_ended(dispatch);
+        send_parked(dispatch, member);
+    }
+    return done;
+}
+
+/* With --own-connections: a flight that has moved goes on its user's connection, or on a new one.
+ */
+static bool send_one_moved(Dispatch *dispatch)
+{
+    ListNode *moved = &dispatch->flights->moved;
+    for (ListNode *node = moved->next; node != moved; node = node->next) {
+        Flight *flight = flight_of(node);
+        PoolMember *member = users_connection(dispatch->owners, flight->user, dispatch->origin);
+        if (!member && (member = pool_next(dispatch->pool)))
+            users_give_connection(dispatch->owners, flight->user, dispatch->origin, member);
+        if (member) {
+            park_moved(flight, member);
+            send_parked(dispatch, member);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* With --own-connections: sends for the users who have their connection. Gives how many writes. */
+static unsigned send_connected(Dispatch *dispatch, unsigned writes)
+{
+    Arrivals *steps = users_connected_steps(dispatch->owners, dispatch->origin);
+    unsigned done = 0;
+    for (Ticket ticket; done < writes; done++) {
+        if (send_one_moved(dispatch))
+            continue;
+        if (!steps->kind->take(steps, dispatch->timing->now_ns, true, &ticket))
+            break;
+        PoolMember *member = users_connection(dispatch->owners, ticket.user, dispatch->origin);
+        give_ticket(dispatch, steps, ticket, member);
+        send_parked(dispatch, member);
     }
     return done;
 }
@@ -115,7 +219,7 @@ static unsigned send_due_together(Dispatch *dispatch, unsigned writes)
     dispatch->timing->now_ns = departures.now_ns;
     for (unsigned i = 0; i < departures.count; i++)
         connection_note_departure(dispatch->pool->wire, departures.items[i], since_ns,
-                                  dispatch->unsent->plan->closed);
+                                  !plan_keeps_times(dispatch->unsent->plan));
     return done;
 }
 
@@ -126,9 +230,18 @@ static bool should_gather(const Dispatch *dispatch)
            dispatch->arrivals->next_due_ns < dispatch->timing->now_ns - DISPATCH_PROMPT_NS;
 }
 
+int64_t dispatch_next_due_ns(const Dispatch *dispatch)
+{
+    int64_t due_ns = dispatch->pool->free_count ? dispatch->arrivals->next_due_ns : NEVER_NS;
+    if (dispatch->owners)
+        due_ns =
+            min_ns(due_ns, users_connected_steps(dispatch->owners, dispatch->origin)->next_due_ns);
+    return due_ns;
+}
+
 bool dispatch_send_due(Dispatch *dispatch, unsigned writes)
 {
-    unsigned done = 0;
+    unsigned done = dispatch->owners ? send_connected(dispatch, writes) : 0;
     while (writes - done > 1 && should_gather(dispatch)) {
         unsigned together = send_due_together(dispatch, writes - done);
         if (!together)

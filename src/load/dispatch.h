@@ -5,6 +5,7 @@
 #pragma once
 
 #include "load/unsent.h"
+#include "load/users.h"
 
 /* A request that is later than this is part of a backlog. */
 enum { DISPATCH_PROMPT_NS = 50 * NS_PER_US };
@@ -19,10 +20,19 @@ typedef struct {
     Ledger *ledger;
     Unsent *unsent;
     int64_t origin_ns; /* the window's start */
+
+    uint8_t origin;                    /* the server that it sends to */
+    uint8_t first_route;               /* the ledger's number for that origin's first address */
+    Flights *const *flights_by_origin; /* where redirects go; NULL unless they are followed */
+    Users *owners;                     /* with --own-connections; else NULL */
+    uint64_t redirects;                /* followed for the window's requests */
 } Dispatch;
 
 /* Sends what is due, in at most `writes` writes. True if it sent anything. */
 bool dispatch_send_due(Dispatch *dispatch, unsigned writes);
+
+/* When it next has something to send and a connection to send it on, or NEVER_NS. */
+int64_t dispatch_next_due_ns(const Dispatch *dispatch);
 
 /* Checks and records the requests that have ended. Call it after each call on the pool. */
 void dispatch_book_ended(Dispatch *dispatch);

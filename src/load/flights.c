@@ -49,6 +49,24 @@ __attribute__((cold, noinline)) static void add_block(Flights *flights)
         list_append(&flights->spare, &block->items[i].node);
 }
 
+static Flight *first_spare(Flights *flights)
+{
+    if (list_is_empty(&flights->spare))
+        add_block(flights);
+    return flights_first(&flights->spare);
+}
+
+static void mark_made(Flights *flights, Flight *flight)
+{
+    list_remove(&flight->node);
+    list_append(&flights->made, &flight->node);
+    flight->state = FLIGHT_MADE;
+    flight->moves = 0;
+    flight->retried = false;
+    flight->doubt_ns = 0;
+    flight->earlier_bytes = flight->reply.redirects = 0;
+}
+
 uint32_t flights_make(Flights *flights, Feed *feed, uint32_t count)
 {
     /* Some are left over when another thread took their tickets first. */
@@ -57,19 +75,49 @@ uint32_t flights_make(Flights *flights, Feed *feed, uint32_t count)
          node = node->next)
         made++;
     for (; made < count; made++) {
-        if (list_is_empty(&flights->spare))
-            add_block(flights);
-        Flight *flight = flights_first(&flights->spare);
+        Flight *flight = first_spare(flights);
         if (!feed_next(feed, &flight->exchange.request, &flight->storage))
             break;
-        list_remove(&flight->node);
-        list_append(&flights->made, &flight->node);
-        flight->state = FLIGHT_MADE;
-        flight->moves = 0;
-        flight->retried = false;
-        flight->doubt_ns = 0;
+        mark_made(flights, flight);
     }
     return made;
+}
+
+Flight *flights_add(Flights *flights)
+{
+    assert(list_is_empty(&flights->made));
+    Flight *flight = first_spare(flights);
+    mark_made(flights, flight);
+    return flight;
+}
+
+/* A flight stays with the flights that allocated it, so its contents change places with a spare. */
+static Flight *hand_over(Flights *from, Flights *to, Flight *flight)
+{
+    Flight *spare = first_spare(to);
+    list_remove(&spare->node);
+    list_remove(&flight->node);
+    Flight unused = *spare;
+    *spare = *flight;
+    *flight = unused;
+    list_init(&spare->node);
+    list_insert_after(&from->spare, &flight->node);
+    return spare;
+}
+
+void flights_redirect(Flights *from, Flights *to, Flight *flight, int64_t now_ns)
+{
+    assert(flight->state == FLIGHT_ENDED);
+    flight->earlier_bytes += flight->exchange.received_bytes;
+    flight->exchange.received_bytes = flight->exchange.status = 0;
+    /* The server is not the one that waited from the redirect's arrival until now. */
+    flight->doubt_ns += now_ns - flight->end_ns;
+    if (to != from)
+        flight = hand_over(from, to, flight);
+    flight->state = FLIGHT_MOVED;
+    flight->moves = 0;
+    list_append(&to->moved, &flight->exchange.node);
+    flights_start_timer(to, flight, now_ns);
 }
 
 void flights_start_timer(Flights *flights, Flight *flight, int64_t now_ns)

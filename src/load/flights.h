@@ -11,7 +11,7 @@ typedef enum {
     FLIGHT_MADE,    /* it has its request, and waits for a ticket */
     FLIGHT_PARKED,  /* a connection will send it as soon as it can */
     FLIGHT_ON_WIRE, /* the protocol has it */
-    FLIGHT_MOVED,   /* a server refused it, and it waits for another connection */
+    FLIGHT_MOVED,   /* it was refused or redirected, and waits for another connection */
     FLIGHT_ENDED,
 } FlightState;
 
@@ -20,9 +20,10 @@ typedef struct {
     ListNode node;                 /* in one of the other lists of Flights */
     struct Connection *connection; /* that has it, or had it last */
     int64_t due_ns, sent_ns;
-    int64_t end_ns;   /* when its time runs out; once it has ended, when it did */
-    int64_t queue_ns; /* the part of its wait that was not the generator's fault */
-    int64_t doubt_ns; /* the part of its service that may be our delay in looking */
+    int64_t end_ns;         /* when its time runs out; once it has ended, when it did */
+    int64_t queue_ns;       /* the part of its wait that was not the generator's fault */
+    int64_t doubt_ns;       /* the part of its service that may be our delay in looking */
+    uint64_t earlier_bytes; /* of the redirects that it has followed */
     Reply reply;
     Buffer storage;
     uint32_t user;
@@ -53,6 +54,15 @@ void flights_free(Flights *flights);
 
 /* Makes requests until `count` wait in `made`. Gives how many do, fewer if the feed has halted. */
 uint32_t flights_make(Flights *flights, Feed *feed, uint32_t count);
+
+/* Puts a flight with no request yet first in `made`, for arrivals that make their own. */
+Flight *flights_add(Flights *flights);
+
+/*
+ * Sends an ended flight's next request, which a redirect has made, from these flights or from those
+ * of another origin. It keeps its times, and its timeout starts again.
+ */
+void flights_redirect(Flights *from, Flights *to, Flight *flight, int64_t now_ns);
 
 /* Starts a flight's timeout from now, or starts it again. */
 void flights_start_timer(Flights *flights, Flight *flight, int64_t now_ns);

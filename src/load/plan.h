@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "net/address.h"
-#include "proto/client.h"
+#include "proto/proxy.h"
 #include "request/source.h"
 
 enum {
@@ -13,6 +13,7 @@ enum {
     PLAN_MAX_THREADS = 1024,
     PLAN_MAX_DEPTH = 4096,
     PLAN_MAX_IN_FLIGHT = 10 * 1000 * 1000, /* connections times depth */
+    PLAN_MAX_USERS = 10 * 1000 * 1000,     /* at one time, in one process */
     PLAN_MAX_SHARDS = 65536,
     PLAN_MAX_ADDRESS_SPAN = 65536,
 };
@@ -39,11 +40,17 @@ typedef struct {
     Engine engine;
     const char *interface; /* for ENGINE_XDP; NULL for the route's */
     TlsContext *tls;       /* NULL for plain text */
+    const Proxy *proxy;    /* or NULL; with one, the host and port are the proxy's */
 } Destination;
 
-/* Rate, connections and requests are totals over all shards. A zero means "none" unless noted. */
+/*
+ * Rate, connections, users and requests are totals over all shards, and each origin has that many
+ * connections. With journeys, the rate and `requests` count those. A zero means "none" unless
+ * noted.
+ */
 typedef struct {
     Destination destination;
+    const Destination *other_destinations; /* for the source's origins after the first */
     const Protocol *protocol;
     Source *source;
 
@@ -75,9 +82,24 @@ typedef struct {
     bool connect_each; /* no keep-alive: a request connects when it is due */
     uint64_t requests_per_connection;
 
+    uint32_t users;       /* in a closed loop whose source has users */
+    bool own_connections; /* each user connects for their first request, and nobody else uses it */
+
     uint32_t idle; /* more connections, which send one request; not with a script or connect_each */
     int64_t ramp_up_ns; /* they open over this much of the window; with 0, before the load */
 
     uint32_t shard_index, shard_count; /* the count is at least 1 */
     int64_t start_at_unix_ns;          /* when the load, with any warm-up, begins */
 } Plan;
+
+/* Whether requests have times to keep, as all have but those of a closed loop without users. */
+static inline bool plan_keeps_times(const Plan *plan)
+{
+    return !plan->closed || plan->users;
+}
+
+/* Whether a connection is made only for a request that is due, so that no pool is made first. */
+static inline bool plan_connects_on_demand(const Plan *plan)
+{
+    return plan->connect_each || plan->own_connections;
+}

@@ -76,7 +76,8 @@ static void place(Pool *pool, PoolMember *member)
 {
     const Connection *connection = &member->connection;
     bool is_busy = connection->in_flight || connection->parked_count;
-    bool is_barred = member->place == PLACE_WAITING || (is_busy && pool->whole_batches);
+    bool is_barred =
+        member->place == PLACE_WAITING || member->is_held || (is_busy && pool->whole_batches);
     uint32_t room = is_barred ? 0 : connection_room(pool->wire, connection);
     if (room && !member->room)
         member->free_since_ns = turn_punctual_end_ns(&connection->turn);
@@ -115,7 +116,7 @@ static void add_member(Pool *pool)
     PoolMember *member = &pool->members[pool->count++];
     connection_init(&member->connection);
     list_init(&member->node);
-    if (!pool->spec.plan->connect_each)
+    if (!plan_connects_on_demand(pool->spec.plan))
         wait_to_connect(pool, member);
     place(pool, member);
 }
@@ -178,7 +179,7 @@ static void note_failure(Pool *pool, PoolMember *member, const ConnectionNews *n
     }
     connection_fail_parked(pool->wire, connection, news->failure);
     /* Without keep-alive each request connects for itself, and a schedule keeps those apart. */
-    if (!pool->spec.plan->connect_each || pool->spec.plan->closed)
+    if (!plan_connects_on_demand(pool->spec.plan) || pool->spec.plan->closed)
         wait_to_connect(pool, member);
 }
 
@@ -187,7 +188,8 @@ static void reopen(Pool *pool, PoolMember *member, const ConnectionNews *news)
 {
     /* Connecting again at once to a server that turns connections away would be a storm. */
     bool was_turned_away = !news->was_used && news->took_ns < CONNECTION_IDLE_NS;
-    bool waits_for_request = pool->spec.plan->connect_each || !pool->is_needed || was_turned_away;
+    bool waits_for_request =
+        plan_connects_on_demand(pool->spec.plan) || !pool->is_needed || was_turned_away;
     if (member->connection.parked_count || (news->was_used && !waits_for_request))
         dial(pool, member, false);
     else if (!waits_for_request)
@@ -211,7 +213,7 @@ static void follow(Pool *pool, PoolMember *member, ConnectionNews news)
 
 static int64_t next_dial_ns(const Pool *pool)
 {
-    bool had_first_chance = !pool->pacer.probes && pool->first_attempts >= pool->count;
+    bool had_first_chance = !pool->is_ready && pool->first_attempts >= pool->count;
     return list_is_empty(&pool->waiting) || had_first_chance || !pool->is_needed
                ? NEVER_NS
                : pacer_next_ns(&pool->pacer);
@@ -222,8 +224,8 @@ static void dial_waiting(Pool *pool)
     PoolMember *member = CONTAINER_OF(pool->waiting.next, PoolMember, node);
     move(pool, member, PLACE_NONE);
     pacer_begin_attempt(&pool->pacer, now_ns(pool));
-    pool->first_attempts += !pool->pacer.probes;
-    member->is_paced = !pool->spec.plan->connect_each;
+    pool->first_attempts += !pool->is_ready;
+    member->is_paced = !plan_connects_on_demand(pool->spec.plan);
     if (member->is_paced)
         dial(pool, member, false);
     else
@@ -242,7 +244,7 @@ void pool_init(Pool *pool, const PoolSpec *spec, Wire *wire)
                    .members = memory_new(spec->most_count, sizeof(PoolMember)),
                    .whole_batches = spec->plan->closed && (traits->batch > 1 || traits->delays),
                    .is_needed = true,
-                   .spare_room = spec->plan->connect_each ? LEAST_SPARE_ROOM : 0,
+                   .spare_room = plan_connects_on_demand(spec->plan) ? LEAST_SPARE_ROOM : 0,
                    .quickest_attempt_ns = NEVER_NS,
                    .pacer = pacer_make(spec->threads)};
     list_init(&pool->idle);
@@ -269,7 +271,7 @@ bool pool_become_ready(Pool *pool)
     for (uint32_t i = 0; i < pool->count; i++)
         pool->facts.established += pool->members[i].ever_up;
     pool->facts.address = routes_only_address(&pool->routes);
-    pool->pacer.probes = true;
+    pool->is_ready = pool->pacer.probes = true;
     /* A pool that grows must be able to connect as fast as requests fall due. */
     pool->pacer.most_under_way = (uint32_t)max_u64(pool->pacer.most_under_way, pool->spare_room);
     return true;
@@ -281,6 +283,21 @@ void pool_send(Pool *pool, PoolMember *member)
     if (member->connection.state == CONNECTION_CLOSED && member->connection.parked_count)
         dial(pool, member, false);
     follow(pool, member, connection_send(pool->wire, &member->connection));
+}
+
+void pool_hold(Pool *pool, PoolMember *member)
+{
+    member->is_held = true;
+    place(pool, member);
+}
+
+void pool_let_go(Pool *pool, PoolMember *member)
+{
+    Connection *connection = &member->connection;
+    assert(member->is_held && !connection->in_flight && !connection->parked_count);
+    connection_abandon(pool->wire, connection);
+    member->is_held = member->ever_up = false;
+    place(pool, member);
 }
 
 void pool_handle(Pool *pool, TransportEvent event)
@@ -329,7 +346,7 @@ bool pool_grow(Pool *pool)
     uint64_t room = pool->wire->protocol->cancel
                         ? pool->room + (uint64_t)pool->coming_count * pool->facts.least_capacity
                         : pool->free_count - pool->open_count + pool->coming_count;
-    if (pool->spec.plan->connect_each)
+    if (plan_connects_on_demand(pool->spec.plan))
         room = pool->free_count;
     if (room >= pool->spare_room)
         return false;

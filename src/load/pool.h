@@ -16,6 +16,7 @@ typedef struct {
     uint8_t place, stage;  /* pool.c's own */
     uint8_t failures;      /* addresses that its attempt has found silent */
     bool is_paced : 1;     /* its attempt is one of the pacer's */
+    bool is_held : 1;      /* by one user, so that no other request takes it */
     bool ever_up : 1, ever_answered : 1, answered_in_window : 1;
 } PoolMember;
 
@@ -45,6 +46,7 @@ typedef struct {
     PoolMember *members;
     uint32_t count;
     bool whole_batches; /* a script's pipeline goes out whole, on one connection */
+    bool is_ready;      /* pool_become_ready has said so */
     bool is_needed;     /* more requests may fall due; the owner clears it */
 
     ListNode idle;       /* with nothing in flight, the longest idle first */
@@ -90,6 +92,16 @@ static inline PoolMember *pool_next(const Pool *pool)
 
 /* Sends what has been parked on it, and connects first if need be. */
 void pool_send(Pool *pool, PoolMember *member);
+
+/* Keeps a connection for one user, and closes it once that user has no more use for it. */
+void pool_hold(Pool *pool, PoolMember *member);
+void pool_let_go(Pool *pool, PoolMember *member);
+
+/* Whether an event with this owner is for pool_handle. */
+static inline bool pool_owns(const Pool *pool, const void *owner)
+{
+    return (uintptr_t)owner - (uintptr_t)pool->members < pool->count * sizeof(PoolMember);
+}
 
 void pool_handle(Pool *pool, TransportEvent event);
 

@@ -48,7 +48,7 @@ Dial routes_choose(Routes *routes, uint64_t number, int64_t now_ns)
     if (routes->count > 1 && !route->connects) {
         dial.patience_ns = min_ns(dial.patience_ns, UNTRIED_PATIENCE_NS);
         /* Without keep-alive a request waits for each attempt, so only one is risked at a time. */
-        if (routes->plan->connect_each && !routes->is_one_host)
+        if (plan_connects_on_demand(routes->plan) && !routes->is_one_host)
             route->avoid_until_ns = max_ns(route->avoid_until_ns, now_ns + dial.patience_ns);
     }
 

@@ -26,7 +26,9 @@ typedef struct {
     Platform *platform;
     Schedule schedule;
     LoadShape shape;
-    AddressList addresses;
+    unsigned origin_count;
+    Plan plans[SOURCE_MAX_ORIGINS]; /* the plan, with each origin's destination */
+    AddressList addresses[SOURCE_MAX_ORIGINS];
     uint32_t connections_withheld;
     Deal *deal;
     Worker *workers;
@@ -64,6 +66,7 @@ static LoadShape shape_of(const Plan *plan)
                        .connections =
                            dealt_share(plan->connections, plan->shard_index, plan->shard_count),
                        .idle = dealt_share(plan->idle, plan->shard_index, plan->shard_count),
+                       .users = dealt_share(plan->users, plan->shard_index, plan->shard_count),
                        .threads = 1,
                        .depth = plan->depth};
     if (plan->pool_grows) {
@@ -80,17 +83,19 @@ static bool size_up(Run *run, const Host *host, Error *error)
 {
     LoadShape *shape = &run->shape;
     uint32_t most = (uint32_t)max_u64(shape->connections, shape->max_connections);
-    shape->threads = host_choose_threads(host, run->plan, most);
+    shape->threads = host_choose_threads(
+        host, run->plan, shape->users ? (uint32_t)min_u64(most, shape->users) : most);
     shape->connections = (uint32_t)max_u64(shape->connections, shape->threads);
     /* The first connections take turns, so each address should have as many as the next. */
-    uint32_t addresses = run->addresses.count;
+    uint32_t addresses = run->addresses[0].count, origins = run->origin_count;
     shape->connections =
         (uint32_t)min_u64(most, (shape->connections + addresses - 1) / addresses * addresses);
-    uint32_t sockets = run->platform->reserve_sockets(
-        run->platform, shape->connections + shape->idle, most + shape->idle, shape->threads, error);
+    uint32_t sockets =
+        run->platform->reserve_sockets(run->platform, shape->connections * origins + shape->idle,
+                                       most * origins + shape->idle, shape->threads, error);
     if (sockets && shape->max_connections) {
-        run->connections_withheld = shape->max_connections + shape->idle - sockets;
-        shape->max_connections = sockets - shape->idle;
+        shape->max_connections = (sockets - shape->idle) / origins;
+        run->connections_withheld = most - shape->max_connections;
     }
     return sockets > 0;
 }
@@ -100,7 +105,7 @@ static bool open_feeds(Run *run, Feed **feeds, Error *error)
 {
     const Plan *plan = run->plan;
     for (uint32_t i = 0; i < run->shape.threads; i++)
-        if (!(feeds[i] = feed_new(plan->source, &run->addresses, error)))
+        if (!(feeds[i] = feed_new(plan->source, run->addresses, error)))
             return false;
     uint64_t batch = source_traits(plan->source)->batch;
     if (batch > PLAN_MAX_DEPTH || batch * run->shape.connections > PLAN_MAX_IN_FLIGHT)
@@ -130,9 +135,10 @@ static bool prepare_workers(Run *run, const Host *host, Error *error)
             .schedule = &run->schedule,
             .deal = run->deal,
             .shape = shape,
-            .pool = {.plan = run->plan,
-                     .addresses = &run->addresses,
-                     .thread = i,
+            .plans = run->plans,
+            .addresses = run->addresses,
+            .users = dealt_share(shape->users ? shape->users : PLAN_MAX_USERS, i, shape->threads),
+            .pool = {.thread = i,
                      .threads = shape->threads,
                      .first_count = dealt_share(shape->connections, i, shape->threads),
                      .most_count = dealt_share(most, i, shape->threads),
@@ -142,7 +148,7 @@ static bool prepare_workers(Run *run, const Host *host, Error *error)
             .feed = feeds[i],
             .may_spin = host_allows_spinning(host, shape->threads)};
         if (spec.idlers.count &&
-            !(spec.idlers.feed = feed_new(run->plan->source, &run->addresses, error)))
+            !(spec.idlers.feed = feed_new(run->plan->source, run->addresses, error)))
             return false;
         if (!worker_init(&run->workers[i], &spec, error))
             return false;
@@ -159,8 +165,8 @@ static bool begin(Run *run, Result *result)
     if (control->stop_ns)
         return false;
     for (size_t i = 0; i < run->shape.threads; i++)
-        result->connections.established += run->workers[i].pool.facts.established;
-    if (!result->connections.established && !plan->connect_each)
+        result->connections.established += worker_established(&run->workers[i]);
+    if (!result->connections.established && !plan_connects_on_demand(plan))
         return false;
 
     int64_t unix_offset_ns = run->platform->unix_offset_ns(run->platform);
@@ -176,7 +182,7 @@ static bool begin(Run *run, Result *result)
     for (size_t i = 0; i < run->shape.threads; i++)
         worker_wake(&run->workers[i]);
 
-    const char *address = run->workers[0].pool.facts.address.text;
+    const char *address = run->origin_count > 1 ? "" : run->workers[0].pools[0]->facts.address.text;
     RunStart start = {.shape = run->shape,
                       .method = source_traits(plan->source)->method,
                       .address = *address ? address : NULL,
@@ -212,24 +218,31 @@ static void report(Run *run, bool began, Result *result)
     LoadShape *shape = &run->shape;
     if (began)
         name_entries(run->plan, result);
-    uint32_t connections = 0;
+    uint32_t connections[SOURCE_MAX_ORIGINS] = {0};
     bool any_came_up = false;
     for (Worker *worker = run->workers; worker < run->workers + shape->threads; worker++) {
         worker_report(worker, result);
-        connections += worker->pool.count;
-        any_came_up |= worker->pool.facts.least_capacity > 0;
+        for (unsigned i = 0; i < run->origin_count; i++) {
+            connections[i] += worker->pools[i]->count;
+            any_came_up |= worker->pools[i]->facts.least_capacity > 0;
+        }
         result->interrupted |= feed_failure(worker->spec.feed) != NULL;
     }
     assert(counts_total(&result->tally.counts) == result->scheduled);
+    assert(journey_tally_total(&result->journeys.tally) == result->journeys.scheduled);
     result->connections.address = result_describe_addresses(result);
     for (size_t i = 0; i < shape->threads && !result->scheduled && !any_came_up; i++) {
-        const Pacer *pacer = &run->workers[i].pool.pacer;
+        const Pacer *pacer = &run->workers[i].pools[0]->pacer;
         report_failed_connects(result, pacer->first_failure, pacer->failures);
     }
 
     result->evidence.connections_withheld = run->connections_withheld;
-    shape->connections = connections;
-    shape->depth = (uint32_t)min_u64(shape->depth, run->workers[0].wire.requests_per_connection);
+    /* The limit is for each origin, so the largest pool is the one to hold against it. */
+    shape->connections = 0;
+    for (unsigned i = 0; i < run->origin_count; i++)
+        shape->connections = (uint32_t)max_u64(shape->connections, connections[i]);
+    shape->depth =
+        (uint32_t)min_u64(shape->depth, run->workers[0].origins->wire.requests_per_connection);
     /* A ramp that was cut short offered only its first part. */
     if (began && result->backlog.end_ns < run->plan->duration_ns)
         shape->rate_end = shape->rate_start + (shape->rate_end - shape->rate_start) *
@@ -264,9 +277,10 @@ static bool run_workers(Run *run, Result *result, Error *error)
 
 static bool run_resolved(Run *run, Result *result, Error *error)
 {
-    if (!match_sources(&run->plan->destination, &run->addresses, error))
-        return false;
-    Host host = run->platform->inspect(run->platform, run->plan, run->addresses.items);
+    for (unsigned i = 0; i < run->origin_count; i++)
+        if (!match_sources(&run->plans[i].destination, &run->addresses[i], error))
+            return false;
+    Host host = run->platform->inspect(run->platform, run->plan, run->addresses->items);
     if (!size_up(run, &host, error))
         return false;
     run->workers = memory_aligned(_Alignof(Worker), run->shape.threads * sizeof(Worker));
@@ -278,6 +292,20 @@ static bool run_resolved(Run *run, Result *result, Error *error)
     free(run->workers);
     deal_free(run->deal);
     return ran;
+}
+
+static bool resolve(Run *run, Error *why)
+{
+    run->origin_count = source_traits(run->plan->source)->origin_count;
+    for (unsigned i = 0; i < run->origin_count; i++) {
+        run->plans[i] = *run->plan;
+        if (i)
+            run->plans[i].destination = run->plan->other_destinations[i - 1];
+        if (!run->platform->resolve(run->platform, &run->plans[i].destination, &run->addresses[i],
+                                    why))
+            return false;
+    }
+    return true;
 }
 
 bool run_execute(Platform *platform, const Plan *plan, const RunObserver *observers,
@@ -295,7 +323,7 @@ bool run_execute(Platform *platform, const Plan *plan, const RunObserver *observ
                              .observer_count = observer_count}};
     result->start_unix_ns = platform->now_ns(platform) + platform->unix_offset_ns(platform);
     Error why;
-    if (!platform->resolve(platform, &plan->destination, &run.addresses, &why)) {
+    if (!resolve(&run, &why)) {
         report_failed_connects(result, CAUSE_RESOLVE, 1);
         result->cause_details[CAUSE_RESOLVE] = text_printable(span_of(why.text));
     } else if (!run_resolved(&run, result, error)) {

@@ -156,7 +156,8 @@ static void *start_thread(UNUSED Platform *platform, const Plan *plan, void (*wo
     if (plan->cpus)
         pthread_attr_setaffinity_np(&attributes, sizeof(cpu_set_t), plan->cpus);
     Thread *thread = memory_new(1, sizeof *thread);
-    *thread = (Thread){.work = work, .argument = argument, .keeps_schedule = !plan->closed};
+    *thread =
+        (Thread){.work = work, .argument = argument, .keeps_schedule = plan_keeps_times(plan)};
     int number = pthread_create(&thread->id, &attributes, run_thread, thread);
     pthread_attr_destroy(&attributes);
     if (!number)

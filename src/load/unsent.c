@@ -8,14 +8,26 @@ enum {
 /* The shortest outage that ends a closed loop with no time limit. */
 #define MIN_PATIENCE_NS (2 * NS_PER_S)
 
-static void record(Unsent *unsent, Drop drop)
+/* Takes up to `limit` of those due before a time, and records them as `drop` describes. */
+static void drop_some(Unsent *unsent, int64_t before_ns, uint64_t limit, Drop drop)
 {
+    Arrivals *arrivals = unsent->arrivals;
     uint64_t by_entry[SOURCE_MAX_ENTRIES] = {0};
-    if (unsent->ledger->entry_count)
+    drop.count = arrivals->kind->skip(arrivals, before_ns, limit, by_entry);
+    if (!drop.count)
+        return;
+    if (unsent->ledger->entry_count && !arrivals->shares_out)
         feed_share_unsent(unsent->pool->wire->feed, drop.count, by_entry);
     drop.by_entry = by_entry;
     drop.due_ns -= unsent->origin_ns;
     ledger_drop(unsent->ledger, &drop);
+}
+
+static void forget_warmup(Unsent *unsent, int64_t before_ns)
+{
+    Arrivals *arrivals = unsent->arrivals;
+    if (arrivals->waiting_ns < min_ns(before_ns, unsent->origin_ns))
+        arrivals->kind->skip(arrivals, min_ns(before_ns, unsent->origin_ns), UINT64_MAX, NULL);
 }
 
 static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, int64_t now_ns)
@@ -23,7 +35,7 @@ static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, in
     Arrivals *arrivals = unsent->arrivals;
     if (arrivals->waiting_ns >= before_ns)
         return;
-    arrivals->kind->skip(arrivals, min_ns(before_ns, unsent->origin_ns), UINT64_MAX); /* warm-up */
+    forget_warmup(unsent, before_ns);
     unsent->dropped_ns = now_ns;
     const PoolMember *member = pool_next(unsent->pool);
 
@@ -41,20 +53,16 @@ static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, in
         int64_t lag_ns = member ? wait_split_lag_ns(&member->connection.turn, member->free_since_ns,
                                                     age_ns, unsent->dropped_ns, now_ns)
                                 : unsent->last_lag_ns;
-        record(unsent, (Drop){.ending = ending,
-                              .count = arrivals->kind->skip(arrivals, until_ns, UINT64_MAX),
-                              .due_ns = due_ns,
-                              .age_ns = age_ns,
-                              .lag_ns = lag_ns});
+        drop_some(unsent, until_ns, UINT64_MAX,
+                  (Drop){.ending = ending, .due_ns = due_ns, .age_ns = age_ns, .lag_ns = lag_ns});
     }
 }
 
 void unsent_shed(Unsent *unsent, int64_t now_ns)
 {
-    Arrivals *arrivals = unsent->arrivals;
     /* The warm-up's backlog ends as the window's does, or it would take the window's turn. */
-    if (arrivals->waiting_ns < unsent->origin_ns && now_ns >= unsent->origin_ns + UNSENT_GRACE_NS)
-        arrivals->kind->skip(arrivals, unsent->origin_ns, UINT64_MAX);
+    if (now_ns >= unsent->origin_ns + UNSENT_GRACE_NS)
+        forget_warmup(unsent, unsent->origin_ns);
     if (unsent->plan->deadline_ns)
         drop_due_before(unsent, now_ns - unsent->plan->deadline_ns, ENDING_SHED, now_ns);
 }
@@ -68,23 +76,24 @@ static void count_failed_probes(Unsent *unsent, int64_t now_ns)
     int64_t outage_ns = now_ns - pool->outage_since_ns;
     bool gives_up = !plan->duration_ns && outage_ns > max_ns(plan->timeout_ns, MIN_PATIENCE_NS);
     int64_t age_ns = gives_up ? outage_ns : pool->failed_probe_ns;
-    uint64_t count = unsent->arrivals->kind->skip(unsent->arrivals, now_ns,
-                                                  gives_up ? UINT64_MAX : pool->failed_probes);
-    if (count)
-        record(unsent, (Drop){.ending = ending_failed(pool->pacer.last_failure, ERROR_CONNECT),
-                              .count = count,
-                              .due_ns = now_ns - age_ns,
-                              .age_ns = age_ns});
+    if (!gives_up && !pool->failed_probes)
+        return;
+    forget_warmup(unsent, now_ns);
+    drop_some(unsent, now_ns, gives_up ? UINT64_MAX : pool->failed_probes,
+              (Drop){.ending = ending_failed(pool->pacer.last_failure, ERROR_CONNECT),
+                     .due_ns = now_ns - age_ns,
+                     .age_ns = age_ns});
 }
 
 int64_t unsent_review(Unsent *unsent, int64_t now_ns)
 {
     Pool *pool = unsent->pool;
     Cause outage = pool_outage(pool);
-    if (outage && unsent->plan->closed)
+    bool is_closed = unsent->plan->closed;
+    if (outage && is_closed)
         count_failed_probes(unsent, now_ns);
     pool->failed_probes = 0;
-    if (pool->free_count)
+    if (pool->free_count || is_closed)
         return NEVER_NS;
     if (outage)
         drop_due_before(unsent, now_ns + 1, ending_failed(outage, ERROR_CONNECT), now_ns);
@@ -96,8 +105,8 @@ int64_t unsent_review(Unsent *unsent, int64_t now_ns)
                                      : NEVER_NS;
 }
 
-void unsent_abandon(Unsent *unsent, int64_t now_ns)
+void unsent_abandon(Unsent *unsent, int64_t before_ns, int64_t now_ns)
 {
     unsent_shed(unsent, now_ns);
-    drop_due_before(unsent, now_ns + 1, (Ending){.outcome = OUTCOME_UNSENT}, now_ns);
+    drop_due_before(unsent, before_ns, (Ending){.outcome = OUTCOME_UNSENT}, now_ns);
 }

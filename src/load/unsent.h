@@ -24,5 +24,5 @@ void unsent_shed(Unsent *unsent, int64_t now_ns);
  */
 int64_t unsent_review(Unsent *unsent, int64_t now_ns);
 
-/* Records the whole backlog as unsent. */
-void unsent_abandon(Unsent *unsent, int64_t now_ns);
+/* Records all that was due before a time as unsent. */
+void unsent_abandon(Unsent *unsent, int64_t before_ns, int64_t now_ns);

@@ -16,37 +16,74 @@ enum {
     LONGEST_LISTEN_NS = 500 * NS_PER_MS,
 };
 
+#define FOR_EACH_ORIGIN(origin, worker)                                                            \
+    for (Origin * (origin) = (worker)->origins;                                                    \
+         (origin) < (worker)->origins + (worker)->origin_count; (origin)++)
+
+static void make_arrivals(Worker *worker)
+{
+    const WorkerSpec *spec = &worker->spec;
+    const Plan *plan = worker->plan;
+    worker->arrivals =
+        plan->closed ? arrivals_closed(plan, spec->schedule, spec->pool.first_count,
+                                       &spec->control->claimed, spec->feed)
+                     : arrivals_paced(spec->deal, spec->pool.thread, worker->timing.transport);
+    if (!source_traits(plan->source)->has_users)
+        return;
+    worker->users = users_new(&(UsersSpec){.plan = plan,
+                                           .feed = spec->feed,
+                                           .ledger = &worker->ledger,
+                                           .starts = worker->arrivals,
+                                           .count = spec->users,
+                                           .pools = worker->pools});
+    worker->arrivals = users_starts(worker->users);
+    worker->unstarted = (Unsent){.plan = plan,
+                                 .arrivals = worker->arrivals,
+                                 .ledger = &worker->ledger,
+                                 .dropped_ns = LONG_AGO_NS};
+}
+
+static void make_origins(Worker *worker)
+{
+    const WorkerSpec *spec = &worker->spec;
+    const SourceTraits *traits = source_traits(worker->plan->source);
+    OriginShare share = {.feed = spec->feed,
+                         .timing = &worker->timing,
+                         .ledger = &worker->ledger,
+                         .depth = spec->shape->depth,
+                         .flights_by_origin = traits->follows ? worker->flights : NULL,
+                         .owners = worker->plan->own_connections ? worker->users : NULL};
+    assert(worker->users || (traits->origin_count == 1 && !worker->plan->own_connections));
+    worker->origin_count = traits->origin_count;
+    worker->origins = memory_new(worker->origin_count, sizeof(Origin));
+    for (unsigned i = 0; i < worker->origin_count; i++) {
+        Origin *origin = &worker->origins[i];
+        PoolSpec pool = spec->pool;
+        pool.plan = &spec->plans[i];
+        pool.addresses = &spec->addresses[i];
+        origin_init(origin, i, &pool,
+                    worker->users ? users_steps(worker->users, i) : worker->arrivals, &share);
+        worker->pools[i] = &origin->pool;
+        worker->flights[i] = &origin->flights;
+    }
+    worker->unstarted.pool = worker->pools[0];
+}
+
 bool worker_init(Worker *worker, const WorkerSpec *spec, Error *error)
 {
     Platform *platform = spec->control->platform;
     Transport *transport = platform->open_transport(platform, error);
     if (!transport)
         return false;
-    const Plan *plan = worker->plan = spec->pool.plan;
+    const Plan *plan = worker->plan = spec->plans;
     worker->spec = *spec;
-    worker->timing = (Timing){.transport = transport, .may_spin = spec->may_spin && !plan->closed};
-    worker->arrivals = plan->closed ? arrivals_closed(plan, spec->schedule, spec->pool.first_count,
-                                                      &spec->control->claimed, spec->feed)
-                                    : arrivals_paced(spec->deal, spec->pool.thread, transport);
-    flights_init(&worker->flights, plan);
-    wire_init(&worker->wire, plan, spec->shape->depth, &worker->timing, &worker->flights,
-              spec->feed);
-    pool_init(&worker->pool, &spec->pool, &worker->wire);
-    if (spec->idlers.count)
-        idlers_init(&worker->idlers, &spec->idlers, &worker->pool);
+    worker->timing =
+        (Timing){.transport = transport, .may_spin = spec->may_spin && plan_keeps_times(plan)};
     ledger_init(&worker->ledger, plan, spec->schedule, &spec->control->last_answer_ns);
-    worker->unsent = (Unsent){.plan = plan,
-                              .arrivals = worker->arrivals,
-                              .pool = &worker->pool,
-                              .ledger = &worker->ledger,
-                              .dropped_ns = LONG_AGO_NS};
-    worker->dispatch = (Dispatch){.arrivals = worker->arrivals,
-                                  .feed = spec->feed,
-                                  .flights = &worker->flights,
-                                  .pool = &worker->pool,
-                                  .timing = &worker->timing,
-                                  .ledger = &worker->ledger,
-                                  .unsent = &worker->unsent};
+    make_arrivals(worker);
+    make_origins(worker);
+    if (spec->idlers.count)
+        idlers_init(&worker->idlers, &spec->idlers, worker->pools[0]);
     return true;
 }
 
@@ -55,12 +92,20 @@ void worker_free(Worker *worker)
     if (!worker->plan)
         return;
     idlers_free(&worker->idlers);
-    pool_free(&worker->pool);
-    wire_free(&worker->wire);
-    flights_free(&worker->flights);
+    FOR_EACH_ORIGIN (origin, worker)
+        origin_free(origin);
+    free(worker->origins);
     ledger_free(&worker->ledger);
     worker->arrivals->kind->free(worker->arrivals);
     worker->timing.transport->free(worker->timing.transport);
+}
+
+uint64_t worker_established(const Worker *worker)
+{
+    uint64_t count = 0;
+    FOR_EACH_ORIGIN (origin, worker)
+        count += origin->pool.facts.established;
+    return count;
 }
 
 void worker_wake(Worker *worker)
@@ -96,21 +141,23 @@ static void note_idlers_work(Worker *worker, int64_t from_ns)
 
 static void handle_event(Worker *worker, TransportEvent event)
 {
-    if (idlers_own(&worker->idlers, event.owner)) {
-        int64_t from_ns = timing_read(&worker->timing);
-        idlers_handle(&worker->idlers, event);
-        note_idlers_work(worker, from_ns);
-    } else {
-        pool_handle(&worker->pool, event);
-        dispatch_book_ended(&worker->dispatch);
+    FOR_EACH_ORIGIN (origin, worker) {
+        if (pool_owns(&origin->pool, event.owner)) {
+            pool_handle(&origin->pool, event);
+            dispatch_book_ended(&origin->dispatch);
+            return;
+        }
     }
+    assert(idlers_own(&worker->idlers, event.owner));
+    int64_t from_ns = timing_read(&worker->timing);
+    idlers_handle(&worker->idlers, event);
+    note_idlers_work(worker, from_ns);
 }
 
 /* They wait for the pool, so that a server with few places has room for the load. */
 static int64_t next_idlers_timer_ns(const Worker *worker)
 {
-    const Pool *pool = &worker->pool;
-    return has_idlers(worker) && (pool->facts.established || worker->origin_ns)
+    return has_idlers(worker) && (worker->pools[0]->facts.established || worker->origin_ns)
                ? idlers_next_timer_ns(&worker->idlers)
                : NEVER_NS;
 }
@@ -131,6 +178,19 @@ static bool idlers_are_done(const Worker *worker)
     return next_idlers_timer_ns(worker) == NEVER_NS || idlers_are_settled(&worker->idlers);
 }
 
+/* What falls due while responses are read goes at once. A backlog waits: writes in a row cost less.
+ */
+static void send_fresh(Worker *worker, int64_t since_ns)
+{
+    FOR_EACH_ORIGIN (origin, worker) {
+        int64_t waiting_ns = origin->dispatch.arrivals->waiting_ns;
+        if (worker->users)
+            waiting_ns = min_ns(waiting_ns, worker->arrivals->waiting_ns);
+        if (waiting_ns > since_ns && waiting_ns <= worker->timing.now_ns)
+            dispatch_send_due(&origin->dispatch, 1);
+    }
+}
+
 static void handle_events(Worker *worker, const TransportNews *news)
 {
     int64_t recent_ns = worker->timing.now_ns - DISPATCH_PROMPT_NS;
@@ -142,45 +202,59 @@ static void handle_events(Worker *worker, const TransportNews *news)
             if (i + 1 < news->count)
                 memory_prefetch(news->events[i + 1].owner, sizeof(PoolMember));
             handle_event(worker, news->events[i]);
-            /* What falls due meanwhile goes at once. A backlog waits: writes in a row cost less. */
-            int64_t waiting_ns = worker->arrivals->waiting_ns;
-            if (pass && waiting_ns > recent_ns && waiting_ns <= worker->timing.now_ns)
-                dispatch_send_due(&worker->dispatch, 1);
+            if (pass)
+                send_fresh(worker, recent_ns);
         }
     }
 }
 
-/* Before the load and after it: one round in which no request is due. */
-static void tend_pool(Worker *worker, int64_t until_ns)
+static int64_t next_pool_timer_ns(const Worker *worker)
 {
-    TransportNews news;
-    timing_wait(&worker->timing, NEVER_NS, min_ns(pool_next_timer_ns(&worker->pool), until_ns),
-                &news);
-    handle_events(worker, &news);
-    pool_run_timers(&worker->pool);
+    int64_t at_ns = NEVER_NS;
+    FOR_EACH_ORIGIN (origin, worker)
+        at_ns = min_ns(at_ns, pool_next_timer_ns(&origin->pool));
+    return at_ns;
 }
 
-/* Makes the pool, and keeps it up until every thread has one. False if the run was stopped first.
- */
+/* Before the load and after it: one round in which no request is due. */
+static void tend_pools(Worker *worker, int64_t until_ns)
+{
+    TransportNews news;
+    timing_wait(&worker->timing, NEVER_NS, min_ns(next_pool_timer_ns(worker), until_ns), &news);
+    handle_events(worker, &news);
+    FOR_EACH_ORIGIN (origin, worker)
+        pool_run_timers(&origin->pool);
+}
+
+/* Goes on making a pool, and says whether every connection has had its first chance. */
+static bool make_pool(Pool *pool)
+{
+    while (!pool->is_ready && !pool->pacer.last_failure && pool_grow(pool))
+        continue;
+    bool is_ready = pool->is_ready || pool_become_ready(pool);
+    /* If nothing came up the run may end here, and should not try again meanwhile. */
+    pool->is_needed = !is_ready || pool->facts.established;
+    return is_ready;
+}
+
+/* Makes the pools, and keeps them up until every thread has. False if the run was stopped first. */
 static bool get_ready(Worker *worker)
 {
     Control *control = worker->spec.control;
     worker->timing.polled_ns = timing_read(&worker->timing);
-    for (bool has_pool = false, is_ready = false;;) {
-        while (!has_pool && !worker->pool.pacer.last_failure && pool_grow(&worker->pool))
-            continue;
-        has_pool = has_pool || pool_become_ready(&worker->pool);
-        /* If nothing came up the run may end here, and should not try again meanwhile. */
-        worker->pool.is_needed = !has_pool || worker->pool.facts.established;
+    for (bool is_ready = false;;) {
+        bool has_pools = true;
+        FOR_EACH_ORIGIN (origin, worker)
+            has_pools &= make_pool(&origin->pool);
         run_idlers_timers(worker, NEVER_NS);
-        if (!is_ready && has_pool && idlers_are_done(worker)) {
+        if (!is_ready && has_pools && idlers_are_done(worker)) {
             is_ready = true;
             control->ready_count++;
             notify(worker);
         }
         if (control->origin_ns || control->stop_ns)
             return control->origin_ns != 0;
-        tend_pool(worker, min_ns(next_idlers_timer_ns(worker), worker->timing.now_ns + NS_PER_S));
+        tend_pools(worker, min_ns(next_idlers_timer_ns(worker), worker->timing.now_ns + NS_PER_S));
     }
 }
 
@@ -202,12 +276,13 @@ static PacketCounts count_packets(const Worker *worker)
 static void begin(Worker *worker)
 {
     int64_t origin_ns = worker->spec.control->origin_ns;
-    worker->origin_ns = worker->dispatch.origin_ns = worker->unsent.origin_ns = origin_ns;
+    worker->origin_ns = worker->unstarted.origin_ns = origin_ns;
+    FOR_EACH_ORIGIN (origin, worker)
+        origin_begin(origin, origin_ns);
     worker->hold_until_ns =
         worker->plan->closed ? LONG_AGO_NS : origin_ns + worker->spec.schedule->end_ns;
     worker->send_end_ns = worker->give_up_ns = NEVER_NS;
     worker->turn_ns = origin_ns + worker->plan->interval_ns;
-    worker->pool.failed_probes = 0;
     worker->early_packets = count_packets(worker);
     worker->arrivals->kind->begin(worker->arrivals, origin_ns);
     idlers_begin_ramp(&worker->idlers, origin_ns);
@@ -222,6 +297,8 @@ static void heed_stops(Worker *worker)
     if (stop_ns && worker->give_up_ns == NEVER_NS) {
         end_window_at(worker, stop_ns);
         worker->give_up_ns = stop_ns + STOP_GRACE_NS;
+        if (worker->users)
+            users_stop(worker->users);
     }
     int64_t now_ns = worker->timing.now_ns;
     if (feed_has_halted(worker->spec.feed) && now_ns < worker->send_end_ns) {
@@ -233,14 +310,22 @@ static void heed_stops(Worker *worker)
         if (feed_failure(worker->spec.feed))
             control_stop(control);
     }
-    /* Without keep-alive there is no pool to make first, so this is how a run finds nobody there.
-     */
-    if (!control->any_came_up) {
-        if (worker->pool.facts.least_capacity)
+}
+
+/* Where there is no pool to make first, this is how a run finds nobody there. */
+static void heed_first_connects(Worker *worker)
+{
+    Control *control = worker->spec.control;
+    if (control->any_came_up)
+        return;
+    bool has_failed = false;
+    FOR_EACH_ORIGIN (origin, worker) {
+        if (origin->pool.facts.least_capacity)
             control->any_came_up = true;
-        else if (worker->plan->connect_each && worker->pool.pacer.failures)
-            control_stop(control);
+        has_failed |= origin->pool.pacer.failures > 0;
     }
+    if (has_failed && !control->any_came_up && plan_connects_on_demand(worker->plan))
+        control_stop(control);
 }
 
 static void turn_page(Worker *worker)
@@ -265,7 +350,7 @@ static int64_t next_chore_ns(const Worker *worker)
 {
     int64_t now_ns = worker->timing.now_ns;
     int64_t chore_ns =
-        min_ns(pool_next_timer_ns(&worker->pool), min_ns(worker->turn_ns, worker->give_up_ns));
+        min_ns(next_pool_timer_ns(worker), min_ns(worker->turn_ns, worker->give_up_ns));
     chore_ns = min_ns(chore_ns, next_idlers_timer_ns(worker));
     if (now_ns < worker->hold_until_ns)
         chore_ns = min_ns(chore_ns, worker->hold_until_ns);
@@ -283,8 +368,9 @@ static void note_pause(Worker *worker)
      * Sockets get a moment to catch up, or our own pause would read as the server's timeouts. But
      * not twice in a row, or a server that kept us busy enough would never time out.
      */
-    if (worker->wire.expire_from_ns == LONG_AGO_NS)
-        worker->wire.expire_from_ns = now_ns + PAUSE_NS;
+    FOR_EACH_ORIGIN (origin, worker)
+        if (origin->wire.expire_from_ns == LONG_AGO_NS)
+            origin->wire.expire_from_ns = now_ns + PAUSE_NS;
     Evidence *evidence = &worker->ledger.evidence;
     if (now_ns >= worker->origin_ns)
         evidence->longest_pause_us =
@@ -296,8 +382,10 @@ static void note_work(Worker *worker, int64_t from_ns)
     int64_t busy_ns = in_window_since_ns(worker, from_ns);
     worker->busy_ns += busy_ns;
     worker->ledger.page->busy_ns += busy_ns;
-    worker->ledger.page->tally.counts.bytes_sent += worker->wire.sent_bytes;
-    worker->wire.sent_bytes = 0;
+    FOR_EACH_ORIGIN (origin, worker) {
+        worker->ledger.page->tally.counts.bytes_sent += origin->wire.sent_bytes;
+        origin->wire.sent_bytes = 0;
+    }
 }
 
 /* What one round of the loop leaves for the next. */
@@ -306,47 +394,119 @@ typedef struct {
     int64_t review_ns; /* when the arrivals or the unsent requests want another look */
 } Round;
 
+static int64_t next_due_ns(const Worker *worker)
+{
+    int64_t due_ns = NEVER_NS;
+    FOR_EACH_ORIGIN (origin, worker)
+        due_ns = min_ns(due_ns, dispatch_next_due_ns(&origin->dispatch));
+    return due_ns;
+}
+
+/* The origin that a new journey has the best hope of: one with room, or else one that is up. */
+static Origin *most_hopeful(const Worker *worker)
+{
+    Origin *best = worker->origins;
+    FOR_EACH_ORIGIN (origin, worker)
+        if (!best->pool.free_count && (origin->pool.free_count || pool_outage(&best->pool)))
+            best = origin;
+    return best;
+}
+
+/* Records what was due before a time as unsent. */
+static void abandon_before(Worker *worker, int64_t before_ns)
+{
+    int64_t now_ns = worker->timing.now_ns;
+    if (worker->users)
+        unsent_abandon(&worker->unstarted, now_ns + 1, now_ns);
+    FOR_EACH_ORIGIN (origin, worker)
+        unsent_abandon(&origin->unsent, before_ns, now_ns);
+}
+
+/* Gives when to look again. */
+static int64_t review_unsent(Worker *worker)
+{
+    int64_t now_ns = worker->timing.now_ns, review_ns = NEVER_NS;
+    FOR_EACH_ORIGIN (origin, worker)
+        review_ns = min_ns(review_ns, unsent_review(&origin->unsent, now_ns));
+    if (!worker->users)
+        return review_ns;
+    Origin *origin = most_hopeful(worker);
+    worker->unstarted.pool = &origin->pool;
+    worker->unstarted.last_lag_ns = origin->unsent.last_lag_ns;
+    unsent_shed(&worker->unstarted, now_ns);
+    return min_ns(review_ns, unsent_review(&worker->unstarted, now_ns));
+}
+
+/* False if there was nothing to do. */
+static bool send_or_grow(Worker *worker, bool had_events)
+{
+    bool worked = had_events;
+    FOR_EACH_ORIGIN (origin, worker) {
+        worked |= dispatch_send_due(&origin->dispatch, WRITES_IN_A_ROW);
+        origin->pool.is_needed = !worker->arrivals->is_over;
+    }
+    /* A connect costs many requests' time, so a thread that is short of time gains nothing by it.
+     */
+    if (!worked) {
+        FOR_EACH_ORIGIN (origin, worker)
+            worked |= pool_grow(&origin->pool);
+    }
+    return worked;
+}
+
+/* False if no request ended. */
+static bool run_pool_timers(Worker *worker)
+{
+    bool any_ended = false;
+    FOR_EACH_ORIGIN (origin, worker) {
+        if (worker->timing.now_ns >= origin->wire.expire_from_ns)
+            origin->wire.expire_from_ns = LONG_AGO_NS;
+        pool_run_timers(&origin->pool);
+        any_ended |= !list_is_empty(&origin->flights.ended);
+        dispatch_book_ended(&origin->dispatch);
+    }
+    return any_ended;
+}
+
 static Round run_round(Worker *worker, Round previous)
 {
     Timing *timing = &worker->timing;
     Arrivals *arrivals = worker->arrivals;
-    Pool *pool = &worker->pool;
     int64_t start_ns = timing->now_ns;
-    uint32_t down_count = pool_down_count(pool);
-    if (start_ns < worker->origin_ns)
-        worker->early_reconnects = pool->facts.reconnects;
+    uint32_t down_count = 0;
+    FOR_EACH_ORIGIN (origin, worker) {
+        down_count += pool_down_count(&origin->pool);
+        if (start_ns < worker->origin_ns)
+            origin->early_reconnects = origin->pool.facts.reconnects;
+    }
 
     /* After work, look without sleeping: so a sleep is idle time, and its timer seldom set in vain.
      */
     TransportNews news;
     bool slept = timing_wait(
-        timing, pool->free_count ? arrivals->next_due_ns : NEVER_NS,
+        timing, next_due_ns(worker),
         previous.worked ? start_ns : min_ns(next_chore_ns(worker), previous.review_ns), &news);
     if (start_ns < worker->origin_ns && timing->now_ns >= worker->origin_ns &&
         worker->plan->warmup_ns)
         worker->early_packets = count_packets(worker);
     heed_stops(worker);
+    heed_first_connects(worker);
     if (timing->now_ns >= worker->turn_ns)
         turn_page(worker);
+    /* A step that falls due after the end has the same grace as one that was due at the end. */
     if (timing->now_ns >= worker->send_end_ns)
-        unsent_abandon(&worker->unsent, timing->now_ns);
+        abandon_before(worker, timing->now_ns + (worker->users ? -UNSENT_GRACE_NS : 1));
 
     handle_events(worker, &news);
-    Round round = {.review_ns = arrivals->kind->review(arrivals, timing->now_ns, pool->free_count)};
-    round.worked = dispatch_send_due(&worker->dispatch, WRITES_IN_A_ROW) || news.count;
-    pool->is_needed = !arrivals->is_over;
-    /* A connect costs many requests' time, so a thread that is short of time gains nothing by it.
-     */
-    round.worked = round.worked || pool_grow(pool);
-    round.worked |= run_idlers_timers(worker, pool->free_count ? arrivals->next_due_ns : NEVER_NS);
+    Round round = {.review_ns = arrivals->kind->review(arrivals, timing->now_ns,
+                                                       most_hopeful(worker)->pool.free_count)};
+    round.worked = send_or_grow(worker, news.count);
+    round.worked |= has_idlers(worker) && run_idlers_timers(worker, next_due_ns(worker));
     if (round.worked)
         timing_read(timing);
     note_pause(worker);
-    if (timing->now_ns >= worker->wire.expire_from_ns)
-        worker->wire.expire_from_ns = LONG_AGO_NS;
-    pool_run_timers(pool);
-    dispatch_book_ended(&worker->dispatch);
-    round.review_ns = min_ns(round.review_ns, unsent_review(&worker->unsent, timing->now_ns));
+    round.worked |= run_pool_timers(worker);
+    round.review_ns = min_ns(round.review_ns, review_unsent(worker));
 
     if (round.worked)
         note_work(worker, slept ? news.now_ns : start_ns);
@@ -356,21 +516,33 @@ static Round run_round(Worker *worker, Round previous)
     return round;
 }
 
+static bool has_flights(const Worker *worker)
+{
+    FOR_EACH_ORIGIN (origin, worker)
+        if (!list_is_empty(&origin->flights.timed))
+            return true;
+    return false;
+}
+
 static bool is_done(const Worker *worker)
 {
     return worker->timing.now_ns >= worker->give_up_ns ||
-           (worker->arrivals->is_over && list_is_empty(&worker->flights.timed) &&
+           (worker->arrivals->is_over && !has_flights(worker) &&
             worker->timing.now_ns >= worker->hold_until_ns && idlers_are_done(worker));
 }
 
 static void close_books(Worker *worker)
 {
-    unsent_abandon(&worker->unsent, worker->timing.now_ns);
-    pool_abandon_requests(&worker->pool);
-    dispatch_book_ended(&worker->dispatch);
+    abandon_before(worker, worker->timing.now_ns + 1);
+    FOR_EACH_ORIGIN (origin, worker) {
+        pool_abandon_requests(&origin->pool);
+        dispatch_book_ended(&origin->dispatch);
+    }
+    if (worker->users)
+        users_close(worker->users, worker->timing.now_ns);
     note_work(worker, worker->timing.now_ns);
     worker->packets = count_packets(worker);
-    assert(list_is_empty(&worker->flights.timed) && list_is_empty(&worker->flights.moved));
+    assert(!has_flights(worker));
 }
 
 static int64_t usual_service_ns(const Worker *worker)
@@ -391,9 +563,10 @@ static void listen_for_strays(Worker *worker)
         listen_ns = max_ns(
             listen_ns, min_ns(worker->ledger.longest_service_ns, usual_service_ns(worker)) * 3 / 2);
     int64_t until_ns = worker->origin_ns + worker->ledger.last_finish_ns + listen_ns;
-    worker->pool.is_needed = false;
+    FOR_EACH_ORIGIN (origin, worker)
+        origin->pool.is_needed = false;
     do
-        tend_pool(worker, until_ns);
+        tend_pools(worker, until_ns);
     while (worker->timing.now_ns < until_ns && !worker->spec.control->stop_ns);
 }
 
@@ -428,69 +601,34 @@ int64_t worker_end_ns(const Worker *worker)
 
 static void conclude_evidence(Worker *worker)
 {
-    const Pool *pool = &worker->pool;
-    const Wire *wire = &worker->wire;
     Evidence *evidence = &worker->ledger.evidence;
     double window_ns = (double)max_ns(1, worker_end_ns(worker));
     evidence->busiest_thread_share = fmin(1, (double)worker->busy_ns / window_ns);
     evidence->idle_share = fmin(1, (double)worker->idlers_ns / window_ns);
     evidence->script_share = fmin(1, (double)feed_script_ns(worker->spec.feed) /
                                          (window_ns + (double)worker->plan->warmup_ns));
-    evidence->unread_share =
-        (double)wire->unread_ns / window_ns / pool->count / wire->context.depth;
     evidence->dropped_packets =
         fmax(0, (double)worker->packets.dropped - (double)worker->early_packets.dropped);
-    evidence->late_reads = (double)wire->late_reads;
-    evidence->stray_messages = (double)wire->context.stray_messages;
-    evidence->unserved_connections = (double)(pool->count - pool->facts.answered_in_window);
-    if (pool->facts.least_capacity)
-        evidence->depth_withheld = wire->context.depth - pool->facts.least_capacity;
-}
-
-static void report_connections(Worker *worker, Result *result)
-{
-    const Pool *pool = &worker->pool;
-    ConnectionFacts *facts = &result->connections;
-    facts->answered += pool->facts.answered;
-    facts->peak += pool->facts.peak;
-    facts->reconnects += worker->origin_ns ? pool->facts.reconnects - worker->early_reconnects : 0;
-    if (worker->timing.transport->count_packets)
-        facts->retransmissions =
-            fmax(0, facts->retransmissions) +
-            (double)(worker->packets.retransmitted - worker->early_packets.retransmitted);
-    if (pool->facts.handshake_ns && isnan(facts->connect_us)) {
-        facts->connect_us = (double)ledger_to_us(pool->facts.connect_ns);
-        if (worker->plan->destination.tls)
-            facts->handshake_us = (double)ledger_to_us(pool->facts.handshake_ns);
-    }
-    if (!result->tls.version[0])
-        result->tls = *link_io_tls_facts(worker->wire.context.io);
-    for (unsigned i = 0; i < pool->routes.count; i++) {
-        const Route *route = &pool->routes.items[i];
-        AddressUse use = worker->ledger.routes[i];
-        use.connects = route->connects;
-        use.failed_connects = route->failed_connects;
-        if (use.connects || use.failed_connects)
-            result_add_address(result, address_text(&route->address).text, &use);
-    }
+    FOR_EACH_ORIGIN (origin, worker)
+        origin_add_evidence(origin, window_ns, evidence);
 }
 
 void worker_report(Worker *worker, Result *result)
 {
-    report_connections(worker, result);
+    ConnectionFacts *facts = &result->connections;
+    FOR_EACH_ORIGIN (origin, worker)
+        origin_report(origin, result);
+    if (worker->timing.transport->count_packets)
+        facts->retransmissions =
+            fmax(0, facts->retransmissions) +
+            (double)(worker->packets.retransmitted - worker->early_packets.retransmitted);
     if (has_idlers(worker))
-        idlers_report(&worker->idlers, &result->connections.idle);
-    for (size_t i = 0; i < CAUSE_COUNT; i++) {
-        if (worker->flights.cause_details[i] &&
-            !(result->cause_details[i] && *result->cause_details[i])) {
-            free(result->cause_details[i]);
-            result->cause_details[i] = worker->flights.cause_details[i];
-            worker->flights.cause_details[i] = NULL;
-        }
-    }
+        idlers_report(&worker->idlers, &facts->idle);
     if (!worker->origin_ns)
         return;
     conclude_evidence(worker);
     result->scheduled += worker->arrivals->kind->scheduled(worker->arrivals);
+    if (worker->users)
+        result->journeys.scheduled += users_scheduled_journeys(worker->users);
     ledger_report(&worker->ledger, result);
 }

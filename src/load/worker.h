@@ -2,8 +2,8 @@
 #pragma once
 
 #include "load/control.h"
-#include "load/dispatch.h"
 #include "load/idlers.h"
+#include "load/origin.h"
 
 /* What a worker is made from. All that it points to outlives the worker. */
 typedef struct {
@@ -11,7 +11,10 @@ typedef struct {
     const Schedule *schedule;
     Deal *deal; /* NULL in closed loop */
     const LoadShape *shape;
-    PoolSpec pool;
+    PoolSpec pool;                /* of each origin, but for its plan and addresses */
+    const Plan *plans;            /* for each origin, with its destination */
+    const AddressList *addresses; /* likewise */
+    uint32_t users; /* this thread's share of a closed loop's, or the most that it may have */
     IdlersSpec idlers;
     Feed *feed;
     bool may_spin;
@@ -21,12 +24,13 @@ typedef struct {
     _Alignas(64) WorkerSpec spec; /* so that no two workers share a cache line */
     const Plan *plan;
     Timing timing;
-    Arrivals *arrivals;
-    Flights flights;
-    Wire wire;
-    Pool pool;
-    Unsent unsent;
-    Dispatch dispatch;
+    Arrivals *arrivals; /* with users, of journeys; and then each origin has those of its steps */
+    Users *users;       /* or NULL */
+    Unsent unstarted;   /* journeys that never begin */
+    Origin *origins;
+    unsigned origin_count;
+    Pool *pools[SOURCE_MAX_ORIGINS];
+    Flights *flights[SOURCE_MAX_ORIGINS];
 
     int64_t origin_ns;
     int64_t hold_until_ns;               /* a paced window lasts to the end of its schedule */
@@ -35,7 +39,6 @@ typedef struct {
     int64_t turn_ns;                     /* when the ledger's next page is due */
     int64_t busy_ns;                     /* in the window */
     int64_t idlers_ns;                   /* the part of that which went to idle connections */
-    uint64_t early_reconnects;           /* before the window */
     PacketCounts early_packets, packets; /* before the window, and until its last request ended */
 
     Ledger ledger;
@@ -48,6 +51,9 @@ void worker_free(Worker *worker);
 
 /* The thread: connects, counts itself ready, waits for the run's origin or its stop, and runs. */
 void worker_main(void *argument);
+
+/* Once it is ready: how many of its connections came up. */
+uint64_t worker_established(const Worker *worker);
 
 /* From any thread: has it look at the run's Control. */
 void worker_wake(Worker *worker);

@@ -32,6 +32,7 @@
     X(STATUS, "status", "unexpected status")                                                       \
     X(MISMATCH, "mismatch", "unexpected body")                                                     \
     X(GRPC_STATUS, "grpc_status", "the gRPC call failed")                                          \
+    X(GRPC_MESSAGE, "grpc_message", "a gRPC reply's messages cannot be read")                      \
     X(CAPTURE, "capture", "a value for a later step was not found")                                \
     X(REDIRECT, "redirect", "a redirect could not be followed")                                    \
     X(TOO_LARGE, "too_large", "a response was past a limit of size")                               \

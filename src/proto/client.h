@@ -71,6 +71,7 @@ struct ClientContext {
     Span upgrade_head;          /* WebSocket: the GET that opens it, with the user's fields only */
     bool binary;                /* WebSocket: messages are binary, not text */
     struct WebsocketTalk *talk; /* WebSocket: optional; see websocket_talk.h */
+    const struct Proxy *proxy;  /* that the link goes to, or NULL */
     Error detail;               /* a protocol that gives a cause may say more here */
     uint64_t stray_messages;    /* counted by the protocol: they answered no request */
     void *shared;               /* the protocol's own, for the thread */

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "net/tls_session.h"
-#include "proto/client.h"
+#include "proto/proxy.h"
 
 enum { MEMO_MAX_BYTES = 2048, MEMO_MAX_FIELDS = 32 };
 
@@ -55,7 +55,10 @@ static void send_request(ClientContext *context, Client *client, Exchange *excha
     const Request *request = &exchange->request;
     Link *link = &client->link;
     client->draining |= request->closes;
-    link_put(link, context->io, request->head, lifetime);
+    if (context->proxy && !context->proxy->tunnels)
+        proxy_put_head(context, client, request->head, lifetime);
+    else
+        link_put(link, context->io, request->head, lifetime);
     if (request->body.length && request->chunk_body) {
         char size[24];
         snprintf(size, sizeof size, "%zx\r\n", request->body.length);
