@@ -7,8 +7,7 @@ from pathlib import Path
 
 # Each may include only itself and those after it.
 LAYERS = ["cli", "run", "bench", "report", "serve", "load", "request", "result/json", "analysis",
-          "result", "proto", "xdp", "tcp", "net", "protobuf",
-    "base"]
+          "result", "proto", "xdp", "tcp", "net", "protobuf", "base"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 

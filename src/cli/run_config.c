@@ -22,6 +22,8 @@ static void describe_load(json_t *config, const RunOptions *options, const Plan 
     set(config, "max_connections", unless_zero(plan->pool_grows ? plan->connections : 0));
     set(config, "idle", unless_zero(plan->idle));
     set(config, "ramp_up_s", unless_zero((double)plan->ramp_up_ns / NS_PER_S));
+    set(config, "users", unless_zero(plan->users));
+    set(config, "own_connections", plan->own_connections ? json_true() : json_null());
     set(config, "duration_s", unless_zero((double)plan->duration_ns / NS_PER_S));
     set(config, "requests", unless_zero((double)plan->requests));
     set(config, "warmup_s", json_of_number((double)plan->warmup_ns / NS_PER_S));
@@ -43,6 +45,7 @@ static void describe_connections(json_t *config, const RunOptions *options, cons
     set(config, options->http2 ? "streams" : "pipeline", json_of_count(plan->depth));
     set(config, "disable_keepalive", json_boolean(plan->connect_each));
     set(config, "requests_per_connection", unless_zero((double)plan->requests_per_connection));
+    set(config, "proxy", options->proxy ? json_true() : json_null());
     set(config, "tls", json_boolean(plan->destination.tls));
     if (!plan->destination.tls)
         return;

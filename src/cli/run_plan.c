@@ -39,10 +39,14 @@ static uint32_t choose_connections(const RunOptions *options)
 {
     if (options->connections || options->max_connections)
         return (uint32_t)max_u64(options->connections, options->max_connections);
-    if (!options->rate.set)
+    if (!options->rate.set && !options->users)
         return DEFAULT_CLOSED_CONNECTIONS;
-    uint64_t each = min_u64(PLAN_DEFAULT_MAX_CONNECTIONS,
-                            PLAN_MAX_IN_FLIGHT / max_u64(options->streams, options->pipeline));
+    if (options->users && options->own_connections)
+        return (uint32_t)options->users;
+    uint64_t depth = max_u64(options->streams, options->pipeline);
+    uint64_t each = min_u64(PLAN_DEFAULT_MAX_CONNECTIONS, PLAN_MAX_IN_FLIGHT / depth);
+    if (options->users)
+        each = min_u64(each, (options->users + depth - 1) / depth);
     return (uint32_t)max_u64(each, options->shard.count);
 }
 
@@ -102,6 +106,10 @@ static bool check_schedule(const Plan *plan, Error *error)
 
 static bool check_shards(const Plan *plan, Error *error)
 {
+    if (plan->users && plan->users < plan->shard_count)
+        return error_set(error,
+                         "%u shards need at least as many --users: that is the total of all shards",
+                         plan->shard_count);
     if (plan->connections < plan->shard_count)
         return error_set(error,
                          "%u shards need at least as many --connections, not %u: -c is the "
@@ -127,6 +135,9 @@ static bool check_pacing(const Invocation *invocation, const Plan *plan, Error *
     if (plan->closed && invocation->run.max_connections)
         return error_set(error,
                          "--max-connections needs a rate (-R): a closed loop has -c connections");
+    if (plan->own_connections && plan->users > plan->connections)
+        return error_set(error,
+                         "with --own-connections each of the --users needs one: leave out -c");
     if (plan->closed && plan->deadline_ns && !plan->deadline_abort &&
         was_typed(invocation, "deadline"))
         return error_set(error, "--deadline needs a rate (-R) or --deadline-abort: in closed loop "
@@ -139,18 +150,25 @@ static bool check_pacing(const Invocation *invocation, const Plan *plan, Error *
     return true;
 }
 
-/* And so would these. One that only relaxes a check is harmless. */
-static bool check_tls(const Invocation *invocation, const Url *url, Error *error)
+/* One that only relaxes a check is harmless. */
+bool run_plan_check_tls(const Invocation *invocation, const SourceTraits *traits, Error *error)
 {
+    bool has_tls = false;
+    for (unsigned i = 0; i < traits->origin_count; i++)
+        has_tls |= traits->origins[i]->tls;
     static const char *const NAMES[] = {"cert", "tls-version", "ciphers", "tls-resume",
                                         "tls-records"};
-    for (size_t i = 0; !url->tls && i < COUNT_OF(NAMES); i++) {
+    for (size_t i = 0; !has_tls && i < COUNT_OF(NAMES); i++) {
         if (was_typed(invocation, NAMES[i]))
             return error_set(error, "--%s needs an https:// or wss:// URL", NAMES[i]);
     }
-    const char *ca_file = invocation->run.tls.ca_file;
-    return !ca_file || access(ca_file, R_OK) == 0 ||
-           error_set(error, "--cacert: cannot read %s: %s", ca_file, strerror(errno));
+    return true;
+}
+
+static bool check_ca_file(const char *path, Error *error)
+{
+    return !path || access(path, R_OK) == 0 ||
+           error_set(error, "--cacert: cannot read %s: %s", path, strerror(errno));
 }
 
 /* Whatever the load would have been, --debug shows its first request. */
@@ -162,7 +180,7 @@ static void narrow_to_one_request(Plan *plan)
     plan->connections = plan->threads = plan->depth = plan->shard_count = 1;
     plan->requests = 1;
     plan->duration_ns = plan->warmup_ns = plan->deadline_ns = plan->start_at_unix_ns = 0;
-    plan->shard_index = plan->idle = 0;
+    plan->shard_index = plan->idle = plan->users = 0;
 }
 
 bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *gates, Plan *plan,
@@ -190,6 +208,8 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
         .omit_timeouts = options->omit_timeouts,
         .connect_each = options->no_keepalive,
         .requests_per_connection = options->requests_per_connection,
+        .users = (uint32_t)options->users,
+        .own_connections = options->own_connections,
         .idle = (uint32_t)options->idle,
         .ramp_up_ns = options->idle ? options->ramp_up_ns : 0,
         .shard_index = options->shard.index,
@@ -198,7 +218,7 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
     };
     bool valid = choose_protocol(options, url, plan, error) && check_schedule(plan, error) &&
                  check_shards(plan, error) && check_pacing(invocation, plan, error) &&
-                 check_tls(invocation, url, error);
+                 check_ca_file(options->tls.ca_file, error);
     if (options->debug)
         narrow_to_one_request(plan);
     return valid;
@@ -277,6 +297,18 @@ bool run_plan_destination(Invocation *invocation, const Url *url, Destination *d
            (!options->bind || resolve_sources(invocation, destination, error));
 }
 
+bool run_plan_proxy(const RunOptions *options, Url *proxy, Error *error)
+{
+    if (!options->proxy)
+        return true;
+    if (options->server_command)
+        return error_set(error, "--proxy cannot be used with a server that tactus starts");
+    if (!url_parse(options->proxy, proxy, error))
+        return error_set(error, "--proxy: %s", error->text);
+    return (!proxy->tls && !proxy->websocket && strcmp(proxy->target, "/") == 0) ||
+           error_set(error, "--proxy takes a plain HTTP proxy, such as http://10.0.0.5:3128");
+}
+
 bool run_plan_gates(const RunOptions *options, Gates *gates, Error *error)
 {
     if (options->slo_p99_ns)
@@ -314,6 +346,7 @@ void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
     spec->paced = !plan->closed;
     spec->close_each = plan->connect_each && !spec->http2 && !spec->websocket;
     spec->seed = plan->seed;
+    spec->timeout_ns = plan->timeout_ns;
     spec->shard_index = plan->shard_index;
     spec->shard_count = plan->shard_count;
     spec->keep_transcript = options->debug;

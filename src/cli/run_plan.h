@@ -16,6 +16,12 @@ bool run_plan_destination(Invocation *invocation, const Url *url, Destination *d
 /* Completes `options->source` for this plan. */
 void run_plan_source(RunOptions *options, const Url *url, const Plan *plan);
 
+/* Leaves `proxy` all zeros if there is none. */
+bool run_plan_proxy(const RunOptions *options, Url *proxy, Error *error);
+
+/* Refuses options for TLS where no server speaks it, since they would be without effect. */
+bool run_plan_check_tls(const Invocation *invocation, const SourceTraits *traits, Error *error);
+
 /* Adds the gates that the options set. */
 bool run_plan_gates(const RunOptions *options, Gates *gates, Error *error);
 

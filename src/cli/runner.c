@@ -34,7 +34,7 @@ static bool read_url(Runner *runner, const char *text, Error *error)
     if (text)
         return url_parse(text, &runner->url, error);
     const SourceSpec *spec = &runner->options->source;
-    if (!spec->urls_file && !spec->mix_file && !spec->raw_files)
+    if (!spec->urls_file && !spec->mix_file && !spec->raw_files && !spec->journeys.count)
         return error_set(error, "a URL is needed, such as http://localhost:8080/; see --help");
     char *first = source_first_url(spec, error);
     bool valid = first && url_parse(first, &runner->url, error);
@@ -54,6 +54,7 @@ static bool open_testbed(Runner *runner, const Plan *load, Error *error)
     TestbedSpec spec = {.load = *load,
                         .source = &options->source,
                         .tls = options->tls,
+                        .proxy = options->proxy ? &runner->proxy : NULL,
                         .server_command = options->server_command,
                         .server_start_ns = options->server_start_ns,
                         .server_pid = (pid_t)options->server_pid,
@@ -68,18 +69,21 @@ static bool open_testbed(Runner *runner, const Plan *load, Error *error)
     if (!runner->testbed)
         return false;
     const SourceTraits *traits = source_traits(runner_plan(runner)->source);
-    return gates_check_entries(&runner->gates, traits->entry_names, traits->entry_count, error);
+    return run_plan_check_tls(runner->invocation, traits, error) &&
+           gates_check_entries(&runner->gates, traits->entry_names, traits->entry_count, error);
 }
 
 /* Nothing here sends a byte or starts a process, so a failure is the input's. */
 static bool read_inputs(Runner *runner, Invocation *invocation, const char *url, Error *error)
 {
     Plan load;
+    runner->options->http2 |= runner->options->source.grpc_method != NULL;
     return invocation_check(invocation, true, error) && read_server_command(invocation, error) &&
            outputs_open(invocation, error) && read_url(runner, url, error) &&
            run_plan_gates(runner->options, &runner->gates, error) &&
            run_plan_load(invocation, &runner->url, &runner->gates, &load, error) &&
            run_plan_destination(invocation, &runner->url, &load.destination, error) &&
+           run_plan_proxy(runner->options, &runner->proxy, error) &&
            open_testbed(runner, &load, error);
 }
 
@@ -113,6 +117,7 @@ void runner_close(Runner *runner)
         text_complain("%s", error.text);
     gates_free(&runner->gates);
     url_free(&runner->url);
+    url_free(&runner->proxy);
     free(runner);
 }
 

@@ -8,7 +8,7 @@
 struct Runner {
     const Invocation *invocation;
     RunOptions *options;
-    Url url;
+    Url url, proxy;
     Gates gates;
     Testbed *testbed;
     bool server_output_shown;

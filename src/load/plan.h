@@ -43,6 +43,11 @@ typedef struct {
     const Proxy *proxy;    /* or NULL; with one, the host and port are the proxy's */
 } Destination;
 
+typedef struct {
+    Destination destination;
+    const Protocol *protocol;
+} PlanOrigin;
+
 /*
  * Rate, connections, users and requests are totals over all shards, and each origin has that many
  * connections. With journeys, the rate and `requests` count those. A zero means "none" unless
@@ -50,8 +55,8 @@ typedef struct {
  */
 typedef struct {
     Destination destination;
-    const Destination *other_destinations; /* for the source's origins after the first */
     const Protocol *protocol;
+    const PlanOrigin *other_origins; /* those two, for the source's origins after the first */
     Source *source;
 
     bool closed;

@@ -299,8 +299,10 @@ static bool resolve(Run *run, Error *why)
     run->origin_count = source_traits(run->plan->source)->origin_count;
     for (unsigned i = 0; i < run->origin_count; i++) {
         run->plans[i] = *run->plan;
-        if (i)
-            run->plans[i].destination = run->plan->other_destinations[i - 1];
+        if (i) {
+            run->plans[i].destination = run->plan->other_origins[i - 1].destination;
+            run->plans[i].protocol = run->plan->other_origins[i - 1].protocol;
+        }
         if (!run->platform->resolve(run->platform, &run->plans[i].destination, &run->addresses[i],
                                     why))
             return false;

@@ -12,7 +12,7 @@ typedef struct {
     Deal *deal; /* NULL in closed loop */
     const LoadShape *shape;
     PoolSpec pool;                /* of each origin, but for its plan and addresses */
-    const Plan *plans;            /* for each origin, with its destination */
+    const Plan *plans;            /* for each origin, with its destination and protocol */
     const AddressList *addresses; /* likewise */
     uint32_t users; /* this thread's share of a closed loop's, or the most that it may have */
     IdlersSpec idlers;

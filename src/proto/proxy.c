@@ -1,11 +1,9 @@
 #include "proto/proxy.h"
 
-Proxy proxy_make(bool tunnels, Span authority, Span basic)
+Proxy proxy_make(bool tunnels, Span authority, Span authorization)
 {
     Proxy proxy = {.tunnels = tunnels};
-    if (basic.length)
-        buffer_printf(&proxy.authorization, "Proxy-Authorization: Basic %.*s\r\n",
-                      SPAN_ARGS(basic));
+    buffer_append(&proxy.authorization, authorization);
     if (tunnels)
         buffer_printf(&proxy.opening, "CONNECT %.*s HTTP/1.1\r\nHost: %.*s\r\n%s\r\n",
                       SPAN_ARGS(authority), SPAN_ARGS(authority),

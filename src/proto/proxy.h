@@ -13,8 +13,8 @@ typedef struct Proxy {
     Buffer authorization; /* the Proxy-Authorization line with its CRLF, or nothing */
 } Proxy;
 
-/* `authority` is the origin's, with its port if it tunnels. `basic` is base64, or empty. */
-Proxy proxy_make(bool tunnels, Span authority, Span basic);
+/* `authority` is the origin's, with its port if it tunnels. The last may be empty. */
+Proxy proxy_make(bool tunnels, Span authority, Span authorization);
 void proxy_free(Proxy *proxy);
 
 /* Puts an HTTP/1.1 head in the form that a proxy without a tunnel takes. */

@@ -9,10 +9,12 @@
 #include "bench/cost/server.h"
 #include "load/packet_platform.h"
 #include "result/settings.h"
+#include "run/origins.h"
 
 struct Testbed {
     TestbedSpec spec;
-    Plan plan; /* owns its source and TLS context */
+    Plan plan; /* owns its source */
+    Origins origins;
     cpu_set_t generator_cpus, server_cpus;
     Server *server;
     Meter *meter;
@@ -35,20 +37,27 @@ static bool divide_cpus(Testbed *testbed, Error *error)
 
 static bool open_source(Testbed *testbed, Error *error)
 {
-    testbed->plan.source = source_open(testbed->spec.source, error);
-    return testbed->plan.source != NULL;
+    Plan *plan = &testbed->plan;
+    plan->source = source_open(testbed->spec.source, error);
+    if (!plan->source || !source_traits(plan->source)->has_users)
+        return plan->source != NULL;
+    /* Unless their number is given, a closed loop has as many users as it has room for. */
+    if (plan->closed && !plan->users)
+        plan->users = plan->own_connections ? plan->connections : plan->connections * plan->depth;
+    return !plan->idle ||
+           error_set(error, "--idle cannot be used with requests for several servers");
 }
 
-/* Leaves the destination without a context if the target is in plain text. */
-static bool open_tls(const Testbed *testbed, const char *alpn, Destination *destination,
-                     Error *error)
+static bool open_origins(Testbed *testbed, Error *error)
 {
-    const Url *url = testbed->spec.source->url;
-    TlsClientSettings settings = testbed->spec.tls;
-    settings.host = url->host;
-    settings.alpn = alpn;
-    destination->tls = url->tls ? tls_client_new(&settings, error) : NULL;
-    return !url->tls || destination->tls;
+    Plan *plan = &testbed->plan;
+    Origins *origins = &testbed->origins;
+    if (!origins_open(origins, plan, &testbed->spec.tls, testbed->spec.proxy, error))
+        return false;
+    plan->destination = origins->items[0].destination;
+    plan->protocol = origins->items[0].protocol;
+    plan->other_origins = origins->items + 1;
+    return true;
 }
 
 static bool open_meter(Testbed *testbed, Error *error)
@@ -75,8 +84,7 @@ Testbed *testbed_open(const TestbedSpec *spec, Error *error)
     *testbed = (Testbed){.spec = *spec, .plan = spec->load};
     /* A started server's meter waits for it, since a container's cgroup appears with it. */
     if (divide_cpus(testbed, error) && open_source(testbed, error) &&
-        open_tls(testbed, spec->load.protocol->alpn, &testbed->plan.destination, error) &&
-        (spec->server_command || open_meter(testbed, error)))
+        open_origins(testbed, error) && (spec->server_command || open_meter(testbed, error)))
         return testbed;
     testbed_close(testbed, error);
     return NULL;
@@ -99,8 +107,7 @@ bool testbed_close(Testbed *testbed, Error *error)
 {
     meter_close(testbed->meter);
     bool stopped = !testbed->server || server_stop(testbed->server, error);
-    if (testbed->plan.destination.tls)
-        tls_free(testbed->plan.destination.tls);
+    origins_close(&testbed->origins);
     if (testbed->plan.source)
         source_close(testbed->plan.source);
     free(testbed);
@@ -161,7 +168,10 @@ bool testbed_validate(Testbed *testbed, const char *contract, int64_t timeout_ns
                       bool (*interrupted)(void), Validation *validation, Error *error)
 {
     Destination destination = testbed->plan.destination;
-    if (!open_tls(testbed, "http/1.1", &destination, error))
+    if (destination.proxy)
+        return error_set(error, "a server cannot be validated through --proxy: add --no-validate");
+    if (!origins_open_tls(testbed->spec.source->url, testbed->spec.tls, "http/1.1", &destination,
+                          error))
         return false;
     ValidationSpec spec = {.contract = contract,
                            .url = testbed->spec.source->url,

@@ -10,9 +10,10 @@
 
 /* Zero or NULL is "none". What the pointers lead to must outlive the testbed. */
 typedef struct {
-    Plan load;                /* checked, and whole but for its source, TLS context and CPUs */
+    Plan load;                /* checked, and whole but for what needs its source, and CPUs */
     const SourceSpec *source; /* with the target's URL */
     TlsClientSettings tls;    /* the host and the protocol come from the URL and the load */
+    const Url *proxy;
 
     char *const *server_command; /* a server to start: its words, then NULL */
     int64_t server_start_ns;     /* how long it may take to listen */

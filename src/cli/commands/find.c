@@ -47,11 +47,12 @@ static bool prepare(Invocation *invocation, FinderSpec *spec, Error *error)
 {
     RunOptions *options = &invocation->run;
     Strings words = invocation->operands;
-    if (!words.count || (words.count > 1 && !options->source.script_file))
+    if (words.count > 1 && !options->source.script_file)
         return error_set(error, "find needs one URL, as in 'tactus find --slo-p99 20ms URL'");
     if (options->format == FORMAT_WRK)
         return error_set(error, "--format: find prints text or json");
-    options->source.script_arguments = (Strings){words.items + 1, words.count - 1};
+    if (words.count)
+        options->source.script_arguments = (Strings){words.items + 1, words.count - 1};
     if (!options->duration_ns)
         options->duration_ns = DEFAULT_STEP_NS;
     options->interval_ns =
@@ -135,6 +136,6 @@ const Command COMMAND_FIND = {
         },
     .groups = {RUN_OPTION_GROUPS},
     .without = "closed requests latency uncorrected hdr tui interval refresh timeseries "
-               "timeseries-histogram ramp-up",
+               "timeseries-histogram ramp-up users",
     .run = run,
 };

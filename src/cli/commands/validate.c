@@ -116,6 +116,6 @@ const Command COMMAND_VALIDATE = {
                   "The sums, for a script to read"}},
     .groups = {&GROUP, &CONNECTION_OPTIONS, &TLS_OPTIONS},
     .without = "disable-keepalive requests-per-connection pipeline http2 streams ws ws-msg "
-               "ws-binary bind addr-span engine interface tls-resume no-tls-resume",
+               "ws-binary bind addr-span engine interface proxy tls-resume no-tls-resume",
     .run = run,
 };

@@ -72,6 +72,7 @@ typedef struct {
     const char *excludes; /* long names, joined by spaces, that cannot be given with this one */
     const char *needs;    /* long names, one of which must be given with this one */
     char key_end;         /* in a list: items that agree up to this character replace a profile's */
+    bool lists_inputs;    /* each item of the list begins with a path to read */
     bool shapes_load;
     bool hidden; /* from help, for another tool's flag that changes nothing */
 } Option;

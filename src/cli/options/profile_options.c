@@ -23,13 +23,18 @@ static void append_path(Buffer *out, const char *folder, Span path)
 static char *resolve_paths(const Option *option, const char *text, const char *folder)
 {
     Span rest = span_of(text);
+    const char *value = strchr(text, '=');
     Buffer out = {0};
     if (option->kind == KIND_INPUT && strchr(option->value, ',')) {
         while (rest.length) {
             buffer_printf(&out, "%s", out.length ? "," : "");
             append_path(&out, folder, span_trim(span_cut(&rest, ',')));
         }
-    } else if (option->kind == KIND_INPUT || option->kind == KIND_OUTPUT) {
+    } else if (option->kind == KIND_INPUT || option->kind == KIND_OUTPUT || option->lists_inputs) {
+        append_path(&out, folder, rest);
+    } else if (option_is_among(option->name, "form") && value &&
+               (value[1] == '@' || value[1] == '<')) {
+        buffer_append(&out, span_take(&rest, (size_t)(value + 2 - text)));
         append_path(&out, folder, rest);
     } else if (text[0] == '@' && text[1] != '@' &&
                option_is_among(option->name, "header body expect-body")) {

@@ -75,6 +75,17 @@ static const Option REQUEST_ROWS[] = {
      .help = "A different random body for each request"},
     {"chunked", OPTION_FLAG(R, source.chunked), LOAD, .excludes = "http2 ws raw",
      .help = "Send the body in chunks rather than with Content-Length"},
+    {"form", 'F', "NAME=TEXT|@FILE", OPTION_LIST(R, source.form), LOAD,
+     .excludes = "body body-random mix journey raw script ws ws-msg",
+     .help = "Add a field or a file to a multipart form, which is the body"},
+    {"user", 'u', "USER:PASSWORD", OPTION_TEXT(R, source.user), LOAD, .excludes = "raw",
+     .help = "Log in with basic authentication, at the run's own server alone"},
+    {"follow", OPTION_FLAG(R, source.follow), LOAD, .excludes = "raw script ws ws-msg",
+     .help = "Follow redirects to the servers that the run names, and time each request to the end "
+             "of its last hop"},
+    {"compressed", OPTION_FLAG(R, source.compressed), LOAD, .excludes = "raw",
+     .help =
+         "Ask for gzip, deflate, brotli or zstd. A body is inflated only if something checks it"},
     {"urls", .value = "FILE", OPTION_INPUT(R, source.urls_file), LOAD, .excludes = "mix raw script",
      .help = "Rotate through the URLs or paths in a file, one a line. The run's URL may be left "
              "out if the first is whole"},
@@ -84,13 +95,49 @@ static const Option REQUEST_ROWS[] = {
      .help = "Rotate through files that each hold one request, sent as it is. Without a URL, the "
              "first one's Host is reached over plain HTTP"},
     {"data", .value = "FILE", OPTION_INPUT(R, source.data_file), LOAD,
-     .help = "Give each request the next row of a CSV file, for {CSV:column}"},
+     .help = "Give each request, or each user of a journey, the next row of a CSV file, for "
+             "{CSV:column}"},
     {"no-placeholders", OPTION_FLAG(R, source.literal), LOAD, .excludes = "data",
      .help = "Send {RAND:...}, {SEQ:...} and {CSV:...} as they are typed"},
     {"script", 's', "FILE", OPTION_INPUT(R, source.script_file), LOAD,
      .help = "Run a Lua script written for wrk. -s with digits alone is --streams"},
 };
 const OptionGroup REQUEST_OPTIONS = RUN_GROUP("Requests", REQUEST_ROWS);
+
+static const Option JOURNEY_ROWS[] = {
+    {"journey", .value = "FILE[:WEIGHT]", OPTION_LIST(R, source.journeys), LOAD,
+     .lists_inputs = true, .excludes = "urls mix raw script idle method body body-random ws ws-msg",
+     .help =
+         "Each user sends the requests of a .http file in order, with their own cookies and "
+         "variables. -R, -n and --stages then count journeys. The first request may give the URL"},
+    {"users", .value = "N", OPTION_COUNT(R, users), LOAD, .least = 1, .most = PLAN_MAX_USERS,
+     .needs = "journey", .excludes = "rate stages",
+     .help = "In place of a rate: this many users, who each begin again when they finish"},
+    {"own-connections", OPTION_FLAG(R, own_connections), LOAD, .needs = "journey",
+     .help =
+         "Each user opens connections of their own, as a browser does, rather than share a pool. "
+         "-c is then the most users who are connected at once"},
+    {"var", .value = "NAME=VALUE", OPTION_LIST(R, source.variables), LOAD, .key_end = '=',
+     .needs = "journey mix", .help = "Set {{NAME}} in a .http file"},
+    {"env", .value = "NAME", OPTION_TEXT(R, source.environment), LOAD, .needs = "journey mix",
+     .help = "Take variables from this environment of the editor's files"},
+};
+const OptionGroup JOURNEY_OPTIONS = RUN_GROUP("Users and journeys", JOURNEY_ROWS);
+
+static const Option GRPC_ROWS[] = {
+    {"grpc", .value = "SERVICE/METHOD", OPTION_TEXT(R, source.grpc_method), LOAD,
+     .excludes = "ws ws-msg pipeline urls mix journey raw script method body-random chunked form",
+     .help = "Call this method, such as pkg.Service/Method, over HTTP/2. The body is JSON, and -H "
+             "is metadata"},
+    {"proto", .value = "FILE", OPTION_LIST(R, source.protos), .lists_inputs = true,
+     .needs = "grpc mix journey",
+     .help = "Describe the service with a .proto file, through protoc, rather than ask the server"},
+    {"import-path", .value = "DIR", OPTION_LIST(R, source.import_paths), .lists_inputs = true,
+     .needs = "proto", .help = "Where protoc looks for imports"},
+    {"protoset", .value = "FILE", OPTION_LIST(R, source.protosets), .lists_inputs = true,
+     .needs = "grpc mix journey", .help = "Describe it with a compiled descriptor set"},
+};
+const OptionGroup GRPC_OPTIONS = RUN_GROUP("gRPC", GRPC_ROWS);
 
 static const Option EXPECT_ROWS[] = {
     {"expect-status", .value = "LIST", OPTION_TEXT(R, source.expect_status), LOAD,
@@ -99,6 +146,10 @@ static const Option EXPECT_ROWS[] = {
      .help = "Every response's body must be exactly this"},
     {"expect-contains", .value = "TEXT", OPTION_TEXT(R, source.expect_contains), LOAD,
      .help = "Every response's body must contain this"},
+    {"expect-json", .value = "'$.PATH == VALUE'", OPTION_LIST(R, source.expect_json), LOAD,
+     .help = "Every response's JSON must have this value at that path"},
+    {"expect-header", .value = "'K: V'", OPTION_LIST(R, source.expect_headers), LOAD,
+     .help = "Every response must have this header"},
     {"expect-echo", OPTION_FLAG(R, source.expect_echo), LOAD, .excludes = "expect-body",
      .help = "Every response's body must be its request's body"},
 };
@@ -126,6 +177,10 @@ static const Option CONNECTION_ROWS[] = {
      .help = "Send binary messages, even when they are valid text"},
     {"connect-to", .value = "HOST:PORT", OPTION_TEXT(R, connect_to),
      .help = "Connect there, and keep the URL's host for the Host header and for TLS"},
+    {"proxy", .value = "URL", OPTION_TEXT(R, proxy),
+     .excludes = "connect-to unix-socket addr-span serve",
+     .help = "Go through this HTTP proxy, which may have USER:PASSWORD@. No environment variable "
+             "sets one"},
     {"unix-socket", .value = "FILE", OPTION_INPUT(R, unix_socket),
      .excludes = "connect-to bind addr-span", .help = "Connect to a Unix socket"},
     {"bind", .value = "ADDR,...", OPTION_TEXT(R, bind),

@@ -39,10 +39,14 @@ typedef struct {
     /* REQUEST_OPTIONS and EXPECT_OPTIONS. The runner fills in the rest of `source`. */
     SourceSpec source;
 
+    /* JOURNEY_OPTIONS, besides those in `source` */
+    uint64_t users;
+    bool own_connections;
+
     /* CONNECTION_OPTIONS */
     bool no_keepalive, http2, websocket, ws_binary;
     uint64_t requests_per_connection, pipeline, streams, address_span;
-    const char *ws_message, *connect_to, *unix_socket, *bind, *interface;
+    const char *ws_message, *connect_to, *unix_socket, *bind, *interface, *proxy;
     unsigned engine; /* an Engine */
 
     /* TLS_OPTIONS. The runner fills in the host and the protocol. */
@@ -81,10 +85,12 @@ typedef struct {
     bool ignored_flag;
 } RunOptions;
 
-extern const OptionGroup LOAD_OPTIONS, REQUEST_OPTIONS, EXPECT_OPTIONS, CONNECTION_OPTIONS,
-    TLS_OPTIONS, SERVER_OPTIONS, GATE_OPTIONS, OUTPUT_OPTIONS, PROGRESS_OPTIONS, SHARD_OPTIONS;
+extern const OptionGroup LOAD_OPTIONS, REQUEST_OPTIONS, JOURNEY_OPTIONS, GRPC_OPTIONS,
+    EXPECT_OPTIONS, CONNECTION_OPTIONS, TLS_OPTIONS, SERVER_OPTIONS, GATE_OPTIONS, OUTPUT_OPTIONS,
+    PROGRESS_OPTIONS, SHARD_OPTIONS;
 
 /* All of them but the last, for a Command's `groups`. One that is left out keeps its presets. */
 #define RUN_OPTION_GROUPS                                                                          \
-    &LOAD_OPTIONS, &REQUEST_OPTIONS, &EXPECT_OPTIONS, &CONNECTION_OPTIONS, &TLS_OPTIONS,           \
-        &SERVER_OPTIONS, &GATE_OPTIONS, &OUTPUT_OPTIONS, &PROGRESS_OPTIONS
+    &LOAD_OPTIONS, &REQUEST_OPTIONS, &JOURNEY_OPTIONS, &GRPC_OPTIONS, &EXPECT_OPTIONS,             \
+        &CONNECTION_OPTIONS, &TLS_OPTIONS, &SERVER_OPTIONS, &GATE_OPTIONS, &OUTPUT_OPTIONS,        \
+        &PROGRESS_OPTIONS
