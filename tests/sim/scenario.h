@@ -85,6 +85,9 @@ typedef struct {
     unsigned idle;
     double ramp_up_s;
     unsigned minor_percent; /* makes the load a mix of two entries */
+    const char *journey;    /* a .http file's text; http://other/ is the second backend's address */
+    unsigned users;
+    bool own_connections;
     unsigned shard_index, shard_count;
 } LoadModel;
 

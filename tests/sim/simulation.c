@@ -24,7 +24,9 @@ typedef struct {
 
     Url url;
     SourceSpec source;
-    char mix_path[32];
+    char file_path[32];
+    const char *file_name; /* points at that */
+    PlanOrigin other;
     Plan plan;
 } Machine;
 
@@ -48,15 +50,18 @@ static int64_t cpu_ns(UNUSED Platform *platform)
     return 0;
 }
 
-static bool resolve(Platform *platform, UNUSED const Destination *destination,
-                    AddressList *addresses, UNUSED Error *error)
+static bool resolve(Platform *platform, const Destination *destination, AddressList *addresses,
+                    UNUSED Error *error)
 {
     const ServerModel *server = &machine_of(platform)->scenario->server;
-    addresses->count = server->routing == ROUTE_BY_ADDRESS ? server->backend_count : 1;
+    bool has_names = machine_of(platform)->scenario->load.journey;
+    unsigned first = strcmp(destination->host, "other") == 0;
+    addresses->count =
+        server->routing == ROUTE_BY_ADDRESS && !has_names ? server->backend_count : 1;
     for (unsigned i = 0; i < addresses->count; i++)
         addresses->items[i] =
             (Address){.length = sizeof(struct sockaddr_in),
-                      .v4 = {AF_INET, htons(80), {htonl(INADDR_LOOPBACK + i)}, {0}}};
+                      .v4 = {AF_INET, htons(80), {htonl(INADDR_LOOPBACK + first + i)}, {0}}};
     return true;
 }
 
@@ -133,21 +138,25 @@ static Source *open_source(Machine *machine)
                                    .headers = {HEADERS, 1},
                                    .shard_index = load->shard_index,
                                    .shard_count = load->shard_count};
-    int file = load->minor_percent ? memfd_create("mix", 0) : -1;
-    if (file >= 0) {
+    int file = memfd_create("requests", 0);
+    snprintf(machine->file_path, sizeof machine->file_path, "/proc/self/fd/%d", file);
+    machine->file_name = machine->file_path;
+    if (load->journey) {
+        dprintf(file, "%s", load->journey);
+        machine->source.journeys = (Strings){&machine->file_name, 1};
+        machine->source.paced = !load->users;
+    } else if (load->minor_percent) {
         dprintf(file,
                 "### major\n# @weight %u\nGET /major\n\n### minor\n# @weight %u\nGET /minor\n",
                 100 - load->minor_percent, load->minor_percent);
-        snprintf(machine->mix_path, sizeof machine->mix_path, "/proc/self/fd/%d", file);
-        machine->source.mix_file = machine->mix_path;
+        machine->source.mix_file = machine->file_path;
     }
     Source *source = parsed ? source_open(&machine->source, &error) : NULL;
     if (!source) {
         fprintf(stderr, "%s\n", error.text);
         abort();
     }
-    if (file >= 0)
-        close(file);
+    close(file);
     return source;
 }
 
@@ -178,6 +187,8 @@ static Plan plan_of(const Scenario *scenario, Source *source)
                   .omit_timeouts = load->omit_timeouts,
                   .connect_each = load->connect_each,
                   .requests_per_connection = load->requests_per_connection,
+                  .users = load->users,
+                  .own_connections = load->own_connections,
                   .idle = load->idle,
                   .ramp_up_ns = seconds_ns(load->ramp_up_s),
                   .shard_index = load->shard_index,
@@ -204,6 +215,8 @@ static Machine *machine_new(const Scenario *scenario)
     machine->world = world_new();
     network_init(&machine->network, scenario, machine->world);
     machine->plan = plan_of(scenario, open_source(machine));
+    machine->other = (PlanOrigin){{.host = "other", .port = 80}, &HTTP1_CLIENT};
+    machine->plan.other_origins = &machine->other;
     return machine;
 }
 
