@@ -14,6 +14,19 @@ static json_t *unless_zero(double value)
     return json_of_number(value != 0 ? value : NAN);
 }
 
+static json_t *describe_stages(const Plan *plan)
+{
+    json_t *stages = plan->stage_count ? json_array() : json_null();
+    for (const Stage *stage = plan->stages;
+         plan->stage_count && stage < plan->stages + plan->stage_count; stage++)
+        json_array_append_new(stages,
+                              json_pack("{so so so}", "duration_s",
+                                        json_of_number((double)stage->duration_ns / NS_PER_S),
+                                        "rate", json_of_number(stage->rate_start), "rate_end",
+                                        json_of_number(stage->rate_end)));
+    return stages;
+}
+
 static void describe_load(json_t *config, const RunOptions *options, const Plan *plan)
 {
     bool ramps = plan->rate_start != plan->rate_end;
@@ -30,6 +43,7 @@ static void describe_load(json_t *config, const RunOptions *options, const Plan 
     set(config, "closed", json_boolean(plan->closed));
     set(config, "target_rate", json_of_number(plan->closed ? NAN : plan->rate_start));
     set(config, "target_rate_end", json_of_number(ramps ? plan->rate_end : NAN));
+    set(config, "stages", describe_stages(plan));
     set(config, "arrivals", json_of_text(plan->closed ? NULL : plan->poisson ? "poisson" : "even"));
     set(config, "timeout_ms", json_of_number((double)plan->timeout_ns / NS_PER_MS));
     set(config, "deadline_ms", json_of_number((double)plan->deadline_ns / NS_PER_MS));

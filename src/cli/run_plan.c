@@ -180,7 +180,18 @@ static void narrow_to_one_request(Plan *plan)
     plan->connections = plan->threads = plan->depth = plan->shard_count = 1;
     plan->requests = 1;
     plan->duration_ns = plan->warmup_ns = plan->deadline_ns = plan->start_at_unix_ns = 0;
-    plan->shard_index = plan->idle = plan->users = 0;
+    plan->shard_index = plan->idle = plan->users = plan->stage_count = 0;
+}
+
+void run_plan_imply(RunOptions *options)
+{
+    options->http2 |= options->source.grpc_method != NULL;
+    const Stages *stages = &options->stages;
+    if (stages->count) {
+        double rate = stages_top_rate(stages->items, stages->count);
+        options->rate = (RateOption){true, rate, rate};
+        options->duration_ns = stages_duration_ns(stages->items, stages->count);
+    }
 }
 
 bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *gates, Plan *plan,
@@ -193,6 +204,8 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
         .closed = !options->rate.set,
         .rate_start = options->rate.start,
         .rate_end = options->rate.end,
+        .stages = options->stages.items,
+        .stage_count = options->stages.count,
         .poisson = options->poisson != 0,
         .seed = choose_seed(options),
         .connections = choose_connections(options),

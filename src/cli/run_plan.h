@@ -5,6 +5,9 @@
 #include "cli/command.h"
 #include "load/plan.h"
 
+/* Sets the options that others stand for, such as the rate and length of stages. Call it first. */
+void run_plan_imply(RunOptions *options);
+
 /* Fills all that needs nothing opened: the load's shape and the protocol. Names any conflict. */
 bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *gates, Plan *plan,
                    Error *error);

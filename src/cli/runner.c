@@ -77,7 +77,7 @@ static bool open_testbed(Runner *runner, const Plan *load, Error *error)
 static bool read_inputs(Runner *runner, Invocation *invocation, const char *url, Error *error)
 {
     Plan load;
-    runner->options->http2 |= runner->options->source.grpc_method != NULL;
+    run_plan_imply(runner->options);
     return invocation_check(invocation, true, error) && read_server_command(invocation, error) &&
            outputs_open(invocation, error) && read_url(runner, url, error) &&
            run_plan_gates(runner->options, &runner->gates, error) &&

@@ -136,6 +136,6 @@ const Command COMMAND_FIND = {
         },
     .groups = {RUN_OPTION_GROUPS},
     .without = "closed requests latency uncorrected hdr tui interval refresh timeseries "
-               "timeseries-histogram ramp-up users",
+               "timeseries-histogram ramp-up users stages",
     .run = run,
 };

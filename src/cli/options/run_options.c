@@ -1,5 +1,6 @@
 #include "cli/options/run_options.h"
 
+#include "cli/options/rates.h"
 #include "cli/options/run_values.h"
 #include "load/plan.h"
 
@@ -16,6 +17,10 @@ static const Option LOAD_ROWS[] = {
      .help = "Requests a second, in total, from 0.001 to 100M; also as 600/m or 50/h. A:B ramps "
              "from A to B over the run, "
              "and either may be 0. Without a rate the run is a closed loop"},
+    {"stages", .value = "T@RATE,...", OPTION_CUSTOM(R, stages, rates_parse_stages), LOAD,
+     .excludes = "rate closed duration requests",
+     .help =
+         "A length and a rate or ramp for each stage, on one timeline: 1m@100,10s@100:800,2m@100"},
     {"closed", OPTION_FLAG(R, closed), LOAD, .excludes = "rate",
      .help = "Closed loop: each connection sends again as soon as it has its answer"},
     {"connections", 'c', "N", OPTION_COUNT(R, connections), LOAD, .least = 1,

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     /* LOAD_OPTIONS */
     RateOption rate;
+    Stages stages;
     bool closed;
     uint64_t connections, max_connections, threads, requests;
     int64_t duration_ns; /* without it or `requests`, a runner takes 10 s */
