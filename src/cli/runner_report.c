@@ -62,7 +62,7 @@ ExitCode runner_exit_code(const Runner *runner, const Result *result)
     if (runner->failed || !counts_responses(&result->tally.counts))
         return EXIT_CANNOT_RUN;
     GateReport gates = gates_judge(&runner->gates, result);
-    bool probe_failed = runner->options->debug && !result->tally.counts.outcomes[OUTCOME_OK];
+    bool probe_failed = runner->options->debug && !debug_was_ok(result);
     bool passed = !gate_report_failure(&gates) && !probe_failed;
     gate_report_free(&gates);
     return passed ? EXIT_DONE : EXIT_GATE_FAILED;
