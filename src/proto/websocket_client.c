@@ -1,10 +1,14 @@
-/* WebSocket behind the engine's seam: a message and the next one from the server are a request. */
+/*
+ * WebSocket behind the engine's seam: a message and its reply are a request. The reply is the next
+ * message from the server or, with --ws-match, the next that holds a certain text.
+ */
 #include <openssl/rand.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "proto/client.h"
+#include "proto/websocket_talk.h"
 #include "proto/websocket_upgrade.h"
 
 enum { RANDOM_BATCH_BYTES = 8192 };
@@ -26,10 +30,19 @@ typedef struct {
     bool owes_pong;
     uint16_t close_code;
 
-    bool has_sent; /* a message; before that, one from the server is a greeting */
-    bool is_reply; /* the message that is coming in answers the oldest exchange */
+    bool has_sent;         /* a message; before that, one from the server is a greeting */
+    Exchange *answered;    /* by the message that is coming in, or NULL */
+    struct Search *search; /* while it is not yet known which that is */
     WebsocketScanner scanner;
 } State;
+
+/* A message that came in pieces, held until there is enough of it to look for a text in. */
+typedef struct Search {
+    const ListNode *end; /* the last exchange that was sent before it began */
+    int64_t began_ns;
+    size_t wire_bytes;
+    Buffer text;
+} Search;
 
 static void thread_start(ClientContext *context)
 {
@@ -74,6 +87,27 @@ static size_t begin_frame(ClientContext *context, Client *client, WebsocketOpcod
     return piece.length;
 }
 
+/* Puts more of the latest frame's payload, from this offset, and returns how much that was. */
+static size_t continue_frame(ClientContext *context, Client *client, Span payload, size_t offset)
+{
+    span_take(&payload, offset);
+    Span piece = span_take(&payload, LINK_ROOM_BYTES);
+    websocket_mask(link_put_room(&client->link, context->io, piece.length), piece,
+                   &((State *)client->state)->frame, offset);
+    return piece.length;
+}
+
+static void put_init(ClientContext *context, Client *client)
+{
+    WebsocketTalk *talk = context->talk;
+    Buffer init = {0};
+    talk->make_init(talk, &init);
+    WebsocketOpcode opcode = talk->is_init_binary ? WEBSOCKET_OP_BINARY : WEBSOCKET_OP_TEXT;
+    for (size_t put = begin_frame(context, client, opcode, buffer_span(&init)); put < init.length;)
+        put += continue_frame(context, client, buffer_span(&init), put);
+    buffer_free(&init);
+}
+
 static void put_piece(ClientContext *context, Client *client)
 {
     State *state = client->state;
@@ -84,11 +118,7 @@ static void put_piece(ClientContext *context, Client *client)
         WebsocketOpcode opcode = context->binary ? WEBSOCKET_OP_BINARY : WEBSOCKET_OP_TEXT;
         *put_bytes = begin_frame(context, client, opcode, rest);
     } else {
-        span_take(&rest, *put_bytes);
-        Span piece = span_take(&rest, LINK_ROOM_BYTES);
-        websocket_mask(link_put_room(&client->link, context->io, piece.length), piece,
-                       &state->frame, *put_bytes);
-        *put_bytes += piece.length;
+        *put_bytes += continue_frame(context, client, rest, *put_bytes);
     }
     state->in_frame = *put_bytes < exchange->request.body.length;
     if (!state->in_frame) {
@@ -137,28 +167,110 @@ static void answer_ping(ClientContext *context, Client *client, Span payload)
 
 /* Receiving */
 
+/* The newest exchange whose message has begun to go out, or the list's head if there is none. */
+static const ListNode *last_sent(const Client *client)
+{
+    const State *state = client->state;
+    if (!state->putting)
+        return client->exchanges.previous;
+    return state->in_frame ? &state->putting->node : state->putting->node.previous;
+}
+
+static bool holds(Span text, Span part)
+{
+    return text.length && memmem(text.data, text.length, part.data, part.length);
+}
+
+/* The oldest exchange, up to `end`, whose text the message holds; or NULL. */
+static Exchange *find_answered(ClientContext *context, Client *client, const ListNode *end,
+                               Span message)
+{
+    Span common = context->talk->match;
+    message = span_take(&message, WEBSOCKET_SEARCH_BYTES);
+    if (common.length) {
+        if (!holds(message, common))
+            return NULL;
+        /* A reply too many shows that the text does not tell replies from other messages. */
+        context->stray_messages += end == &client->exchanges && ((State *)client->state)->has_sent;
+        return end == &client->exchanges ? NULL : client_oldest(client);
+    }
+    for (ListNode *node = &client->exchanges; node != end;) {
+        node = node->next;
+        Exchange *exchange = CONTAINER_OF(node, Exchange, node);
+        const Request *request = &exchange->request;
+        if (holds(message, span_of(request->body.data + request->body.length)))
+            return exchange;
+    }
+    return NULL;
+}
+
+static void drop_search(State *state)
+{
+    if (state->search)
+        buffer_free(&state->search->text);
+    free(state->search);
+    state->search = NULL;
+}
+
+static void begin_message(ClientContext *context, Client *client, const WebsocketEvent *event)
+{
+    State *state = client->state;
+    const ListNode *end = last_sent(client);
+    state->answered = NULL;
+    if (!context->talk || !context->talk->matches) {
+        state->answered = end == &client->exchanges ? NULL : client_oldest(client);
+        context->stray_messages += !state->answered && state->has_sent;
+    } else if (event->ends_message) {
+        state->answered = find_answered(context, client, end, event->bytes);
+    } else {
+        state->search = memory_new(1, sizeof(Search));
+        *state->search = (Search){.end = end, .began_ns = context->now_ns};
+    }
+}
+
+static void take_reply_bytes(ClientContext *context, Exchange *answered, Span bytes,
+                             size_t wire_bytes)
+{
+    exchange_count_received(context, answered, wire_bytes);
+    if (context->want_body && bytes.length)
+        context->events.body(context, answered, bytes);
+}
+
+static void continue_search(ClientContext *context, Client *client, const WebsocketEvent *event,
+                            size_t wire_bytes)
+{
+    State *state = client->state;
+    Search *search = state->search;
+    buffer_append(&search->text, event->bytes);
+    search->wire_bytes += wire_bytes;
+    if (!event->ends_message && search->text.length < WEBSOCKET_SEARCH_BYTES)
+        return;
+    state->answered = find_answered(context, client, search->end, buffer_span(&search->text));
+    if (state->answered) {
+        take_reply_bytes(context, state->answered, buffer_span(&search->text), search->wire_bytes);
+        state->answered->first_byte_ns = search->began_ns;
+    }
+    drop_search(state);
+}
+
 static Cause take_data(ClientContext *context, Client *client, const WebsocketEvent *event)
 {
     State *state = client->state;
-    Exchange *oldest = client_oldest(client);
-    if (event->begins_message) {
-        state->is_reply = oldest && (oldest != state->putting || state->in_frame);
-        context->stray_messages += !state->is_reply && state->has_sent;
-    }
-    if (!state->is_reply)
+    size_t wire_bytes = event->bytes.length +
+                        (event->begins_frame ? websocket_header_length(&state->scanner.frame) : 0);
+    if (event->begins_message)
+        begin_message(context, client, event);
+    if (state->search)
+        continue_search(context, client, event, wire_bytes);
+    else if (state->answered)
+        take_reply_bytes(context, state->answered, event->bytes, wire_bytes);
+    if (!state->answered || !event->ends_message)
         return CAUSE_NONE;
-    exchange_count_received(context, oldest, event->bytes.length);
-    if (event->begins_frame)
-        exchange_count_received(context, oldest, websocket_header_length(&state->scanner.frame));
-    if (context->want_body && event->bytes.length)
-        context->events.body(context, oldest, event->bytes);
-    if (!event->ends_message)
-        return CAUSE_NONE;
-    if (oldest == state->putting) {
+    if (state->answered == state->putting) {
         error_format(&context->detail, "a whole reply came before the message was sent");
         return CAUSE_MALFORMED;
     }
-    context->events.done(context, client, oldest);
+    context->events.done(context, client, state->answered);
     return CAUSE_NONE;
 }
 
@@ -167,7 +279,7 @@ static Cause take_close(ClientContext *context, State *state, const WebsocketEve
     state->close_code = event->code;
     error_format(&context->detail, "the server closed the WebSocket with code %u%s%.*s",
                  event->code, event->bytes.length ? ": " : "", SPAN_ARGS(event->bytes));
-    return state->scanner.in_message && state->is_reply ? CAUSE_TRUNCATED : CAUSE_CLOSED;
+    return state->scanner.in_message && state->answered ? CAUSE_TRUNCATED : CAUSE_CLOSED;
 }
 
 static Cause take_frames(ClientContext *context, Client *client, Span input)
@@ -212,6 +324,8 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
         if (!state->upgrade->done)
             return cause;
         drop_upgrade(state);
+        if (context->talk && context->talk->make_init)
+            put_init(context, client);
         client->capacity = context->depth;
     }
     return take_frames(context, client, bytes);
@@ -241,6 +355,7 @@ static void close_client(ClientContext *context, Client *client)
         begin_frame(context, client, WEBSOCKET_OP_CLOSE,
                     websocket_close_payload(room, state->close_code));
     buffer_free(&state->pong);
+    drop_search(state);
     free(state);
 }
 

@@ -5,6 +5,7 @@
 #include "request/catalog.h"
 #include "request/formats/request_line.h"
 #include "request/input.h"
+#include "request/route.h"
 
 static bool compile_target(Catalog *catalog, Span target, Item *item, Error *error)
 {
@@ -46,7 +47,7 @@ static bool append_target(Buffer *targets, Span typed, const Url *run, Error *er
     return ok;
 }
 
-static bool add_line(Catalog *catalog, Span line, Buffer *name, Error *error)
+static bool add_line(Catalog *catalog, Span line, Error *error)
 {
     RequestLine parts = request_line_split(line);
     Buffer *targets = &catalog->targets;
@@ -56,22 +57,50 @@ static bool add_line(Catalog *catalog, Span line, Buffer *name, Error *error)
         return false;
     item.target_bytes = (uint32_t)targets->length - item.target_at;
     Span target = {targets->data + item.target_at, item.target_bytes};
-    name->length = 0;
-    shown_url(name, target, (Masking){0});
     return compile_target(catalog, target, &item, error) &&
-           catalog_add_item(catalog, item, buffer_span(name), error);
+           catalog_add_item(catalog, item, (Span){0}, error);
+}
+
+static Span route_of(const Catalog *catalog, const Item *item, bool with_query, Buffer *room)
+{
+    Span target = {catalog->targets.data + item->target_at, item->target_bytes};
+    room->length = 0;
+    route_append(room, input_take_until(&target, "?"));
+    buffer_append(room, with_query ? target : (Span){0});
+    return buffer_span(room);
+}
+
+/* With `with_query` it gives up, and returns false, unless every line can keep its query. */
+static bool give_rows(Catalog *catalog, bool with_query)
+{
+    RouteRows *rows = route_rows_new();
+    Buffer room = {0};
+    Item *items = catalog->items, *end = items + catalog->item_count;
+    bool fits = true;
+    for (const Item *item = items; fits && item < end; item++) {
+        route_rows_count(rows, route_of(catalog, item, with_query, &room));
+        fits = !with_query || route_rows_all_fit(rows);
+    }
+    if (fits)
+        catalog->entry_count = route_rows_choose(rows, catalog->entry_names);
+    for (Item *item = items; fits && item < end; item++)
+        item->entry = route_rows_find(rows, route_of(catalog, item, with_query, &room));
+    buffer_free(&room);
+    route_rows_free(rows);
+    return fits;
 }
 
 bool list_read(Catalog *catalog, const char *path, Error *error)
 {
     Lines lines;
-    Buffer name = {0};
     bool ok =
         lines_open(&lines, path, error) && catalog_add_command_line(catalog, (Span){0}, error);
     for (Span line; ok && lines_next_filled(&lines, &line);)
-        ok = add_line(catalog, line, &name, error) || input_blame(path, lines.number, error);
+        ok = add_line(catalog, line, error) || input_blame(path, lines.number, error);
     lines_close(&lines);
-    buffer_free(&name);
+    /* A short list's queries were chosen to differ, as in ?size=1 and ?size=1000. */
+    if (ok && !give_rows(catalog, true))
+        give_rows(catalog, false);
     return ok && (catalog->item_count || error_set(error, "%s holds no URL", path));
 }
 

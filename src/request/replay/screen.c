@@ -1,0 +1,187 @@
+#include "request/replay/screen.h"
+
+#include <ctype.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "proto/http1.h"
+#include "request/credentials.h"
+#include "request/fields.h"
+#include "request/message.h"
+#include "request/recorded/parameters.h"
+
+static bool read_methods(Screen *screen, Span list, Error *error)
+{
+    Buffer *names = &screen->method_names;
+    buffer_reserve(names, list.length + 1); /* so that the heads below never move */
+    do {
+        Span typed = span_trim(span_cut(&list, ','));
+        if (!http1_is_token(typed))
+            return error_set(error, "'%.*s' is not a method: give a list such as GET,HEAD,POST",
+                             SPAN_ARGS(typed));
+        if (screen->method_count == SCREEN_MAX_METHODS)
+            return error_set(error, "more than the limit of %d methods", SCREEN_MAX_METHODS);
+        Request *method = &screen->methods[screen->method_count++];
+        method->head = (Span){names->data + names->length, typed.length + 1};
+        for (size_t i = 0; i < typed.length; i++)
+            names->data[names->length++] = (char)toupper((unsigned char)typed.data[i]);
+        names->data[names->length++] = ' ';
+        message_read_method(method);
+        if (method->is_connect)
+            return error_set(error, "CONNECT cannot be replayed, since it names another server");
+    } while (list.length);
+    return true;
+}
+
+bool screen_init(Screen *screen, const SourceSpec *spec, Span own_fields, Error *error)
+{
+    *screen = (Screen){.own_fields = own_fields, .url = spec->url};
+    const char *host = spec->replay.host;
+    if (host && (!*host || strchr(host, '/')))
+        return error_set(error,
+                         "--replay-host needs a host as the file has it, such as example.com");
+    if (host)
+        screen_choose_host(screen, span_of(host));
+    if (fields_find(own_fields, "Content-Length").data ||
+        fields_find(own_fields, "Transfer-Encoding").data)
+        return error_set(error, "--replay takes no Content-Length or Transfer-Encoding header");
+    const char *methods = spec->replay.methods ? spec->replay.methods : "GET,HEAD";
+    return read_methods(screen, span_of(methods), error) ||
+           error_set(error, "--replay-methods: %s", error->text);
+}
+
+void screen_free(Screen *screen)
+{
+    buffer_free(&screen->method_names);
+    buffer_free(&screen->host);
+    buffer_free(&screen->kept);
+}
+
+void screen_choose_host(Screen *screen, Span host)
+{
+    screen->host.length = 0;
+    buffer_append(&screen->host, host);
+    screen->is_host_chosen = true;
+}
+
+static unsigned find_method(const Screen *screen, Span name)
+{
+    unsigned at = 0;
+    while (at < screen->method_count &&
+           !span_equal(name,
+                       (Span){screen->methods[at].head.data, screen->methods[at].head.length - 1}))
+        at++;
+    return at;
+}
+
+/* A server's log holds what that server got. A browser's holds what went to anyone, too. */
+static bool is_for_us(Screen *screen, const RecordedFile *file)
+{
+    Span host = buffer_span(&file->request.host);
+    if (file->format == RECORDED_HAR && !screen->host.length)
+        buffer_append(&screen->host, host);
+    if (!screen->host.length || span_equal_nocase(host, buffer_span(&screen->host)))
+        return true;
+    screen->has_passed_over_url |=
+        !screen->is_host_chosen && span_equal_nocase(host, span_of(screen->url->authority));
+    return false;
+}
+
+/* A log has few names and many lines, and the test of a name is slow. */
+static bool is_credential(Screen *screen, Parameter parameter)
+{
+    uint64_t hash = hash_bytes(0, parameter.name) | 1;
+    uint64_t *known = &screen->known_names[(hash >> 1) % SCREEN_KNOWN_NAMES];
+    if ((*known | 1) != hash)
+        *known = hash - !credentials_go_by(parameter.name);
+    return (*known & 1) || parameter_has_credential_value(parameter);
+}
+
+/* Gives whether it left anything out. */
+static bool keep_target(Screen *screen, Span target)
+{
+    Buffer *kept = &screen->kept;
+    bool has_stripped = false, owes_question_mark = false;
+    buffer_append(kept, parameters_take_path(&target));
+    for (Parameter parameter; parameters_next(&target, &parameter);) {
+        if (is_credential(screen, parameter)) {
+            has_stripped = true;
+            owes_question_mark |= parameter.separator == '?';
+            continue;
+        }
+        buffer_append(kept, owes_question_mark ? SPAN("?") : (Span){&parameter.separator, 1});
+        buffer_append(kept, parameter.text);
+        owes_question_mark = false;
+    }
+    return has_stripped;
+}
+
+static void keep_fields(Screen *screen, const Recorded *request)
+{
+    Span fields = buffer_span(&request->fields), body = buffer_span(&request->body);
+    for (Field field; fields_next(&fields, &field);) {
+        bool is_kept = recorded_is_plain_field(field.name);
+        Span own = screen->own_fields;
+        for (Field other; is_kept && fields_next(&own, &other);)
+            is_kept = !span_equal_nocase(field.name, other.name);
+        if (is_kept)
+            fields_add(&screen->kept, field.name, field.value);
+    }
+    if (body.length || message_anticipates_body(buffer_span(&request->method)))
+        buffer_printf(&screen->kept, "Content-Length: %zu\r\n", body.length);
+}
+
+static bool holds_credential(Span body)
+{
+    Buffer masked = {0};
+    credentials_mask_body(&masked, body);
+    bool differs = !span_equal(buffer_span(&masked), body);
+    buffer_free(&masked);
+    return differs;
+}
+
+static SkipReason judge(Screen *screen, const RecordedFile *file, unsigned method)
+{
+    const Recorded *request = &file->request;
+    if (file->fault != SKIP_NONE)
+        return file->fault;
+    if (method == screen->method_count)
+        return SKIP_METHOD;
+    if (!is_for_us(screen, file))
+        return SKIP_OTHER_HOST;
+    if (request->status == 101)
+        return SKIP_UPGRADE;
+    /* A login without its password is another request, and may lock the account. */
+    Span target = buffer_span(&request->target);
+    if (parameters_find_web_token(parameters_take_path(&target)).length ||
+        (request->body.length && holds_credential(buffer_span(&request->body))))
+        return SKIP_CREDENTIAL;
+    return SKIP_NONE;
+}
+
+SkipReason screen_admit(Screen *screen, const RecordedFile *file, HeldRequest **admitted,
+                        uint64_t *stripped)
+{
+    const Recorded *request = &file->request;
+    unsigned method = find_method(screen, buffer_span(&request->method));
+    SkipReason reason = judge(screen, file, method);
+    if (reason != SKIP_NONE)
+        return reason;
+    Buffer *kept = &screen->kept;
+    kept->length = 0;
+    *stripped += keep_target(screen, buffer_span(&request->target));
+    size_t target_bytes = kept->length;
+    keep_fields(screen, request);
+    size_t fields_bytes = kept->length - target_bytes;
+    buffer_append(kept, buffer_span(&request->body));
+
+    HeldRequest *held = memory_resize(NULL, sizeof *held + kept->length, 1);
+    *held = (HeldRequest){.time.at_ns = request->unix_ns,
+                          .target_bytes = (uint32_t)target_bytes,
+                          .fields_bytes = (uint32_t)fields_bytes,
+                          .body_bytes = (uint32_t)request->body.length,
+                          .method = (uint8_t)method};
+    memcpy(held->bytes, kept->data, kept->length);
+    *admitted = held;
+    return SKIP_NONE;
+}
