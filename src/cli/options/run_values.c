@@ -2,14 +2,13 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/instant.h"
 #include "cli/options/scheduler.h"
 #include "load/plan.h"
 
 /* The largest whole number that every reader of JSON keeps exactly. */
 #define MAX_SEED ((UINT64_C(1) << 53) - 1)
-#define MAX_UNIX_S INT64_C(9000000000) /* still fits as nanoseconds */
 
 /* One end of a rate, such as 500 or 600/m. `*period_s` stays as it is without a unit. */
 static bool parse_rate_end(Span text, double *count, double *period_s)
@@ -70,56 +69,16 @@ bool run_value_shard(void *shard, const char *text, Error *error)
     return true;
 }
 
-/* Takes ".25", if that comes next. */
-static int64_t take_fraction_ns(const char **text)
-{
-    int64_t fraction_ns = 0;
-    if (**text != '.' || !isdigit((unsigned char)(*text)[1]))
-        return 0;
-    for (int64_t place_ns = NS_PER_S / 10; isdigit((unsigned char)*++*text); place_ns /= 10)
-        fraction_ns += (**text - '0') * place_ns;
-    return fraction_ns;
-}
-
-static bool parse_unix_time(const char *text, int64_t *seconds, int64_t *fraction_ns)
-{
-    uint64_t whole = 0;
-    Span digits = {text, strspn(text, "0123456789")};
-    text += digits.length;
-    *fraction_ns = take_fraction_ns(&text);
-    bool valid = !*text && span_to_u64(digits, &whole);
-    *seconds = whole < INT64_MAX ? (int64_t)whole : INT64_MAX;
-    return valid;
-}
-
-static bool parse_rfc3339(const char *text, int64_t *seconds, int64_t *fraction_ns)
-{
-    struct tm time = {0}, zone = {0};
-    text = strptime(text, "%Y-%m-%d", &time);
-    if (!text || !*text || !strchr("Tt ", *text))
-        return false;
-    text = strptime(text + 1, "%H:%M:%S", &time);
-    if (!text)
-        return false;
-    *fraction_ns = take_fraction_ns(&text);
-    text = strptime(strcmp(text, "z") == 0 ? "Z" : text, "%z", &zone);
-    int day = time.tm_mday;
-    *seconds = timegm(&time) - zone.tm_gmtoff;
-    return text && !*text && time.tm_mday == day; /* timegm turns 30 February into March */
-}
-
 bool run_value_instant(void *unix_ns, const char *text, Error *error)
 {
-    int64_t seconds = 0, fraction_ns = 0;
-    if (!parse_unix_time(text, &seconds, &fraction_ns) &&
-        !parse_rfc3339(text, &seconds, &fraction_ns))
+    Instant instant;
+    if (!instant_parse(text, &instant))
         return error_set(error,
                          "'%s' is neither Unix seconds nor RFC 3339 with a zone, such as "
                          "2030-01-31T12:00:00Z",
                          text);
-    if (seconds <= 0 || seconds > MAX_UNIX_S)
+    if (!instant_to_unix_ns(instant, unix_ns))
         return error_set(error, "%s is not in this age: Unix time is given in seconds", text);
-    *(int64_t *)unix_ns = seconds * NS_PER_S + fraction_ns;
     return true;
 }
 
