@@ -108,8 +108,10 @@ void http2_decoder_init(Http2Decoder *decoder)
 void http2_decoder_free(Http2Decoder *decoder)
 {
     nghttp2_hd_inflate_del(decoder->inflater);
-    buffer_free(&decoder->kept_bytes);
-    buffer_free(&decoder->kept_wanted);
+    buffer_free(&decoder->head.bytes);
+    buffer_free(&decoder->head.wanted);
+    buffer_free(&decoder->trailers.bytes);
+    buffer_free(&decoder->trailers.wanted);
 }
 
 static Http2Fault inflate_block(nghttp2_hd_inflater *inflater, Buffer *wanted,
@@ -142,17 +144,20 @@ static Http2Fault inflate_block(nghttp2_hd_inflater *inflater, Buffer *wanted,
 Http2Fault http2_decode(Http2Decoder *decoder, Http2Scratch *scratch, const ClientContext *context,
                         Span bytes, Http2Block *block)
 {
-    if (bytes.length && span_equal(bytes, buffer_span(&decoder->kept_bytes))) {
-        *block = decoder->kept;
+    Http2Decoded *kept =
+        span_equal(bytes, buffer_span(&decoder->head.bytes)) ? &decoder->head : &decoder->trailers;
+    if (bytes.length && (kept == &decoder->head || span_equal(bytes, buffer_span(&kept->bytes)))) {
+        *block = kept->block;
         return (Http2Fault){0};
     }
     Http2Fault fault = inflate_block(decoder->inflater, &scratch->text, context, bytes, block);
-    decoder->kept_bytes.length = 0;
-    if (!fault.cause && bytes.length + block->wanted.length <= KEPT_MAX_BYTES &&
-        leaves_table_alone(bytes)) {
-        keep(&decoder->kept_bytes, bytes);
-        decoder->kept = *block;
-        decoder->kept.wanted = keep(&decoder->kept_wanted, block->wanted);
+    if (fault.cause || !leaves_table_alone(bytes)) {
+        decoder->head.bytes.length = decoder->trailers.bytes.length = 0;
+    } else if (bytes.length + block->wanted.length <= KEPT_MAX_BYTES) {
+        kept = block->status ? &decoder->head : &decoder->trailers;
+        keep(&kept->bytes, bytes);
+        kept->block = *block;
+        kept->block.wanted = keep(&kept->wanted, block->wanted);
     }
     return fault;
 }

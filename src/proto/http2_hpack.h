@@ -32,10 +32,14 @@ void http2_encoder_limit_table(Http2Encoder *encoder, uint32_t bytes);
 Span http2_encode(Http2Encoder *encoder, Http2Scratch *scratch, const Request *request);
 
 typedef struct {
+    Buffer bytes; /* the block that `block` stands for, or empty */
+    Buffer wanted;
+    Http2Block block;
+} Http2Decoded;
+
+typedef struct {
     nghttp2_hd_inflater *inflater;
-    Buffer kept_bytes; /* the block that `kept` stands for, or empty */
-    Buffer kept_wanted;
-    Http2Block kept;
+    Http2Decoded head, trailers; /* gRPC's responses have both, and they come in turn */
 } Http2Decoder;
 
 void http2_decoder_init(Http2Decoder *decoder);

@@ -476,7 +476,7 @@ static bool put_field_mask(Encoder *encoder)
     for (Span rest = plain_text(encoder); rest.length;) {
         Span path = span_cut(&rest, ',');
         size_t start = wire_begin_bytes(encoder->out, 1);
-        if (!scalar_is_utf8(path) || !well_known_put_snake_case(encoder->out, path))
+        if (!path.length || !scalar_is_utf8(path) || !well_known_put_snake_case(encoder->out, path))
             return error_set(encoder->error, ": expected %s", WANTED);
         wire_end_bytes(encoder->out, start);
     }

@@ -90,7 +90,7 @@ typedef struct {
 } ProtoMethod;
 
 /* All zeros is an empty schema. Where two files define one name, the first counts. */
-typedef struct {
+typedef struct Schema {
     Buffer types;               /* pointers to ProtoType, which never move */
     Buffer methods;             /* ProtoMethod */
     Buffer owned;               /* pointers to free */

@@ -1,5 +1,8 @@
 #include "request/check/grpc.h"
 
+#include <stdlib.h>
+#include <uriparser/Uri.h>
+
 #include "proto/grpc.h"
 #include "request/input.h"
 
@@ -28,4 +31,12 @@ void grpc_describe(GrpcOutcome outcome, Error *words)
         error_format(words, "grpc-status %u %s", outcome.code, grpc_status_name(outcome.code));
     else
         error_format(words, "the response has no grpc-status");
+}
+
+void grpc_append_message(Buffer *out, Span value)
+{
+    char *text = span_copy(value);
+    uriUnescapeInPlaceA(text);
+    buffer_append(out, span_of(text));
+    free(text);
 }

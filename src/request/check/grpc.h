@@ -1,8 +1,8 @@
 /* gRPC answers 200 to a call that failed, and gives the true outcome in the grpc-status field. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
-#include "base/span.h"
 
 /* What a response's fields and trailers have said. All zeros is a response that is not gRPC. */
 typedef struct {
@@ -13,6 +13,12 @@ typedef struct {
 
 void grpc_take_field(GrpcOutcome *outcome, Span name, Span value);
 
+/* `codes` has a bit for each that is expected. With none, that is OK alone. */
+static inline bool grpc_status_is_expected(GrpcOutcome outcome, uint32_t codes)
+{
+    return outcome.has_code && (codes ? codes >> outcome.code & 1 : !outcome.code);
+}
+
 static inline bool grpc_has_failed(GrpcOutcome outcome)
 {
     return outcome.is_grpc && (!outcome.has_code || outcome.code);
@@ -20,3 +26,6 @@ static inline bool grpc_has_failed(GrpcOutcome outcome)
 
 /* Says how it failed, as in "grpc-status 14 UNAVAILABLE". */
 void grpc_describe(GrpcOutcome outcome, Error *words);
+
+/* Appends the text of a grpc-message, which is percent-encoded. */
+void grpc_append_message(Buffer *out, Span value);

@@ -1,0 +1,103 @@
+#include "request/grpc/reader.h"
+
+#include <stdlib.h>
+
+#include "request/check/inflater.h"
+
+enum { KEPT_MAX_BYTES = 64 << 10 };
+
+static const char TOO_LARGE[] = "a message is larger than the limit of 64 MiB";
+
+void grpc_reader_begin(GrpcReader *reader)
+{
+    free(reader->fault);
+    if (reader->pieces.capacity > KEPT_MAX_BYTES)
+        buffer_free(&reader->pieces);
+    *reader = (GrpcReader){.coding = reader->coding, .pieces = reader->pieces};
+    reader->coding.length = reader->pieces.length = 0;
+}
+
+void grpc_reader_free(GrpcReader *reader)
+{
+    free(reader->fault);
+    buffer_free(&reader->coding);
+    buffer_free(&reader->pieces);
+    *reader = (GrpcReader){0};
+}
+
+void grpc_reader_fail(GrpcReader *reader, const char *words)
+{
+    if (!reader->fault)
+        reader->fault = span_copy(span_of(words));
+}
+
+void grpc_reader_field(GrpcReader *reader, Span name, Span value)
+{
+    if (span_equal_nocase(name, SPAN("grpc-encoding")) && !span_equal(value, SPAN("identity"))) {
+        reader->coding.length = 0;
+        buffer_append(&reader->coding, value);
+    }
+}
+
+static void gather(void *plain, Span bytes)
+{
+    if (((Buffer *)plain)->length <= GRPC_MESSAGE_MAX_BYTES)
+        buffer_append(plain, bytes);
+}
+
+/* Each message is compressed by itself. */
+static bool inflate_message(Span coding, Span message, Buffer *plain, Error *error)
+{
+    Inflater *inflater = inflater_new(coding);
+    if (!inflater)
+        return error_set(error, "a message is compressed, but grpc-encoding does not say how");
+    inflater_take(inflater, message, gather, plain);
+    bool ok = inflater_end(inflater, error) == CAUSE_NONE &&
+              (plain->length <= GRPC_MESSAGE_MAX_BYTES || error_set(error, TOO_LARGE));
+    inflater_free(inflater);
+    return ok;
+}
+
+static void deliver(GrpcReader *reader, Span message, GrpcListener *listener, void *context)
+{
+    Buffer plain = {0};
+    Error error;
+    bool ok = reader->splitter.flags
+                  ? inflate_message(buffer_span(&reader->coding), message, &plain, &error) &&
+                        listener(context, buffer_span(&plain), &error)
+                  : listener(context, message, &error);
+    if (!ok)
+        grpc_reader_fail(reader, error.text);
+    buffer_free(&plain);
+    reader->pieces.length = 0;
+}
+
+void grpc_reader_take(GrpcReader *reader, Span bytes, GrpcListener *listener, void *context)
+{
+    Span part;
+    for (GrpcPart kind; !reader->fault && (kind = grpc_split(&reader->splitter, &bytes, &part));) {
+        if (reader->splitter.flags > 1) {
+            grpc_reader_fail(reader, "the body is not gRPC messages");
+        } else if (reader->splitter.message_bytes > GRPC_MESSAGE_MAX_BYTES) {
+            grpc_reader_fail(reader, TOO_LARGE);
+        } else {
+            if (listener && (kind == GRPC_MESSAGE_GOES_ON || reader->pieces.length)) {
+                buffer_append(&reader->pieces, part);
+                part = buffer_span(&reader->pieces);
+            }
+            reader->message_count += kind == GRPC_MESSAGE_ENDS;
+            if (listener && kind == GRPC_MESSAGE_ENDS)
+                deliver(reader, part, listener, context);
+        }
+    }
+}
+
+void grpc_reader_end(GrpcReader *reader, bool is_stream)
+{
+    if (reader->splitter.prefix_bytes)
+        grpc_reader_fail(reader, "the response ends inside a message");
+    else if (!is_stream && reader->message_count != 1)
+        grpc_reader_fail(reader, reader->message_count
+                                     ? "the method gives one message, but several came"
+                                     : "the status is OK, but no message came");
+}
