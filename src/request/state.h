@@ -43,7 +43,10 @@ struct Feed {
     uint32_t batch_count, batch_next, batch_room;
     bool calls_response, calls_delay, has_failed;
 
-    Buffer draft; /* a head that is being rewritten */
+    bool makes_calls;               /* some request is a gRPC call */
+    Buffer grpc_json, grpc_scratch; /* for decoding a reply */
+
+    Buffer draft; /* a head that is being rewritten, or a gRPC call that is being encoded */
     FindingsScratch findings_scratch;
     Error detail, failure;
 };
@@ -62,6 +65,9 @@ static inline uint64_t feed_take_ordinal(Feed *feed)
 /* Makes the draft the request's head, at the start of `storage`. A body that was there moves too.
  */
 void feed_adopt_draft(Feed *feed, Request *request, Buffer *storage);
+
+/* The last step in making a request, if `makes_calls`: a gRPC call's JSON becomes protobuf. */
+bool feed_encode_call(Feed *feed, Request *request, Buffer *storage, Error *error);
 
 /* Puts the entry's name before the detail, which feed_reply_detail then gives. */
 void feed_name_detail(Feed *feed, unsigned entry);

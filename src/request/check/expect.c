@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "proto/grpc.h"
 
 static bool parse_status_range(Span item, uint64_t *low, uint64_t *high)
 {
@@ -24,6 +25,11 @@ bool expect_statuses(Expectation *expectation, Span list, Error *error)
     do {
         Span item = span_trim(span_cut(&list, ','));
         uint64_t low = 0, high = 0;
+        unsigned code;
+        if (grpc_status_of_name(item, &code)) {
+            expectation->grpc_codes |= UINT32_C(1) << code;
+            item = SPAN("200"); /* each of gRPC's statuses comes under this one */
+        }
         if (!parse_status_range(item, &low, &high) || low < 100 || low > high ||
             high >= STATUS_LIMIT)
             return error_set(error, "'%.*s' is not a status; write a list such as 200,3xx,400-404",

@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t statuses[STATUS_LIMIT / 64 + 1]; /* a bit for each */
     bool has_statuses;
+    uint32_t grpc_codes; /* a bit for each of gRPC's statuses that is named */
     bool echo, has_body;
     Buffer body;
     Buffer needle;    /* what the body must contain, unless empty */
@@ -15,7 +16,7 @@ typedef struct {
     Lookups lookups;  /* the checks of JSON and headers, and the captures */
 } Expectation;
 
-/* Adds a list such as "200,3xx,400-404". */
+/* Adds a list such as "200,3xx,400-404", or of gRPC's statuses, such as "OK,NOT_FOUND". */
 bool expect_statuses(Expectation *expectation, Span list, Error *error);
 
 bool expect_contains(Expectation *expectation, Span needle, Error *error);

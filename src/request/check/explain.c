@@ -1,7 +1,4 @@
 /* Words on a reply that was not ok. */
-#include <stdlib.h>
-#include <uriparser/Uri.h>
-
 #include "request/check/reply_state.h"
 #include "request/client/user_state.h"
 
@@ -44,12 +41,12 @@ static void explain_redirect(Feed *feed, Reply *reply, const Request *request, u
 static void explain_grpc(Feed *feed, Reply *reply, const Request *request)
 {
     grpc_describe(reply->grpc, &feed->detail);
-    char *message = span_copy(buffer_span(&reply_notes(reply)->grpc_message));
-    uriUnescapeInPlaceA(message);
-    if (*message)
+    Buffer message = {0};
+    grpc_append_message(&message, buffer_span(&reply_notes(reply)->grpc_message));
+    if (message.length)
         error_format(&feed->detail, "%s: ", feed->detail.text);
-    quote(feed, reply, request, shown_text, span_of(message));
-    free(message);
+    quote(feed, reply, request, shown_text, buffer_span(&message));
+    buffer_free(&message);
 }
 
 void reply_explain(Feed *feed, Reply *reply, const Request *request, Cause cause, unsigned status)

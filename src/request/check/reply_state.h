@@ -2,6 +2,7 @@
 #pragma once
 
 #include "request/check/inflater.h"
+#include "request/grpc/reader.h"
 #include "request/state.h"
 
 /* A request has lookups of its own, and those of the command line. */
@@ -15,6 +16,7 @@ typedef struct ReplyNotes {
     Buffer codings;     /* the Content-Encoding, until the body begins */
     Inflater *inflater; /* from then on, if the body is compressed and something reads it */
     Findings findings[LOOKUPS_SETS];
+    GrpcReader grpc;
 
     Buffer script_fields, script_body; /* for response() */
 } ReplyNotes;
