@@ -12,7 +12,7 @@ import time
 import pytest
 import websockets
 
-from harness import run, wait_until
+from harness import run, tactus, wait_until
 
 TEXT, BINARY, CLOSE, PING = 1, 2, 8, 9
 BOTH = pytest.mark.parametrize("tls", [False, True], ids=["ws", "wss"])
@@ -238,3 +238,72 @@ def test_the_library_as_a_client_of_ws(serve, certificates, tls):
         assert socket.close_code == 1001
 
     asyncio.run(asyncio.wait_for(talk(), 60))
+
+
+def chat_room():
+    """A handler that greets, wants a join, broadcasts, pushes, and answers out of order."""
+    members, joins = set(), []
+
+    async def handler(socket):
+        with contextlib.suppress(websockets.ConnectionClosed):
+            await socket.send("welcome")
+            joins.append(await socket.recv())
+            members.add(socket)
+            await socket.send("joined")
+            async for message in socket:
+                await socket.send("tick")
+                websockets.broadcast(members, message)
+    return handler, joins
+
+
+@pytest.mark.parametrize("options", [("-c3", "-p4"), ("-c3", "-R100"), ("-c2", "-r2")])
+def test_a_server_that_greets_pushes_and_broadcasts(library_server, tmp_path, options):
+    handler, joins = chat_room()
+    (tmp_path / "rows.csv").write_text('name\nann\n"b""b"\n')
+    result = run("-n30", *options, "--data", tmp_path / "rows.csv", "--expect-echo",
+                 "--ws-init", '{"join":"{CSV:name}","n":{SEQ:5}}',
+                 "--ws-msg", '{"a":{RAND:1:9},"by":"{CSV:name}","b":{RAND:1:99999},"id":{SEQ:1}}',
+                 "--ws-match", '"{CSV:name}","b":{RAND:1:99999},"id":{SEQ:1}}',
+                 library_server(handler))
+    assert result["ledger"]["ok"] == 30 - result["ledger"]["unsent"] > 0
+    assert "answered no request" not in result["verdict"]["message"]
+    assert {'{"join":"ann","n":5}', '{"join":"b\\"b","n":6}'} <= set(joins)
+
+
+def test_a_match_finds_replies_that_come_out_of_order_and_in_pieces(library_server):
+    async def backwards(socket):
+        with contextlib.suppress(websockets.ConnectionClosed):
+            assert len(await socket.recv()) == 50_000
+            first, second = await socket.recv(), await socket.recv()
+            await socket.send(["x" * 200_000, first])
+            await socket.send([second[:2], second[2:], "y" * 200_000])
+            await asyncio.sleep(0.3)
+            await socket.send([first[:1], first[1:], "y"])
+            await socket.wait_closed()
+
+    result = run("-n2", "-c1", "-p2", "--ws-init", "i" * 50_000, "--ws-msg", "<{SEQ:1}>",
+                 "--ws-match", "<{SEQ:1}>", "--expect-contains", ">y", library_server(backwards))
+    assert result["ledger"]["ok"] == 2 and result["latency_us"]["max"] >= 299_000
+    assert 200_000 < result["bytes"] < 200_100
+
+
+def test_a_fixed_match_that_pushes_hold_too_spoils_the_run(library_server):
+    async def twice(socket):
+        with contextlib.suppress(websockets.ConnectionClosed):
+            async for _ in socket:
+                await asyncio.sleep(0.02)
+                for message in ("news", "pong", "pong"):
+                    await socket.send(message)
+
+    result = run("-R5", "-n3", "-c1", "--ws-match=pong", library_server(twice))
+    assert result["verdict"]["status"] == "not_measured"
+    assert "--ws-match" in result["verdict"]["message"]
+
+
+@pytest.mark.parametrize("options, words", [
+    (["--ws-match", ""], "needs a text"), (["--ws-match", "{SEQ:1}"], "not in the message"),
+    (["--ws-msg", "{RAND:1:9}{RAND:1:9}", "--ws-match", "{RAND:1:9}"], "twice"),
+    (["--ws-match", "a" * 5000], "limit"), (["--ws-init", "{CSV:a}"], "--ws-init"),
+])
+def test_a_text_that_cannot_work_is_refused(mock, options, words):
+    assert words in tactus("--ws", *options, mock().url, code=2).stderr

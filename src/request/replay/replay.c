@@ -265,3 +265,16 @@ void replay_make(const Replay *replay, ReplayTurn turn, Request *request, Buffer
     request->idempotent = method->idempotent;
     request->head_is_constant = false;
 }
+
+void replay_make_first(Replay *replay, Request *request, Buffer *storage)
+{
+    replay_rewind(replay);
+    ReplayTurn turn = replay_next(replay);
+    if (!turn.held)
+        return;
+    Buffer own = *storage;
+    *storage = (Buffer){0};
+    replay_make(replay, turn, request, storage);
+    buffer_free(&own);
+    free(turn.held);
+}

@@ -51,3 +51,6 @@ const char *replay_failure(const Replay *replay);
  * Any thread may call it.
  */
 void replay_make(const Replay *replay, ReplayTurn turn, Request *request, Buffer *storage);
+
+/* For --debug: the same for the first request, when `request` may be in `storage`. */
+void replay_make_first(Replay *replay, Request *request, Buffer *storage);
