@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "request/replay/replay.h"
 #include "request/state.h"
 
 static void note_expectation(Feed *feed, const Expectation *expectation)
@@ -46,8 +47,11 @@ bool feed_next(Feed *feed, Request *request, Buffer *storage)
     } else {
         rotation_make(&source->rotation, feed_take_ordinal(feed), request, storage);
     }
-    if (feed->transcript)
-        transcript_add_request(feed->transcript, &source->catalog, request, 0);
+    if (!feed->transcript)
+        return true;
+    if (source->traits.replay)
+        replay_make_first(source->traits.replay, request, storage);
+    transcript_add_request(feed->transcript, &source->catalog, request, 0);
     return true;
 }
 

@@ -31,6 +31,9 @@ void feed_share_unsent(Feed *feed, uint64_t count, uint64_t *by_entry);
 /* Whether the script has stopped this thread, or the feed has failed. */
 bool feed_has_halted(const Feed *feed);
 
+/* Ends the whole run, for a reason that the feed itself cannot see. */
+void feed_fail(Feed *feed, const char *why);
+
 /* Why it failed, with file and line, which ends the whole run; or NULL. */
 const char *feed_failure(const Feed *feed);
 

@@ -134,8 +134,14 @@ int64_t feed_delay_ns(Feed *feed)
 /* What request() has already given is sent whole, even if that call stopped the thread. */
 bool feed_has_halted(const Feed *feed)
 {
-    return feed->script && (feed->has_failed || (script_has_stopped(feed->script) &&
-                                                 feed->batch_next == feed->batch_count));
+    return feed->has_failed || (feed->script && script_has_stopped(feed->script) &&
+                                feed->batch_next == feed->batch_count);
+}
+
+void feed_fail(Feed *feed, const char *why)
+{
+    feed->has_failed = true;
+    error_format(&feed->failure, "%s", why);
 }
 
 const char *feed_failure(const Feed *feed)
