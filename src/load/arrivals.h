@@ -67,6 +67,15 @@ struct Arrivals {
     bool shares_out;     /* it knows the rows of what it skips; otherwise the feed does */
 };
 
+/* A thread whose own requests are closer than this sees a stuck one without being woken. */
+enum { ARRIVALS_ALERT_GAP_NS = 100 * NS_PER_US };
+
+/* How many of a shard's requests are `is_first`: at most eight, and a third of the pool. */
+static inline uint64_t arrivals_first_count(const LoadShape *shape)
+{
+    return min_u64(8, max_u64(1, (uint64_t)shape->connections * shape->depth / 3));
+}
+
 /* What the threads of a paced run share, so that one with room can send for one without. */
 typedef struct Deal Deal;
 

@@ -12,13 +12,6 @@
 #include "base/memory.h"
 #include "load/arrivals.h"
 
-enum {
-    /* At most this many requests, and a third of the pool, show how an idle server answers. */
-    FIRST_REQUESTS = 8,
-    /* A thread whose own requests are closer than this sees a stuck one without being woken. */
-    ALERT_GAP_NS = 100 * NS_PER_US,
-};
-
 /* The part of a lane that other threads may touch, on a cache line of its own. */
 typedef struct {
     _Alignas(64) _Atomic uint64_t taken;
@@ -48,13 +41,12 @@ typedef struct {
 Deal *deal_new(const Schedule *schedule, const LoadShape *shape, uint32_t connections)
 {
     Deal *deal = memory_new(1, sizeof *deal);
-    uint64_t room = (uint64_t)shape->connections * shape->depth;
     *deal =
         (Deal){.schedule = schedule,
                .threads = shape->threads,
                .connections = connections,
-               .first_count = min_u64(FIRST_REQUESTS, max_u64(1, room / 3)) * schedule->shard_count,
-               .wakes_others = fmin(shape->rate_start, shape->rate_end) * ALERT_GAP_NS <
+               .first_count = arrivals_first_count(shape) * schedule->shard_count,
+               .wakes_others = fmin(shape->rate_start, shape->rate_end) * ARRIVALS_ALERT_GAP_NS <
                                (double)shape->threads * NS_PER_S,
                .shares = memory_aligned(_Alignof(Share), shape->threads * sizeof(Share))};
     return deal;
