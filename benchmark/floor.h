@@ -52,3 +52,13 @@ static inline struct sockaddr_in floor_address(const char *host, const char *por
     return (struct sockaddr_in){
         .sin_family = AF_INET, .sin_port = floor_port(port), .sin_addr.s_addr = inet_addr(host)};
 }
+
+static inline int floor_listen(struct sockaddr_in address)
+{
+    int fd = floor_check(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
+    floor_enable(fd, SOL_SOCKET, SO_REUSEADDR);
+    floor_enable(fd, IPPROTO_TCP, TCP_NODELAY);
+    floor_check(bind(fd, (struct sockaddr *)&address, sizeof address), "bind");
+    floor_check(listen(fd, UINT16_MAX), "listen");
+    return fd;
+}

@@ -78,22 +78,12 @@ static void accept_all(int listener, int poller)
     }
 }
 
-static int open_listener(struct sockaddr_in address)
-{
-    int fd = floor_check(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
-    floor_enable(fd, SOL_SOCKET, SO_REUSEADDR);
-    floor_enable(fd, IPPROTO_TCP, TCP_NODELAY);
-    floor_check(bind(fd, (struct sockaddr *)&address, sizeof address), "bind");
-    floor_check(listen(fd, UINT16_MAX), "listen");
-    return fd;
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 5)
         errx(2, "usage: floor_server ADDRESS PORT BODY_BYTES keep-alive|close");
     Replies replies = make_replies(strtoul(argv[3], NULL, 10), strcmp(argv[4], "close") == 0);
-    int listener = open_listener(floor_address(argv[1], argv[2]));
+    int listener = floor_listen(floor_address(argv[1], argv[2]));
     int poller = floor_check(epoll_create1(0), "epoll");
     floor_watch(poller, listener, EPOLLIN, NULL);
     for (;;) {

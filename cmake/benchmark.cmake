@@ -1,5 +1,5 @@
 # The programs that `make bench` measures tactus against.
-foreach(name floor_server floor_client)
+foreach(name floor_server floor_client http2_floor)
   add_executable(${name} benchmark/${name}.c)
 endforeach()
 

@@ -122,6 +122,7 @@ static void book(Dispatch *dispatch, Flight *flight)
                      .retried = flight->retried};
     if (sample.ending.outcome == OUTCOME_OK) {
         note_response(dispatch, flight);
+        sample.grpc_status = flight->reply.grpc.has_code ? flight->reply.grpc.code + 1 : 0;
         Cause cause = reply_end(dispatch->feed, &flight->reply, &exchange->request,
                                 exchange->status, exchange->encoded);
         if (cause) {

@@ -17,5 +17,6 @@ bool client_wants_field(const ClientContext *context, Span name, Span value)
         return stream_format_of(value) || span_equal_nocase(span_take(&value, grpc.length), grpc);
     }
     return is_named(name, SPAN("location")) || is_named(name, SPAN("content-encoding")) ||
-           is_named(name, SPAN("grpc-status")) || is_named(name, SPAN("grpc-message"));
+           is_named(name, SPAN("grpc-status")) || is_named(name, SPAN("grpc-message")) ||
+           is_named(name, SPAN("grpc-encoding"));
 }

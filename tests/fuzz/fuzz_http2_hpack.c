@@ -27,7 +27,7 @@ static bool decode_both(Coder *keeper, Coder *twin, Span bytes)
 {
     const ClientContext context = {.want_fields = true};
     Http2Block kept, fresh;
-    twin->decoder.kept_bytes.length = 0;
+    twin->decoder.head.bytes.length = twin->decoder.trailers.bytes.length = 0;
     Cause cause = http2_decode(&keeper->decoder, &keeper->scratch, &context, bytes, &kept).cause;
     assert(cause == http2_decode(&twin->decoder, &twin->scratch, &context, bytes, &fresh).cause);
     assert(kept.fault == fresh.fault && kept.status == fresh.status &&

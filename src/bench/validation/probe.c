@@ -108,7 +108,7 @@ static int connect_socket(Probe *probe, const Address *address, Error *error)
     return -1;
 }
 
-static bool shake_hands(Probe *probe, int fd, Error *error)
+bool probe_shake_hands(Probe *probe, int fd, Error *error)
 {
     Link *link = &probe->link;
     Cause cause = link_open(link, probe->io, fd, probe->spec->destination->tls);
@@ -137,7 +137,7 @@ bool probe_connect(Probe *probe, Error *error)
             continue;
         addresses->items[0] = addresses->items[i];
         addresses->count = 1;
-        if (shake_hands(probe, fd, error))
+        if (probe_shake_hands(probe, fd, error))
             return true;
         link_close(&probe->link, probe->io);
     }

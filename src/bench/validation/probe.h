@@ -38,6 +38,9 @@ void probe_begin(Probe *probe);
 /* Makes a new connection, with its handshake, in place of any earlier one. */
 bool probe_connect(Probe *probe, Error *error);
 
+/* The second half of that, which a tunnel needs again: opens the link, with any TLS. */
+bool probe_shake_hands(Probe *probe, int fd, Error *error);
+
 /* False once the server has closed the connection, or has said that it will. */
 bool probe_is_connected(const Probe *probe);
 

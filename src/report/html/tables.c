@@ -170,6 +170,12 @@ static void outcomes_card(const HtmlPage *page, const HtmlSubject *subject)
             add_count(&table, tally->statuses[status], result->scheduled);
         }
     }
+    for (unsigned code = 0; code < GRPC_STATUS_COUNT; code++) {
+        if (tally->grpc_statuses[code]) {
+            table_cell(&table, "gRPC status %s", grpc_status_name(code));
+            add_count(&table, tally->grpc_statuses[code], result->scheduled);
+        }
+    }
     finish_card(page, subject, "Outcomes", &table);
 }
 

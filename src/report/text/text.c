@@ -181,6 +181,17 @@ static void statuses(Sheet *sheet, const Tally *tally)
         row(sheet, "Statuses", &line);
 }
 
+static void grpc_statuses(Sheet *sheet, const Tally *tally)
+{
+    Buffer line = {0};
+    for (unsigned code = 0; code < GRPC_STATUS_COUNT; code++)
+        if (tally->grpc_statuses[code])
+            buffer_printf(&line, "%s%s (%s)", line.length ? ", " : "", grpc_status_name(code),
+                          count_of(tally->grpc_statuses[code]).text);
+    if (line.length)
+        row(sheet, "gRPC", &line);
+}
+
 static void causes(Sheet *sheet, const Result *result)
 {
     Tally left = result->tally; /* only its counts are touched */
@@ -329,6 +340,7 @@ static void measurements(Sheet *sheet, const Result *result)
     rate(sheet, result);
     ledger(sheet, result);
     statuses(sheet, &result->tally);
+    grpc_statuses(sheet, &result->tally);
     causes(sheet, result);
     text_latency_table(sheet, result);
     text_entries_table(sheet, result);
