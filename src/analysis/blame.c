@@ -49,9 +49,28 @@ Blame blame_errors(const Tally *tally)
 }
 
 /* A short stretch, so that it can be from before a queue had built up. */
-static double idle_latency_us(const Result *result)
+static double idle_latency_us(const Backlog *backlog)
 {
-    return quiet_latency_us(&result->backlog, max_u64(8, result->backlog.answered / 128));
+    return quiet_latency_us(backlog, max_u64(8, backlog->answered / 128));
+}
+
+/* The service beyond an idle server's. A stage may never have met one, so its run says what it is.
+ */
+static double excess_service_us(const Result *result)
+{
+    const Result *run = result_run(result);
+    if (!result->journeys.count) {
+        double idle_us = idle_latency_us(&run->backlog);
+        return histogram_sum_above_us(&result->tally.service, idle_us, idle_us);
+    }
+    double sum_us = 0;
+    for (unsigned i = 0; i < result->entry_count && i < run->entry_count; i++) {
+        const Histogram *service = &result->entries[i].tally.service;
+        const Backlog *backlog = &run->entries[i].backlog;
+        double idle_us = backlog->answered ? idle_latency_us(backlog) : (double)service->min_us;
+        sum_us += histogram_sum_above_us(service, idle_us, idle_us);
+    }
+    return sum_us;
 }
 
 bool blame_is_overrun(const Result *result)
@@ -62,18 +81,25 @@ bool blame_is_overrun(const Result *result)
     /* Either answers were still coming late at the end, or the last ones had grown late. */
     double late_us = quiet_final_latency_us(&result->backlog);
     return keepup_test(result, NULL).behind > blame_error_count(tally) ||
-           (late_us > 2 * idle_latency_us(result) && late_us > (double)tally->timeout_us / 2);
+           (late_us > 2 * idle_latency_us(&result_run(result)->backlog) &&
+            late_us > (double)tally->timeout_us / 2);
+}
+
+static double share_up_to(const Histogram *histogram, uint32_t bucket)
+{
+    return (double)histogram_count_below(histogram, bucket + 1) / (double)histogram->total;
 }
 
 /* The first requests met an idle server. Were nearly all the others far slower than any of them? */
 static bool service_grew(const Result *result)
 {
-    const Evidence *evidence = &result->evidence;
-    const Histogram *service = &result->tally.service;
-    uint64_t grown_us =
-        (uint64_t)fmin(GROWTH_FACTOR * evidence->first_slowest_us, HISTOGRAM_MAX_US);
-    double quick_share = (double)histogram_count_below(service, histogram_bucket(grown_us) + 1) /
-                         (double)service->total;
+    const Evidence *evidence = &result_run(result)->evidence;
+    uint32_t bucket = histogram_bucket(
+        (uint64_t)fmin(GROWTH_FACTOR * evidence->first_slowest_us, HISTOGRAM_MAX_US));
+    double quick_share = share_up_to(&result->tally.service, bucket);
+    /* They were first steps, and a later step may be slower by its nature. */
+    for (unsigned i = 0; result->journeys.count && i < result->entry_count; i++)
+        quick_share = fmax(quick_share, share_up_to(&result->entries[i].tally.service, bucket));
     return evidence->first_count > 0 && pow(quick_share, evidence->first_count) < CHANCE;
 }
 
@@ -95,7 +121,7 @@ static Blame blame_other_side(const Result *result, double server_sum_us, double
         return (Blame){was_cut_off ? REASON_DEADLINE : REASON_QUEUE, LIMIT_SERVER, LIMIT_NONE};
     }
     /* More connections would not help a generator that has no time left. */
-    if (evidence->busiest_thread_share > BLAME_BUSY_SHARE)
+    if (result_run(result)->evidence.busiest_thread_share > BLAME_BUSY_SHARE)
         return (Blame){REASON_BUSY, LIMIT_GENERATOR, LIMIT_SERVER};
     /* A server with no worker to spare looks just like one with many, until it is sent more. */
     return (Blame){REASON_FULL_POOL, LIMIT_CONNECTIONS, LIMIT_SERVER};
@@ -104,11 +130,9 @@ static Blame blame_other_side(const Result *result, double server_sum_us, double
 Blame blame_waiting(const Result *result)
 {
     const Evidence *evidence = &result->evidence;
-    double idle_us = idle_latency_us(result), missed_us = missing_us(result);
-    double server_sum_us =
-        fmax(0, histogram_sum_above_us(&result->tally.service, idle_us, idle_us) -
-                    evidence->doubt_sum_us) +
-        evidence->cut_off_service_sum_us;
+    double missed_us = missing_us(result);
+    double server_sum_us = fmax(0, excess_service_us(result) - evidence->doubt_sum_us) +
+                           evidence->cut_off_service_sum_us;
     double lag_sum_us = fmax(0, evidence->lag_sum_us - USUAL_LAG_US * (double)result->scheduled);
     double others_sum_us = evidence->queue_sum_us + server_sum_us;
 
@@ -121,7 +145,8 @@ Blame blame_waiting(const Result *result)
                                     : blame.limit};
     }
     /* After a pause the backlog reaches the server in a burst, and queues there. */
-    bool pause_explains_it = missed_us > 0 && evidence->longest_pause_us >= missed_us / 2;
+    bool pause_explains_it =
+        missed_us > 0 && result_run(result)->evidence.longest_pause_us >= missed_us / 2;
     if (blame.limit != LIMIT_GENERATOR && (3 * lag_sum_us > others_sum_us || pause_explains_it))
         blame.also = LIMIT_GENERATOR;
     return blame;

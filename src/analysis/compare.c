@@ -24,6 +24,7 @@ static bool is_same_measure(const Measure *a, const Measure *b)
     return a->kind == b->kind && a->statistic.kind == b->statistic.kind &&
            a->statistic.percent == b->statistic.percent &&
            a->statistic.metric == b->statistic.metric &&
+           a->statistic.of_journeys == b->statistic.of_journeys &&
            (a->entry && b->entry ? strcmp(a->entry, b->entry) == 0 : a->entry == b->entry);
 }
 
@@ -52,6 +53,14 @@ static void drop_empty_rows(Comparison *comparison)
     comparison->change_count = kept;
 }
 
+static void include_journeys(Comparison *comparison, const char *name)
+{
+    include(comparison,
+            &(Measure){.statistic = {.percent = 50, .of_journeys = true}, .entry = name});
+    include(comparison,
+            &(Measure){.statistic = {.percent = 99, .of_journeys = true}, .entry = name});
+}
+
 static void include_run(Comparison *comparison)
 {
     for (size_t i = 0; i < COUNT_OF(LEADING_MEASURES); i++)
@@ -64,19 +73,31 @@ static void include_run(Comparison *comparison)
         include(comparison, &(Measure){.statistic = {.percent = 50, .metric = metric}});
         include(comparison, &(Measure){.statistic = {.percent = 99, .metric = metric}});
     }
+    include_journeys(comparison, NULL);
     for (MeasureKind kind = MEASURE_ERROR_RATE; kind < MEASURE_KIND_COUNT; kind++)
         include(comparison, &(Measure){.kind = kind});
 }
 
-static void include_entries(Comparison *comparison, const Result *result)
+static void include_part(Comparison *comparison, const char *name)
 {
-    for (unsigned entry = 0; entry < result->entry_count; entry++) {
-        for (size_t i = 0; i < COUNT_OF(ENTRY_MEASURES); i++) {
-            Measure measure = ENTRY_MEASURES[i];
-            measure.entry = result->entries[entry].name;
-            include(comparison, &measure);
-        }
+    for (size_t i = 0; i < COUNT_OF(ENTRY_MEASURES); i++) {
+        Measure measure = ENTRY_MEASURES[i];
+        measure.entry = name;
+        include(comparison, &measure);
     }
+}
+
+static void include_parts(Comparison *comparison, const Result *result)
+{
+    for (unsigned i = 0; i < result->stage_count; i++)
+        include_part(comparison, result->stages[i]->stage.name);
+    for (unsigned i = 0; result->journeys.count > 1 && i < result->journeys.count; i++) {
+        const char *name = result->journeys.each[i].name;
+        include_journeys(comparison, name);
+        include(comparison, &(Measure){.kind = MEASURE_ERROR_RATE, .entry = name});
+    }
+    for (unsigned i = 0; i < result->entry_count; i++)
+        include_part(comparison, result->entries[i].name);
 }
 
 static void add_difference(json_t *differences, const char *key, const char *a, const char *b)
@@ -173,8 +194,8 @@ Comparison compare_sides(Side before, Side after, const RegressionLimit *limits,
     char *other_load = sides_load_difference(before, after);
     comparison.objection = unsound ? unsound : other_load;
     include_run(&comparison);
-    include_entries(&comparison, before.runs[0]);
-    include_entries(&comparison, after.runs[0]);
+    include_parts(&comparison, before.runs[0]);
+    include_parts(&comparison, after.runs[0]);
     note_basis(comparison.notes, before);
     if (sides_match_only_by_shares(before.runs[0], after.runs[0]))
         json_array_append_new(
@@ -190,7 +211,7 @@ Comparison compare_sides(Side before, Side after, const RegressionLimit *limits,
             checks[i] = check_limit(&comparison, &limits[i]);
         checks[count] = check_sides("valid", unsound, "every run is whole and valid");
         checks[count + 1] = check_sides("comparable", other_load, "every run had the same load");
-        comparison.gates = (GateReport){checks, (unsigned)count + 2};
+        comparison.gates = (GateReport){.checks = checks, .count = (unsigned)count + 2};
     }
     drop_empty_rows(&comparison);
     if (unsound)

@@ -87,7 +87,7 @@ static Finding finding_of(const Measure *measure, double shift, double margin)
     if (isnan(shift) || isnan(margin))
         return FINDING_UNKNOWN;
     if (fabs(shift) > margin)
-        return (shift > 0) == (measure->kind == MEASURE_RATE) ? FINDING_BETTER : FINDING_WORSE;
+        return (shift > 0) == measure_is_rate(measure) ? FINDING_BETTER : FINDING_WORSE;
     return fabs(shift) > log(LARGEST_NOISE_FACTOR) ? FINDING_INCONCLUSIVE : FINDING_NOISE;
 }
 
@@ -96,6 +96,7 @@ Change compare_measure(const Measure *measure, Side before, Side after)
     double a = scaled_mean(measure, before, 0), b = scaled_mean(measure, after, 0);
     Change change = {*measure, from_scale(measure, a), from_scale(measure, b), NAN, NAN, NAN,
                      NAN,      FINDING_UNKNOWN};
+    change.measure.counts_journeys = before.runs[0]->journeys.count;
     if (isnan(a) || isnan(b))
         return change;
     if (isinf(a)) {

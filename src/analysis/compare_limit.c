@@ -9,7 +9,7 @@
 
 static bool parse_floor(MeasureKind kind, const char *text, double *floor)
 {
-    if (kind == MEASURE_RATE)
+    if (measure_is_rate(&(Measure){.kind = kind}))
         return units_parse_count(text, floor);
     if (!measure_is_ratio(&(Measure){.kind = kind}))
         return units_parse_share(text, floor);
@@ -64,15 +64,18 @@ Figure compare_value_figure(const Measure *measure, double value)
     if (isnan(value))
         return (Figure){"-"};
     if (isinf(value))
-        return (Figure){"not ok"};
+        return measure->kind == MEASURE_RECOVERY ? (Figure){"never"} : (Figure){"not ok"};
     if (!measure_is_ratio(measure))
         return units_share(value);
     if (measure->kind == MEASURE_SERVER_MEMORY)
         return units_size(value);
-    if (measure->kind != MEASURE_RATE)
+    if (!measure_is_rate(measure))
         return units_time(value);
     Figure figure;
-    snprintf(figure.text, sizeof figure.text, "%.30s req/s", units_count(value).text);
+    snprintf(figure.text, sizeof figure.text, "%.25s%s", units_count(value).text,
+             measure->kind != MEASURE_RATE ? "/s"
+             : measure->counts_journeys    ? " journeys/s"
+                                           : " req/s");
     return figure;
 }
 
@@ -95,7 +98,7 @@ Figure compare_change_figure(const Measure *measure, double change)
 static bool is_within(const RegressionLimit *limit, double times, double before, double after)
 {
     const Measure *measure = &limit->measure;
-    double excess = measure->kind == MEASURE_RATE ? before - after : after - before;
+    double excess = measure_is_rate(measure) ? before - after : after - before;
     double allowed = limit->share * (measure_is_ratio(measure) ? before : 1);
     return excess <= times * fmax(allowed, limit->floor) + GATE_ROUNDING * fmax(1, before);
 }
@@ -123,6 +126,11 @@ GateCheck regression_limit_check(const RegressionLimit *limit, const Change *cha
     GateCheck check = {.name = measure_name(measure), .limit = limit->share, .value = NAN};
     if (isnan(change->before) || isnan(change->after)) {
         check.detail = memory_printf("%s has no data in some of the runs", check.name);
+    } else if (measure->kind == MEASURE_RECOVERY && isinf(change->before + change->after)) {
+        check.inconclusive = isinf(change->before);
+        check.detail = memory_printf(
+            check.inconclusive ? "A did not recover, so B has nothing to be held to: inconclusive"
+                               : "B did not recover");
     } else if (isinf(change->before)) {
         check.inconclusive = true;
         check.detail = memory_printf("%s of A falls on requests that were not ok, so B has nothing "
@@ -133,7 +141,7 @@ GateCheck regression_limit_check(const RegressionLimit *limit, const Change *cha
             "%s of B falls on requests that were not ok, which counts as too slow", check.name);
     } else {
         bool is_near = is_within(limit, 1, change->before, change->after);
-        check.value = measure->kind == MEASURE_RATE ? -change->change : change->change;
+        check.value = measure_is_rate(measure) ? -change->change : change->change;
         check.passed = is_near && is_within(limit, 2, change->before_best, change->after);
         check.inconclusive = !check.passed && (is_near || (change->low <= 0 && change->high >= 0));
         check.detail = describe_change(limit, change, &check);

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/gate.h"
+#include "analysis/recovery.h"
+#include "analysis/scope.h"
 #include "base/memory.h"
 #include "base/units.h"
 
@@ -15,8 +16,17 @@ enum { MAX_WINDOWS = 10 };
 /* Stands for 0 on the logarithmic scale. */
 #define LEAST_VALUE 1e-3
 
-static const char *const KIND_NAMES[MEASURE_KIND_COUNT] = {NULL,  "rate",   "error_rate",
-                                                           "cpu", "memory", "idle_lost"};
+static const char *const KIND_NAMES[MEASURE_KIND_COUNT] = {
+    [MEASURE_RATE] = "rate",
+    [MEASURE_ERROR_RATE] = "error_rate",
+    [MEASURE_SERVER_CPU] = "cpu",
+    [MEASURE_SERVER_MEMORY] = "memory",
+    [MEASURE_IDLE_LOST] = "idle_lost",
+    [MEASURE_RECOVERY] = "recovery",
+    [MEASURE_EVENTS] = "events_per_sec",
+    [MEASURE_OUTPUT_TOKENS] = "output_tokens_per_sec",
+    [MEASURE_GOODPUT] = "goodput",
+};
 static const Spread NO_SPREAD = {NAN, NAN};
 
 bool measure_parse(Span name, Measure *measure, Error *error)
@@ -24,9 +34,13 @@ bool measure_parse(Span name, Measure *measure, Error *error)
     for (measure->kind = MEASURE_KIND_COUNT - 1; measure->kind > MEASURE_LATENCY; measure->kind--)
         if (span_equal_nocase(name, span_of(KIND_NAMES[measure->kind])))
             return true;
-    return statistic_parse(name, &measure->statistic, error) ||
-           error_set(error, "%s, nor is it rate, error_rate, cpu, memory or idle_lost",
-                     error->text);
+    if (statistic_parse(name, &measure->statistic, error))
+        return true;
+    error_format(error, "%s, nor is it one of", error->text);
+    for (MeasureKind kind = MEASURE_LATENCY + 1; kind < MEASURE_KIND_COUNT; kind++)
+        error_format(error, "%s %s%s", error->text, KIND_NAMES[kind],
+                     kind + 1 < MEASURE_KIND_COUNT ? "," : "");
+    return false;
 }
 
 char *measure_name(const Measure *measure)
@@ -42,38 +56,64 @@ static double share_deviation(double share, double count)
     return sqrt(share * (1 - share) / count);
 }
 
-/* A percentile's rank is binomial, and the histogram turns that into time. */
-static double latency_less_us(Statistic statistic, const Tally *tally, double deviations)
+/* How many requests or journeys its figure is a sample of. */
+static double sample_size(const Measure *measure, ResultScope scope)
 {
-    double total = (double)counts_total(&tally->counts);
-    if (total == 0)
+    const JourneyTally *journeys = scope_journeys(scope);
+    double ended = (double)(journeys->ends[JOURNEY_COMPLETED] + journeys->ends[JOURNEY_FAILED]);
+    bool of_journeys =
+        measure->kind == MEASURE_LATENCY ? measure->statistic.of_journeys : ended > 0;
+    return of_journeys ? ended : (double)counts_total(&scope_tally(scope)->counts);
+}
+
+/* A percentile's rank is binomial, and the histogram turns that into time. */
+static double latency_less_us(const Measure *measure, ResultScope scope, double deviations)
+{
+    Statistic statistic = measure->statistic;
+    const Histogram *histogram = statistic.of_journeys
+                                     ? &scope_journeys(scope)->completed
+                                     : &scope_tally(scope)->metrics[statistic.metric];
+    double total = sample_size(measure, scope);
+    if (total == 0 || (!histogram->total &&
+                       !tally_has_group(scope_tally(scope), METRIC_ROWS[statistic.metric].group)))
         return NAN;
     if (statistic.kind == STATISTIC_MEAN) {
-        double deviation_us =
-            histogram_summary(&tally->metrics[statistic.metric]).stdev / sqrt(total);
-        return statistic_judged_us(statistic, tally) - deviations * fmax(0, deviation_us);
+        double deviation_us = histogram_summary(histogram).stdev / sqrt(total);
+        return scope_judged_us(scope, statistic) - deviations * fmax(0, deviation_us);
     }
     /* Each deviation adds half a rank, or the last sample of a short run would seem certain. */
     double deviation = share_deviation(statistic.percent / 100, total) + 0.5 / total;
     statistic.kind = STATISTIC_PERCENTILE; /* max is the 100th */
     statistic.percent = fmax(0, fmin(statistic.percent - 100 * deviations * deviation, 100));
-    return statistic_judged_us(statistic, tally);
+    return scope_judged_us(scope, statistic);
+}
+
+static double llm_per_sec(const Result *result, uint64_t count)
+{
+    return tally_has_group(&result->tally, GROUP_LLM) ? result_ok_per_sec(result, count) : NAN;
 }
 
 double measure_value_less(const Measure *measure, const Result *result, double deviations)
 {
-    const Tally *tally = gate_tally(result, measure->entry);
+    ResultScope scope = scope_of(result, measure->entry);
     switch (measure->kind) {
     case MEASURE_LATENCY:
-        return latency_less_us(measure->statistic, tally, deviations);
+        return latency_less_us(measure, scope, deviations);
     case MEASURE_RATE:
-        return result->ok_rate;
+        return result->journeys.count ? result_journeys_per_sec(result) : result->ok_rate;
     case MEASURE_ERROR_RATE: {
-        double share = counts_error_rate(&tally->counts);
-        double less =
-            share - deviations * share_deviation(share, (double)counts_total(&tally->counts));
+        double share = scope_error_rate(scope);
+        double less = share - deviations * share_deviation(share, sample_size(measure, scope));
         return less < 0 ? 0 : less;
     }
+    case MEASURE_RECOVERY:
+        return recovery_longest_us(result);
+    case MEASURE_EVENTS:
+        return tally_has_group(&result->tally, GROUP_STREAM) ? result_events_per_sec(result) : NAN;
+    case MEASURE_OUTPUT_TOKENS:
+        return llm_per_sec(result, result->tally.llm.output_tokens);
+    case MEASURE_GOODPUT:
+        return llm_per_sec(result, result->tally.llm.good);
     case MEASURE_SERVER_CPU:
         return result->server.cpu_per_req_us;
     case MEASURE_IDLE_LOST: {
@@ -95,6 +135,12 @@ bool measure_is_ratio(const Measure *measure)
     return measure->kind != MEASURE_ERROR_RATE && measure->kind != MEASURE_IDLE_LOST;
 }
 
+bool measure_is_rate(const Measure *measure)
+{
+    return measure->kind == MEASURE_RATE || measure->kind == MEASURE_EVENTS ||
+           measure->kind == MEASURE_OUTPUT_TOKENS || measure->kind == MEASURE_GOODPUT;
+}
+
 double measure_to_scale(const Measure *measure, double value)
 {
     return measure_is_ratio(measure) && !isnan(value) ? log(fmax(value, LEAST_VALUE)) : value;
@@ -102,7 +148,7 @@ double measure_to_scale(const Measure *measure, double value)
 
 double measure_better(const Measure *measure, double a, double b)
 {
-    return measure->kind == MEASURE_RATE ? fmax(a, b) : fmin(a, b);
+    return measure_is_rate(measure) ? fmax(a, b) : fmin(a, b);
 }
 
 Spread spread_of(const double *values, size_t count)
@@ -135,12 +181,15 @@ static double latency_deviation(const Measure *measure, const Result *result)
 
 double measure_chance_variance(const Measure *measure, const Result *result)
 {
-    const Counts *counts = &gate_tally(result, measure->entry)->counts;
-    double ok = (double)counts->outcomes[OUTCOME_OK], total = (double)counts_total(counts);
+    ResultScope scope = scope_of(result, measure->entry);
+    double total = sample_size(measure, scope), ok = round(total * (1 - scope_error_rate(scope)));
     switch (measure->kind) {
     case MEASURE_LATENCY:
         return pow(latency_deviation(measure, result), 2);
     case MEASURE_RATE:
+    case MEASURE_EVENTS:
+    case MEASURE_OUTPUT_TOKENS:
+    case MEASURE_GOODPUT:
         return pow(ok + 1, -2);
     case MEASURE_ERROR_RATE:
         /* Agresti and Caffo's: one more of each outcome, so that no errors is not certainty. */
@@ -181,10 +230,15 @@ typedef struct {
     size_t count;
 } Windows;
 
-/* On a ramp the windows would differ by design, so it has none. */
+/*
+ * Where the rate changes the windows would differ by design, so there are none. They count
+ * requests, and so say nothing of the rates of journeys either.
+ */
 static Windows cut_windows(const Measure *measure, const Result *result)
 {
-    if (measure->kind > MEASURE_ERROR_RATE || result->shape.rate_start != result->shape.rate_end)
+    if (measure->kind > MEASURE_ERROR_RATE ||
+        !(result->shape.closed || shape_is_even(&result->shape)) ||
+        (result->journeys.count && measure->kind != MEASURE_LATENCY))
         return (Windows){0};
     const Timeline *timeline = &result->timeline;
     /* The first row lacks the answers that are still on their way, which is not variation. */
@@ -233,7 +287,8 @@ Spread measure_window_spread(const Measure *measure, const Result *result)
 
 double measure_without_worst_window(const Measure *measure, const Result *result)
 {
-    if (measure->entry || measure->statistic.metric != METRIC_LATENCY)
+    if (measure->entry || measure->statistic.metric != METRIC_LATENCY ||
+        measure->statistic.of_journeys)
         return NAN;
     Windows windows = cut_windows(measure, result);
     double best = NAN;

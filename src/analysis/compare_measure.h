@@ -6,22 +6,26 @@
 
 typedef enum {
     MEASURE_LATENCY,
-    MEASURE_RATE, /* ok responses a second */
+    MEASURE_RATE, /* ok responses a second, or journeys */
     MEASURE_ERROR_RATE,
     MEASURE_SERVER_CPU, /* for each ok response */
     MEASURE_SERVER_MEMORY,
     MEASURE_IDLE_LOST, /* the share of --idle connections that were not open at the end */
+    MEASURE_RECOVERY,  /* the longest, after a spike */
+    MEASURE_EVENTS,    /* a second, like the next two */
+    MEASURE_OUTPUT_TOKENS,
+    MEASURE_GOODPUT,
     MEASURE_KIND_COUNT
 } MeasureKind;
 
 typedef struct {
     MeasureKind kind;
-    Statistic statistic; /* of a latency, which may be any metric */
-    const char *entry;   /* NULL for the whole run; not owned */
+    Statistic statistic;  /* of a latency, which may be any metric */
+    const char *entry;    /* its scope: see scope.h; not owned */
+    bool counts_journeys; /* of a rate; compare_measure sets it */
 } Measure;
 
-/* Reads a statistic's name, or rate, error_rate, cpu, memory or idle_lost. It leaves `entry` alone.
- */
+/* Reads a statistic's name, or a kind's, such as rate or cpu. It leaves `entry` alone. */
 bool measure_parse(Span name, Measure *measure, Error *error);
 
 /* "p99" or "login:error_rate". A new string, for free(). */
@@ -40,10 +44,11 @@ double measure_value(const Measure *measure, const Result *result);
 double measure_value_less(const Measure *measure, const Result *result, double deviations);
 
 /*
- * Changes are judged as ratios, on a logarithmic scale, where latencies are near to symmeasure. A
+ * Changes are judged as ratios, on a logarithmic scale, where latencies are near to symmetric. A
  * share, such as the error rate, is often 0 and is judged by its difference.
  */
 bool measure_is_ratio(const Measure *measure);
+bool measure_is_rate(const Measure *measure); /* so that more is better */
 double measure_to_scale(const Measure *measure, double value);
 
 /* The better of two values, or the one that is not NAN. */

@@ -21,6 +21,7 @@ typedef enum {
     FINDING_UNSERVED,    /* to connections that never got one, */
     FINDING_STALLED,     /* or to stalls */
     FINDING_IDLE_LOST,   /* the load held, but too few of the idle connections did */
+    FINDING_STAGE,       /* `stage` is not valid */
 } Finding;
 
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
     Blame blame;
     const Entry *entry; /* or NULL for the whole run */
     const AddressUse *address;
+    const Result *stage;
     double lost_share; /* of a closed loop's connections' time */
 } Diagnosis;
 

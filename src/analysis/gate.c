@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/recovery.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -47,10 +48,11 @@ void gates_add_min_rate_ratio(Gates *gates, double ratio)
 bool gates_add_slo(Gates *gates, const char *text, Error *error)
 {
     Clause clause;
-    Statistic statistic;
+    Statistic statistic = {0};
     if (!statistic_split_clause(text, &clause))
         return error_set(error, "'%s' is not like p50=2ms or ENTRY:p99=20ms", text);
-    if (!statistic_parse(clause.name, &statistic, error))
+    bool is_recovery = span_equal_nocase(clause.name, SPAN("recovery"));
+    if (!is_recovery && !statistic_parse(clause.name, &statistic, error))
         return false;
     int64_t limit_ns;
     char *value = span_copy(clause.value);
@@ -59,7 +61,10 @@ bool gates_add_slo(Gates *gates, const char *text, Error *error)
     if (!is_time)
         return error_set(error, "'%.*s' is not a time above 0, such as 20ms",
                          SPAN_ARGS(clause.value));
-    add(gates, (Gate){GATE_LATENCY, statistic, entry_of(clause.entry), (double)limit_ns / 1e3});
+    GateKind kind = is_recovery             ? GATE_RECOVERY
+                    : statistic.of_journeys ? GATE_JOURNEY
+                                            : GATE_LATENCY;
+    add(gates, (Gate){kind, statistic, entry_of(clause.entry), (double)limit_ns / 1e3});
     return true;
 }
 
@@ -67,28 +72,70 @@ int64_t gates_longest_limit_ns(const Gates *gates)
 {
     double longest_us = 0;
     for (unsigned i = 0; i < gates->count; i++)
-        if (gates->items[i].kind == GATE_LATENCY)
+        if (gates->items[i].kind == GATE_LATENCY || gates->items[i].kind == GATE_JOURNEY)
             longest_us = fmax(longest_us, gates->items[i].limit);
     return llround(longest_us * NS_PER_US);
 }
 
+static bool refuse_name(const Gate *gate, const ScopeNames *names, Error *error)
+{
+    bool of_journeys = gate->kind == GATE_JOURNEY;
+    const char *const *known = of_journeys ? names->journeys : names->entries;
+    unsigned count = of_journeys ? names->journey_count : names->entry_count;
+    error_format(error, "%s names the %s '%s', but %s",
+                 gate->kind == GATE_ERROR_RATE ? "--max-error-rate" : "--slo",
+                 of_journeys ? "journey" : "entry", gate->entry,
+                 of_journeys ? "the journeys are"
+                 : count     ? "the entries are"
+                             : "this run has no entries");
+    for (unsigned i = 0; i < count; i++)
+        error_format(error, "%s%s '%s'", error->text, i ? "," : "", known[i]);
+    if (names->stage_count)
+        error_format(error, "%s, and its stages are stage1 to stage%u", error->text,
+                     names->stage_count);
+    return false;
+}
+
+static bool check_scope(const Gate *gate, const ScopeNames *names, Error *error)
+{
+    if (gate->kind == GATE_JOURNEY && !names->journey_count)
+        return error_set(error, "--slo limits a journey's time, but this run has no --journey");
+    if (gate->kind == GATE_RECOVERY && names->stage_count < 2)
+        return error_set(error, "--slo recovery needs --stages, with a lower one after a spike");
+    ScopeKind kind = scope_kind(names, gate->entry);
+    if (gate->kind == GATE_RECOVERY && !kind.is_whole)
+        return error_set(error, "--slo recovery is of a stage, from stage1 to stage%u, not of '%s'",
+                         names->stage_count, gate->entry);
+    return kind.is_whole || (kind.is_entry && gate->kind != GATE_JOURNEY) ||
+           (kind.is_journey && gate->kind != GATE_LATENCY) || refuse_name(gate, names, error);
+}
+
+bool gates_check_scopes(const Gates *gates, const ScopeNames *names, Error *error)
+{
+    for (unsigned i = 0; i < gates->count; i++)
+        if (!check_scope(&gates->items[i], names, error))
+            return false;
+    return true;
+}
+
+bool gates_check_result(const Gates *gates, const Result *result, Error *error)
+{
+    const char **names = memory_new(result->entry_count + result->journeys.count, sizeof *names);
+    for (unsigned i = 0; i < result->entry_count; i++)
+        names[i] = result->entries[i].name;
+    for (unsigned i = 0; i < result->journeys.count; i++)
+        names[result->entry_count + i] = result->journeys.each[i].name;
+    ScopeNames known = {names, names + result->entry_count, result->entry_count,
+                        result->journeys.count, result->shape.stages};
+    bool is_sound = gates_check_scopes(gates, &known, error);
+    free(names);
+    return is_sound;
+}
+
 bool gates_check_entries(const Gates *gates, const char *const *names, size_t count, Error *error)
 {
-    for (unsigned g = 0; g < gates->count; g++) {
-        const Gate *gate = &gates->items[g];
-        bool known = !gate->entry;
-        for (size_t i = 0; i < count && !known; i++)
-            known = strcmp(names[i], gate->entry) == 0;
-        if (known)
-            continue;
-        error_format(error, "%s names the entry '%s', but %s",
-                     gate->kind == GATE_LATENCY ? "--slo" : "--max-error-rate", gate->entry,
-                     count ? "the entries are" : "this run has no entries");
-        for (size_t i = 0; i < count; i++)
-            error_format(error, "%s%s '%s'", error->text, i ? "," : "", names[i]);
-        return false;
-    }
-    return true;
+    return gates_check_scopes(
+        gates, &(ScopeNames){.entries = names, .entry_count = (unsigned)count}, error);
 }
 
 void gates_free(Gates *gates)
@@ -101,11 +148,7 @@ void gates_free(Gates *gates)
 
 const Tally *gate_tally(const Result *result, const char *entry)
 {
-    static const Tally NOTHING;
-    for (unsigned i = 0; entry && i < result->entry_count; i++)
-        if (strcmp(result->entries[i].name, entry) == 0)
-            return &result->entries[i].tally;
-    return entry ? &NOTHING : &result->tally;
+    return scope_tally(scope_of(result, entry));
 }
 
 static GateCheck unmeasured(char *name, double limit)
@@ -113,57 +156,167 @@ static GateCheck unmeasured(char *name, double limit)
     return (GateCheck){name, false, limit, NAN, .detail = memory_printf("%s has no data", name)};
 }
 
-static GateCheck check_latency(const Gate *gate, const Result *result)
+/* "login:error_rate", for free(). */
+static char *scoped_name(const Gate *gate, const char *name)
 {
-    const Tally *tally = gate_tally(result, gate->entry);
-    char *name = statistic_name(gate->statistic, gate->entry);
-    double value_us = statistic_judged_us(gate->statistic, tally);
+    return memory_printf("%s%s%s", gate->entry ? gate->entry : "", gate->entry ? ":" : "", name);
+}
+
+/* Why a time is infinite, for free(). */
+static char *why_endless(const Gate *gate, ResultScope scope)
+{
+    if (gate->kind == GATE_RECOVERY)
+        return memory_printf("the server had not recovered by the end");
+    if (gate->kind == GATE_JOURNEY)
+        return memory_printf("%s of journeys failed, which counts as too slow",
+                             units_share(journey_tally_error_rate(scope_journeys(scope))).text);
+    const Tally *tally = scope_tally(scope);
+    if (gate->statistic.metric == METRIC_FIRST_EVENT && tally->stream.eventless)
+        return memory_printf("%s streams had no event, which counts as too slow",
+                             units_count((double)tally->stream.eventless).text);
+    return memory_printf("%s of requests were not ok, which counts as too slow",
+                         units_share(counts_error_rate(&tally->counts)).text);
+}
+
+static GateCheck check_time(const Gate *gate, ResultScope scope)
+{
+    bool is_recovery = gate->kind == GATE_RECOVERY;
+    char *name =
+        is_recovery ? scoped_name(gate, "recovery") : statistic_name(gate->statistic, gate->entry);
+    double value_us =
+        is_recovery ? recovery_longest_us(scope.result) : scope_judged_us(scope, gate->statistic);
     if (isnan(value_us))
         return unmeasured(name, gate->limit);
     GateCheck check = {.name = name, .passed = value_us <= gate->limit, .limit = gate->limit};
     check.value = isinf(value_us) ? NAN : value_us;
-    if (isinf(value_us))
-        check.detail = memory_printf(
-            "%s is over %s: %s of requests were not ok, which counts as too slow", name,
-            units_time(gate->limit).text, units_share(counts_error_rate(&tally->counts)).text);
-    else
+    if (isinf(value_us)) {
+        char *why = why_endless(gate, scope);
+        check.detail = memory_printf("%s is over %s: %s", name, units_time(gate->limit).text, why);
+        free(why);
+    } else {
         check.detail =
             memory_printf("%s is %s, %s %s", name, units_time(value_us).text,
                           check.passed ? "within" : "over", units_time(gate->limit).text);
+    }
     return check;
 }
 
-static GateCheck check_share(const Gate *gate, const Result *result)
+static double share_of(const Gate *gate, ResultScope scope)
+{
+    return gate->kind == GATE_ERROR_RATE ? scope_error_rate(scope) : scope.result->rate_ratio;
+}
+
+static GateCheck check_share(const Gate *gate, ResultScope scope)
 {
     bool is_ceiling = gate->kind == GATE_ERROR_RATE;
-    double value = is_ceiling ? counts_error_rate(&gate_tally(result, gate->entry)->counts)
-                              : result->rate_ratio;
-    const char *entry = gate->entry ? gate->entry : "", *colon = gate->entry ? ":" : "";
-    char *name = memory_printf("%s%s%s", entry, colon, is_ceiling ? "error_rate" : "rate_ratio");
-    if (isnan(value) || !result->scheduled)
+    double value = share_of(gate, scope);
+    char *name = scoped_name(gate, is_ceiling ? "error_rate" : "rate_ratio");
+    if (isnan(value) || !scope.result->scheduled)
         return unmeasured(name, gate->limit);
     bool passed = (is_ceiling ? value - gate->limit : gate->limit - value) <= GATE_ROUNDING;
     const char *relation = is_ceiling ? passed ? "within" : "over" : passed ? "at least" : "below";
-    char *detail =
-        memory_printf("%s%s%s is %s, %s %s", entry, colon, is_ceiling ? "error rate" : "rate ratio",
-                      units_share(value).text, relation, units_share(gate->limit).text);
+    bool of_journeys = is_ceiling && scope.result->journeys.count &&
+                       value != counts_error_rate(&scope_tally(scope)->counts);
+    char *words = scoped_name(gate, of_journeys  ? "error rate of journeys"
+                                    : is_ceiling ? "error rate"
+                                                 : "rate ratio");
+    char *detail = memory_printf("%s is %s, %s %s", words, units_share(value).text, relation,
+                                 units_share(gate->limit).text);
+    free(words);
     return (GateCheck){name, passed, gate->limit, value, .detail = detail};
+}
+
+static bool limits_a_share(const Gate *gate)
+{
+    return gate->kind == GATE_ERROR_RATE || gate->kind == GATE_RATE_RATIO;
+}
+
+static GateCheck check_gate(const Gate *gate, ResultScope scope)
+{
+    return limits_a_share(gate) ? check_share(gate, scope) : check_time(gate, scope);
+}
+
+static bool has_figure(const Gate *gate, ResultScope scope)
+{
+    return !isnan(limits_a_share(gate)          ? share_of(gate, scope)
+                  : gate->kind == GATE_RECOVERY ? recovery_longest_us(scope.result)
+                                                : scope_judged_us(scope, gate->statistic));
+}
+
+/* Judges the gate in each stage that it covers. The first to fail it fails the run's check. */
+static void check_stages(const Gate *gate, const Result *run, GateReport *reports, GateCheck *whole)
+{
+    ResultScope named = scope_of(run, gate->entry);
+    for (unsigned i = 0; i < run->stage_count; i++) {
+        ResultScope scope = {run->stages[i], named.name};
+        if (named.result == run ? !has_figure(gate, scope) : named.result != scope.result)
+            continue;
+        GateReport *report = &reports[i];
+        report->checks = memory_resize(report->checks, report->count + 1, sizeof(GateCheck));
+        GateCheck *check = &report->checks[report->count++];
+        *check = check_gate(gate, scope);
+        if (whole->passed && !check->passed) {
+            free(whole->detail);
+            whole->detail = memory_printf("in %s, %s", scope.result->stage.name, check->detail);
+            whole->value = check->value;
+            whole->passed = false;
+        }
+    }
+}
+
+static bool only_name_stages(const Gates *gates, const Result *run)
+{
+    for (unsigned i = 0; i < gates->count; i++)
+        if (gates->items[i].kind != GATE_RECOVERY &&
+            scope_of(run, gates->items[i].entry).result == run)
+            return false;
+    return run->stage_count;
+}
+
+/* The run, or the first stage, that the gates need and that cannot be relied on; or NULL. */
+static const Result *unsound_part(const Gates *gates, const Result *run)
+{
+    if (!only_name_stages(gates, run))
+        return run->verdict.valid ? NULL : run;
+    if (run->verdict.status == VERDICT_NOT_MEASURED)
+        return run;
+    for (unsigned i = 0; i < run->stage_count; i++)
+        if (run->stages[i]->verdict.status == VERDICT_NOT_MEASURED)
+            return run->stages[i];
+    for (const Gate *gate = gates->items; gate < gates->items + gates->count; gate++) {
+        const Result *stage = scope_of(run, gate->entry).result;
+        if (gate->kind != GATE_RECOVERY && !stage->verdict.valid)
+            return stage;
+    }
+    return NULL;
+}
+
+static GateCheck check_validity(const Gates *gates, const Result *run)
+{
+    const Result *unsound = unsound_part(gates, run);
+    GateCheck check = {span_copy(SPAN("valid")), !unsound, NAN, NAN, .detail = NULL};
+    if (unsound)
+        check.detail =
+            memory_printf("%s is not valid", unsound == run ? "the run" : unsound->stage.name);
+    else
+        check.detail = memory_printf(run->verdict.valid
+                                         ? "the run is valid"
+                                         : "every stage was measured, and those named are valid");
+    return check;
 }
 
 GateReport gates_judge(const Gates *gates, const Result *result)
 {
     if (!gates->count)
         return (GateReport){0};
-    GateReport report = {memory_new(gates->count + 1, sizeof(GateCheck)), gates->count + 1};
+    GateReport report = {memory_new(gates->count + 1, sizeof(GateCheck)), gates->count + 1,
+                         memory_new(result->stage_count, sizeof(GateReport)), result->stage_count};
     for (unsigned i = 0; i < gates->count; i++) {
         const Gate *gate = &gates->items[i];
-        report.checks[i] =
-            gate->kind == GATE_LATENCY ? check_latency(gate, result) : check_share(gate, result);
+        report.checks[i] = check_gate(gate, scope_of(result, gate->entry));
+        check_stages(gate, result, report.stages, &report.checks[i]);
     }
-    bool valid = result->verdict.valid;
-    report.checks[gates->count] =
-        (GateCheck){span_copy(SPAN("valid")), valid, NAN, NAN,
-                    .detail = memory_printf("the run is %svalid", valid ? "" : "not ")};
+    report.checks[gates->count] = check_validity(gates, result);
     return report;
 }
 
@@ -181,6 +334,9 @@ void gate_report_free(GateReport *report)
         free(report->checks[i].name);
         free(report->checks[i].detail);
     }
+    for (unsigned i = 0; i < report->stage_count; i++)
+        gate_report_free(&report->stages[i]);
+    free(report->stages);
     free(report->checks);
     *report = (GateReport){0};
 }

@@ -1,21 +1,30 @@
 /*
  * Limits that a run must keep. For a latency gate a request that was not ok counts as too slow, no
  * data fails every gate, and with any gate a run that is not valid fails.
+ *
+ * A gate that names no stage must hold in the whole run and in each stage, so that long calm stages
+ * cannot hide a bad one. If all gates name stages, or are on recovery, then only the named stages
+ * need be valid: that is how a spike is allowed to overload the server.
  */
 #pragma once
 
-#include "result/result.h"
-#include "result/statistic.h"
+#include "analysis/scope.h"
 
 /* 1 failure in 100 is within 1%, whichever way the two doubles were rounded. */
 #define GATE_ROUNDING 1e-14
 
-typedef enum { GATE_LATENCY, GATE_ERROR_RATE, GATE_RATE_RATIO } GateKind;
+typedef enum {
+    GATE_LATENCY,
+    GATE_JOURNEY,
+    GATE_RECOVERY,
+    GATE_ERROR_RATE,
+    GATE_RATE_RATIO
+} GateKind;
 
 typedef struct {
     GateKind kind;
-    Statistic statistic; /* of a latency gate */
-    char *entry;         /* NULL for the whole run */
+    Statistic statistic; /* of the first two kinds */
+    char *entry;         /* its scope: see scope.h */
     double limit;        /* microseconds or a share */
 } Gate;
 
@@ -28,7 +37,10 @@ typedef struct Gates {
 void gates_add_p99(Gates *gates, int64_t limit_ns);
 void gates_add_min_rate_ratio(Gates *gates, double ratio);
 
-/* Reads "[ENTRY:][METRIC.]p50=2ms"; also max and mean. The error does not name the option. */
+/*
+ * Reads "[ENTRY:][METRIC.]p50=2ms", with max and mean too, or "[STAGE:]recovery=30s". The error
+ * does not name the option.
+ */
 bool gates_add_slo(Gates *gates, const char *text, Error *error);
 
 /* Reads "[ENTRY:]1%" or "[ENTRY:]0.01". The error does not name the option. */
@@ -38,7 +50,13 @@ bool gates_add_max_error_rate(Gates *gates, const char *text, Error *error);
  */
 int64_t gates_longest_limit_ns(const Gates *gates);
 
-/* Refuses a gate on an entry that is not among these. Call it before the run. */
+/* Refuses a gate on something that the run will not have. Call it before the run. */
+bool gates_check_scopes(const Gates *gates, const ScopeNames *names, Error *error);
+
+/* The same for a run that has been made. */
+bool gates_check_result(const Gates *gates, const Result *result, Error *error);
+
+/* The same for a run that has only entries. */
 bool gates_check_entries(const Gates *gates, const char *const *names, size_t count, Error *error);
 
 void gates_free(Gates *gates);
@@ -53,10 +71,18 @@ typedef struct {
 } GateCheck;
 
 /* A check for each gate and then one of validity; none without gates. */
-typedef struct {
+typedef struct GateReport {
     GateCheck *checks;
     unsigned count;
+    struct GateReport *stages; /* each one's own, of the gates that had data in it */
+    unsigned stage_count;
 } GateReport;
+
+/* NULL if there is none, or no report. */
+static inline const GateReport *gate_report_of_stage(const GateReport *report, unsigned place)
+{
+    return report && place < report->stage_count ? &report->stages[place] : NULL;
+}
 
 GateReport gates_judge(const Gates *gates, const Result *result);
 

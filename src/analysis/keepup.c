@@ -10,6 +10,15 @@
  *
  * The ratio itself is a count: a server that kept up is credited with every response, and one that
  * did not with those that came in time for its fastest latency.
+ *
+ * Three kinds of load are tested in parts, because their latency changes with time by design:
+ *
+ * - Stages, each at its own end. The rest of the run counts as a sample of what is normal too, or a
+ *   stage that lay wholly in an earlier one's backlog would look slow but steady.
+ * - Journeys, step by step, since a slow step may come only late in the run. A user has one request
+ *   under way at a time, so each request that is behind is one journey that is behind.
+ * - Streams, both by their first event and by their end. A stream's length is mostly its content's,
+ *   so its end is held to the quietest latency and not to the fastest.
  */
 #include "analysis/keepup.h"
 
@@ -89,9 +98,9 @@ static double chance_of(double slow, double among, double others)
                lgamma(others + among - slow + 1));
 }
 
-static bool too_many_are_left(const Curve *curve, double threshold)
+static bool too_many_are_left(const Curve *curve, const Backlog *samples, double threshold)
 {
-    SlotTree all = slot_tree_of(curve->backlog);
+    SlotTree all = slot_tree_of(samples);
     for (size_t n = 2; n < COUNT_OF(all.nodes); n++) {
         double latency_us = MARGIN * (double)all.nodes[n].slowest_us;
         for (unsigned slot = 0; all.nodes[n].answered && slot < BACKLOG_SLOTS; slot++) {
@@ -115,6 +124,7 @@ static bool none_is_quick(const Curve *curve, const Histogram *latency, double t
         backlog_slot_add(&last, curve->backlog->slots[i]);
     double quicker = (double)histogram_count_below(
         latency, histogram_bucket((uint64_t)((double)last.fastest_us / MARGIN)));
+    quicker = fmax(0, quicker - (double)curve->backlog->after_end);
     return chance_of(quicker, curve->due_from[0] - curve->due_from[first], (double)last.answered) <
            threshold;
 }
@@ -123,47 +133,152 @@ static bool none_is_quick(const Curve *curve, const Histogram *latency, double t
  * The largest backlog from the end of the load on, beside the unsent requests. Those were due last,
  * so at the end of an earlier slot they were not yet part of it.
  */
-static double most_behind(const Curve *curve, double unsent)
+static double most_behind(const Curve *curve, double steady_us, double unsent)
 {
     double most = 0;
     for (unsigned slot = 0; slot < BACKLOG_SLOTS; slot++) {
-        double count = overdue(curve, slot, (double)curve->backlog->fastest_us);
+        double count = overdue(curve, slot, steady_us);
         most = fmax(most, slot_end_us(curve->backlog, slot) < 0 ? count - unsent : count);
     }
     return most;
 }
 
+static double usual_slowest_us(const Backlog *backlog)
+{
+    return quiet_latency_us(backlog, backlog->answered / 16);
+}
+
 static bool was_slow_for_last_quarter(const Curve *curve)
 {
     const Backlog *backlog = curve->backlog;
-    double steady_us = MARGIN * quiet_latency_us(backlog, backlog->answered / 16);
+    double steady_us = MARGIN * usual_slowest_us(backlog);
     for (unsigned i = curve->slot_count * 3 / 4; i < curve->slot_count; i++)
         if (backlog->slots[i].answered && (double)backlog->slots[i].slowest_us <= steady_us)
             return false;
     return true;
 }
 
+/* One backlog to be tested. */
+typedef struct {
+    const Backlog *backlog;
+    const Backlog *in_run;    /* of the same requests in all stages; itself, if this is no stage */
+    const Histogram *latency; /* of its requests; NULL if there is none */
+    double steady_us;         /* by when a server that was behind should have answered */
+    double unsent;
+} Trial;
+
+static bool had_stalled(const Result *result)
+{
+    const Result *run = result_run(result);
+    return stall_measure(run).total_us > 0 &&
+           (run == result ||
+            run->stalls.longest_at_ns < result->stage.start_ns + result->duration_ns);
+}
+
+/* Sets only `behind` and `is_growing`, like the next three. */
+static KeepUp test_backlog(const Result *result, Trial trial)
+{
+    KeepUp keepup = {0};
+    if (!trial.backlog->late.total)
+        return keepup;
+    /* A run of under 23 requests could never reach CHANCE, and gets less benefit of the doubt. */
+    double threshold = fmax(CHANCE, pow(4 / (double)result_run(result)->scheduled, 4));
+    Curve curve = curve_of(trial.backlog);
+    /* Only a server that was sent everything, and never stalled, gets the benefit of the doubt. */
+    if (trial.unsent > 0 || had_stalled(result) ||
+        too_many_are_left(&curve, trial.backlog, threshold) ||
+        (trial.in_run != trial.backlog && too_many_are_left(&curve, trial.in_run, threshold)) ||
+        (trial.latency && none_is_quick(&curve, trial.latency, threshold))) {
+        keepup.behind = most_behind(&curve, trial.steady_us, trial.unsent);
+        keepup.is_growing = was_slow_for_last_quarter(&curve);
+    }
+    free(curve.late_from);
+    return keepup;
+}
+
+/* The entry in the same place in another stage, or in the run. */
+static const Entry *entry_in(const Result *other, const Result *result, const Entry *entry)
+{
+    return entry && entry - result->entries < other->entry_count
+               ? &other->entries[entry - result->entries]
+               : NULL;
+}
+
+static KeepUp test_requests(const Result *result, const Entry *entry)
+{
+    const Result *run = result_run(result);
+    const Entry *in_run = entry_in(run, result, entry);
+    const Tally *tally = entry ? &entry->tally : &result->tally;
+    Trial ends = {.backlog = entry ? &entry->backlog : &result->backlog,
+                  .in_run = in_run ? &in_run->backlog : &run->backlog,
+                  .latency = &tally->latency,
+                  .unsent = (double)tally->counts.outcomes[OUTCOME_UNSENT]};
+    Trial starts = {.backlog = entry ? &entry->starts : &result->starts,
+                    .in_run = in_run ? &in_run->starts : &run->starts,
+                    .unsent = ends.unsent};
+    ends.steady_us =
+        starts.backlog->answered ? usual_slowest_us(ends.in_run) : (double)ends.in_run->fastest_us;
+    starts.steady_us = (double)starts.in_run->fastest_us;
+    KeepUp by_end = test_backlog(result, ends), by_start = test_backlog(result, starts);
+    return (KeepUp){.behind = fmax(by_end.behind, by_start.behind),
+                    .is_growing = by_end.is_growing || by_start.is_growing};
+}
+
+static void add_part(KeepUp *sum, KeepUp part)
+{
+    sum->behind += part.behind;
+    sum->is_growing |= part.is_growing;
+}
+
+static KeepUp test_steps(const Result *result, const Entry *entry)
+{
+    if (entry || !result->journeys.count || !result->entry_count)
+        return test_requests(result, entry);
+    KeepUp sum = {0};
+    for (unsigned i = 0; i < result->entry_count; i++)
+        add_part(&sum, test_requests(result, &result->entries[i]));
+    return sum;
+}
+
+static KeepUp test_stages(const Result *result, const Entry *entry)
+{
+    if (!result->stage_count)
+        return test_steps(result, entry);
+    KeepUp sum = {0};
+    for (unsigned i = 0; i < result->stage_count; i++)
+        add_part(&sum, test_steps(result->stages[i], entry_in(result->stages[i], result, entry)));
+    return sum;
+}
+
+Load keepup_load(const Result *result)
+{
+    const Journeys *journeys = &result->journeys;
+    const Counts *counts = &result->tally.counts;
+    double requests = (double)counts_total(counts);
+    double not_ok = requests - (double)counts->outcomes[OUTCOME_OK];
+    const Result *run = result_run(result);
+    if (!run->journeys.scheduled)
+        return (Load){requests, not_ok};
+    if (run == result)
+        return (Load){(double)journeys->scheduled, (double)journeys->tally.ends[JOURNEY_FAILED]};
+    /*
+     * A stage answers for the steps that fell due in it, whenever their journeys began. Each that
+     * was not ok ended a journey. After a busier stage they are more journeys' steps than began.
+     */
+    double steps_each = (double)run->scheduled / (double)run->journeys.scheduled;
+    return (Load){fmax((double)journeys->scheduled, requests / steps_each), not_ok};
+}
+
 KeepUp keepup_test(const Result *result, const Entry *entry)
 {
-    const Backlog *backlog = entry ? &entry->backlog : &result->backlog;
-    const Tally *tally = entry ? &entry->tally : &result->tally;
-    const Counts *counts = &tally->counts;
-    KeepUp keepup = {0};
-    /* Only a server that was sent everything, and never stalled, gets the benefit of the doubt. */
-    double unsent = (double)counts->outcomes[OUTCOME_UNSENT];
-    if (backlog->late.total) {
-        /* A run of under 23 requests could never reach CHANCE, and gets less benefit of the doubt.
-         */
-        double threshold = fmax(CHANCE, pow(4 / (double)result->scheduled, 4));
-        Curve curve = curve_of(backlog);
-        if (unsent > 0 || stall_measure(result).total_us > 0 ||
-            too_many_are_left(&curve, threshold) ||
-            none_is_quick(&curve, &tally->latency, threshold)) {
-            keepup.behind = most_behind(&curve, unsent);
-            keepup.is_growing = was_slow_for_last_quarter(&curve);
-        }
-        free(curve.late_from);
+    KeepUp keepup = test_stages(result, entry);
+    if (!entry && result->journeys.count) {
+        Load load = keepup_load(result);
+        keepup.ratio = keepup.ok_ratio =
+            load.due > 0 ? fmax(0, load.due - load.lost - keepup.behind) / load.due : NAN;
+        return keepup;
     }
+    const Counts *counts = entry ? &entry->tally.counts : &result->tally.counts;
     double due = (double)counts_total(counts), answered = (double)counts_responses(counts);
     keepup.ratio = due > 0 ? fmax(0, answered - keepup.behind) / due : NAN;
     keepup.ok_ratio = keepup.ratio * (double)counts->outcomes[OUTCOME_OK] / fmax(1, answered);

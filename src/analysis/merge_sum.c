@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/merge.h"
+#include "base/bounds.h"
 #include "base/memory.h"
 
 static char *copy(const char *text)
@@ -27,7 +28,11 @@ static Result *begin(const Result *first)
     sum->protocol = copy(first->protocol);
     sum->config = json_deep_copy(first->config);
     json_object_del(sum->config, "shard");
-    sum->shape = (LoadShape){.closed = first->shape.closed, .depth = first->shape.depth};
+    sum->shape = (LoadShape){.closed = first->shape.closed,
+                             .depth = first->shape.depth,
+                             .stages = first->shape.stages,
+                             .has_journeys = first->shape.has_journeys,
+                             .is_uneven = first->shape.is_uneven};
     sum->tls = first->tls;
     sum->connections = (ConnectionFacts){.address = copy(first->connections.address),
                                          .connect_us = first->connections.connect_us,
@@ -40,18 +45,6 @@ static Result *begin(const Result *first)
     return sum;
 }
 
-static Entry *entry_named(Result *sum, const char *name, unsigned likely_place)
-{
-    for (unsigned i = 0; i < sum->entry_count; i++) {
-        Entry *entry = &sum->entries[(likely_place + i) % sum->entry_count];
-        if (same_text(entry->name, name))
-            return entry;
-    }
-    sum->entries = memory_resize(sum->entries, sum->entry_count + 1, sizeof(Entry));
-    sum->entries[sum->entry_count] = (Entry){.name = copy(name)};
-    return &sum->entries[sum->entry_count++];
-}
-
 static void add_idle(IdleFacts *sum, const IdleFacts *part)
 {
     idle_counts_add(&sum->counts, part->counts);
@@ -61,6 +54,19 @@ static void add_idle(IdleFacts *sum, const IdleFacts *part)
         sum->reason = copy(part->reason);
 }
 
+static void add_stages(Result *run, const Result *shard)
+{
+    for (unsigned i = 0; i < shard->stage_count; i++) {
+        const Result *part = shard->stages[i];
+        Result *sum =
+            i < run->stage_count ? run->stages[i] : result_add_stage(run, part->stage.start_ns);
+        sum->shape.rate_start += part->shape.rate_start;
+        sum->shape.rate_end += part->shape.rate_end;
+        sum->duration_ns = max_ns(sum->duration_ns, part->duration_ns);
+        result_add_requests(sum, part);
+    }
+}
+
 static void add(Result *sum, const Result *part)
 {
     sum->shape.rate_start += part->shape.rate_start;
@@ -68,6 +74,7 @@ static void add(Result *sum, const Result *part)
     sum->shape.connections += part->shape.connections;
     sum->shape.max_connections += part->shape.max_connections;
     sum->shape.idle += part->shape.idle;
+    sum->shape.users += part->shape.users;
     add_idle(&sum->connections.idle, &part->connections.idle);
     sum->shape.threads += part->shape.threads;
     if (part->duration_ns > sum->duration_ns)
@@ -75,21 +82,14 @@ static void add(Result *sum, const Result *part)
     if (part->start_late_ns > sum->start_late_ns)
         sum->start_late_ns = part->start_late_ns;
     sum->interrupted |= part->interrupted;
-    sum->scheduled += part->scheduled;
-    tally_add(&sum->tally, &part->tally);
-    evidence_add(&sum->evidence, &part->evidence);
-    backlog_add(&sum->backlog, &part->backlog);
+    result_add_requests(sum, part);
+    add_stages(sum, part);
     /* Every shard sees the same stalls, so they are not added: the shard that saw most speaks. */
     if (histogram_sum_above_us(&part->stalls.lengths, 0, 0) >
         histogram_sum_above_us(&sum->stalls.lengths, 0, 0)) {
         histogram_free(&sum->stalls.lengths);
         sum->stalls = (Stalls){0};
         stalls_add(&sum->stalls, &part->stalls);
-    }
-    for (unsigned i = 0; i < part->entry_count; i++) {
-        Entry *entry = entry_named(sum, part->entries[i].name, i);
-        tally_add(&entry->tally, &part->entries[i].tally);
-        backlog_add(&entry->backlog, &part->entries[i].backlog);
     }
     for (unsigned i = 0; i < part->connections.address_count; i++)
         result_add_address(sum, part->connections.addresses[i].address,
@@ -103,6 +103,7 @@ static void add(Result *sum, const Result *part)
     sum->connections.retransmissions += part->connections.retransmissions;
     sum->connections.reconnects += part->connections.reconnects;
     sum->connections.retries += part->connections.retries;
+    sum->connections.redirects += part->connections.redirects;
     sum->generator.cpu_usec += part->generator.cpu_usec;
     sum->generator.max_rss_bytes =
         fmax(sum->generator.max_rss_bytes, part->generator.max_rss_bytes);
@@ -114,6 +115,12 @@ static double twelve_figures(double rate)
     char digits[32];
     snprintf(digits, sizeof digits, "%.12g", rate);
     return strtod(digits, NULL);
+}
+
+static void round_rates(LoadShape *shape)
+{
+    shape->rate_start = twelve_figures(shape->rate_start);
+    shape->rate_end = twelve_figures(shape->rate_end);
 }
 
 /* Shards have the same intervals, but one that ran longer may have merged its rows once more. */
@@ -211,8 +218,9 @@ Result *merge_sum(const Shard *shards, size_t count)
     Result *sum = begin(shards[0].result);
     for (size_t i = 0; i < count; i++)
         add(sum, shards[i].result);
-    sum->shape.rate_start = twelve_figures(sum->shape.rate_start);
-    sum->shape.rate_end = twelve_figures(sum->shape.rate_end);
+    round_rates(&sum->shape);
+    for (unsigned i = 0; i < sum->stage_count; i++)
+        round_rates(&sum->stages[i]->shape);
     sum->generator.host = hosts_of(shards, count);
     add_timelines(&sum->timeline, shards, count);
     sum->last_interval = last_interval_of(shards, count);

@@ -21,6 +21,8 @@ enum { SINKING_INTERVALS = 2, SINKING_LEAST_DUE = 20, RECOVERY_SLACK_US = 5000 }
 static bool cannot_pass(const StepWatch *watch, const Tally *so_far)
 {
     double planned = ceil(watch->rate * (double)watch->duration_ns / NS_PER_S);
+    if (watch->counts_journeys) /* how many requests they will come to is not known */
+        return (double)watch->failed_journeys > (1 - VERDICT_VALID_SHARE) * planned;
     const Histogram *ok = &so_far->ok_latency;
     uint64_t not_ok = counts_total(&so_far->counts) - ok->total;
     bool lost = (double)not_ok > (1 - VERDICT_VALID_SHARE) * planned;
@@ -47,6 +49,7 @@ bool step_is_lost(StepWatch *watch, const Stretch *stretch, const Tally *own, co
                       median_us > 1.2 * watch->last_median_us && watch->last_median_us > 0 &&
                       (double)stretch->arrived_ok < (1 - SINKING_SHARE) * (double)stretch->due;
     watch->last_median_us = median_us;
+    watch->failed_journeys += stretch->journey_ends[JOURNEY_FAILED];
     watch->sinking_intervals = is_sinking ? watch->sinking_intervals + 1 : 0;
     return (double)stretch->end_ns >= LEAST_SHARE_OF_STEP * (double)watch->duration_ns &&
            (watch->sinking_intervals >= SINKING_INTERVALS || cannot_pass(watch, so_far));
@@ -66,7 +69,7 @@ static bool sets_error_rate(const Gates *gates, const Entry *entry)
 static bool has_too_many_errors(const Result *result, const Gates *gates)
 {
     if (!sets_error_rate(gates, NULL) &&
-        counts_error_rate(&result->tally.counts) > STEP_ERROR_SHARE + GATE_ROUNDING)
+        scope_error_rate(scope_of(result, NULL)) > STEP_ERROR_SHARE + GATE_ROUNDING)
         return true;
     for (unsigned i = 0; i < result->entry_count; i++)
         if (!sets_error_rate(gates, &result->entries[i]) &&
@@ -84,18 +87,31 @@ static bool has_growing_backlog(const Result *result)
     return is_growing;
 }
 
+/* The least that a gate's figure would be if no request had waited to be sent. */
+static double after_sending_us(const Gate *gate, const Result *result)
+{
+    const Tally *tally = scope_tally(scope_of(result, gate->entry));
+    Metric metric = gate->statistic.metric;
+    if (!METRIC_ROWS[metric].group)
+        return statistic_us(gate->statistic, &tally->service);
+    bool is_from_due = metric == METRIC_FIRST_EVENT || metric == METRIC_TTFT;
+    return statistic_us(gate->statistic, &tally->metrics[metric]) -
+           (is_from_due ? statistic_us(gate->statistic, &tally->queue) +
+                              statistic_us(gate->statistic, &tally->lag)
+                        : 0);
+}
+
 static Limit limit_of(const Result *result, const Gates *gates, const GateReport *report)
 {
     /* No pool or generator makes up for requests that take too long once they are sent. */
     bool is_too_slow = false;
     for (unsigned i = 0; i < gates->count; i++) {
         const Gate *gate = &gates->items[i];
-        if (gate->kind != GATE_LATENCY || report->checks[i].passed ||
-            !isfinite(report->checks[i].value))
+        if ((gate->kind != GATE_LATENCY && gate->kind != GATE_JOURNEY) ||
+            report->checks[i].passed || !isfinite(report->checks[i].value))
             continue;
         is_too_slow = true;
-        if (statistic_us(gate->statistic, &gate_tally(result, gate->entry)->service) >
-                gate->limit &&
+        if (after_sending_us(gate, result) > gate->limit &&
             result->verdict.limit != LIMIT_GENERATOR)
             return LIMIT_SERVER;
     }

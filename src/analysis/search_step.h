@@ -4,11 +4,13 @@
 #include "analysis/gate.h"
 #include "analysis/search.h"
 
-/* Set the first three members; the rest starts as zeros. */
+/* Set the first four members; the rest starts as zeros. */
 typedef struct {
     const Gates *gates;
     double rate;
     int64_t duration_ns;
+    bool counts_journeys;
+    uint64_t failed_journeys;
     unsigned sinking_intervals; /* in a row */
     double last_median_us;
 } StepWatch;

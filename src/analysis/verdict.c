@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/diagnosis.h"
+#include "analysis/recovery.h"
 #include "base/memory.h"
 
 #define LOST_SHARE (1 - VERDICT_VALID_SHARE)
@@ -23,6 +24,19 @@ static double divide(double part, double whole)
     return whole > 0 ? part / whole : NAN;
 }
 
+static double offered_rate(const Result *result)
+{
+    if (!result->stage_count)
+        return (result->shape.rate_start + result->shape.rate_end) / 2;
+    double sum = 0, length_ns = 0;
+    for (unsigned i = 0; i < result->stage_count; i++) {
+        const Result *stage = result->stages[i];
+        sum += stage->target_rate * (double)stage->duration_ns;
+        length_ns += (double)stage->duration_ns;
+    }
+    return divide(sum, length_ns);
+}
+
 static void set_rates(Result *result)
 {
     if (result->shape.closed) {
@@ -34,7 +48,7 @@ static void set_rates(Result *result)
         return;
     }
     KeepUp keepup = keepup_test(result, NULL);
-    result->target_rate = (result->shape.rate_start + result->shape.rate_end) / 2;
+    result->target_rate = offered_rate(result);
     result->rate_ratio = keepup.ratio;
     result->achieved_rate = keepup.ratio * result->target_rate;
     result->ok_rate = keepup.ok_ratio * result->target_rate;
@@ -64,10 +78,31 @@ static bool went_silent(const Result *result)
     const Evidence *evidence = &result->evidence;
     bool is_closed = result->shape.closed;
     double end_us = (double)(is_closed ? result->duration_ns : result->backlog.end_ns) / NS_PER_US;
+    /* An uneven load may end with a pause, in which nothing could have been ok. */
+    if (result->shape.is_uneven || result->stage_count)
+        end_us = evidence->last_error_due_us;
     double silent_us = end_us - evidence->last_ok_us;
     double rate = is_closed ? result->ok_rate : result->target_rate;
     return evidence->last_ok_us > 0 && evidence->last_error_due_us > evidence->last_ok_us &&
            silent_us >= SILENT_US && rate * silent_us / 1e6 >= SILENT_REQUESTS;
+}
+
+static bool users_queued(const Result *result)
+{
+    double users_time_us = (double)result->duration_ns / NS_PER_US * result->shape.users;
+    return result->shape.users && result->evidence.queue_sum_us > LOST_SHARE * users_time_us;
+}
+
+/*
+ * All the time that a closed loop's senders had: its users, or else the places on its connections.
+ * Where users outnumber the places and queue for them, a place that is held up holds up more.
+ */
+static double senders_time_us(const Result *result)
+{
+    double window_us = (double)result->duration_ns / NS_PER_US;
+    double places = result->shape.connections * result_usable_depth(result),
+           users = result->shape.users;
+    return window_us * (users == 0 ? places : users_queued(result) ? fmin(users, places) : users);
 }
 
 /* A closed loop sends almost nothing to a server that is stuck, so counts alone would miss that. */
@@ -76,16 +111,18 @@ static Diagnosis diagnose_lost_time(const Result *result)
     const Evidence *evidence = &result->evidence;
     double window_us = (double)result->duration_ns / NS_PER_US,
            connections = result->shape.connections;
-    double depth = fmax(1, result->shape.depth - evidence->depth_withheld);
+    double depth = result_usable_depth(result);
+    /* Users think and streams last, so with either a connection may rightly go without answers. */
     bool all_had_turns =
+        !result->shape.users && !result->tally.stream.streams &&
         evidence->window_arrived >=
             SERVED_RESPONSES * (connections - evidence->unserved_connections) * depth &&
         evidence->window_arrived > 0;
     double outage = evidence->outage_sum_us / (window_us * connections);
-    double wasted = evidence->wasted_sum_us / (window_us * connections * depth);
+    double wasted = evidence->wasted_sum_us / senders_time_us(result);
     double unserved = all_had_turns ? evidence->unserved_connections / connections : 0;
     double stalled = stall_measure(result).inside_us / window_us;
-    double hung = evidence->hung_sum_us / (window_us * connections * depth);
+    double hung = evidence->hung_sum_us / senders_time_us(result);
 
     Diagnosis diagnosis =
         blamed(FINDING_STALLED, (Blame){REASON_STALL, LIMIT_SERVER, LIMIT_NONE}, NULL);
@@ -149,6 +186,17 @@ static bool diagnose_idle(const IdleFacts *idle, Diagnosis *diagnosis)
     return true;
 }
 
+/* A valid closed loop may still have been held back by something other than the server. */
+static Limit limit_of_valid(const Result *result)
+{
+    const Evidence *evidence = &result->evidence;
+    if (!result->shape.closed)
+        return LIMIT_NONE;
+    if (fmax(evidence->busiest_thread_share, evidence->unread_share) > BLAME_BUSY_SHARE)
+        return LIMIT_GENERATOR;
+    return users_queued(result) ? LIMIT_CONNECTIONS : LIMIT_NONE;
+}
+
 /* The first rule that applies. Each can only come to apply when a stall or a failure is added. */
 static Diagnosis diagnose(const Result *result)
 {
@@ -156,6 +204,8 @@ static Diagnosis diagnose(const Result *result)
     double ok = (double)tally->counts.outcomes[OUTCOME_OK], errors = blame_error_count(tally);
     double scheduled = (double)result->scheduled,
            stopped = (double)tally->causes[CAUSE_INTERRUPTED];
+    if (!result->scheduled && result->stage.run)
+        return (Diagnosis){.finding = FINDING_NOTHING_SENT, .status = VERDICT_HELD};
     if (!result->scheduled)
         return tally_main_cause(tally) ? blamed(FINDING_NOTHING_SENT, blame_errors(tally), NULL)
                                        : unmeasured(FINDING_NOTHING_SENT, LIMIT_NONE);
@@ -174,37 +224,66 @@ static Diagnosis diagnose(const Result *result)
         return blamed(FINDING_ERRORS, blame_errors(tally), NULL);
     if (diagnosis.lost_share > LOST_SHARE)
         return diagnosis;
-    double ok_share = result->shape.closed ? ok / scheduled : result->ok_rate / result->target_rate;
+    Load load = keepup_load(result);
+    double ok_share = result->shape.closed ? fmin(ok / scheduled, 1 - load.lost / load.due)
+                                           : keepup_test(result, NULL).ok_ratio;
     if (has_many_errors || is_short(ok_share)) {
-        if (!is_short(ok_share + stopped / scheduled) && !keepup_test(result, NULL).is_growing &&
+        if (!is_short(ok_share + stopped / load.due) && !keepup_test(result, NULL).is_growing &&
             stall_measure(result).inside_us == 0)
             return unmeasured(FINDING_CUT_SHORT, LIMIT_NONE);
         Blame blame = blame_shortfall(result);
         return blamed(blame.reason == REASON_ERRORS ? FINDING_ERRORS : FINDING_BEHIND, blame, NULL);
     }
-    if (result->shape.closed && result->evidence.window_arrived == 0)
+    if (result->shape.closed && result->evidence.window_arrived == 0 && !result->starts.answered &&
+        !tally->stream.window_events)
         return unmeasured(FINDING_NO_RATE, LIMIT_NONE);
     const IdleFacts *idle = &result->connections.idle;
     if (diagnose_entries(result, &diagnosis) || diagnose_addresses(result, &diagnosis) ||
         diagnose_idle(idle, &diagnosis))
         return diagnosis;
 
-    const Evidence *evidence = &result->evidence;
-    bool was_busy = result->shape.closed &&
-                    fmax(evidence->busiest_thread_share, evidence->unread_share) > BLAME_BUSY_SHARE;
     bool has_errors = ok + stopped < scheduled || idle_counts_open(idle->counts) < idle->due;
     return (Diagnosis){.status = has_errors ? VERDICT_HELD_WITH_ERRORS : VERDICT_HELD,
-                       .blame.limit = was_busy ? LIMIT_GENERATOR : LIMIT_NONE};
+                       .blame.limit = limit_of_valid(result)};
 }
 
-void verdict_judge(Result *result)
+/* Long calm stages would dilute a bad one, so a run is only as good as its first that gave way. */
+static Diagnosis diagnose_run(const Result *run)
+{
+    Diagnosis whole = diagnose(run);
+    if (whole.finding == FINDING_STRAYS || whole.finding == FINDING_DROPPED)
+        return whole;
+    for (unsigned i = 0; i < run->stage_count; i++) {
+        const Verdict *verdict = &run->stages[i]->verdict;
+        if (!verdict->valid)
+            return (Diagnosis){.finding = FINDING_STAGE,
+                               .status = verdict->status,
+                               .blame = {.limit = verdict->limit, .also = verdict->also},
+                               .stage = run->stages[i]};
+    }
+    return whole;
+}
+
+static Diagnosis judge(Result *result)
 {
     verdict_free(&result->verdict);
     set_rates(result);
-    Diagnosis diagnosis = diagnose(result);
+    Diagnosis diagnosis = diagnose_run(result);
     char *message = diagnosis_message(result, &diagnosis);
     verdict_set(&result->verdict, diagnosis.status, diagnosis.blame.limit, "%s", message);
     result->verdict.also = diagnosis.blame.also;
     free(message);
+    return diagnosis;
+}
+
+void verdict_judge(Result *result)
+{
+    for (unsigned i = 0; i < result->stage_count; i++) {
+        result->stages[i]->shape.has_journeys = result->shape.has_journeys;
+        judge(result->stages[i]);
+    }
+    for (unsigned i = 0; i < result->stage_count; i++)
+        result->stages[i]->stage.recovery_us = recovery_measure_us(result, i);
+    Diagnosis diagnosis = judge(result);
     diagnosis_add_notes(result, &diagnosis);
 }

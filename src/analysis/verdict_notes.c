@@ -43,8 +43,7 @@ static void note_connections(Result *result)
     if (result->evidence.depth_withheld > 0)
         verdict_note(&result->verdict,
                      "The server allows only %.0f streams on a connection, not the %u asked for.",
-                     fmax(1, result->shape.depth - result->evidence.depth_withheld),
-                     result->shape.depth);
+                     result_usable_depth(result), result->shape.depth);
 }
 
 static void note_generator(Result *result)
@@ -95,9 +94,37 @@ static void note_packets(Result *result, const Diagnosis *diagnosis)
                      units_count(result->connections.retransmissions).text);
 }
 
+static void note_journeys(Result *result)
+{
+    const Journeys *journeys = &result->journeys;
+    uint64_t unfinished = journeys->tally.ends[JOURNEY_UNFINISHED];
+    if (unfinished > journeys->scheduled / 2)
+        verdict_note(&result->verdict,
+                     "%s of the journeys were unfinished, so their later steps put less load on "
+                     "the server than in a longer run.",
+                     units_share((double)unfinished / (double)journeys->scheduled).text);
+}
+
+static void note_streams(Result *result)
+{
+    const StreamCounts *stream = &result->tally.stream;
+    const LlmCounts *llm = &result->tally.llm;
+    if (llm->without_usage)
+        verdict_note(&result->verdict,
+                     "%s of the answers had no usage, so their tokens were counted as chunks, "
+                     "which may each hold several.",
+                     units_share((double)llm->without_usage / (double)llm->answers).text);
+    if (stream->shared_events > stream->events / 10)
+        verdict_note(&result->verdict,
+                     "%s of the events came in one read with the event before. Their gaps read 0, "
+                     "and all in a read have the time of the last.",
+                     units_share((double)stream->shared_events / (double)stream->events).text);
+}
+
 void diagnosis_add_notes(Result *result, const Diagnosis *diagnosis)
 {
-    if (result->shape.closed && counts_responses(&result->tally.counts))
+    if (result->shape.closed && !result->tally.stream.held &&
+        counts_responses(&result->tally.counts))
         verdict_note(&result->verdict,
                      "Closed-loop latency hides stalls, because a waiting connection sends "
                      "nothing. Set a rate with -R to see what users would wait.");
@@ -106,6 +133,8 @@ void diagnosis_add_notes(Result *result, const Diagnosis *diagnosis)
         diagnosis_append_stall(&note, result);
         add_note(result, &note);
     }
+    note_journeys(result);
+    note_streams(result);
     note_connections(result);
     note_generator(result);
     note_packets(result, diagnosis);

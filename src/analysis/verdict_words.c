@@ -3,6 +3,7 @@
 
 #include "analysis/diagnosis.h"
 #include "analysis/ramp.h"
+#include "analysis/recovery.h"
 
 /* The expected statuses are not known here, so this is the commonest that could be it, or 0. */
 static unsigned unexpected_status(const Tally *tally)
@@ -19,7 +20,7 @@ static unsigned unexpected_status(const Tally *tally)
 
 void diagnosis_append_cause(Buffer *out, const Result *result, const Tally *tally, Cause cause)
 {
-    const char *detail = result->cause_details[cause];
+    const char *detail = result_run(result)->cause_details[cause];
     buffer_printf(out, "%s", cause_words(cause));
     unsigned status = cause == CAUSE_STATUS ? unexpected_status(tally) : 0;
     if (status)
@@ -70,7 +71,7 @@ static const char *advice_on(Cause cause)
 
 static const char *generator_advice(const Result *result)
 {
-    if (result->evidence.script_share > 0.5)
+    if (result_run(result)->evidence.script_share > 0.5)
         return "Most of its time went to the script: make that lighter, or add threads (-t) or "
                "machines (--shard).";
     return "Give it more threads (-t) on free CPUs, or more machines (--shard).";
@@ -102,6 +103,10 @@ static void append_errors(Buffer *out, const Result *result, const Entry *entry)
     buffer_printf(out, ".");
     if (late > 0)
         buffer_printf(out, " Another %s were shed or never sent.", units_count(late).text);
+    Load load = keepup_load(result);
+    if (result->journeys.count && !entry && load.lost > 0)
+        buffer_printf(out, " That ended %s of the journeys.",
+                      units_share(fmin(1, load.lost / load.due)).text);
 }
 
 /* "Only 600 of the 1,000 idle connections were open at the end; the server closed 400." */
@@ -149,13 +154,30 @@ static void append_held(Buffer *out, const Result *result, const Diagnosis *diag
             units_count(result->achieved_rate).text, generator_advice(result));
         return;
     }
-    if (shape->closed)
+    if (diagnosis->blame.limit == LIMIT_CONNECTIONS) {
+        buffer_printf(out,
+                      "Users waited for connections at %s req/s, so the server may take more: "
+                      "raise -c or leave it out.",
+                      units_count(result->achieved_rate).text);
+        return;
+    }
+    const char *unit = shape_rate_unit(shape);
+    if (shape->closed && result->evidence.window_arrived == 0)
+        buffer_printf(out, "The server kept %s streams open, with %s events a second",
+                      units_count((double)result->tally.stream.streams).text,
+                      units_count(result_events_per_sec(result)).text);
+    else if (shape->closed)
         buffer_printf(out, "The server answered %s req/s", units_count(result->achieved_rate).text);
+    else if (result->stage_count)
+        buffer_printf(out, "Every stage held");
     else if (shape->rate_start != shape->rate_end)
-        buffer_printf(out, "The ramp from %s to %s req/s held overall",
-                      units_count(shape->rate_start).text, units_count(shape->rate_end).text);
+        buffer_printf(out, "The ramp from %s to %s %s held overall",
+                      units_count(shape->rate_start).text, units_count(shape->rate_end).text, unit);
+    else if (result->target_rate == 0)
+        buffer_printf(out, "No journey began, the steps of earlier ones kept up");
     else
-        buffer_printf(out, "The rate of %s req/s held", units_count(result->target_rate).text);
+        buffer_printf(out, "The %srate of %s %s held", shape->is_uneven ? "mean " : "",
+                      units_count(result->target_rate).text, unit);
     if (diagnosis->status == VERDICT_HELD)
         buffer_printf(out, ", and %s of the requests were ok",
                       units_share(1 - counts_error_rate(&result->tally.counts)).text);
@@ -171,24 +193,24 @@ static void append_shortfall(Buffer *out, const Result *result, const Entry *ent
     else if (result->shape.closed)
         buffer_printf(out, ": %s of the requests were served.",
                       units_share(1 - counts_error_rate(&result->tally.counts)).text);
+    else if (result->target_rate == 0)
+        buffer_printf(out, ": %s of the journeys were served in time.",
+                      units_share(result->rate_ratio).text);
     else
-        buffer_printf(out, ": %s of %s req/s were served.", units_count(result->ok_rate).text,
-                      units_count(result->target_rate).text);
+        buffer_printf(out, ": %s of %s %s were served.", units_count(result->ok_rate).text,
+                      units_count(result->target_rate).text, shape_rate_unit(&result->shape));
 }
 
 static bool has_streams(const Result *result)
 {
-    return result->protocol && strcmp(result->protocol, "HTTP/2") == 0;
-}
-
-static double usable_depth(const Result *result)
-{
-    return fmax(1, result->shape.depth - result->evidence.depth_withheld);
+    const char *protocol = result_run(result)->protocol;
+    return protocol && (strcmp(protocol, "HTTP/2") == 0 || strcmp(protocol, "HTTP/3") == 0);
 }
 
 static void append_pool_advice(Buffer *out, const Result *result)
 {
-    const LoadShape *shape = &result->shape;
+    const Result *run = result_run(result);
+    const LoadShape *shape = &run->shape;
     if (shape->connections < shape->max_connections) {
         buffer_printf(out,
                       " New connections did not come up fast enough: open them first, with -c.");
@@ -196,19 +218,20 @@ static void append_pool_advice(Buffer *out, const Result *result)
     }
     /* As the options count them: over all shards. */
     double service_us = histogram_summary(&result->tally.service).mean;
-    double connections = (double)shape->connections * result->shard_count;
-    double needed = ceil(fmax(shape->rate_start, shape->rate_end) * result->shard_count *
-                         service_us / 1e6 / usable_depth(result));
+    double connections = (double)shape->connections * run->shard_count;
+    double requests_each = (double)result->scheduled / keepup_load(result).due;
+    double needed = ceil(fmax(result->shape.rate_start, result->shape.rate_end) * requests_each *
+                         run->shard_count * service_us / 1e6 / result_usable_depth(result));
     if (needed >= connections)
         buffer_printf(
             out, " Each request took %s, so this rate needs at least %.0f connections, not %.0f.",
             units_time(service_us).text, fmax(needed, connections + 1), connections);
     buffer_printf(
         out, " To tell which, %s%s.",
-        result->evidence.connections_withheld > 0 ? "raise the limit on descriptors (ulimit -n)"
-        : shape->max_connections                  ? "raise --max-connections"
-                                                  : "raise -c or leave it out",
-        has_streams(result) && result->evidence.depth_withheld == 0 ? ", or raise --streams" : "");
+        run->evidence.connections_withheld > 0 ? "raise the limit on descriptors (ulimit -n)"
+        : shape->max_connections               ? "raise --max-connections"
+                                               : "raise -c or leave it out",
+        has_streams(result) && run->evidence.depth_withheld == 0 ? ", or raise --streams" : "");
 }
 
 static void append_server_advice(Buffer *out, const Result *result, const Entry *entry)
@@ -218,7 +241,7 @@ static void append_server_advice(Buffer *out, const Result *result, const Entry 
     if (to_us > 1.5 * from_us)
         buffer_printf(out, " Its service time grew from %s to %s.", units_time(from_us).text,
                       units_time(to_us).text);
-    buffer_printf(out, usable_depth(result) > 1 && !has_streams(result)
+    buffer_printf(out, result_usable_depth(result) > 1 && !has_streams(result)
                            ? " In a pipeline requests also wait for each other, so try more "
                              "connections, or lower the rate."
                            : " Lower the rate, or let 'tactus find' look for its limit.");
@@ -266,9 +289,8 @@ static void append_lost_time(Buffer *out, const Result *result, const Diagnosis 
                                ? "Some requests hung while others were answered"
                                : "Requests were slow to fail");
     buffer_printf(
-        out,
-        ": that took %s of the connections' time, in which a closed loop sends almost nothing.",
-        units_share(diagnosis->lost_share).text);
+        out, ": that took %s of the %s' time, in which a closed loop sends almost nothing.",
+        units_share(diagnosis->lost_share).text, result->shape.users ? "users" : "connections");
     if (blame_main_error(&result->tally)) {
         buffer_printf(out, " ");
         append_errors(out, result, NULL);
@@ -280,7 +302,8 @@ static void append_nothing_sent(Buffer *out, const Result *result)
     Cause cause = tally_main_cause(&result->tally);
     const char *address = result->connections.address;
     if (!cause) {
-        buffer_printf(out, "The run ended before any request was due.");
+        buffer_printf(out, result->stage.run ? "No request was due in it."
+                                             : "The run ended before any request was due.");
         return;
     }
     buffer_printf(out, "Could not connect%s%s: ", address ? " to " : "", address ? address : "");
@@ -306,6 +329,19 @@ static void append_strays(Buffer *out, const Result *result)
             count.text);
 }
 
+static void append_stage(Buffer *out, const Result *run, const Result *stage)
+{
+    unsigned invalid = 0;
+    for (unsigned i = 0; i < run->stage_count; i++)
+        invalid += !run->stages[i]->verdict.valid;
+    if (invalid > 1)
+        buffer_printf(out, "%u of %u stages did not hold. The first was %s.", invalid,
+                      run->stage_count, stage->stage.name);
+    else
+        buffer_printf(out, "One stage did not hold: %s.", stage->stage.name);
+    buffer_printf(out, " %s", stage->verdict.message);
+}
+
 static void append_finding(Buffer *out, const Result *result, const Diagnosis *diagnosis)
 {
     const Tally *tally = diagnosis->entry ? &diagnosis->entry->tally : &result->tally;
@@ -327,7 +363,8 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
         break;
     case FINDING_WENT_SILENT:
         buffer_printf(out, "The server stopped working: nothing was ok after %.2f s. ",
-                      result->evidence.last_ok_us / 1e6);
+                      result->evidence.last_ok_us / 1e6 +
+                          (double)result->stage.start_ns / NS_PER_S);
         append_errors(out, result, NULL);
         break;
     case FINDING_ERRORS:
@@ -355,6 +392,9 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
         append_idle_losses(out, &result->connections.idle);
         buffer_printf(out, " %s", idle_advice(result, diagnosis));
         break;
+    case FINDING_STAGE:
+        append_stage(out, result, diagnosis->stage);
+        break;
     case FINDING_NO_RATE:
         buffer_printf(
             out,
@@ -380,5 +420,6 @@ char *diagnosis_message(const Result *result, const Diagnosis *diagnosis)
         buffer_printf(&out, "%s", leads_with_knee ? " " : "");
         append_finding(&out, result, diagnosis);
     }
+    recovery_describe(&out, result);
     return out.data;
 }

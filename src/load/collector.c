@@ -120,7 +120,11 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
     if (!collector->plan->closed) {
         interval.stretch.due = lane_count_before(&window->due, end_ns, UINT64_MAX);
         lane_take(&window->due, interval.stretch.due);
+        if (source_traits(collector->plan->source)->journey_count)
+            interval.stretch.journeys_due = interval.stretch.due;
+        interval.stretch.due += sum->steps_due;
     }
+    memcpy(interval.stretch.journey_ends, sum->journey_ends, sizeof sum->journey_ends);
     tally_add(&result->tally, &sum->tally);
     timeline_append(&result->timeline, &interval.stretch, &sum->tally.latency);
     result->evidence.window_arrived += (double)sum->arrived;
@@ -135,9 +139,7 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
             control_stop(collector->control);
         }
     }
-    tally_clear(&sum->tally);
-    sum->arrived = sum->arrived_ok = 0;
-    sum->busy_ns = 0;
+    ledger_page_clear(sum);
 }
 
 static int64_t next_boundary_ns(const Window *window)

@@ -7,6 +7,22 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 
+static Result *new_stage(const Plan *plan, const Stage *planned, int64_t start_ns)
+{
+    const SourceTraits *traits = source_traits(plan->source);
+    Result *stage = result_new();
+    stage->stage.start_ns = start_ns;
+    stage->duration_ns = stage->stage.course.length_ns = planned->duration_ns;
+    stage->shape.rate_start = planned->rate_start / plan->shard_count;
+    stage->shape.rate_end = planned->rate_end / plan->shard_count;
+    journeys_init(&stage->journeys, traits->journey_names, traits->journey_count);
+    stage->entry_count = traits->entry_count;
+    stage->entries = memory_new(stage->entry_count, sizeof(Entry));
+    for (unsigned i = 0; i < stage->entry_count; i++)
+        stage->entries[i].name = span_copy(span_of(traits->entry_names[i]));
+    return stage;
+}
+
 void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule,
                  _Atomic int64_t *last_answer_ns)
 {
@@ -22,6 +38,9 @@ void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule,
     journeys_init(&ledger->journeys, traits->journey_names, traits->journey_count);
     ledger->entry_count = traits->entry_count;
     ledger->entries = ledger->entry_count ? memory_new(ledger->entry_count, sizeof(Entry)) : NULL;
+    ledger->stage_count = plan->stage_count;
+    for (unsigned i = 0; i < plan->stage_count; i++)
+        ledger->stages[i] = new_stage(plan, &plan->stages[i], stages_duration_ns(plan->stages, i));
 }
 
 void ledger_free(Ledger *ledger)
@@ -33,8 +52,57 @@ void ledger_free(Ledger *ledger)
     free(ledger->entries);
     journeys_free(&ledger->journeys);
     tally_free(&ledger->whole);
+    for (unsigned i = 0; i < ledger->stage_count; i++)
+        result_free(ledger->stages[i]);
     backlog_free(&ledger->backlog);
+    backlog_free(&ledger->starts);
     histogram_free(&ledger->silences.stalls.lengths);
+}
+
+/* The place of the stage that a time lies in. Before them is the first, and after them the last. */
+static unsigned stage_place(const Ledger *ledger, int64_t due_ns)
+{
+    due_ns = min_ns(due_ns, ledger->due_end_ns - 1);
+    unsigned low = 0, high = ledger->stage_count;
+    while (high - low > 1) {
+        unsigned middle = (low + high) / 2;
+        *(ledger->stages[middle]->stage.start_ns <= due_ns ? &low : &high) = middle;
+    }
+    return low;
+}
+
+/* NULL in a run without stages. */
+static Result *stage_at(const Ledger *ledger, int64_t due_ns)
+{
+    return ledger->stage_count ? ledger->stages[stage_place(ledger, due_ns)] : NULL;
+}
+
+/* As far as the run got into it. */
+static int64_t stage_length_ns(const Ledger *ledger, const Result *stage)
+{
+    return min_ns(stage->duration_ns, max_ns(0, ledger->due_end_ns - stage->stage.start_ns));
+}
+
+int64_t ledger_stage_end_ns(const Ledger *ledger, int64_t due_ns)
+{
+    unsigned next = stage_place(ledger, due_ns) + 1;
+    int64_t end_ns = next < ledger->stage_count ? ledger->stages[next]->stage.start_ns : NEVER_NS;
+    return end_ns < ledger->due_end_ns ? end_ns : NEVER_NS;
+}
+
+unsigned ledger_tallies(Ledger *ledger, int64_t due_ns, uint16_t entry,
+                        Tally *tallies[LEDGER_MAX_TALLIES])
+{
+    unsigned count = 0;
+    Result *stage = stage_at(ledger, due_ns);
+    tallies[count++] = &ledger->page->tally;
+    if (ledger->entries)
+        tallies[count++] = &ledger->entries[entry].tally;
+    if (stage)
+        tallies[count++] = &stage->tally;
+    if (stage && ledger->entries)
+        tallies[count++] = &stage->entries[entry].tally;
+    return count;
 }
 
 static bool has_response(Ending ending)
@@ -78,6 +146,8 @@ static inline void count_sample(const Ledger *ledger, Tally *tally, const Sample
     if (!has_response(sample->ending))
         return;
     tally->statuses[sample->status]++;
+    if (sample->grpc_status)
+        tally->grpc_statuses[sample->grpc_status - 1]++;
     counts->errors[ERROR_NON_2XX_3XX] += sample->status >= 400 || sample->status == 101;
 }
 
@@ -86,11 +156,18 @@ static int64_t lag_ns_of(const Sample *sample)
     return sample->sent_ns - sample->due_ns - sample->queue_ns;
 }
 
-static inline void time_sample(const Ledger *ledger, Tally *tally, Backlog *backlog,
-                               const Sample *sample)
+static inline void time_answer(Backlog *backlog, Backlog *starts, const Sample *sample,
+                               int64_t end_ns)
 {
-    if (has_response(sample->ending))
-        backlog_record(backlog, sample->due_ns, sample->finish_ns, ledger->due_end_ns);
+    if (!has_response(sample->ending))
+        return;
+    backlog_record(backlog, sample->due_ns, sample->finish_ns, end_ns);
+    if (sample->is_stream)
+        backlog_record(starts, sample->due_ns, max_ns(sample->start_ns, sample->sent_ns), end_ns);
+}
+
+static inline void time_sample(const Ledger *ledger, Tally *tally, const Sample *sample)
+{
     if (!is_sample(ledger, sample->ending))
         return;
     if (sample->bytes) {
@@ -136,8 +213,10 @@ static void note_response(Ledger *ledger, const Sample *sample)
         evidence->first_slowest_us = fmax(evidence->first_slowest_us, (double)service_ns * 1e-3);
     }
     ledger->longest_service_ns = max_ns(ledger->longest_service_ns, service_ns);
-    silences_note_answer(&ledger->silences, sample->sent_ns, sample->sent_ns + service_ns,
-                         ledger->end_ns);
+    /* When a held stream ends is our choice, and says nothing of the server. */
+    if (!sample->was_held)
+        silences_note_answer(&ledger->silences, sample->sent_ns, sample->sent_ns + service_ns,
+                             ledger->end_ns);
 }
 
 /* How a closed loop spent this much of one connection's time. */
@@ -152,41 +231,24 @@ static void weigh_time(Ledger *ledger, const Sample *sample)
         evidence->window_served += part;
         evidence->window_served_ok += is_ok ? part : 0;
     }
-    if (!is_ok && sample->ending.cause != CAUSE_INTERRUPTED)
+    if (!is_ok && sample->ending.cause != CAUSE_INTERRUPTED) {
         evidence->wasted_sum_us += (double)inside_ns * 1e-3;
-    else if (is_over)
-        ledger->longest_inside_ns = max_ns(ledger->longest_inside_ns, service_ns);
+        return;
+    }
+    /* A stream that has begun is not hanging, however long it goes on. */
+    int64_t answer_ns =
+        sample->is_stream ? max_ns(sample->start_ns, sample->sent_ns) : sample->finish_ns;
+    int64_t waited_ns = ledger_inside_ns(ledger, sample->sent_ns, answer_ns);
+    if (answer_ns < ledger->end_ns)
+        ledger->longest_inside_ns =
+            max_ns(ledger->longest_inside_ns, max_ns(1, answer_ns - sample->sent_ns));
     else if (ledger->longest_inside_ns &&
-             inside_ns - sample->doubt_ns > STALL_LEAST_NS + 2 * ledger->longest_inside_ns)
-        evidence->hung_sum_us += (double)inside_ns * 1e-3;
+             waited_ns - sample->doubt_ns > STALL_LEAST_NS + 2 * ledger->longest_inside_ns)
+        evidence->hung_sum_us += (double)waited_ns * 1e-3;
 }
 
-void ledger_record(Ledger *ledger, const Sample *sample)
+static inline void weigh_sample(const Ledger *ledger, Evidence *evidence, const Sample *sample)
 {
-    assert(sample->queue_ns >= 0 && lag_ns_of(sample) >= 0 && sample->sent_ns <= sample->finish_ns);
-    Evidence *evidence = &ledger->evidence;
-    ledger->last_finish_ns = max_ns(ledger->last_finish_ns, sample->finish_ns);
-    if (has_response(sample->ending))
-        note_response(ledger, sample);
-    else if (sample->ending.cause == CAUSE_INTERRUPTED)
-        silences_note_answer(&ledger->silences, sample->sent_ns, sample->finish_ns, ledger->end_ns);
-    if (!ledger->paced)
-        weigh_time(ledger, sample);
-    if (sample->due_ns < 0)
-        return;
-
-    count_sample(ledger, &ledger->page->tally, sample);
-    time_sample(ledger, &ledger->whole, &ledger->backlog, sample);
-    if (ledger->entries) {
-        Entry *entry = &ledger->entries[sample->entry];
-        count_sample(ledger, &entry->tally, sample);
-        time_sample(ledger, &entry->tally, &entry->backlog, sample);
-    }
-    AddressUse *use = &ledger->routes[sample->route];
-    use->requests++;
-    use->ok += sample->ending.outcome == OUTCOME_OK;
-    use->latency_sum_us += ledger_to_us(sample->finish_ns - sample->due_ns);
-    ledger->retries += sample->retried;
     note_error(evidence, sample->ending, sample->due_ns);
     if (!ledger->can_wait)
         return;
@@ -197,31 +259,112 @@ void ledger_record(Ledger *ledger, const Sample *sample)
             (double)(sample->finish_ns - sample->sent_ns - sample->doubt_ns) * 1e-3;
 }
 
-void ledger_drop(Ledger *ledger, const Drop *drop)
+static void record_in_entry(const Ledger *ledger, Entry *entry, const Sample *sample,
+                            int64_t end_ns)
 {
-    count_ending(ledger, &ledger->page->tally, drop->ending, drop->age_ns, drop->count);
-    for (size_t i = 0; i < ledger->entry_count; i++)
-        count_ending(ledger, &ledger->entries[i].tally, drop->ending, drop->age_ns,
-                     drop->by_entry[i]);
-    note_error(&ledger->evidence, drop->ending, drop->due_ns);
-    if (!ledger->paced) {
-        ledger->last_finish_ns = max_ns(ledger->last_finish_ns, drop->due_ns + drop->age_ns);
-        return;
+    count_sample(ledger, &entry->tally, sample);
+    time_sample(ledger, &entry->tally, sample);
+    time_answer(&entry->backlog, &entry->starts, sample, end_ns);
+}
+
+__attribute__((noinline)) static void record_in_stage(const Ledger *ledger, const Sample *in_run)
+{
+    Result *stage = stage_at(ledger, in_run->due_ns);
+    int64_t start_ns = stage->stage.start_ns, end_ns = stage_length_ns(ledger, stage);
+    Sample sample = *in_run;
+    sample.due_ns -= start_ns;
+    sample.sent_ns -= start_ns;
+    sample.first_byte_ns -= start_ns;
+    sample.start_ns -= start_ns;
+    sample.finish_ns -= start_ns;
+
+    count_sample(ledger, &stage->tally, &sample);
+    time_sample(ledger, &stage->tally, &sample);
+    time_answer(&stage->backlog, &stage->starts, &sample, end_ns);
+    if (ledger->entries)
+        record_in_entry(ledger, &stage->entries[sample.entry], &sample, end_ns);
+    weigh_sample(ledger, &stage->evidence, &sample);
+    CourseSlot request = {.not_ok = sample.ending.cause != CAUSE_INTERRUPTED};
+    if (sample.ending.outcome == OUTCOME_OK) {
+        request =
+            (CourseSlot){.ok = 1, .ok_sum_us = ledger_to_us(sample.finish_ns - sample.due_ns)};
+        stage->evidence.last_ok_us =
+            fmax(stage->evidence.last_ok_us, (double)sample.finish_ns * 1e-3);
     }
+    course_record(&stage->stage.course, sample.due_ns, request);
+}
+
+void ledger_record(Ledger *ledger, const Sample *sample)
+{
+    assert(sample->queue_ns >= 0 && lag_ns_of(sample) >= 0 && sample->sent_ns <= sample->finish_ns);
+    ledger->last_finish_ns = max_ns(ledger->last_finish_ns, sample->finish_ns);
+    if (has_response(sample->ending))
+        note_response(ledger, sample);
+    else if (sample->ending.cause == CAUSE_INTERRUPTED && !sample->is_stream)
+        silences_note_answer(&ledger->silences, sample->sent_ns, sample->finish_ns, ledger->end_ns);
+    if (!ledger->paced)
+        weigh_time(ledger, sample);
+    if (sample->due_ns < 0)
+        return;
+
+    count_sample(ledger, &ledger->page->tally, sample);
+    time_sample(ledger, &ledger->whole, sample);
+    time_answer(&ledger->backlog, &ledger->starts, sample, ledger->due_end_ns);
+    if (ledger->entries)
+        record_in_entry(ledger, &ledger->entries[sample->entry], sample, ledger->due_end_ns);
+    if (ledger->stage_count)
+        record_in_stage(ledger, sample);
+    AddressUse *use = &ledger->routes[sample->route];
+    use->requests++;
+    use->ok += sample->ending.outcome == OUTCOME_OK;
+    use->latency_sum_us += ledger_to_us(sample->finish_ns - sample->due_ns);
+    ledger->retries += sample->retried;
+    weigh_sample(ledger, &ledger->evidence, sample);
+}
+
+/* `due_ns` is on the clock of the evidence, which for a stage's begins with the stage. */
+static void count_drop(const Ledger *ledger, Tally *tally, Entry *entries, Evidence *evidence,
+                       const Drop *drop, int64_t due_ns)
+{
+    count_ending(ledger, tally, drop->ending, drop->age_ns, drop->count);
+    for (size_t i = 0; i < ledger->entry_count; i++)
+        if (drop->by_entry[i])
+            count_ending(ledger, &entries[i].tally, drop->ending, drop->age_ns, drop->by_entry[i]);
+    note_error(evidence, drop->ending, due_ns);
+    if (!ledger->can_wait)
+        return;
     double count = (double)drop->count;
     int64_t lag_ns = min_ns(drop->lag_ns, drop->age_ns);
-    weigh_wait(&ledger->evidence, count * (double)lag_ns, count * (double)(drop->age_ns - lag_ns));
+    weigh_wait(evidence, count * (double)lag_ns, count * (double)(drop->age_ns - lag_ns));
+}
+
+void ledger_drop(Ledger *ledger, const Drop *drop)
+{
+    count_drop(ledger, &ledger->page->tally, ledger->entries, &ledger->evidence, drop,
+               drop->due_ns);
+    if (!ledger->paced)
+        ledger->last_finish_ns = max_ns(ledger->last_finish_ns, drop->due_ns + drop->age_ns);
+    Result *stage = stage_at(ledger, drop->due_ns);
+    if (!stage)
+        return;
+    int64_t due_ns = max_ns(0, drop->due_ns - stage->stage.start_ns);
+    count_drop(ledger, &stage->tally, stage->entries, &stage->evidence, drop, due_ns);
+    course_record(&stage->stage.course, due_ns, (CourseSlot){.not_ok = drop->count});
 }
 
 void ledger_record_journey(Ledger *ledger, const JourneySample *sample)
 {
-    Journeys *journeys = &ledger->journeys;
-    assert(sample->journey < journeys->count && sample->active_ns >= 0);
+    assert(sample->journey < ledger->journeys.count && sample->active_ns >= 0);
     if (sample->due_ns < 0)
         return;
     uint64_t time_us = ledger_to_us(sample->active_ns);
-    journey_tally_record(&journeys->each[sample->journey].tally, sample->end, time_us,
+    ledger->page->journey_ends[sample->end] += sample->count;
+    journey_tally_record(&ledger->journeys.each[sample->journey].tally, sample->end, time_us,
                          sample->count);
+    Result *stage = stage_at(ledger, sample->due_ns);
+    if (stage)
+        journey_tally_record(&stage->journeys.each[sample->journey].tally, sample->end, time_us,
+                             sample->count);
 }
 
 void ledger_end_at(Ledger *ledger, int64_t end_ns)
@@ -248,13 +391,6 @@ void ledger_close(Ledger *ledger)
     ledger->reached = UINT64_MAX;
 }
 
-/* Keeping ok requests out of `latency` until now saves the thread a histogram for each. */
-static void add_tally(Tally *sum, const Tally *part)
-{
-    tally_add(sum, part);
-    histogram_add(&sum->latency, &part->ok_latency);
-}
-
 void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum)
 {
     int64_t busy_ns = 0;
@@ -262,43 +398,98 @@ void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum)
         LedgerPage *page = &ledger->pages[ledger->collected % LEDGER_PAGES];
         if (page->interval > interval)
             break;
-        add_tally(&sum->tally, &page->tally);
+        /* Keeping ok requests out of `latency` until now saves the thread a histogram for each. */
+        tally_add(&sum->tally, &page->tally);
+        histogram_add(&sum->tally.latency, &page->tally.ok_latency);
         sum->arrived += page->arrived;
         sum->arrived_ok += page->arrived_ok;
+        sum->steps_due += page->steps_due;
+        for (JourneyEnd end = 0; end < JOURNEY_END_COUNT; end++)
+            sum->journey_ends[end] += page->journey_ends[end];
         busy_ns += page->busy_ns;
-        tally_clear(&page->tally);
-        page->arrived = page->arrived_ok = 0;
-        page->busy_ns = 0;
+        ledger_page_clear(page);
     }
     sum->busy_ns = max_ns(sum->busy_ns, busy_ns);
 }
 
-static void report_part(const Ledger *ledger, Tally *tally, Backlog *backlog, Tally *sum,
-                        Backlog *backlog_sum)
+void ledger_page_clear(LedgerPage *page)
+{
+    tally_clear(&page->tally);
+    page->arrived = page->arrived_ok = page->steps_due = 0;
+    memset(page->journey_ends, 0, sizeof page->journey_ends);
+    page->busy_ns = 0;
+}
+
+/* Fills in what the thread left out to save time. */
+static void complete(const Ledger *ledger, Tally *tally, Backlog *backlog, Backlog *starts,
+                     int64_t end_ns)
 {
     if (!ledger->can_wait) {
         histogram_record(&tally->queue, 0, tally->service.total);
         histogram_record(&tally->lag, 0, tally->service.total);
     }
-    add_tally(sum, tally);
-    backlog->end_ns = ledger->due_end_ns;
-    backlog_add(backlog_sum, backlog);
+    histogram_add(&tally->latency, &tally->ok_latency);
+    backlog->end_ns = starts->end_ns = end_ns;
 }
 
-static void report_journeys(Journeys *journeys, Journeys *sum)
+static void complete_entries(const Ledger *ledger, Entry *entries, int64_t end_ns)
+{
+    for (unsigned i = 0; i < ledger->entry_count; i++)
+        complete(ledger, &entries[i].tally, &entries[i].backlog, &entries[i].starts, end_ns);
+}
+
+static void complete_journeys(Journeys *journeys)
 {
     for (unsigned i = 0; i < journeys->count; i++)
         journey_tally_add(&journeys->tally, &journeys->each[i].tally);
-    journeys_add(sum, journeys);
+}
+
+static void report_stage(const Ledger *ledger, Result *stage, Result *sum)
+{
+    int64_t length_ns = stage_length_ns(ledger, stage);
+    complete(ledger, &stage->tally, &stage->backlog, &stage->starts, length_ns);
+    complete_entries(ledger, stage->entries, length_ns);
+    complete_journeys(&stage->journeys);
+    stage->scheduled = counts_total(&stage->tally.counts);
+    stage->journeys.scheduled = journey_tally_total(&stage->journeys.tally);
+    result_add_requests(sum, stage);
+    if (length_ns < sum->duration_ns)
+        return;
+    /* A ramp that was cut short offered only its first part. */
+    double rise = stage->shape.rate_end - stage->shape.rate_start;
+    sum->duration_ns = length_ns;
+    sum->shape = stage->shape;
+    if (length_ns < stage->duration_ns)
+        sum->shape.rate_end =
+            sum->shape.rate_start + rise * (double)length_ns / (double)stage->duration_ns;
+}
+
+static void report_stages(const Ledger *ledger, Result *result)
+{
+    /* A request may have gone out between a stop and the thread's hearing of it. */
+    unsigned count = ledger->stage_count;
+    while (count && !stage_length_ns(ledger, ledger->stages[count - 1]) &&
+           !counts_total(&ledger->stages[count - 1]->tally.counts))
+        count--;
+    for (unsigned i = 0; i < count; i++) {
+        if (i == result->stage_count)
+            result_add_stage(result, ledger->stages[i]->stage.start_ns);
+        report_stage(ledger, ledger->stages[i], result->stages[i]);
+    }
 }
 
 void ledger_report(Ledger *ledger, Result *result)
 {
-    report_journeys(&ledger->journeys, &result->journeys);
-    report_part(ledger, &ledger->whole, &ledger->backlog, &result->tally, &result->backlog);
-    for (size_t i = 0; i < ledger->entry_count; i++)
-        report_part(ledger, &ledger->entries[i].tally, &ledger->entries[i].backlog,
-                    &result->entries[i].tally, &result->entries[i].backlog);
+    complete(ledger, &ledger->whole, &ledger->backlog, &ledger->starts, ledger->due_end_ns);
+    tally_add(&result->tally, &ledger->whole);
+    backlog_add(&result->backlog, &ledger->backlog);
+    backlog_add(&result->starts, &ledger->starts);
+    complete_entries(ledger, ledger->entries, ledger->due_end_ns);
+    for (unsigned i = 0; i < ledger->entry_count; i++)
+        entry_add(&result->entries[i], &ledger->entries[i]);
+    complete_journeys(&ledger->journeys);
+    journeys_add(&result->journeys, &ledger->journeys);
+    report_stages(ledger, result);
     ledger->evidence.last_ok_us = (double)ledger_to_us(ledger->last_ok_ns);
     evidence_add(&result->evidence, &ledger->evidence);
     silences_close(&ledger->silences, ledger->end_ns);

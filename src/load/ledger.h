@@ -13,6 +13,8 @@ enum { LEDGER_PAGES = 4, LEDGER_MAX_ROUTES = 256 };
 typedef struct {
     uint64_t interval;
     uint64_t arrived, arrived_ok; /* responses inside the window, to requests of the warm-up too */
+    uint64_t steps_due;           /* of journeys, after their first */
+    uint64_t journey_ends[JOURNEY_END_COUNT];
     int64_t busy_ns;
     Tally tally; /* of the metrics, only latency; until it is collected, of requests not ok */
 } LedgerPage;
@@ -31,11 +33,13 @@ typedef struct {
     Evidence evidence;
     Silences silences;
     Tally whole; /* the metrics that are not kept for each interval */
-    Backlog backlog;
+    Backlog backlog, starts;
     Entry *entries; /* with `latency` as in a page, and no names */
     unsigned entry_count;
     AddressUse routes[LEDGER_MAX_ROUTES];
     Journeys journeys;
+    Result *stages[STAGES_MAX]; /* with `latency` as in a page */
+    unsigned stage_count;
 
     LedgerPage pages[LEDGER_PAGES];
     _Atomic uint64_t handed, collected; /* pages, so far */
@@ -54,6 +58,10 @@ typedef struct {
     uint8_t route; /* its place among the addresses of all origins */
     bool is_first; /* one of the run's first, sent to an idle server */
     bool retried;
+    uint8_t grpc_status; /* 1 more than its code, or 0 for none */
+    bool is_stream;
+    bool was_held;    /* a stream that was ok, and `finish_ns` is when we ended it */
+    int64_t start_ns; /* of a stream: its first token, or else its first event, or else its head */
 } Sample;
 
 /* Requests that were never sent, all of one age. */
@@ -83,6 +91,23 @@ void ledger_free(Ledger *ledger);
 void ledger_record(Ledger *ledger, const Sample *sample);
 void ledger_drop(Ledger *ledger, const Drop *drop);
 
+/*
+ * The tallies that a request of the window counts in, for whoever times its events: the page's,
+ * and those of its entry and stage. Gives how many. They last until the page is turned.
+ */
+enum { LEDGER_MAX_TALLIES = 4 };
+unsigned ledger_tallies(Ledger *ledger, int64_t due_ns, uint16_t entry,
+                        Tally *tallies[LEDGER_MAX_TALLIES]);
+
+/* The end of the stage that this time lies in, which no Drop may span; NEVER_NS for the last. */
+int64_t ledger_stage_end_ns(const Ledger *ledger, int64_t due_ns);
+
+/* Hears that a step after a journey's first has fallen due, for the run's time series. */
+static inline void ledger_count_step_due(Ledger *ledger, int64_t due_ns)
+{
+    ledger->page->steps_due += due_ns >= 0 && due_ns < ledger->end_ns;
+}
+
 /* A journey that was due before 0 is the warm-up's, and is left out. */
 void ledger_record_journey(Ledger *ledger, const JourneySample *sample);
 
@@ -103,6 +128,8 @@ void ledger_close(Ledger *ledger);
 
 /* For the collector: adds the pages up to and with this interval to `sum`, and empties them. */
 void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum);
+
+void ledger_page_clear(LedgerPage *page);
 
 /* After ledger_close: adds what is not on the pages to the result, whose entries must exist. */
 void ledger_report(Ledger *ledger, Result *result);

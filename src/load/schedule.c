@@ -7,26 +7,67 @@
 /* How many requests an even schedule has from the window's start to this time. */
 static double position_at(const Schedule *schedule, int64_t time_ns)
 {
-    double time_s = (double)time_ns / NS_PER_S, rise = schedule->rate_end - schedule->rate_start;
-    bool ramps = rise != 0 && time_ns > 0;
-    return time_s * (schedule->rate_start + (ramps ? rise * time_s / schedule->ramp_s / 2 : 0));
+    const SchedulePiece *piece = schedule->pieces;
+    while (time_ns >= piece->end_ns && piece + 1 < schedule->pieces + schedule->piece_count)
+        piece++;
+    double time_s = (double)(time_ns - piece->start_ns) / NS_PER_S;
+    double rise = piece->rate_end - piece->rate_start;
+    bool ramps = rise != 0 && time_s > 0;
+    return piece->start_position +
+           time_s * (piece->rate_start + (ramps ? rise * time_s / piece->length_s / 2 : 0));
+}
+
+/* The last that begins at or before a position, and so never a pause that another piece follows. */
+static const SchedulePiece *piece_at(const Schedule *schedule, double position)
+{
+    unsigned low = 0, high = schedule->piece_count;
+    while (high - low > 1) {
+        unsigned middle = (low + high) / 2;
+        *(schedule->pieces[middle].start_position <= position ? &low : &high) = middle;
+    }
+    return &schedule->pieces[low];
 }
 
 /* The inverse of position_at. */
 static int64_t time_at_ns(const Schedule *schedule, double position)
 {
-    double start = schedule->rate_start, end = schedule->rate_end, time_ns = 0;
-    if (position > 0 && start != end) {
-        if (position >= (start + end) / 2 * schedule->ramp_s)
-            return NEVER_NS;
+    const SchedulePiece *piece = piece_at(schedule, position);
+    if (position >= piece->end_position)
+        return NEVER_NS;
+    double start = piece->rate_start, end = piece->rate_end, time_ns = 0;
+    double inside = position - piece->start_position;
+    if (inside > 0 && start != end) {
         /* This form of the quadratic's root stays exact as the slope nears 0. */
         double rate_there =
-            sqrt(fmax(0, start * start + 2 * (end - start) / schedule->ramp_s * position));
-        time_ns = 2 * position * NS_PER_S / (start + rate_there);
-    } else if (position != 0) {
-        time_ns = position * NS_PER_S / start;
+            sqrt(fmax(0, start * start + 2 * (end - start) / piece->length_s * inside));
+        time_ns = 2 * inside * NS_PER_S / (start + rate_there);
+    } else if (inside != 0) {
+        time_ns = inside * NS_PER_S / start;
     }
-    return time_ns < 0x1p62 ? (int64_t)(time_ns + copysign(0.5, time_ns)) : NEVER_NS;
+    if (time_ns >= 0x1p62)
+        return NEVER_NS;
+    return min_ns(piece->start_ns + (int64_t)(time_ns + copysign(0.5, time_ns)), piece->end_ns - 1);
+}
+
+/* 0.1 s at 30 a second has 3 requests, and the rounding of their product must not add a fourth. */
+static double without_rounding(double position)
+{
+    return fabs(position - round(position)) <= 1e-14 * position ? round(position) : position;
+}
+
+static void add_piece(Schedule *schedule, Stage stage)
+{
+    SchedulePiece *piece = &schedule->pieces[schedule->piece_count++];
+    *piece = (SchedulePiece){.rate_start = stage.rate_start,
+                             .rate_end = stage.rate_end,
+                             .length_s = (double)stage.duration_ns / NS_PER_S};
+    if (piece > schedule->pieces) {
+        piece->start_ns = piece[-1].end_ns;
+        piece->start_position = piece[-1].end_position;
+    }
+    piece->end_ns = piece->start_ns + stage.duration_ns;
+    piece->end_position = without_rounding(
+        piece->start_position + (stage.rate_start + stage.rate_end) / 2 * piece->length_s);
 }
 
 static int64_t due_ns(const Schedule *schedule, Poisson *poisson, uint64_t index)
@@ -60,12 +101,14 @@ Schedule schedule_make(const Plan *plan)
         return schedule;
     schedule.poisson = plan->poisson;
     schedule.seed = plan->seed;
-    schedule.rate_start = plan->rate_start;
-    schedule.rate_end = plan->rate_end;
-    schedule.ramp_s = (double)plan->duration_ns / NS_PER_S;
-    schedule.warmup_requests = floor(plan->rate_start * (double)plan->warmup_ns / NS_PER_S);
-
     schedule.end_ns = plan->duration_ns ? plan->duration_ns : PLAN_MAX_TIME_NS;
+    for (unsigned i = 0; i < plan->stage_count; i++)
+        add_piece(&schedule, plan->stages[i]);
+    if (!plan->stage_count)
+        add_piece(&schedule, (Stage){schedule.end_ns, plan->rate_start, plan->rate_end});
+    schedule.warmup_requests =
+        floor(schedule.pieces->rate_start * (double)plan->warmup_ns / NS_PER_S);
+
     uint64_t by_time = count_all_before(&schedule, schedule.end_ns);
     uint64_t by_count = count_all_before(&schedule, 0) + plan->requests;
     if (plan->requests && by_count < by_time)

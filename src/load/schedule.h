@@ -8,16 +8,24 @@
 #include "load/plan.h"
 #include "load/poisson.h"
 
+/* A stage, or all of a run that has none. */
+typedef struct {
+    int64_t start_ns, end_ns;
+    double rate_start, rate_end;
+    double length_s;
+    double start_position, end_position; /* how many requests an even schedule has before each */
+} SchedulePiece;
+
 typedef struct {
     bool closed; /* every request is due at 0, and only their number matters */
     bool poisson;
     uint64_t seed;
-    double rate_start, rate_end;
-    double ramp_s;          /* the time from one to the other */
     double warmup_requests; /* a whole number */
     uint64_t end_index;     /* of the first request that is not part of the run */
     int64_t end_ns;         /* when the last request's turn is over; NEVER_NS in closed loop */
     uint32_t shard_index, shard_count;
+    unsigned piece_count;
+    SchedulePiece pieces[STAGES_MAX]; /* the warm-up has the rate that the first begins with */
 } Schedule;
 
 Schedule schedule_make(const Plan *plan);

@@ -14,6 +14,18 @@
 
 enum { TEXT_WIDTH = 80 };
 
+static const char *unit_of(const FindStep *step)
+{
+    return shape_rate_unit(&step->result->shape);
+}
+
+/* NAN without requests. */
+static double error_share(const Result *result)
+{
+    return result->journeys.count ? scope_error_rate(scope_of(result, NULL))
+                                  : blame_error_count(&result->tally) / (double)result->scheduled;
+}
+
 /* In a word or two. */
 static const char *missed(const FindStep *step)
 {
@@ -37,12 +49,15 @@ static char *outcome_words(const FindStep *step)
 
 char *find_step_line(const FindStep *step)
 {
+    const Tally *tally = &step->result->tally;
+    bool is_llm = tally->ttft.total;
     char *words = outcome_words(step);
-    char *line =
-        memory_printf("%s req/s on %s connections: p99 %s, %s%s", units_count(step->rate).text,
-                      units_count(step->result->shape.connections).text,
-                      tally_latency_figure(&step->result->tally, 99).text, words,
-                      step->result->interrupted ? ", ended early" : "");
+    char *line = memory_printf(
+        "%s %s on %s connections: %sp99 %s, %s%s", units_count(step->rate).text, unit_of(step),
+        units_count(step->result->shape.connections).text, is_llm ? "TTFT " : "",
+        is_llm ? progress_time(histogram_percentile_us(&tally->ttft, 99)).text
+               : tally_latency_figure(tally, 99).text,
+        words, step->result->interrupted ? ", ended early" : "");
     free(words);
     return line;
 }
@@ -53,12 +68,14 @@ static void explain_failure(Buffer *out, const FindReport *report)
     const GateCheck *failure = gate_report_failure(&step->gates);
     const Result *result = step->result;
     Limit limit = report->answer.limit;
-    buffer_printf(out, " At %s req/s, ", units_count(step->rate).text);
-    if (step->outcome.limit == LIMIT_ERRORS && result->scheduled)
-        buffer_printf(
-            out, "%s of the requests were not ok (%s).",
-            units_share(blame_error_count(&result->tally) / (double)result->scheduled).text,
-            cause_words(blame_main_error(&result->tally)));
+    buffer_printf(out, " At %s %s, ", units_count(step->rate).text, unit_of(step));
+    if (step->outcome.limit == LIMIT_ERRORS && result->journeys.scheduled)
+        buffer_printf(out, "%s of the journeys failed (%s).", units_share(error_share(result)).text,
+                      cause_words(blame_main_error(&result->tally)));
+    else if (step->outcome.limit == LIMIT_ERRORS && result->scheduled)
+        buffer_printf(out, "%s of the requests were not ok (%s).",
+                      units_share(error_share(result)).text,
+                      cause_words(blame_main_error(&result->tally)));
     else if (!result->scheduled)
         buffer_printf(out, "no load was sent. %s", result->verdict.message);
     else if (failure && !isnan(failure->value))
@@ -88,8 +105,8 @@ static char *conclusion(const FindReport *report)
     if (isnan(answer->max_rate))
         buffer_printf(&out, "No rate %s.", report->stopped_because ? "had passed" : "passed");
     else
-        buffer_printf(&out, "The highest rate that passed is %s req/s%s.",
-                      units_count(answer->max_rate).text,
+        buffer_printf(&out, "The highest rate that passed is %s %s%s.",
+                      units_count(answer->max_rate).text, unit_of(report->steps),
                       answer->confirmed ? "" : ", which is not confirmed");
     if (!isnan(answer->failed_rate))
         explain_failure(&out, report);
@@ -106,20 +123,46 @@ static int by_rate(const void *a, const void *b)
     return first < second ? -1 : 1;
 }
 
-static void add_row(Table *table, const FindStep *step, bool is_answer, bool has_cost)
+/* Which times the table of steps shows. */
+typedef enum { COLUMNS_LATENCY, COLUMNS_JOURNEYS, COLUMNS_LLM } Columns;
+
+static Columns columns_of(const FindReport *report)
+{
+    if (report->steps[0].result->journeys.count)
+        return COLUMNS_JOURNEYS;
+    for (unsigned i = 0; i < report->step_count; i++)
+        if (tally_has_group(&report->steps[i].result->tally, GROUP_LLM))
+            return COLUMNS_LLM;
+    return COLUMNS_LATENCY;
+}
+
+static void add_time(Table *table, const Histogram *histogram, double percent)
+{
+    table_cell(table, "%s", progress_time(histogram_percentile_us(histogram, percent)).text);
+}
+
+static void add_row(Table *table, const FindStep *step, Columns columns, bool is_answer,
+                    bool has_cost)
 {
     const Result *result = step->result;
     table_styled(table, is_answer ? STYLE_BOLD : STYLE_PLAIN, "%s", units_count(step->rate).text);
     table_cell(table, "%s", progress_count(result->ok_rate).text);
-    table_cell(
-        table, "%s",
-        isnan(counts_error_rate(&result->tally.counts))
-            ? "-"
-            : units_share(blame_error_count(&result->tally) / (double)result->scheduled).text);
+    table_cell(table, "%s",
+               isnan(error_share(result)) ? "-" : units_share(error_share(result)).text);
     table_cell(table, "%s", units_count(step->result->shape.connections).text);
-    table_cell(table, "%s", tally_latency_figure(&result->tally, 50).text);
-    table_cell(table, "%s", tally_latency_figure(&result->tally, 99).text);
-    table_cell(table, "%s", tally_latency_figure(&result->tally, 100).text);
+    if (columns == COLUMNS_LLM) {
+        table_cell(table, "%s",
+                   progress_count(result_ok_per_sec(result, result->tally.llm.output_tokens)).text);
+        add_time(table, &result->tally.ttft, 99);
+        add_time(table, &result->tally.tpot, 99);
+    } else if (columns == COLUMNS_JOURNEYS) {
+        add_time(table, &result->journeys.tally.completed, 95);
+        table_cell(table, "%s", tally_latency_figure(&result->tally, 99).text);
+    } else {
+        table_cell(table, "%s", tally_latency_figure(&result->tally, 50).text);
+        table_cell(table, "%s", tally_latency_figure(&result->tally, 99).text);
+        table_cell(table, "%s", tally_latency_figure(&result->tally, 100).text);
+    }
     if (has_cost)
         table_cell(table, "%s", progress_time(result->server.cpu_per_req_us).text);
     char *words = outcome_words(step);
@@ -142,15 +185,24 @@ void find_text(Buffer *out, const FindReport *report, bool colour)
         sorted[i] = &report->steps[i];
     qsort(sorted, report->step_count, sizeof(void *), by_rate);
     bool has_cost = first->server.asked;
-    Table table = {.align = has_cost ? "rrrrrrrrl" : "rrrrrrrl", .indent = 2};
-    table_headings(&table, has_cost ? "req/s|ok/s|errors|conns|p50|p99|max|CPU/req|outcome"
-                                    : "req/s|ok/s|errors|conns|p50|p99|max|outcome");
+    static const char *const HEADINGS[] = {[COLUMNS_LATENCY] = "p50|p99|max",
+                                           [COLUMNS_JOURNEYS] = "journey p95|step p99",
+                                           [COLUMNS_LLM] = "tokens/s|TTFT p99|TPOT p99"};
+    Columns columns = columns_of(report);
+    char *headings = memory_printf("%s|ok/s|errors|conns|%s%s|outcome", unit_of(report->steps),
+                                   HEADINGS[columns], has_cost ? "|CPU/req" : "");
+    char *align =
+        memory_printf("rrrrrr%s%sl", columns == COLUMNS_JOURNEYS ? "" : "r", has_cost ? "r" : "");
+    Table table = {.align = align, .indent = 2};
+    table_headings(&table, headings);
     for (unsigned i = 0; i < report->step_count; i++)
-        add_row(&table, sorted[i],
+        add_row(&table, sorted[i], columns,
                 !isnan(answer->max_rate) && sorted[i] == &report->steps[answer->max_step],
                 has_cost);
     table_text(&table, colour, out);
     table_free(&table);
+    free(align);
+    free(headings);
 
     sheet_end_line(&sheet);
     char *message = conclusion(report);

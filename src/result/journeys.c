@@ -1,6 +1,6 @@
 #include "result/journeys.h"
 
-#include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -29,6 +29,12 @@ uint64_t journey_tally_total(const JourneyTally *tally)
            tally->ends[JOURNEY_UNFINISHED];
 }
 
+double journey_tally_error_rate(const JourneyTally *tally)
+{
+    uint64_t ended = tally->ends[JOURNEY_COMPLETED] + tally->ends[JOURNEY_FAILED];
+    return ended ? (double)tally->ends[JOURNEY_FAILED] / (double)ended : NAN;
+}
+
 void journey_tally_free(JourneyTally *tally)
 {
     histogram_free(&tally->completed);
@@ -45,13 +51,11 @@ void journeys_init(Journeys *journeys, const char *const *names, unsigned count)
 
 void journeys_add(Journeys *sum, const Journeys *part)
 {
-    if (!sum->count && part->count) {
-        sum->count = part->count;
-        sum->each = memory_new(part->count, sizeof(JourneyRow));
-        for (unsigned i = 0; i < part->count; i++)
-            sum->each[i].name = span_copy(span_of(part->each[i].name));
-    }
-    assert(sum->count == part->count || !part->count);
+    if (sum->count < part->count)
+        sum->each = memory_resize(sum->each, part->count, sizeof(JourneyRow));
+    for (; sum->count < part->count; sum->count++)
+        sum->each[sum->count] =
+            (JourneyRow){.name = span_copy(span_of(part->each[sum->count].name))};
     sum->scheduled += part->scheduled;
     journey_tally_add(&sum->tally, &part->tally);
     for (unsigned i = 0; i < part->count; i++)

@@ -24,6 +24,13 @@ typedef struct {
 void journey_tally_record(JourneyTally *tally, JourneyEnd end, uint64_t time_us, uint64_t count);
 void journey_tally_add(JourneyTally *sum, const JourneyTally *part);
 uint64_t journey_tally_total(const JourneyTally *tally);
+
+/*
+ * The share that failed, of those that came to an end; NAN if none did. An unfinished journey might
+ * yet have failed, so it is not allowed to dilute the share.
+ */
+double journey_tally_error_rate(const JourneyTally *tally);
+
 void journey_tally_free(JourneyTally *tally);
 
 /* The journeys that follow one file. */
@@ -43,6 +50,6 @@ typedef struct {
 /* Makes a row for each name. */
 void journeys_init(Journeys *journeys, const char *const *names, unsigned count);
 
-/* A sum without rows gets those of the part. Otherwise both must have the same. */
+/* Adds row to row, and makes those that the sum lacks. */
 void journeys_add(Journeys *sum, const Journeys *part);
 void journeys_free(Journeys *journeys);

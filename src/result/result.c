@@ -1,10 +1,17 @@
 #include "result/result.h"
 
+#include <assert.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/text.h"
+
+const char *shape_rate_unit(const LoadShape *shape)
+{
+    return shape->has_journeys && !shape->closed ? "journeys/s" : "req/s";
+}
 
 Result *result_new(void)
 {
@@ -16,7 +23,84 @@ Result *result_new(void)
     result->connections.retransmissions = NAN;
     result->generator.cpu_usec = result->generator.max_rss_bytes = NAN;
     result->target_rate = result->achieved_rate = result->rate_ratio = result->ok_rate = NAN;
+    result->stage.recovery_us = NAN;
     return result;
+}
+
+Result *result_add_stage(Result *run, int64_t start_ns)
+{
+    assert(run->stage_count < STAGES_MAX);
+    Result *stage = run->stages[run->stage_count++] = result_new();
+    stage->stage.run = run;
+    stage->stage.start_ns = start_ns;
+    snprintf(stage->stage.name, sizeof stage->stage.name, "stage%u", run->stage_count);
+    return stage;
+}
+
+double result_usable_depth(const Result *result)
+{
+    const Result *run = result_run(result);
+    return fmax(1, run->shape.depth - run->evidence.depth_withheld);
+}
+
+static Entry *entry_named(Result *sum, const char *name, unsigned likely_place)
+{
+    for (unsigned i = 0; i < sum->entry_count; i++) {
+        Entry *entry = &sum->entries[(likely_place + i) % sum->entry_count];
+        if (strcmp(entry->name, name) == 0)
+            return entry;
+    }
+    sum->entries = memory_resize(sum->entries, sum->entry_count + 1, sizeof(Entry));
+    sum->entries[sum->entry_count] = (Entry){.name = span_copy(span_of(name))};
+    return &sum->entries[sum->entry_count++];
+}
+
+void result_add_requests(Result *sum, const Result *part)
+{
+    sum->scheduled += part->scheduled;
+    tally_add(&sum->tally, &part->tally);
+    evidence_add(&sum->evidence, &part->evidence);
+    backlog_add(&sum->backlog, &part->backlog);
+    backlog_add(&sum->starts, &part->starts);
+    journeys_add(&sum->journeys, &part->journeys);
+    course_add(&sum->stage.course, &part->stage.course);
+    for (unsigned i = 0; i < part->entry_count; i++)
+        entry_add(entry_named(sum, part->entries[i].name, i), &part->entries[i]);
+}
+
+static double per_sec(const Result *result, uint64_t count)
+{
+    return result->duration_ns > 0 ? (double)count * NS_PER_S / (double)result->duration_ns : NAN;
+}
+
+double result_ok_per_sec(const Result *result, uint64_t count)
+{
+    const Journeys *journeys = &result->journeys;
+    uint64_t ok = journeys->count && !result->shape.closed
+                      ? journeys->scheduled - journeys->tally.ends[JOURNEY_FAILED]
+                      : result->tally.counts.outcomes[OUTCOME_OK];
+    return ok ? result->ok_rate * (double)count / (double)ok : 0;
+}
+
+double result_events_per_sec(const Result *result)
+{
+    const StreamCounts *counts = &result->tally.stream;
+    return per_sec(result, result->stage.run ? counts->events : counts->window_events);
+}
+
+double result_journeys_per_sec(const Result *result)
+{
+    if (!result->journeys.count)
+        return NAN;
+    return result->shape.closed ? per_sec(result, result->journeys.tally.ends[JOURNEY_COMPLETED])
+                                : result->ok_rate;
+}
+
+void entry_add(Entry *sum, const Entry *part)
+{
+    tally_add(&sum->tally, &part->tally);
+    backlog_add(&sum->backlog, &part->backlog);
+    backlog_add(&sum->starts, &part->starts);
 }
 
 void entry_free(Entry *entry)
@@ -24,6 +108,7 @@ void entry_free(Entry *entry)
     free(entry->name);
     tally_free(&entry->tally);
     backlog_free(&entry->backlog);
+    backlog_free(&entry->starts);
 }
 
 void result_free(Result *result)
@@ -47,7 +132,10 @@ void result_free(Result *result)
     free(result->connections.addresses);
     free(result->connections.idle.reason);
     journeys_free(&result->journeys);
+    for (unsigned i = 0; i < result->stage_count; i++)
+        result_free(result->stages[i]);
     backlog_free(&result->backlog);
+    backlog_free(&result->starts);
     histogram_free(&result->stalls.lengths);
     free(result->entries);
     json_decref(result->config);

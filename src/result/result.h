@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "net/tls.h"
 #include "result/backlog.h"
+#include "result/course.h"
 #include "result/journeys.h"
 #include "result/stage.h"
 #include "result/timeline.h"
@@ -63,7 +64,20 @@ typedef struct {
     uint32_t depth;                /* requests in flight on one connection */
     uint32_t idle;                 /* connections that were asked for besides */
     uint32_t users;                /* of a closed loop of users; else 0 */
+    uint32_t stages;               /* how many were planned; the rates are then the highest */
+    bool has_journeys;             /* a rate counts them, and not their steps */
+    bool is_uneven;                /* the rate is only a mean, as in a replay */
 } LoadShape;
+
+/* Whether it is paced at one rate from start to end. */
+static inline bool shape_is_even(const LoadShape *shape)
+{
+    return !shape->closed && shape->rate_start == shape->rate_end && !shape->stages &&
+           !shape->is_uneven;
+}
+
+/* What the rates of a run with this shape count: "req/s" or "journeys/s". */
+const char *shape_rate_unit(const LoadShape *shape);
 
 /* The load that went to one of the server's addresses. */
 typedef struct {
@@ -122,10 +136,26 @@ typedef struct {
 typedef struct {
     char *name;
     Tally tally;
-    Backlog backlog;
+    Backlog backlog, starts;
 } Entry;
 
+typedef struct Result Result;
+
+/*
+ * A stage is a result of its own, of the requests that fell due in it and the journeys that began
+ * in it. Its times are from its own start. What is not about requests is only in its run.
+ */
 typedef struct {
+    const Result *run; /* NULL if this is no stage, and the rest is then not set */
+    char name[16];     /* "stage1" for the first */
+    int64_t start_ns;  /* from the window's start */
+    Course course;
+
+    /* From verdict_judge, for a spike: see analysis/recovery.h. INFINITY for never; else NAN. */
+    double recovery_us;
+} StageFacts;
+
+struct Result {
     /* From whoever asked for the run. */
     char *version, *url, *method; /* the URL has no password */
     json_t *config;               /* every setting that shaped the load, without credentials */
@@ -153,18 +183,49 @@ typedef struct {
     Stretch last_interval; /* the last full one; all zeros if there was none */
     Evidence evidence;
     Backlog backlog;
+    Backlog starts; /* the same for streams, with each taken as answered by its first event */
     Stalls stalls;
+    Result *stages[STAGES_MAX]; /* those that began */
+    unsigned stage_count;
+    StageFacts stage;
 
     /* From verdict_judge. */
     double target_rate, achieved_rate, rate_ratio;
     double ok_rate; /* like achieved_rate, for ok responses alone */
     Verdict verdict;
-} Result;
+};
 
 /* An empty result: of one shard in one, with NAN for every figure that may not exist. */
 Result *result_new(void);
 void result_free(Result *result);
 
+/* Appends an empty stage. */
+Result *result_add_stage(Result *run, int64_t start_ns);
+
+/* The run that it is a stage of, or else itself. */
+static inline const Result *result_run(const Result *result)
+{
+    return result->stage.run ? result->stage.run : result;
+}
+
+/* How many requests the server let be in flight on one connection. */
+double result_usable_depth(const Result *result);
+
+/* Adds what a thread or a shard found of its requests and journeys, but not its stages. */
+void result_add_requests(Result *sum, const Result *part);
+
+/*
+ * A count that ok responses brought, such as their tokens, a second. It follows `ok_rate`, so that
+ * an overloaded server gains nothing by its late answers.
+ */
+double result_ok_per_sec(const Result *result, uint64_t count);
+
+double result_events_per_sec(const Result *result);
+
+/* NAN in a run without journeys. In a paced run it is `ok_rate`. */
+double result_journeys_per_sec(const Result *result);
+
+void entry_add(Entry *sum, const Entry *part);
 void entry_free(Entry *entry);
 
 void evidence_add(Evidence *sum, const Evidence *part);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/text.h"
 
 static bool parse_percent(Span digits, double *percent)
@@ -16,17 +17,21 @@ static bool parse_percent(Span digits, double *percent)
     return is_number && *percent > 0 && *percent <= 100;
 }
 
+static const char JOURNEY_NAME[] = "journey";
+
 /* Takes "METRIC." off the front of the name, if it is there. */
-static Metric take_metric(Span *name)
+static void take_metric(Span *name, Statistic *statistic)
 {
     Span rest = *name, prefix = span_cut(&rest, '.');
+    statistic->of_journeys = span_equal_nocase(prefix, span_of(JOURNEY_NAME));
+    if (statistic->of_journeys)
+        *name = rest;
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (span_equal_nocase(prefix, span_of(METRIC_ROWS[metric].name))) {
             *name = rest;
-            return metric;
+            statistic->metric = metric;
         }
     }
-    return METRIC_LATENCY;
 }
 
 static bool refuse_name(Span name, Error *error)
@@ -36,13 +41,14 @@ static bool refuse_name(Span name, Error *error)
                  SPAN_ARGS(name));
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         error_format(error, "%s '%s.'", error->text, METRIC_ROWS[metric].name);
-    return false;
+    return error_set(error, "%s '%s.'", error->text, JOURNEY_NAME);
 }
 
 bool statistic_parse(Span name, Statistic *statistic, Error *error)
 {
     Span rest = name;
-    *statistic = (Statistic){STATISTIC_PERCENTILE, 100, take_metric(&rest)};
+    *statistic = STATISTIC_AT(100);
+    take_metric(&rest, statistic);
     if (span_equal_nocase(rest, SPAN("max")))
         statistic->kind = STATISTIC_MAX;
     else if (span_equal_nocase(rest, SPAN("mean")))
@@ -60,7 +66,9 @@ char *statistic_name(Statistic statistic, const char *entry)
         text_append_printable(&name, span_of(entry));
         buffer_printf(&name, ":");
     }
-    if (statistic.metric != METRIC_LATENCY)
+    if (statistic.of_journeys)
+        buffer_printf(&name, "%s.", JOURNEY_NAME);
+    else if (statistic.metric != METRIC_LATENCY)
         buffer_printf(&name, "%s.", METRIC_ROWS[statistic.metric].name);
     if (statistic.kind == STATISTIC_PERCENTILE)
         buffer_printf(&name, "p%.10g", statistic.percent);
@@ -83,9 +91,10 @@ uint64_t statistic_allowance(Statistic statistic, uint64_t total)
     return total - histogram_rank(total, statistic.percent);
 }
 
-double statistic_judged_in_us(Statistic statistic, const Counts *counts, const Histogram *histogram)
+/* Of `total` things, `not_ok` are slower than any other, and the histogram has the rest. */
+static double judged_us(Statistic statistic, uint64_t total, uint64_t not_ok,
+                        const Histogram *histogram)
 {
-    uint64_t total = counts_total(counts), not_ok = total - counts->outcomes[OUTCOME_OK];
     uint64_t allowance = statistic_allowance(statistic, total);
     if (not_ok > allowance)
         return INFINITY;
@@ -97,14 +106,82 @@ double statistic_judged_in_us(Statistic statistic, const Counts *counts, const H
                                     : NAN;
 }
 
+double statistic_judged_in_us(Statistic statistic, const Counts *counts, const Histogram *histogram)
+{
+    uint64_t total = counts_total(counts);
+    return judged_us(statistic, total, total - counts->outcomes[OUTCOME_OK], histogram);
+}
+
+/*
+ * A request has any number of such samples, or none. So each request that was not ok stands for as
+ * many slow ones as an ok request has on average.
+ */
+static double judged_events_us(Statistic statistic, const Tally *tally)
+{
+    const Histogram *histogram = &tally->metrics[statistic.metric];
+    uint64_t ok = tally->counts.outcomes[OUTCOME_OK], not_ok = counts_total(&tally->counts) - ok;
+    uint64_t eventless = statistic.metric == METRIC_FIRST_EVENT ? tally->stream.eventless : 0;
+    uint64_t samples = histogram->total + eventless;
+    if (!ok || !samples)
+        return not_ok && !ok ? INFINITY : NAN;
+    uint64_t slow = (uint64_t)fmin(ceil((double)not_ok * (double)samples / (double)ok), 0x1p62);
+    return judged_us(statistic, samples + slow, slow + eventless, histogram);
+}
+
 double statistic_judged_us(Statistic statistic, const Tally *tally)
 {
+    if (METRIC_ROWS[statistic.metric].group)
+        return judged_events_us(statistic, tally);
     /* Latency alone has a histogram without the requests that were not ok, and that is exact. */
     Metric metric = statistic.metric == METRIC_LATENCY ? METRIC_OK_LATENCY : statistic.metric;
     const Histogram *histogram = &tally->metrics[metric];
     if (!histogram->total && tally->counts.outcomes[OUTCOME_OK])
         return NAN;
     return statistic_judged_in_us(statistic, &tally->counts, histogram);
+}
+
+static uint64_t count_above(const Histogram *histogram, uint32_t bucket)
+{
+    return histogram->total - histogram_count_below(histogram, bucket + 1);
+}
+
+static bool journeys_are_within(Statistic statistic, const JourneyTally *tally, uint32_t bucket)
+{
+    uint64_t lost = tally->ends[JOURNEY_FAILED] + count_above(&tally->unfinished, bucket);
+    return lost + count_above(&tally->completed, bucket) <=
+           statistic_allowance(statistic, lost + tally->completed.total);
+}
+
+static double mean_journey_us(const JourneyTally *tally)
+{
+    const Histogram *unfinished = &tally->unfinished;
+    double mean_us = histogram_summary(&tally->completed).mean;
+    uint64_t count =
+        tally->completed.total + count_above(unfinished, histogram_bucket((uint64_t)mean_us));
+    return mean_us + histogram_sum_above_us(unfinished, mean_us, mean_us) / (double)count;
+}
+
+double statistic_judged_journeys_us(Statistic statistic, const JourneyTally *tally)
+{
+    uint64_t failed = tally->ends[JOURNEY_FAILED], completed = tally->completed.total;
+    if (failed > statistic_allowance(statistic, failed + completed))
+        return INFINITY;
+    if (!completed)
+        return NAN;
+    if (statistic.kind == STATISTIC_MEAN)
+        return mean_journey_us(tally);
+    /* The figure is the least limit that they would pass, and a longer one is never harder. */
+    uint64_t max_us =
+        max_u64(tally->completed.max_us, tally->unfinished.total ? tally->unfinished.max_us : 0);
+    uint32_t low = 0, high = histogram_bucket(max_us);
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (journeys_are_within(statistic, tally, middle))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return (double)min_u64(histogram_bucket_high_us(low), max_us);
 }
 
 bool statistic_split_clause(const char *text, Clause *clause)

@@ -1,14 +1,16 @@
 /* A figure of a latency distribution, as gates and comparisons name it: p99, first_byte.max. */
 #pragma once
 
+#include "result/journeys.h"
 #include "result/tally.h"
 
 typedef enum { STATISTIC_PERCENTILE, STATISTIC_MAX, STATISTIC_MEAN } StatisticKind;
 
 typedef struct {
     StatisticKind kind;
-    double percent; /* of a percentile: above 0, at most 100 */
-    Metric metric;  /* latency, unless it is set */
+    double percent;   /* of a percentile: above 0, at most 100 */
+    Metric metric;    /* latency, unless it is set */
+    bool of_journeys; /* of their times, in place of a metric of requests */
 } Statistic;
 
 #define STATISTIC_AT(percentile)                                                                   \
@@ -38,6 +40,12 @@ double statistic_judged_us(Statistic statistic, const Tally *tally);
  */
 double statistic_judged_in_us(Statistic statistic, const Counts *counts,
                               const Histogram *histogram);
+
+/*
+ * The same for journeys. One that failed is slower than any other. An unfinished one counts against
+ * every time that it had already passed, and is otherwise left out. NAN if none came to an end.
+ */
+double statistic_judged_journeys_us(Statistic statistic, const JourneyTally *tally);
 
 /* How many of `total` requests lie above the figure, and so may be slow or not ok at no cost. */
 uint64_t statistic_allowance(Statistic statistic, uint64_t total);

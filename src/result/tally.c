@@ -56,8 +56,24 @@ void tally_add(Tally *sum, const Tally *part)
     sum->timeout_us = max_u64(sum->timeout_us, part->timeout_us);
     add_each(sum->causes, part->causes, CAUSE_COUNT);
     add_each(sum->statuses, part->statuses, STATUS_LIMIT);
+    add_each(sum->grpc_statuses, part->grpc_statuses, GRPC_STATUS_COUNT);
+#define X(name) sum->stream.name += part->stream.name;
+    STREAM_COUNTS(X)
+#undef X
+#define X(name) sum->llm.name += part->llm.name;
+    LLM_COUNTS(X)
+#undef X
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         histogram_add(&sum->metrics[metric], &part->metrics[metric]);
+}
+
+bool tally_has_group(const Tally *tally, MetricGroup group)
+{
+    if (group == GROUP_STREAM)
+        return tally->stream.streams || tally->stream.events || tally->stream.window_events;
+    if (group == GROUP_LLM)
+        return tally->llm.answers || tally->llm.window_chunks || tally->ttft.total;
+    return true;
 }
 
 uint64_t tally_status_class(const Tally *tally, unsigned digit)
@@ -105,6 +121,9 @@ void tally_clear(Tally *tally)
     tally->timeout_us = 0;
     memset(tally->causes, 0, sizeof tally->causes);
     memset(tally->statuses, 0, sizeof tally->statuses);
+    memset(tally->grpc_statuses, 0, sizeof tally->grpc_statuses);
+    tally->stream = (StreamCounts){0};
+    tally->llm = (LlmCounts){0};
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         histogram_clear(&tally->metrics[metric]);
 }

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "net/cause.h"
+#include "proto/grpc.h"
 #include "result/histogram.h"
 #include "result/metric.h"
 
@@ -55,16 +56,47 @@ typedef struct {
     uint64_t max_schedule_lag_us; /* the longest time from due to sent */
 } Counts;
 
+/* clang-format off */
+#define STREAM_COUNTS(X)                                                                           \
+    X(streams)       /* responses that were streams */                                             \
+    X(held)          /* ok ones that we ended, by --hold or after the run's end */                 \
+    X(eventless)     /* ok ones without an event */                                                \
+    X(events)                                                                                      \
+    X(shared_events) /* that came in the same read as the one before */                            \
+    X(window_events) /* that arrived inside the window, on streams of the warm-up too */
+
+#define LLM_COUNTS(X)                                                                              \
+    X(answers)       /* that were ok */                                                            \
+    X(without_usage) /* of those, the ones whose tokens were counted as chunks */                  \
+    X(good)          /* and the ones within the time of every latency gate */                      \
+    X(input_tokens)  /* of ok answers, like the next */                                            \
+    X(output_tokens)                                                                               \
+    X(window_chunks) /* with tokens, that arrived inside the window */
+/* clang-format on */
+
+#define X(name) uint64_t name;
+typedef struct {
+    STREAM_COUNTS(X)
+} StreamCounts;
+
+typedef struct {
+    LLM_COUNTS(X)
+} LlmCounts;
+#undef X
+
 /* All zeros is an empty tally. */
 typedef struct {
     Counts counts;
     uint64_t causes[CAUSE_COUNT];    /* of requests that were bad, failed or shed */
     uint64_t statuses[STATUS_LIMIT]; /* of final responses; [0] counts WebSocket replies */
-    uint64_t timeout_us;             /* what those that timed out had waited; 0 if none did */
+    uint64_t grpc_statuses[GRPC_STATUS_COUNT];
+    StreamCounts stream;
+    LlmCounts llm;
+    uint64_t timeout_us; /* what those that timed out had waited; 0 if none did */
     union {
         Histogram metrics[METRIC_COUNT];
         struct {
-#define X(constant, name, label, is_part) Histogram name;
+#define X(constant, name, label, is_part, group) Histogram name;
             METRICS(X)
 #undef X
         };
@@ -79,6 +111,9 @@ uint64_t counts_responses(const Counts *counts);
 double counts_error_rate(const Counts *counts);
 
 void tally_add(Tally *sum, const Tally *part);
+
+/* Whether it has any count or sample of this group. */
+bool tally_has_group(const Tally *tally, MetricGroup group);
 
 /* Responses whose status begins with this digit. */
 uint64_t tally_status_class(const Tally *tally, unsigned digit);

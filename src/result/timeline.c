@@ -34,6 +34,9 @@ void timeline_row_add(TimelineRow *row, const Stretch *stretch, const Histogram 
     sum->arrived_ok += stretch->arrived_ok;
     counts_add(&sum->counts, &stretch->counts);
     idle_counts_add(&sum->idle, stretch->idle);
+    sum->journeys_due += stretch->journeys_due;
+    for (JourneyEnd end = 0; end < JOURNEY_END_COUNT; end++)
+        sum->journey_ends[end] += stretch->journey_ends[end];
 
     Histogram both = {0};
     timeline_row_latency(row, &both);

@@ -1,6 +1,7 @@
 /* A run's history, in bounded size however long the run. */
 #pragma once
 
+#include "result/journeys.h"
 #include "result/tally.h"
 
 enum { TIMELINE_MAX_ROWS = 120 };
@@ -30,7 +31,9 @@ typedef struct {
     uint64_t arrived;         /* responses that arrived in it, and so before the window's end */
     uint64_t arrived_ok;
     Counts counts;
-    IdleCounts idle; /* the first stretch also has those from before the window */
+    IdleCounts idle;       /* the first stretch also has those from before the window */
+    uint64_t journeys_due; /* by the schedule; 0 in closed loop */
+    uint64_t journey_ends[JOURNEY_END_COUNT]; /* of the window's journeys */
 } Stretch;
 
 typedef struct {

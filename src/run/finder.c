@@ -11,6 +11,9 @@ enum { PROBE_REQUESTS = 3 };
 /* Near its limit a queue takes long to show where it is going, so confirming steps are longer. */
 enum { CONFIRMING_FACTOR = 4 };
 
+/* A journey or a stream that lasts over this share of a step makes the steps longer. */
+#define LONG_LIFE_SHARE 0.05
+
 #define LONGEST_REST_NS NS_PER_S
 #define LONGEST_RECOVERY_NS (30 * NS_PER_S)
 
@@ -18,6 +21,8 @@ typedef struct {
     const FinderSpec *spec;
     FindReport *report;
     Search search;
+    Plan step;       /* but for its rate */
+    bool lives_long; /* the load is journeys or streams, and `step` has been fitted to them */
 } Finder;
 
 static bool is_interrupted(const Finder *finder)
@@ -42,21 +47,73 @@ static bool watch_interval(void *watch, const RunInterval *interval)
     return !step_is_lost(watch, &interval->stretch, interval->tally, interval->so_far);
 }
 
+static Plan probe_plan(const Plan *step, uint32_t connections, int64_t duration_ns)
+{
+    Plan probe = *step;
+    probe.closed = true;
+    probe.poisson = probe.pool_grows = probe.deadline_abort = false;
+    probe.rate_start = probe.rate_end = 0;
+    probe.warmup_ns = probe.deadline_ns = 0;
+    probe.duration_ns = duration_ns;
+    probe.connections = connections;
+    probe.depth = 1;
+    probe.requests = PROBE_REQUESTS;
+    return probe;
+}
+
+/*
+ * A server bears the whole load only once the first journeys or streams have come to their end, so
+ * a shorter step would pass too high a rate. This times a few, side by side, and gives each step a
+ * warm-up of that length and a window of at least twice that. False if the steps stay as they are.
+ */
+static bool fit_steps_to_life(Finder *finder, bool has_journeys)
+{
+    Plan *step = &finder->step;
+    Plan probe = probe_plan(step, PROBE_REQUESTS, has_journeys ? 0 : step->duration_ns);
+    Result *result = finder->spec->run(finder->spec->self, &probe, NULL);
+    int64_t life_ns = 0;
+    if (result && has_journeys && result->journeys.tally.ends[JOURNEY_COMPLETED])
+        life_ns = result->duration_ns;
+    else if (result && result->tally.ok_latency.total)
+        life_ns = (int64_t)result->tally.ok_latency.max_us * NS_PER_US;
+    result_free(result);
+    if ((double)life_ns <= LONG_LIFE_SHARE * (double)step->duration_ns)
+        return false;
+    life_ns = min_ns(life_ns, PLAN_MAX_TIME_NS / 4);
+    step->warmup_ns = max_ns(step->warmup_ns, life_ns);
+    step->duration_ns =
+        min_ns(max_ns(step->duration_ns, 2 * life_ns), PLAN_MAX_TIME_NS - step->warmup_ns);
+    step->interval_ns = max_ns(step->interval_ns, step->duration_ns / FINDER_INTERVALS_IN_STEP);
+    return true;
+}
+
 /* False when the search cannot go on. */
 static bool run_step(Finder *finder, double rate)
 {
     const FinderSpec *spec = finder->spec;
     FindReport *report = finder->report;
-    Plan plan = *spec->plan;
+    Plan plan = finder->step;
     plan.rate_start = plan.rate_end = rate;
     if (search_has_tried(&finder->search, rate))
         plan.duration_ns =
             min_ns(CONFIRMING_FACTOR * plan.duration_ns, PLAN_MAX_TIME_NS - plan.warmup_ns);
-    StepWatch watch = {.gates = spec->gates, .rate = rate, .duration_ns = plan.duration_ns};
+    StepWatch watch = {.gates = spec->gates,
+                       .rate = rate,
+                       .duration_ns = plan.duration_ns,
+                       .counts_journeys = source_traits(plan.source)->journey_count};
     Result *result =
         spec->run(spec->self, &plan, &(RunObserver){.self = &watch, .interval = watch_interval});
     if (!result)
         return stop(finder, "the generator could not run");
+
+    /* Only a response shows that the load is streams, so the first step may have to be redone. */
+    if (!finder->lives_long && result->tally.stream.streams && !is_interrupted(finder)) {
+        finder->lives_long = true;
+        if (fit_steps_to_life(finder, false)) {
+            result_free(result);
+            return run_step(finder, rate);
+        }
+    }
 
     /* A step that a signal cut short says nothing of its rate. It is kept if it is all there is. */
     if (is_interrupted(finder) && report->step_count) {
@@ -85,18 +142,6 @@ static void rest(const Finder *finder, int64_t time_ns)
         finder->spec->platform->await(finder->spec->platform, until_ns);
 }
 
-static Plan probe_plan(const Plan *step)
-{
-    Plan probe = *step;
-    probe.closed = true;
-    probe.poisson = probe.pool_grows = probe.deadline_abort = false;
-    probe.rate_start = probe.rate_end = 0;
-    probe.duration_ns = probe.warmup_ns = probe.deadline_ns = 0;
-    probe.connections = probe.depth = 1;
-    probe.requests = PROBE_REQUESTS;
-    return probe;
-}
-
 static const Result *last_passed(const FindReport *report)
 {
     for (unsigned i = report->step_count; i-- > 0;)
@@ -115,7 +160,7 @@ static bool await_recovery(Finder *finder)
     if (report->steps[report->step_count - 1].outcome.passed)
         return true;
     const Result *passed = last_passed(report);
-    Plan probe = probe_plan(spec->plan);
+    Plan probe = probe_plan(spec->plan, 1, finder->lives_long ? LONGEST_REST_NS : 0);
     for (int64_t until_ns = now_ns(finder) + LONGEST_RECOVERY_NS;;
          rest(finder, LONGEST_REST_NS / 4)) {
         /* Before any rate has passed there is nothing to compare with, but the probe still waits
@@ -137,7 +182,12 @@ static bool await_recovery(Finder *finder)
 void finder_search(const FinderSpec *spec, FindReport *report)
 {
     Finder *finder = memory_new(1, sizeof *finder);
-    *finder = (Finder){.spec = spec, .report = report, .search.settings = spec->settings};
+    *finder = (Finder){
+        .spec = spec, .report = report, .search.settings = spec->settings, .step = *spec->plan};
+    const SourceTraits *traits = source_traits(spec->plan->source);
+    finder->lives_long = traits->journey_count || traits->is_llm;
+    if (finder->lives_long)
+        fit_steps_to_life(finder, traits->journey_count);
     report->pool_is_fixed = !spec->plan->pool_grows;
     for (double rate; search_next(&finder->search, &rate);)
         if ((report->step_count && !await_recovery(finder)) || !run_step(finder, rate))

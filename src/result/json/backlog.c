@@ -7,7 +7,7 @@
 
 #define MAX_TIME_NS ((uint64_t)HISTOGRAM_MAX_US * NS_PER_US)
 
-json_t *json_of_backlog(const Backlog *backlog)
+static json_t *json_of_backlog(const Backlog *backlog)
 {
     /* One string of three numbers for each slot, since parsing costs by the node. */
     Buffer slots = {0};
@@ -20,10 +20,22 @@ json_t *json_of_backlog(const Backlog *backlog)
                                (json_int_t)backlog->slot_ns, "slots", buffer_text(&slots),
                                "late_histogram", json_of_histogram(&backlog->late));
     buffer_free(&slots);
+    if (backlog->after_end)
+        json_object_set_new(object, "after_end", json_of_count(backlog->after_end));
     return object;
 }
 
-void node_backlog(const Node *node, const Counts *counts, Backlog *backlog)
+void json_add_backlogs(json_t *detail, const Tally *tally, const Backlog *backlog,
+                       const Backlog *starts)
+{
+    /* An entry that was read from a result of 0.1.0 has none. */
+    if (backlog->answered + backlog->after_end == counts_responses(&tally->counts))
+        json_object_set_new(detail, "backlog", json_of_backlog(backlog));
+    if (starts->answered)
+        json_object_set_new(detail, "starts", json_of_backlog(starts));
+}
+
+static void node_backlog(const Node *node, uint64_t responses, Backlog *backlog)
 {
     Node end = node_member(node, "end_ns"), width = node_member(node, "slot_ns");
     Node slots = node_member(node, "slots"), late = node_member(node, "late_histogram");
@@ -35,14 +47,56 @@ void node_backlog(const Node *node, const Counts *counts, Backlog *backlog)
         bool is_sound = span_to_u64(span_cut(&rest, ' '), &slot.answered) &&
                         span_to_u64(span_cut(&rest, ' '), &slot.fastest_us) &&
                         span_to_u64(span_cut(&rest, ' '), &slot.slowest_us) &&
-                        slot.answered <= counts_responses(counts) &&
-                        slot.fastest_us <= slot.slowest_us && slot.slowest_us <= HISTOGRAM_MAX_US;
+                        slot.answered <= responses && slot.fastest_us <= slot.slowest_us &&
+                        slot.slowest_us <= HISTOGRAM_MAX_US;
         if (node_require(&slots, is_sound, "does not have three sound numbers for each slot"))
             backlog_add_slot(backlog, i * backlog->slot_ns, slot);
     }
-    node_require(&slots, backlog->answered == counts_responses(counts),
-                 "does not agree with the ledger");
+    Node after_end = node_member(node, "after_end");
+    backlog->after_end = node_is_null(&after_end) ? 0 : node_count(&after_end, responses);
+    node_require(&slots, backlog->answered <= responses, "does not agree with the ledger");
     node_histogram(&late, node_span(&late), backlog->answered, &backlog->late);
+}
+
+bool node_backlogs(const Node *detail, const Tally *tally, Backlog *backlog, Backlog *starts)
+{
+    Node ends = node_member(detail, "backlog"), begins = node_member(detail, "starts");
+    uint64_t responses = counts_responses(&tally->counts);
+    if (!node_is_null(&begins))
+        node_backlog(&begins, responses, starts);
+    if (node_is_null(&ends))
+        return false;
+    node_backlog(&ends, responses, backlog);
+    Node slots = node_member(&ends, "slots");
+    node_require(&slots, backlog->answered + backlog->after_end == responses,
+                 "does not agree with the ledger");
+    return true;
+}
+
+json_t *json_of_course(const Course *course)
+{
+    Buffer slots = {0};
+    for (const CourseSlot *slot = course->slots; slot < course->slots + COURSE_SLOTS; slot++)
+        buffer_printf(&slots, "%s%" PRIu64 " %" PRIu64 " %" PRIu64, slots.length ? " " : "",
+                      slot->ok, slot->not_ok, slot->ok_sum_us);
+    json_t *object = json_pack("{sI ss}", "length_ns", (json_int_t)course->length_ns, "slots",
+                               buffer_text(&slots));
+    buffer_free(&slots);
+    return object;
+}
+
+void node_course(const Node *node, uint64_t requests, Course *course)
+{
+    course->length_ns = (int64_t)node_count_at(node, "length_ns", MAX_TIME_NS);
+    Node slots = node_member(node, "slots");
+    Span rest = node_span(&slots);
+    for (CourseSlot *slot = course->slots; slot < course->slots + COURSE_SLOTS; slot++)
+        node_require(&slots,
+                     span_to_u64(span_cut(&rest, ' '), &slot->ok) &&
+                         span_to_u64(span_cut(&rest, ' '), &slot->not_ok) &&
+                         span_to_u64(span_cut(&rest, ' '), &slot->ok_sum_us) &&
+                         max_u64(slot->ok, slot->not_ok) <= requests,
+                     "does not have three sound numbers for each slot");
 }
 
 void backlog_from_timeline(Result *result)

@@ -1,12 +1,16 @@
-/* The part of a result's `detail` from which merged shards learn whether the server kept up. */
+/* The backlogs and a stage's course, as they are under `detail` in a result. */
 #pragma once
 
 #include "result/json/reader.h"
 
-json_t *json_of_backlog(const Backlog *backlog);
+void json_add_backlogs(json_t *detail, const Tally *tally, const Backlog *backlog,
+                       const Backlog *starts);
 
-/* `counts` are those of the run or the entry that it belongs to. */
-void node_backlog(const Node *node, const Counts *counts, Backlog *backlog);
+/* False if `detail` has no backlog. */
+bool node_backlogs(const Node *detail, const Tally *tally, Backlog *backlog, Backlog *starts);
+
+json_t *json_of_course(const Course *course);
+void node_course(const Node *node, uint64_t requests, Course *course);
 
 /*
  * A result of tactus 0.1 has no backlog, but its timeline and its rate_ratio say nearly the same.

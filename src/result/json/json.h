@@ -39,7 +39,8 @@ void json_append_line(Buffer *out, json_t *value);
 
 typedef enum { SAVED_RUN, SAVED_BENCH, SAVED_FIND } SavedKind;
 
-/* A summary is many times quicker to parse. Its `runs`, `steps`, `entries` and `detail` are empty.
+/* A summary is many times quicker to parse. Its `runs`, `steps`, `entries`, `stages` and `detail`
+ * are empty.
  */
 typedef enum { SAVED_WHOLE, SAVED_SUMMARY } SavedDepth;
 

@@ -11,6 +11,8 @@
         name, MEMBER_##kind, PLACE_OF(Result, member), true                                        \
     }
 
+const char *const GROUP_KEYS[GROUP_COUNT] = {[GROUP_STREAM] = "stream", [GROUP_LLM] = "llm"};
+
 const Member TARGET_MEMBERS[] = {MEMBER("url", TEXT, url), MEMBER("method", TEXT, method), {0}};
 
 const Member IDENTITY_MEMBERS[] = {
@@ -38,8 +40,19 @@ const Member SHAPE_MEMBERS[] = {
     MEMBER("connections", U32, shape.connections),
     NEWER_MEMBER("max_connections", U32, shape.max_connections),
     NEWER_MEMBER("idle", U32, shape.idle),
+    NEWER_MEMBER("users", U32, shape.users),
+    NEWER_MEMBER("stages", U32, shape.stages),
+    NEWER_MEMBER("uneven", FLAG, shape.is_uneven),
     MEMBER("threads", U32, shape.threads),
     MEMBER("depth", U32, shape.depth),
+    {0},
+};
+
+const Member STAGE_MEMBERS[] = {
+    MEMBER("start_ns", I64, stage.start_ns),
+    MEMBER("duration_ns", I64, duration_ns),
+    MEMBER("rate_start", NUMBER, shape.rate_start),
+    MEMBER("rate_end", NUMBER, shape.rate_end),
     {0},
 };
 
@@ -56,6 +69,7 @@ const Member CONNECTION_MEMBERS[] = {
     NEWER_MEMBER("peak", U64, connections.peak),
     MEMBER("reconnects", U64, connections.reconnects),
     MEMBER("retries", U64, connections.retries),
+    NEWER_MEMBER("redirects", U64, connections.redirects),
     NEWER_MEMBER("retransmissions", NUMBER, connections.retransmissions),
     MEMBER("address", TEXT, connections.address),
     MEMBER("connect_us", FIGURE, connections.connect_us),
@@ -157,6 +171,10 @@ void stretch_columns(Stretch *stretch, Column columns[STRETCH_COLUMNS])
     *columns++ = (Column){"idle_opened", &stretch->idle.opened};
     *columns++ = (Column){"idle_closed", &stretch->idle.closed};
     *columns++ = (Column){"idle_failed", &stretch->idle.failed};
+    *columns++ = (Column){"journeys_due", &stretch->journeys_due};
+    *columns++ = (Column){"journeys_completed", &stretch->journey_ends[JOURNEY_COMPLETED]};
+    *columns++ = (Column){"journeys_failed", &stretch->journey_ends[JOURNEY_FAILED]};
+    *columns++ = (Column){"journeys_unfinished", &stretch->journey_ends[JOURNEY_UNFINISHED]};
     *columns++ = (Column){"bytes", &counts->bytes};
     *columns++ = (Column){"bytes_sent", &counts->bytes_sent};
     *columns = (Column){"max_schedule_lag_us", &counts->max_schedule_lag_us};

@@ -24,11 +24,14 @@ typedef struct {
 /* Of a Result. */
 extern const Member TARGET_MEMBERS[], IDENTITY_MEMBERS[], RATE_MEMBERS[], SHAPE_MEMBERS[],
     SHARD_MEMBERS[], CONNECTION_MEMBERS[], TLS_MEMBERS[], GENERATOR_MEMBERS[], SERVER_MEMBERS[],
-    EVIDENCE_MEMBERS[], IDLE_MEMBERS[], STALL_MEMBERS[];
+    EVIDENCE_MEMBERS[], IDLE_MEMBERS[], STALL_MEMBERS[], STAGE_MEMBERS[];
 
 extern const Member ADDRESS_MEMBERS[]; /* of an AddressUse */
 
 extern const Member COUNTS_MEMBERS[], GATE_MEMBERS[]; /* of a Counts; of a GateCheck */
+
+/* The key of the object that holds a group's summaries; NULL for GROUP_NONE. */
+extern const char *const GROUP_KEYS[GROUP_COUNT];
 
 /* Whether a metric's histogram is under `detail`, rather than beside its summary. */
 static inline bool histogram_is_detail(Metric metric)
@@ -40,7 +43,7 @@ static inline bool histogram_is_detail(Metric metric)
  * A timeline's row is one string, "0 1000000000 50 ... HISTFAAA", because parsing costs by the
  * node. These are the numbers in it, which the saved timeline names so that more can be added.
  */
-enum { STRETCH_COLUMNS = 11 + OUTCOME_COUNT + ERROR_KIND_COUNT };
+enum { STRETCH_COLUMNS = 12 + OUTCOME_COUNT + ERROR_KIND_COUNT + JOURNEY_END_COUNT };
 
 typedef struct {
     const char *name;

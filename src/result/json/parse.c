@@ -8,7 +8,8 @@ enum { FILE_LIMIT_BYTES = 128 << 20 };
 static bool is_bulky(Span key)
 {
     return span_equal(key, SPAN("runs")) || span_equal(key, SPAN("steps")) ||
-           span_equal(key, SPAN("entries")) || span_equal(key, SPAN("detail"));
+           span_equal(key, SPAN("entries")) || span_equal(key, SPAN("stages")) ||
+           span_equal(key, SPAN("detail"));
 }
 
 /* The place of the quote that closes the string which opens at `open`, or the text's length. */

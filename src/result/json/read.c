@@ -6,18 +6,12 @@
 #include "base/units.h"
 #include "result/json/backlog.h"
 #include "result/json/check.h"
+#include "result/json/journeys.h"
+#include "result/json/streams.h"
 
 enum { MAX_RUNS = 1000, MAX_ENTRIES = 256, MAX_GATES = 4096, MAX_SHARDS = 65536, MAX_COLUMNS = 64 };
 
-/* Above any run's, and small enough that the most shards add up without overflow. */
-#define MAX_REQUESTS (UINT64_C(1) << 47)
 #define MAX_DURATION_NS (NS_PER_S * 86400 * 3650)
-
-static uint64_t count_at(const Node *object, const char *key, uint64_t most)
-{
-    Node node = node_member(object, key);
-    return node_count(&node, most);
-}
 
 static void members_at(const Node *object, const char *key, const Member *fields, void *owner)
 {
@@ -31,36 +25,22 @@ static char *text_at(const Node *object, const char *key)
     return node_text(&node);
 }
 
-/* The encoding has only buckets, so the exact minimum and maximum come from the summary. */
-static void read_distribution(const Node *summary, const Node *encoded, uint64_t most,
-                              Histogram *histogram)
-{
-    node_histogram(encoded, node_span(encoded), most, histogram);
-    if (!histogram->total)
-        return;
-    uint64_t min_us = count_at(summary, "min", HISTOGRAM_MAX_US);
-    uint64_t max_us = count_at(summary, "max", HISTOGRAM_MAX_US);
-    if (!node_require(summary,
-                      min_us <= max_us &&
-                          histogram_bucket(min_us) == histogram_bucket(histogram->min_us) &&
-                          histogram_bucket(max_us) == histogram_bucket(histogram->max_us),
-                      "does not agree with its histogram"))
-        return;
-    histogram->min_us = min_us;
-    histogram->max_us = max_us;
-}
-
 /* A result from before a metric existed lacks its summary, and so has no samples of it. */
 static void read_metrics(const Node *object, uint64_t most, Tally *tally)
 {
     Node detail = node_member(object, "detail");
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-        Node summary = node_member(object, METRIC_ROWS[metric].summary_key);
+        const MetricRow *row = &METRIC_ROWS[metric];
+        Node group = row->group ? node_member(object, GROUP_KEYS[row->group]) : *object;
+        if (row->group && node_is_null(&group))
+            continue;
+        Node summary = node_member(&group, row->summary_key);
         if (histogram_is_detail(metric) && !summary.value)
             continue;
-        Node encoded = node_member(histogram_is_detail(metric) ? &detail : object,
-                                   METRIC_ROWS[metric].histogram_key);
-        read_distribution(&summary, &encoded, most, &tally->metrics[metric]);
+        Node encoded =
+            node_member(histogram_is_detail(metric) ? &detail : object, row->histogram_key);
+        node_distribution(&summary, &encoded, row->group ? READER_MAX_COUNT : most,
+                          &tally->metrics[metric]);
     }
 }
 
@@ -74,9 +54,9 @@ static void read_statuses(const Node *object, uint64_t most, Tally *tally)
         uint64_t status = 0;
         bool is_status = span_to_u64(span_of(key), &status) && status && status < STATUS_LIMIT;
         if (node_require(&statuses, is_status, "has a key that is no status"))
-            tally->statuses[status] = count_at(&statuses, key, most);
+            tally->statuses[status] = node_count_at(&statuses, key, most);
     }
-    tally->statuses[0] = count_at(object, "websocket_replies", most);
+    tally->statuses[0] = node_count_at(object, "websocket_replies", most);
 }
 
 /* Returns how many requests were scheduled. */
@@ -84,22 +64,23 @@ static uint64_t read_tally(const Node *object, Tally *tally)
 {
     Counts *counts = &tally->counts;
     Node ledger = node_member(object, "ledger"), errors = node_member(object, "errors");
-    uint64_t scheduled = count_at(&ledger, "scheduled", MAX_REQUESTS);
+    uint64_t scheduled = node_count_at(&ledger, "scheduled", READER_MAX_COUNT);
     for (unsigned i = 0; i < OUTCOME_COUNT; i++)
-        counts->outcomes[i] = count_at(&ledger, OUTCOME_KEYS[i], MAX_REQUESTS);
+        counts->outcomes[i] = node_count_at(&ledger, OUTCOME_KEYS[i], READER_MAX_COUNT);
     node_require(&ledger, counts_total(counts) == scheduled, "does not add up to `scheduled`");
     Node requests = node_member(object, "requests");
-    node_require(&requests, node_count(&requests, MAX_REQUESTS) == counts_responses(counts),
+    node_require(&requests, node_count(&requests, READER_MAX_COUNT) == counts_responses(counts),
                  "does not agree with the ledger");
     for (unsigned i = 0; i < ERROR_KIND_COUNT; i++)
-        counts->errors[i] = count_at(&errors, ERROR_KIND_KEYS[i], MAX_REQUESTS);
+        counts->errors[i] = node_count_at(&errors, ERROR_KIND_KEYS[i], READER_MAX_COUNT);
     node_members(object, COUNTS_MEMBERS, counts);
     read_statuses(object, scheduled, tally);
+    node_streams(object, scheduled, tally);
 
     Node causes = node_member(object, "error_causes");
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
         Node count = node_member(&causes, cause_key(cause));
-        tally->causes[cause] = count.value ? node_count(&count, MAX_REQUESTS) : 0;
+        tally->causes[cause] = count.value ? node_count(&count, READER_MAX_COUNT) : 0;
     }
 
     Node all = node_member(object, "latency_histogram");
@@ -124,9 +105,9 @@ static void read_entries(const Node *object, Result *result)
         node_require(&name, result->entries[i].name, "must be text");
         scheduled += read_tally(&entry, &result->entries[i].tally);
         Node detail = node_member(&entry, "detail");
-        Node backlog = node_is_null(&detail) ? detail : node_member(&detail, "backlog");
-        if (!node_is_null(&backlog))
-            node_backlog(&backlog, &result->entries[i].tally.counts, &result->entries[i].backlog);
+        if (!node_is_null(&detail))
+            node_backlogs(&detail, &result->entries[i].tally, &result->entries[i].backlog,
+                          &result->entries[i].starts);
     }
     node_require(&entries, scheduled <= result->scheduled, "has more requests than the run");
 }
@@ -152,7 +133,7 @@ static Span read_row(const Node *node, Span names, const Result *result, Stretch
         most = stretch->counts.outcomes[i] > most ? stretch->counts.outcomes[i] : most;
     /* A row may also hold the answers to a warm-up's requests, so `scheduled` is no bound. */
     node_require(node,
-                 most <= MAX_REQUESTS && stretch->arrived_ok <= stretch->arrived &&
+                 most <= READER_MAX_COUNT && stretch->arrived_ok <= stretch->arrived &&
                      counts_total(&stretch->counts) <= result->scheduled &&
                      stretch->start_ns <= stretch->end_ns && stretch->end_ns <= MAX_DURATION_NS,
                  "has numbers that do not agree");
@@ -165,8 +146,8 @@ static void read_timeline(const Node *detail, Result *result)
     Node object = node_member(detail, "timeline"), columns = node_member(&object, "columns");
     Node last = node_member(&object, "last_interval"), rows = node_member(&object, "rows");
     Span names = node_span(&columns);
-    timeline->intervals = count_at(&object, "intervals", MAX_REQUESTS);
-    timeline->doublings = count_at(&object, "doublings", 47);
+    timeline->intervals = node_count_at(&object, "intervals", READER_MAX_COUNT);
+    timeline->doublings = node_count_at(&object, "doublings", 47);
     read_row(&last, names, result, &result->last_interval);
     timeline->count = (unsigned)node_length(&rows, TIMELINE_MAX_ROWS);
     int64_t reached_ns = 0;
@@ -204,14 +185,13 @@ static void read_detail(const Node *object, SavedRun *run)
     if (!node_member(&evidence, "first_slowest_us").value)
         result->evidence.first_count = 0;
     read_timeline(&detail, result);
-    Node backlog = node_member(&detail, "backlog"), stalls = node_member(&detail, "stalls");
-    if (!node_is_null(&backlog))
-        node_backlog(&backlog, &result->tally.counts, &result->backlog);
-    else if (!object->reader->failed)
+    Node stalls = node_member(&detail, "stalls");
+    if (!node_backlogs(&detail, &result->tally, &result->backlog, &result->starts) &&
+        !object->reader->failed)
         backlog_from_timeline(result);
     if (!node_is_null(&stalls)) {
         Node lengths = node_member(&stalls, "histogram");
-        node_histogram(&lengths, node_span(&lengths), MAX_REQUESTS, &result->stalls.lengths);
+        node_histogram(&lengths, node_span(&lengths), READER_MAX_COUNT, &result->stalls.lengths);
         node_members(&stalls, STALL_MEMBERS, result);
     }
 }
@@ -333,21 +313,64 @@ static void recall_timeout(const Result *result, Tally *tally)
         tally->timeout_us = (uint64_t)fmin(fmax(0, timeout_ms * 1e3), HISTOGRAM_MAX_US);
 }
 
+/* What a run shares with each of its stages. */
+static void read_requests(const Node *object, Result *result, GateReport *gates)
+{
+    result->scheduled = read_tally(object, &result->tally);
+    node_members(object, RATE_MEMBERS, result);
+    read_verdict(object, result);
+    read_gates(object, gates);
+    read_entries(object, result);
+    node_journeys(object, &result->journeys);
+    result->shape.has_journeys = result->journeys.count;
+    recall_timeout(result_run(result), &result->tally);
+    for (unsigned i = 0; i < result->entry_count; i++)
+        recall_timeout(result_run(result), &result->entries[i].tally);
+}
+
+static void read_stage(const Node *object, Result *stage, GateReport *gates)
+{
+    node_members(object, STAGE_MEMBERS, stage);
+    node_count_at(object, "start_ns", MAX_DURATION_NS);
+    node_count_at(object, "duration_ns", MAX_DURATION_NS);
+    node_require(object, !isnan(stage->shape.rate_start + stage->shape.rate_end), "lacks a rate");
+    read_requests(object, stage, gates);
+    Node recovered = node_member(object, "recovered"), time = node_member(object, "recovery_s");
+    if (!node_is_null(&recovered))
+        stage->stage.recovery_us = node_flag(&recovered) ? 1e6 * node_number(&time) : INFINITY;
+    Node detail = node_member(object, "detail"), course = node_member(&detail, "course");
+    members_at(&detail, "evidence", EVIDENCE_MEMBERS, stage);
+    node_backlogs(&detail, &stage->tally, &stage->backlog, &stage->starts);
+    node_course(&course, stage->scheduled, &stage->stage.course);
+}
+
+static void read_stages(const Node *object, SavedRun *run)
+{
+    Node stages = node_member(object, "stages");
+    unsigned count = node_is_null(&stages) ? 0 : (unsigned)node_length(&stages, STAGES_MAX);
+    if (!count)
+        return;
+    run->gates.stages = memory_new(count, sizeof(GateReport));
+    run->gates.stage_count = count;
+    uint64_t scheduled = 0;
+    for (unsigned i = 0; i < count && !object->reader->failed; i++) {
+        Node node = node_item(&stages, i);
+        Result *stage = result_add_stage(run->result, 0);
+        read_stage(&node, stage, &run->gates.stages[i]);
+        scheduled += stage->scheduled;
+    }
+    node_require(&stages, scheduled == run->result->scheduled, "does not add up to the run");
+}
+
 static void read_run(const Node *object, SavedRun *run)
 {
     Result *result = run->result = result_new();
     read_setting(object, result);
-    result->scheduled = read_tally(object, &result->tally);
-    node_members(object, RATE_MEMBERS, result);
+    read_requests(object, result, &run->gates);
     Node details = node_member(object, "error_details");
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
         result->cause_details[cause] = text_at(&details, cause_key(cause));
-    read_verdict(object, result);
-    read_gates(object, &run->gates);
-    read_entries(object, result);
-    recall_timeout(result, &result->tally);
-    for (unsigned i = 0; i < result->entry_count; i++)
-        recall_timeout(result, &result->entries[i].tally);
+    read_stages(object, run);
     read_detail(object, run);
     if (!object->reader->failed)
         node_check_agreement(object, result);

@@ -195,3 +195,27 @@ void node_histogram(const Node *node, Span encoded, uint64_t most, Histogram *hi
     node_require(node, reader->histogram_bytes <= HISTOGRAMS_LIMIT_BYTES,
                  "takes the file's histograms past the limit of 1 GiB");
 }
+
+uint64_t node_count_at(const Node *object, const char *key, uint64_t most)
+{
+    Node node = node_member(object, key);
+    return node_count(&node, most);
+}
+
+void node_distribution(const Node *summary, const Node *encoded, uint64_t most,
+                       Histogram *histogram)
+{
+    node_histogram(encoded, node_span(encoded), most, histogram);
+    if (!histogram->total)
+        return;
+    uint64_t min_us = node_count_at(summary, "min", HISTOGRAM_MAX_US);
+    uint64_t max_us = node_count_at(summary, "max", HISTOGRAM_MAX_US);
+    if (!node_require(summary,
+                      min_us <= max_us &&
+                          histogram_bucket(min_us) == histogram_bucket(histogram->min_us) &&
+                          histogram_bucket(max_us) == histogram_bucket(histogram->max_us),
+                      "does not agree with its histogram"))
+        return;
+    histogram->min_us = min_us;
+    histogram->max_us = max_us;
+}

@@ -6,6 +6,9 @@
 
 #include "result/json/layout.h"
 
+/* Above any run's, and small enough that the most shards add up without overflow. */
+#define READER_MAX_COUNT (UINT64_C(1) << 47)
+
 typedef struct {
     Error *error;
     bool failed;
@@ -41,6 +44,12 @@ json_t *node_printable_copy(const Node *node);
 
 /* Reads an object's members into the struct at `owner`. */
 void node_members(const Node *object, const Member *fields, void *owner);
+
+uint64_t node_count_at(const Node *object, const char *key, uint64_t most);
+
+/* A histogram with its summary, which has the exact minimum and maximum that the encoding lacks. */
+void node_distribution(const Node *summary, const Node *encoded, uint64_t most,
+                       Histogram *histogram);
 
 /* Decodes a histogram, given as `encoded` in this node, of at most `most` samples. */
 void node_histogram(const Node *node, Span encoded, uint64_t most, Histogram *histogram);

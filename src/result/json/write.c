@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "result/json/backlog.h"
+#include "result/json/journeys.h"
+#include "result/json/streams.h"
 
 json_t *json_of_text(const char *text)
 {
@@ -126,10 +128,11 @@ static void add_statuses(json_t *object, const Tally *tally)
     json_object_set_new(object, "websocket_replies", json_of_count(tally->statuses[0]));
 }
 
-/* The keys that the run shares with each of its entries. */
-static void add_tally(json_t *object, const Tally *tally, const Backlog *backlog,
-                      uint64_t scheduled)
+/* The keys that a run or a stage shares with each of its entries. NULL is the whole. */
+static void add_tally(json_t *object, const Result *result, const Entry *entry)
 {
+    const Tally *tally = entry ? &entry->tally : &result->tally;
+    uint64_t scheduled = entry ? counts_total(&tally->counts) : result->scheduled;
     const Counts *counts = &tally->counts;
     json_t *ledger = json_pack("{so}", "scheduled", json_of_count(scheduled));
     json_t *causes = json_object();
@@ -143,15 +146,19 @@ static void add_tally(json_t *object, const Tally *tally, const Backlog *backlog
     add_statuses(object, tally);
     json_object_set_new(object, "errors", json_of_errors(counts));
     json_object_set_new(object, "error_causes", causes);
+    json_add_streams(object, result, tally);
     json_t *detail = json_object();
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const MetricRow *row = &METRIC_ROWS[metric];
-        json_object_set_new(object, row->summary_key, json_of_summary(&tally->metrics[metric]));
+        json_t *group = row->group ? json_object_get(object, GROUP_KEYS[row->group]) : object;
+        if (json_is_null(group))
+            continue;
+        json_object_set_new(group, row->summary_key, json_of_summary(&tally->metrics[metric]));
         json_object_set_new(histogram_is_detail(metric) ? detail : object, row->histogram_key,
                             json_of_histogram(&tally->metrics[metric]));
     }
-    if (backlog->answered == counts_responses(counts))
-        json_object_set_new(detail, "backlog", json_of_backlog(backlog));
+    json_add_backlogs(detail, tally, entry ? &entry->backlog : &result->backlog,
+                      entry ? &entry->starts : &result->starts);
     json_object_set_new(object, "detail", detail);
 }
 
@@ -165,7 +172,7 @@ static void add_rates(json_t *root, const Result *result)
     if (result->shape.closed) {
         target = achieved;
         ratio = achieved / target;
-    } else if (result->shape.rate_start == result->shape.rate_end && !isnan(target)) {
+    } else if (shape_is_even(&result->shape) && !result->shape.has_journeys && !isnan(target)) {
         target = result->shape.rate_end;
     }
     double end_window_s =
@@ -270,7 +277,7 @@ static json_t *entries_of(const Result *result)
     for (unsigned i = 0; i < result->entry_count; i++) {
         const Entry *entry = &result->entries[i];
         json_t *object = json_pack("{so}", "name", json_of_text(entry->name));
-        add_tally(object, &entry->tally, &entry->backlog, counts_total(&entry->tally.counts));
+        add_tally(object, result, entry);
         json_array_append_new(entries, object);
     }
     return entries;
@@ -310,13 +317,48 @@ static json_t *timeline_of(const Result *result)
     return object;
 }
 
-/* The detail is long and only for programs, so it moves to the end of the document. */
+/* The detail is long and only for programs, so it moves to the end of its object. */
+static json_t *add_evidence(json_t *object, const Result *result)
+{
+    json_t *detail = json_incref(json_object_get(object, "detail"));
+    json_object_del(object, "detail");
+    json_object_set_new(object, "detail", detail);
+    json_object_set_new(detail, "evidence", object_of(EVIDENCE_MEMBERS, result));
+    return detail;
+}
+
+static json_t *stage_of(const Result *stage, const GateReport *gates)
+{
+    double recovery_us = stage->stage.recovery_us;
+    json_t *object = json_pack("{ss so so}", "name", stage->stage.name, "start_s",
+                               json_of_figure((double)stage->stage.start_ns / NS_PER_S),
+                               "duration_s", json_of_figure((double)stage->duration_ns / NS_PER_S));
+    add_members(object, STAGE_MEMBERS, stage);
+    json_object_set_new(object, "verdict", verdict_of(&stage->verdict));
+    json_object_set_new(object, "gates", json_of_gates(gates));
+    json_object_set_new(object, "recovered",
+                        isnan(recovery_us) ? json_null() : json_boolean(isfinite(recovery_us)));
+    json_object_set_new(object, "recovery_s", json_of_figure(recovery_us / 1e6));
+    add_members(object, RATE_MEMBERS, stage);
+    add_tally(object, stage, NULL);
+    json_object_set_new(object, "journeys", json_of_journeys(stage));
+    json_object_set_new(object, "entries", entries_of(stage));
+    json_object_set_new(add_evidence(object, stage), "course",
+                        json_of_course(&stage->stage.course));
+    return object;
+}
+
+static json_t *stages_of(const Result *result, const GateReport *gates)
+{
+    json_t *stages = json_array();
+    for (unsigned i = 0; i < result->stage_count; i++)
+        json_array_append_new(stages, stage_of(result->stages[i], gate_report_of_stage(gates, i)));
+    return stages;
+}
+
 static void finish_detail(json_t *root, const Result *result)
 {
-    json_t *detail = json_incref(json_object_get(root, "detail"));
-    json_object_del(root, "detail");
-    json_object_set_new(root, "detail", detail);
-    json_object_set_new(detail, "evidence", object_of(EVIDENCE_MEMBERS, result));
+    json_t *detail = add_evidence(root, result);
     json_t *stalls = object_of(STALL_MEMBERS, result);
     json_object_set_new(stalls, "histogram", json_of_histogram(&result->stalls.lengths));
     json_object_set_new(detail, "stalls", stalls);
@@ -334,7 +376,8 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     json_object_set_new(root, "gates", json_of_gates(gates));
     json_object_set_new(root, "ramp", ramp_of(result));
     add_rates(root, result);
-    add_tally(root, &result->tally, &result->backlog, result->scheduled);
+    add_tally(root, result, NULL);
+    json_object_set_new(root, "journeys", json_of_journeys(result));
     json_object_set_new(root, "latency_over", timed_out_figures_of(result));
     json_object_set_new(root, "error_details", cause_details_of(result));
     json_object_set_new(root, "connections", connections_of(result));
@@ -348,6 +391,7 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     json_object_set_new(root, "shape", object_of(SHAPE_MEMBERS, result));
     json_object_set_new(root, "shard", object_of(SHARD_MEMBERS, result));
     json_object_set_new(root, "entries", entries_of(result));
+    json_object_set_new(root, "stages", stages_of(result, gates));
     finish_detail(root, result);
     return root;
 }

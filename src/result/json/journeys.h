@@ -1,0 +1,10 @@
+/* A result's `journeys`. */
+#pragma once
+
+#include "result/json/reader.h"
+
+/* Null for a run without journeys. */
+json_t *json_of_journeys(const Result *result);
+
+/* Reads them from the object of a run or a stage. */
+void node_journeys(const Node *object, Journeys *journeys);
