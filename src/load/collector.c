@@ -124,6 +124,10 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
             interval.stretch.journeys_due = interval.stretch.due;
         interval.stretch.due += sum->steps_due;
     }
+    const Plan *plan = collector->plan;
+    while (interval.stretch.stage < plan->stage_count &&
+           stages_duration_ns(plan->stages, interval.stretch.stage) <= start_ns)
+        interval.stretch.stage++;
     memcpy(interval.stretch.journey_ends, sum->journey_ends, sizeof sum->journey_ends);
     tally_add(&result->tally, &sum->tally);
     timeline_append(&result->timeline, &interval.stretch, &sum->tally.latency);

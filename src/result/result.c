@@ -82,6 +82,13 @@ double result_ok_per_sec(const Result *result, uint64_t count)
     return ok ? result->ok_rate * (double)count / (double)ok : 0;
 }
 
+double result_requests_per_sec(const Result *result)
+{
+    if (!result->journeys.count || result->shape.closed)
+        return result->achieved_rate;
+    return per_sec(result, (uint64_t)result->evidence.window_arrived);
+}
+
 double result_events_per_sec(const Result *result)
 {
     const StreamCounts *counts = &result->tally.stream;

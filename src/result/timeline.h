@@ -32,6 +32,7 @@ typedef struct {
     uint64_t arrived_ok;
     Counts counts;
     IdleCounts idle;       /* the first stretch also has those from before the window */
+    unsigned stage;        /* that it begins in, from 1; not saved */
     uint64_t journeys_due; /* by the schedule; 0 in closed loop */
     uint64_t journey_ends[JOURNEY_END_COUNT]; /* of the window's journeys */
 } Stretch;

@@ -56,6 +56,7 @@ static Plan probe_plan(const Plan *step, uint32_t connections, int64_t duration_
     probe.warmup_ns = probe.deadline_ns = 0;
     probe.duration_ns = duration_ns;
     probe.connections = connections;
+    probe.users = source_traits(step->source)->has_users ? connections : 0;
     probe.depth = 1;
     probe.requests = PROBE_REQUESTS;
     return probe;
