@@ -76,6 +76,12 @@ void timeline_free(Timeline *timeline)
     *timeline = (Timeline){0};
 }
 
+uint64_t stretch_journeys_ended(const Stretch *stretch)
+{
+    const uint64_t *ends = stretch->journey_ends;
+    return ends[JOURNEY_COMPLETED] + ends[JOURNEY_FAILED] + ends[JOURNEY_UNFINISHED];
+}
+
 double stretch_rate(const Stretch *stretch, uint64_t count)
 {
     int64_t length_ns = stretch->end_ns - stretch->start_ns;

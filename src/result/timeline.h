@@ -61,5 +61,7 @@ void timeline_row_latency(const TimelineRow *row, Histogram *sum);
 
 void timeline_free(Timeline *timeline);
 
+uint64_t stretch_journeys_ended(const Stretch *stretch);
+
 /* A count of this stretch, a second. NAN for a stretch of no length. */
 double stretch_rate(const Stretch *stretch, uint64_t count);

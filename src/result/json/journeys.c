@@ -4,11 +4,22 @@
 
 enum { MAX_JOURNEYS = 256 };
 
-static json_t *add_tally(json_t *object, const JourneyTally *tally, uint64_t scheduled)
+static json_t *add_ends(json_t *object, uint64_t scheduled, const uint64_t *ends)
 {
     json_object_set_new(object, "scheduled", json_of_count(scheduled));
     for (JourneyEnd end = 0; end < JOURNEY_END_COUNT; end++)
-        json_object_set_new(object, JOURNEY_END_KEYS[end], json_of_count(tally->ends[end]));
+        json_object_set_new(object, JOURNEY_END_KEYS[end], json_of_count(ends[end]));
+    return object;
+}
+
+json_t *json_of_journey_ends(const Stretch *stretch)
+{
+    return add_ends(json_object(), stretch->journeys_due, stretch->journey_ends);
+}
+
+static json_t *add_tally(json_t *object, const JourneyTally *tally, uint64_t scheduled)
+{
+    add_ends(object, scheduled, tally->ends);
     json_object_set_new(object, "error_rate", json_of_figure(journey_tally_error_rate(tally)));
     json_object_set_new(object, "journey_us", json_of_summary(&tally->completed));
     return object;
