@@ -1,6 +1,7 @@
 #include "run/reflector.h"
 
 #include "bench/validation/probe.h"
+#include "proto/proxy.h"
 #include "protobuf/schema.h"
 #include "request/fields.h"
 
@@ -49,9 +50,9 @@ static void on_refused(ClientContext *context, Client *client, Exchange *exchang
     on_failed(context, client, exchange, CAUSE_STREAM_RESET);
 }
 
-static bool fail_with(const Question *question, Cause cause, Error *error)
+static bool fail_with(const ClientContext *context, Cause cause, Error *error)
 {
-    const char *detail = question->context.detail.text;
+    const char *detail = context->detail.text;
     return error_set(error, "%s%s%s", cause_words(cause), *detail ? ": " : "", detail);
 }
 
@@ -76,11 +77,11 @@ static bool receive(Question *question, const Probe *probe, Error *error)
     for (Span plain; !cause && link_next(&client->link, context->io, &read, &plain);)
         cause = HTTP2_CLIENT.receive(context, client, plain);
     if (question->has_ended)
-        return !question->cause || fail_with(question, question->cause, error);
+        return !question->cause || fail_with(context, question->cause, error);
     if (!cause && (read.ended || read.cause) && !client->capacity)
         cause = HTTP2_CLIENT.unanswered_greeting;
     if (cause)
-        return fail_with(question, cause, error);
+        return fail_with(context, cause, error);
     if (read.cause)
         return probe_fail_with(probe, read.cause, error);
     if (question->answer->body.length > SCHEMA_MAX_BYTES)
@@ -88,7 +89,8 @@ static bool receive(Question *question, const Probe *probe, Error *error)
     return !read.ended || error_set(error, "the server closed the connection");
 }
 
-static bool exchange(Probe *probe, const Request *request, ReflectionAnswer *answer, Error *error)
+static bool exchange(Probe *probe, Span early, const Request *request, ReflectionAnswer *answer,
+                     Error *error)
 {
     Question question = {.context = {.io = probe->io,
                                      .events = {.field = on_field,
@@ -106,7 +108,9 @@ static bool exchange(Probe *probe, const Request *request, ReflectionAnswer *ans
     list_init(&question.client.exchanges);
     HTTP2_CLIENT.thread_start(&question.context);
     Cause cause = HTTP2_CLIENT.open(&question.context, &question.client);
-    bool ok = !cause || fail_with(&question, cause, error);
+    if (!cause && early.length)
+        cause = HTTP2_CLIENT.receive(&question.context, &question.client, early);
+    bool ok = !cause || fail_with(&question.context, cause, error);
     while (ok && !question.has_ended) {
         send_what_waits(&question);
         probe->link = question.client.link; /* the probe waits on it, and closes it */
@@ -120,15 +124,49 @@ static bool exchange(Probe *probe, const Request *request, ReflectionAnswer *ans
     return ok;
 }
 
+/* Bytes that follow the proxy's answer are the server's first, and go to `early`. */
+static bool open_tunnel(Probe *probe, const Proxy *proxy, Buffer *early, Error *error)
+{
+    ClientContext context = {.io = probe->io, .proxy = proxy};
+    Client client = {.link = probe->link};
+    proxy_ask(&context, &client);
+    probe->link = client.link;
+    bool ok = true, is_open = false;
+    while (ok && !is_open) {
+        link_flush(&probe->link, probe->io);
+        ok = probe_wait(probe, "answer from the proxy", error);
+        LinkRead read = link_read(&probe->link, probe->io);
+        Span bytes = {0};
+        if (ok && link_next(&probe->link, probe->io, &read, &bytes)) {
+            Cause cause = proxy_receive(&context, &client, &bytes, &is_open);
+            ok = !cause || fail_with(&context, cause, error);
+            buffer_append(early, bytes);
+        } else if (ok && (read.ended || read.cause)) {
+            ok = error_set(error, "the proxy closed the connection");
+        }
+    }
+    proxy_cancel(&client);
+    return ok;
+}
+
 bool reflector_send(void *reflector, const Request *request, ReflectionAnswer *answer, Error *error)
 {
     const Reflector *self = reflector;
-    ValidationSpec spec = {.destination = &self->destinations[request->origin],
+    const Destination *destination = &self->origins[request->origin].destination;
+    Destination first_hop = *destination;
+    first_hop.tls = destination->proxy ? NULL : destination->tls;
+    ValidationSpec spec = {.destination = &first_hop,
                            .timeout_ns = self->timeout_ns,
                            .interrupted = self->interrupted};
     Probe probe;
-    bool ok = probe_open(&probe, &spec, error) && probe_connect(&probe, error) &&
-              exchange(&probe, request, answer, error);
+    Buffer early = {0};
+    bool ok = probe_open(&probe, &spec, error) && probe_connect(&probe, error);
+    spec.destination = destination;
+    if (ok && destination->proxy)
+        ok = open_tunnel(&probe, destination->proxy, &early, error) &&
+             probe_shake_hands(&probe, probe.link.fd, error);
+    ok = ok && exchange(&probe, buffer_span(&early), request, answer, error);
     probe_close(&probe);
+    buffer_free(&early);
     return ok;
 }

@@ -1,13 +1,13 @@
 /* Carries the questions of gRPC's reflection, which come before a run. */
 #pragma once
 
-#include "bench/validation/validate.h"
+#include "load/plan.h"
 #include "request/grpc/reflection.h"
 
 typedef struct {
-    const Destination *destinations; /* one for each origin; a TLS context offers "h2" */
-    int64_t timeout_ns;              /* for each question */
-    bool (*interrupted)(void);       /* optional: whether a signal has asked to give up */
+    const PlanOrigin *origins;
+    int64_t timeout_ns;        /* for each question */
+    bool (*interrupted)(void); /* optional: whether a signal has asked to give up */
 } Reflector;
 
 /* A ReflectionSend for a Reflector. There are few questions, so each has its own connection. */
