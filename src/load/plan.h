@@ -84,6 +84,9 @@ typedef struct {
     bool deadline_abort;
     bool omit_timeouts; /* leave timed-out requests out of the latency histograms */
 
+    int64_t hold_ns;           /* a stream is ended this long after its head came */
+    const struct Gates *gates; /* or NULL; for a model's goodput, and the wait for streams */
+
     bool connect_each; /* no keep-alive: a request connects when it is due */
     uint64_t requests_per_connection;
 
