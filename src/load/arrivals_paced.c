@@ -41,14 +41,14 @@ typedef struct {
 Deal *deal_new(const Schedule *schedule, const LoadShape *shape, uint32_t connections)
 {
     Deal *deal = memory_new(1, sizeof *deal);
-    *deal =
-        (Deal){.schedule = schedule,
-               .threads = shape->threads,
-               .connections = connections,
-               .first_count = arrivals_first_count(shape) * schedule->shard_count,
-               .wakes_others = fmin(shape->rate_start, shape->rate_end) * ARRIVALS_ALERT_GAP_NS <
-                               (double)shape->threads * NS_PER_S,
-               .shares = memory_aligned(_Alignof(Share), shape->threads * sizeof(Share))};
+    *deal = (Deal){.schedule = schedule,
+                   .threads = shape->threads,
+                   .connections = connections,
+                   .first_count = arrivals_first_count(shape) * schedule->shard_count,
+                   .wakes_others = shape->stages || fmin(shape->rate_start, shape->rate_end) *
+                                                            ARRIVALS_ALERT_GAP_NS <
+                                                        (double)shape->threads * NS_PER_S,
+                   .shares = memory_aligned(_Alignof(Share), shape->threads * sizeof(Share))};
     return deal;
 }
 

@@ -67,6 +67,8 @@ static LoadShape shape_of(const Plan *plan)
                            dealt_share(plan->connections, plan->shard_index, plan->shard_count),
                        .idle = dealt_share(plan->idle, plan->shard_index, plan->shard_count),
                        .users = dealt_share(plan->users, plan->shard_index, plan->shard_count),
+                       .stages = plan->stage_count,
+                       .has_journeys = source_traits(plan->source)->journey_count > 0,
                        .threads = 1,
                        .depth = plan->depth};
     if (plan->pool_grows) {

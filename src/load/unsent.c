@@ -49,6 +49,9 @@ static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, in
             until_ns = before_ns;
             age_ns -= (before_ns - due_ns) / 2;
         }
+        int64_t stage_end_ns = ledger_stage_end_ns(unsent->ledger, due_ns - unsent->origin_ns);
+        if (stage_end_ns < until_ns - unsent->origin_ns)
+            until_ns = unsent->origin_ns + stage_end_ns;
         /* With no connection free, they are as much our fault as the last one sent. */
         int64_t lag_ns = member ? wait_split_lag_ns(&member->connection.turn, member->free_since_ns,
                                                     age_ns, unsent->dropped_ns, now_ns)

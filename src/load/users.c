@@ -15,6 +15,7 @@ typedef struct {
     uint32_t next_empty;
     uint16_t entry; /* of the step that is next, or under way */
     bool has_thought;
+    bool follows_a_step;
     bool is_first; /* the step is one of the run's first */
 } Seat;
 
@@ -150,6 +151,7 @@ static void begin_journey(Users *users, Seat *seat, Ticket start)
     seat->began_ns = start.due_ns;
     seat->active_ns = 0;
     seat->is_first = start.is_first;
+    seat->follows_a_step = false;
     await_step(users, seat, user_begin(users->spec.feed, seat->user), start.due_ns);
 }
 
@@ -188,6 +190,7 @@ static void hear(Arrivals *arrivals, uint32_t user, Ending ending, int64_t finis
             book_journey(users, seat, JOURNEY_COMPLETED, finish_ns);
             go_again_or_leave(users, seat, finish_ns);
         } else {
+            seat->follows_a_step = true;
             await_step(users, seat, step, finish_ns);
         }
     }
@@ -211,7 +214,10 @@ static Seat *take_step(Queue *queue, int64_t by_ns)
     if (!timer)
         return NULL;
     queue->users->steps += timer->at_ns >= queue->users->origin_ns;
-    return CONTAINER_OF(timer, Seat, timer);
+    Seat *seat = CONTAINER_OF(timer, Seat, timer);
+    if (seat->follows_a_step)
+        ledger_count_step_due(queue->users->spec.ledger, timer->at_ns - queue->users->origin_ns);
+    return seat;
 }
 
 /* A new user's first step may be for another origin, or follow a think time. */

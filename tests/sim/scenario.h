@@ -76,6 +76,7 @@ typedef struct {
 typedef struct {
     double rate, rate_end; /* no rate is a closed loop; no end is no ramp */
     bool ramps_to_0, poisson;
+    const char *stages; /* as --stages takes them, in place of the rates and the duration */
     double duration_s, warmup_s, timeout_s, deadline_s, interval_s;
     bool deadline_abort, connect_each, posts, omit_timeouts;
     uint64_t requests, requests_per_connection;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "cli/options/rates.h"
 #include "load/ledger.h"
 #include "network.h"
 #include "run/finder.h"
@@ -27,6 +28,7 @@ typedef struct {
     char file_path[32];
     const char *file_name; /* points at that */
     PlanOrigin other;
+    Stages stages;
     Plan plan;
 } Machine;
 
@@ -195,6 +197,20 @@ static Plan plan_of(const Scenario *scenario, Source *source)
                   .shard_count = load->shard_count ? load->shard_count : 1};
 }
 
+static void add_stages(Machine *machine, const char *text)
+{
+    Stages *stages = &machine->stages;
+    Plan *plan = &machine->plan;
+    Error error;
+    if (!rates_parse_stages(stages, text, &error))
+        abort();
+    plan->closed = false;
+    plan->stages = stages->items;
+    plan->stage_count = stages->count;
+    plan->rate_start = plan->rate_end = stages_top_rate(stages->items, stages->count);
+    plan->duration_ns = stages_duration_ns(stages->items, stages->count);
+}
+
 static Machine *machine_new(const Scenario *scenario)
 {
     Machine *machine = memory_new(1, sizeof *machine);
@@ -215,6 +231,8 @@ static Machine *machine_new(const Scenario *scenario)
     machine->world = world_new();
     network_init(&machine->network, scenario, machine->world);
     machine->plan = plan_of(scenario, open_source(machine));
+    if (scenario->load.stages)
+        add_stages(machine, scenario->load.stages);
     machine->other = (PlanOrigin){{.host = "other", .port = 80}, &HTTP1_CLIENT};
     machine->plan.other_origins = &machine->other;
     return machine;

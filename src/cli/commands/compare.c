@@ -160,8 +160,8 @@ static bool check_entries(const RegressionLimit *limits, size_t count, const Res
 {
     for (size_t i = 0; i < count; i++) {
         const char *entry = limits[i].measure.entry;
-        if (entry && !counts_total(&gate_tally(before, entry)->counts) &&
-            !counts_total(&gate_tally(after, entry)->counts))
+        if (entry && !scope_has_data(scope_of(before, entry)) &&
+            !scope_has_data(scope_of(after, entry)))
             return error_set(error, "--max-regression: neither side has an entry '%s'", entry);
     }
     return true;

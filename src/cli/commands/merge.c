@@ -85,14 +85,10 @@ static ExitCode merge(const Invocation *invocation, const Shard *shards, const G
 {
     json_t *faults = json_array();
     Result *merged = merge_shards(shards, invocation->operands.count, faults);
-    const char **names = memory_new(merged->entry_count, sizeof(void *));
-    for (unsigned i = 0; i < merged->entry_count; i++)
-        names[i] = merged->entries[i].name;
     Error error;
-    ExitCode code = gates_check_entries(gates, names, merged->entry_count, &error)
+    ExitCode code = gates_check_result(gates, merged, &error)
                         ? report(invocation, merged, gates, faults)
                         : command_fail(EXIT_BAD_INPUT, &error);
-    free(names);
     result_free(merged);
     json_decref(faults);
     return code;

@@ -242,10 +242,10 @@ static const Option GATE_ROWS[] = {
     {"slo-p99", .value = "T", OPTION_TIME(R, slo_p99_ns), TIME_FROM(NS_PER_US),
      .help = "Fail if p99 is longer. A request that was not ok counts as too slow"},
     {"slo", .value = "[ENTRY:][METRIC.]pN=T", OPTION_LIST(R, slos), .key_end = '=',
-     .help = "The same for any percentile, entry or metric: p50=2ms, login:p99.9=1s, "
-             "first_byte.p99=50ms"},
+     .help = "The same for any percentile, entry, stage or metric: p50=2ms, login:p99.9=1s, "
+             "stage2:p99=1s, first_byte.p99=50ms, journey.p95=4s, recovery=30s"},
     {"max-error-rate", .value = "[ENTRY:]SHARE", OPTION_LIST(R, max_error_rates),
-     .help = "Fail if a larger share of the requests was not ok: 0.01, 1%, login:0"},
+     .help = "Fail if a larger share of requests or journeys was not ok: 0.01, 1%, login:0"},
     {"min-rate-ratio", .value = "SHARE", OPTION_SHARE(R, min_rate_ratio), .most = 1,
      .help = "Fail if a smaller share of the rate was achieved"},
 };
