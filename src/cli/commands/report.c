@@ -89,8 +89,9 @@ static void append_steps(Buffer *out, const Saved *search, bool colour)
     }
     table_text(&table, colour, out);
     table_free(&table);
-    buffer_printf(out, "\n%s\n\nThe step at %s req/s:\n\n", search->message ? search->message : "",
-                  progress_count(shown_run(search)->rate).text);
+    buffer_printf(out, "\n%s\n\nThe step at %s %s:\n\n", search->message ? search->message : "",
+                  progress_count(shown_run(search)->rate).text,
+                  shape_rate_unit(&shown_run(search)->result->shape));
 }
 
 static void append_text(Buffer *out, const Saved *files, Strings paths,

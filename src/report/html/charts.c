@@ -56,6 +56,9 @@ static void spectrum_chart(const HtmlPage *page)
                      &tally->latency);
         if (tally->ok_latency.total && tally->ok_latency.total < tally->latency.total)
             add_spectrum(add_series(page, &chart, i, 2, "ok responses"), &tally->ok_latency);
+        const Histogram *journeys = &page->subjects[i].result->journeys.tally.completed;
+        if (page->count == 1 && journeys->total)
+            add_spectrum(add_series(page, &chart, i, 1, "completed journeys"), journeys);
     }
     chart_finish(&chart, page->out);
 }
@@ -147,6 +150,12 @@ static void time_charts(const HtmlPage *page, const History *histories)
         add_rows(&errors, add_series(page, &errors, i, 4, page->count == 1 ? "not ok" : NULL),
                  timeline, history, ERROR_SHARE);
     }
+    const Result *only = page->count == 1 ? page->subjects->result : NULL;
+    for (unsigned i = 1; only && only->stage_count <= CHART_MAX_MARKS && i < only->stage_count; i++)
+        chart_mark(&latency, CHART_GREY, (double)only->stages[i]->stage.start_ns / 1e9);
+    if (latency.mark_count)
+        latency.note = "On a logarithmic scale, counted when a request ended. An upright line is "
+                       "the start of a stage.";
     chart_finish(&rate, page->out);
     chart_finish(&latency, page->out);
     chart_finish(&errors, page->out);
@@ -201,6 +210,8 @@ static void load_chart(const HtmlPage *page, const History *histories)
         chart_mark(&chart, page->count == 1 ? CHART_GREY : i,
                    subject->is_search ? subject->max_rate : ramp_analyse(result).knee_rate);
     }
+    if (has_steps && page->subjects->result->shape.has_journeys)
+        chart.across_name = "journeys offered a second";
     if (has_steps)
         chart.note = "A ring is a step that failed. An upright line is the highest rate that held.";
     else if (chart.mark_count)

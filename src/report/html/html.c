@@ -1,6 +1,7 @@
 #include "report/html/html.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "analysis/ramp.h"
@@ -34,8 +35,9 @@ static void append_notes(Buffer *out, const HtmlSubject *subject)
     const Result *result = subject->result;
     buffer_printf(out, "<ul>\n");
     if (subject->is_search)
-        page_element(out, "li", "Where the page shows one run, it is the step at %s req/s.",
-                     progress_count(result->shape.rate_start).text);
+        page_element(out, "li", "Where the page shows one run, it is the step at %s %s.",
+                     progress_count(result->shape.rate_start).text,
+                     shape_rate_unit(&result->shape));
     else if (result->interrupted)
         page_element(out, "li class=\"warn\"", "The run was interrupted, so this is a part of it.");
     for (unsigned i = 0; !subject->is_search && i < subject->gates.count; i++) {
@@ -71,7 +73,8 @@ static void append_verdict(const HtmlPage *page, unsigned index)
         buffer_printf(out, "</span></p>\n");
     }
     if (subject->is_search && good)
-        page_element(out, "h2", "Holds %s req/s", units_count(subject->max_rate).text);
+        page_element(out, "h2", "Holds %s %s", units_count(subject->max_rate).text,
+                     shape_rate_unit(&subject->result->shape));
     else if (subject->is_search)
         page_element(out, "h2", "No rate held");
     else if (ramp_found_limit(subject->result))
@@ -105,7 +108,9 @@ static void append_tiles(Buffer *out, const Result *result)
 {
     double error_share = counts_error_rate(&result->tally.counts);
     buffer_printf(out, "<div class=\"tiles\">\n");
-    append_tile(out, "Achieved req/s", progress_count(result->achieved_rate).text,
+    char achieved[32];
+    snprintf(achieved, sizeof achieved, "Achieved %s", shape_rate_unit(&result->shape));
+    append_tile(out, achieved, progress_count(result->achieved_rate).text,
                 result->shape.closed ? "closed loop" : "offered ",
                 result->shape.closed ? (Figure){""} : progress_count(result->target_rate));
     append_tile(out, "Not ok", isnan(error_share) ? "-" : units_share(error_share).text, "of ",

@@ -6,7 +6,9 @@
 #include "base/memory.h"
 #include "report/html/page.h"
 #include "report/html/parts.h"
+#include "report/journeys.h"
 #include "report/live/progress.h"
+#include "report/stages.h"
 #include "report/table.h"
 
 /* Appends the table as a card and frees it. Among several subjects, it says whose it is. */
@@ -43,7 +45,7 @@ static void add_run_figures(Table *table, const Result *result)
     table_cell(table, "%s", progress_time(result->server.cpu_per_req_us).text);
 }
 
-#define RUN_FIGURES "Achieved req/s|Not ok|p50|p99|p99.9|max|Server CPU/req"
+#define RUN_FIGURES "Achieved a second|Not ok|p50|p99|p99.9|max|Server CPU/req"
 
 void html_figures(const HtmlPage *page)
 {
@@ -59,8 +61,8 @@ void html_figures(const HtmlPage *page)
 static void runs_card(const HtmlPage *page, const HtmlSubject *subject)
 {
     Table table = {.align = "lrrrrrrrr"};
-    table_headings(&table, subject->is_search ? "Step|Offered req/s|" RUN_FIGURES
-                                              : "Run|Offered req/s|" RUN_FIGURES);
+    table_headings(&table, subject->is_search ? "Step|Offered a second|" RUN_FIGURES
+                                              : "Run|Offered a second|" RUN_FIGURES);
     for (size_t i = 0; i < subject->run_count; i++) {
         const Result *result = subject->runs[i].result;
         bool good = subject->is_search ? subject->runs[i].passed : result->verdict.valid;
@@ -215,6 +217,12 @@ static void run_card(const HtmlPage *page, const HtmlSubject *subject)
         add_fact(&table, "Started", started);
     add_fact(&table, "URL", result->url);
     add_fact(&table, "Address", result->connections.address);
+    if (result->journeys.count) {
+        Buffer words = {0};
+        journeys_describe(&words, result->journeys.tally.ends);
+        add_fact(&table, "Journeys", buffer_text(&words));
+        buffer_free(&words);
+    }
     add_fact(&table, "Protocol", result->protocol);
     add_fact(&table, "Engine", result->generator.engine);
     table_styled(&table, STYLE_DIM, "Connections");
@@ -284,6 +292,14 @@ void html_tables(const HtmlPage *page)
 {
     const HtmlSubject *end = page->subjects + page->count;
     for (const HtmlSubject *subject = page->subjects; subject < end; subject++) {
+        if (subject->result->stage_count) {
+            Table table = stages_table(subject->result, &subject->gates);
+            finish_card(page, subject, "Stages", &table);
+        }
+        if (subject->result->journeys.count) {
+            Table table = journeys_table(&subject->result->journeys);
+            finish_card(page, subject, "Journeys, without their think time", &table);
+        }
         latency_card(page, subject);
         outcomes_card(page, subject);
         if (subject->run_count)

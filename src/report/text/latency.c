@@ -31,8 +31,9 @@ static Figure percentile(const Tally *tally, Metric metric, double percent)
 static bool is_worth_a_row(const Result *result, Metric metric)
 {
     const Tally *tally = &result->tally;
-    /* In a closed loop nothing is due before it can be sent, so all of the latency is service. */
-    return tally->metrics[metric].total && !(METRIC_ROWS[metric].is_part && result->shape.closed) &&
+    /* In a closed loop without users nothing is due before it can be sent, so all is service. */
+    return tally->metrics[metric].total &&
+           !(METRIC_ROWS[metric].is_part && result->shape.closed && !result->shape.users) &&
            !(metric == METRIC_OK_LATENCY && tally->ok_latency.total == tally->latency.total);
 }
 

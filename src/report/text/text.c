@@ -4,7 +4,9 @@
 
 #include "analysis/ramp.h"
 #include "base/units.h"
+#include "report/journeys.h"
 #include "report/live/progress.h"
+#include "report/stages.h"
 #include "report/text/parts.h"
 
 enum { MOST_STATUSES = 12 };
@@ -41,6 +43,8 @@ static void heading(Sheet *sheet, const Result *result)
     Buffer line = {0};
     if (result->duration_ns)
         buffer_printf(&line, "%s, ", units_time((double)result->duration_ns / NS_PER_US).text);
+    if (shape->users)
+        buffer_printf(&line, "%s user%s, ", count_of(shape->users).text, plural(shape->users));
     buffer_printf(&line, "%s connection%s", count_of(shape->connections).text,
                   plural(shape->connections));
     if (shape->max_connections)
@@ -133,17 +137,29 @@ static void rate(Sheet *sheet, const Result *result)
     if (shape->closed)
         sheet_put(sheet, STYLE_PLAIN, " req/s achieved, in a closed loop");
     else
-        sheet_put(sheet, STYLE_PLAIN, " req/s achieved of %s offered (%s)",
-                  units_count(result->target_rate).text, units_share(result->rate_ratio).text);
+        sheet_put(sheet, STYLE_PLAIN, " %s achieved of %s offered%s (%s)", shape_rate_unit(shape),
+                  units_count(result->target_rate).text, result->stage_count ? " on average" : "",
+                  units_share(result->rate_ratio).text);
     sheet_end_line(sheet);
     const Stretch *last = &result->last_interval;
     if (shape->rate_start != shape->rate_end && last->end_ns) {
         Buffer line = {0};
-        buffer_printf(&line, "on average, and %s of %s in the last interval",
+        buffer_printf(&line, "on average, and %s of %s%s in the last interval",
                       units_count(stretch_rate(last, last->arrived)).text,
-                      units_count(stretch_rate(last, last->due)).text);
+                      units_count(stretch_rate(last, last->due)).text,
+                      shape->has_journeys ? " req/s" : "");
         row(sheet, "", &line);
     }
+}
+
+static void journeys(Sheet *sheet, const Result *result)
+{
+    if (!result->journeys.count)
+        return;
+    Buffer line = {0};
+    buffer_printf(&line, "%s: ", count_of(result->journeys.scheduled).text);
+    journeys_describe(&line, result->journeys.tally.ends);
+    row(sheet, "Journeys", &line);
 }
 
 static void ledger(Sheet *sheet, const Result *result)
@@ -224,7 +240,7 @@ static void pool(Sheet *sheet, const Result *result)
     const ConnectionFacts *facts = &result->connections;
     bool all_were_used =
         facts->answered == result->shape.connections || result->shape.max_connections;
-    if (!facts->reconnects && !facts->retries && all_were_used)
+    if (!facts->reconnects && !facts->retries && !facts->redirects && all_were_used)
         return;
     Buffer line = {0};
     buffer_printf(&line, "%s of %s connections answered", count_of(facts->answered).text,
@@ -235,6 +251,9 @@ static void pool(Sheet *sheet, const Result *result)
     if (facts->retries)
         buffer_printf(&line, ", %s request%s retried", count_of(facts->retries).text,
                       plural(facts->retries));
+    if (facts->redirects)
+        buffer_printf(&line, ", %s redirect%s followed", count_of(facts->redirects).text,
+                      plural(facts->redirects));
     row(sheet, "Pool", &line);
 }
 
@@ -334,15 +353,28 @@ static void notes(Sheet *sheet, const Verdict *judged)
     }
 }
 
-static void measurements(Sheet *sheet, const Result *result)
+static void put_table(Sheet *sheet, Table table)
+{
+    table.indent = TEXT_LABEL_COLUMN;
+    sheet_end_line(sheet);
+    table_text(&table, sheet->colour, sheet->out);
+    table_free(&table);
+}
+
+static void measurements(Sheet *sheet, const Result *result, const GateReport *checks)
 {
     sheet_end_line(sheet);
     rate(sheet, result);
+    journeys(sheet, result);
     ledger(sheet, result);
     statuses(sheet, &result->tally);
     grpc_statuses(sheet, &result->tally);
     causes(sheet, result);
     text_latency_table(sheet, result);
+    if (result->stage_count)
+        put_table(sheet, stages_table(result, checks));
+    if (result->journeys.count)
+        put_table(sheet, journeys_table(&result->journeys));
     text_entries_table(sheet, result);
     if (result->duration_ns <= 0)
         return;
@@ -361,7 +393,7 @@ void text_report(Buffer *out, const Result *result, const TextStyle *style)
     heading(&sheet, result);
     verdict(&sheet, result);
     if (result->scheduled)
-        measurements(&sheet, result);
+        measurements(&sheet, result, style->gates);
     if (style->spectrum || style->uncorrected)
         text_spectrum(&sheet, "from the due time", &result->tally.latency);
     if (style->uncorrected)

@@ -136,7 +136,7 @@ static void totals(Buffer *out, const Result *result)
         buffer_printf(out, "  Non-2xx or 3xx responses: %lu\n", errors[ERROR_NON_2XX_3XX]);
 
     /* Without a window there was no response either, and wrk's readers expect a number. */
-    buffer_printf(out, "Requests/sec: %9.2f\n", fmax(0, result->achieved_rate));
+    buffer_printf(out, "Requests/sec: %9.2f\n", fmax(0, result_requests_per_sec(result)));
     Scaled flow = scale(duration_s > 0 ? (double)counts->bytes / duration_s : 0, &BINARY);
     buffer_printf(out, "Transfer/sec: %*.2f%s\n", 11 - (int)strlen(flow.unit), flow.amount,
                   flow.unit);
