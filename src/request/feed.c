@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "request/grpc/call.h"
 #include "request/replay/replay.h"
 #include "request/state.h"
 
@@ -13,7 +14,8 @@ static void note_expectation(Feed *feed, const Expectation *expectation)
 Feed *feed_new(Source *source, const AddressList *addresses, Error *error)
 {
     Feed *feed = memory_new(1, sizeof *feed);
-    *feed = (Feed){.source = source, .older = source->feeds};
+    *feed = (Feed){
+        .source = source, .older = source->feeds, .makes_calls = source->traits.grpc_origins};
     source->feeds = feed;
     if (!source->rotation.varies)
         feed->fixed = &source->catalog.patterns[0].request;
@@ -30,6 +32,8 @@ void feed_free(Feed *feed)
     script_free(feed->script);
     free(feed->batch);
     buffer_free(&feed->draft);
+    buffer_free(&feed->grpc_json);
+    buffer_free(&feed->grpc_scratch);
     findings_free_scratch(&feed->findings_scratch);
     free(feed);
 }
@@ -47,12 +51,20 @@ bool feed_next(Feed *feed, Request *request, Buffer *storage)
     } else {
         rotation_make(&source->rotation, feed_take_ordinal(feed), request, storage);
     }
-    if (!feed->transcript)
-        return true;
-    if (source->traits.replay)
+    if (feed->transcript && source->traits.replay)
         replay_make_first(source->traits.replay, request, storage);
-    transcript_add_request(feed->transcript, &source->catalog, request, 0);
-    return true;
+    if (feed->transcript)
+        transcript_add_request(feed->transcript, &source->catalog, request, 0);
+    if (!feed->makes_calls || feed_encode_call(feed, request, storage, &feed->failure))
+        return true;
+    feed->has_failed = true;
+    return grpc_blame(&source->catalog.patterns[request->tag], &feed->failure);
+}
+
+bool feed_encode_call(Feed *feed, Request *request, Buffer *storage, Error *error)
+{
+    const GrpcCall *call = feed->source->catalog.patterns[request->tag].grpc;
+    return !call || grpc_encode_request(call, request, storage, &feed->draft, error);
 }
 
 void feed_adopt_draft(Feed *feed, Request *request, Buffer *storage)

@@ -5,6 +5,7 @@
 #include "request/check/reply_state.h"
 #include "request/client/cookies.h"
 #include "request/fields.h"
+#include "request/grpc/reply.h"
 #include "request/stream/reader.h"
 
 /* response() takes a body whole, so an endless one must not be gathered for it. */
@@ -37,9 +38,9 @@ static const Lookups *lookups_of(const Feed *feed, const Request *request, int s
 }
 
 /* Whether the outcome depends on what the body says. */
-static bool judges_body(const Feed *feed, const Reply *reply, const Request *request)
+static bool judges_body(const Feed *feed, const Request *request)
 {
-    return reply->stream || expect_checks_body(body_expectation(feed, request)) ||
+    return expect_checks_body(body_expectation(feed, request)) ||
            lookups_of(feed, request, LOOKUPS_OWN)->reads_body ||
            lookups_of(feed, request, LOOKUPS_COMMON)->reads_body;
 }
@@ -51,6 +52,7 @@ static void reset_notes(ReplyNotes *notes)
     notes->redirect_fault = NULL;
     inflater_free(notes->inflater);
     notes->inflater = NULL;
+    grpc_reader_begin(&notes->grpc);
     for (int set = 0; set < LOOKUPS_SETS; set++)
         findings_reset(&notes->findings[set]);
 }
@@ -81,6 +83,8 @@ void reply_field(Feed *feed, Reply *reply, Span name, Span value)
         keep_first(&reply_notes(reply)->location, value);
     else if (is_named(name, SPAN("grpc-message")))
         keep_first(&reply_notes(reply)->grpc_message, value);
+    else if (is_named(name, SPAN("grpc-encoding")))
+        grpc_reader_field(&reply_notes(reply)->grpc, name, value);
     else if (is_named(name, SPAN("Content-Encoding")))
         buffer_printf(&reply_notes(reply)->codings, "%.*s,", SPAN_ARGS(value));
     if (feed->keeps_fields || (reply->user && is_named(name, SPAN("Set-Cookie"))))
@@ -123,16 +127,27 @@ static void keep_for_script(Buffer *body, Span bytes)
     buffer_append(body, span_take(&bytes, SCRIPT_BODY_MAX_BYTES + 1 - body->length));
 }
 
+static GrpcJsonSink sink_for(Reading *reading)
+{
+    const Feed *feed = reading->feed;
+    bool is_read = feed->transcript || (feed->judges_more && judges_body(feed, reading->request));
+    return (GrpcJsonSink){is_read ? take_plain : NULL, reading};
+}
+
 void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes)
 {
+    Reading reading = {feed, reply, request};
+    if (reply->grpc.is_grpc && pattern_of(feed, request)->grpc) {
+        grpc_reply_take(feed, reply, request, bytes, sink_for(&reading));
+        return;
+    }
     if (feed->calls_response)
         keep_for_script(&reply_notes(reply)->script_body, bytes);
-    if (!feed->transcript && !judges_body(feed, reply, request))
+    if (!feed->transcript && !reply->stream && !judges_body(feed, request))
         return;
     ReplyNotes *notes = reply->notes;
     if (notes && notes->codings.length && !notes->inflater)
         notes->inflater = inflater_new(buffer_span(&notes->codings));
-    Reading reading = {feed, reply, request};
     if (!notes || !notes->inflater) {
         take_plain(&reading, bytes);
         return;
@@ -208,12 +223,20 @@ static Cause judge(Feed *feed, Reply *reply, const Request *request, unsigned st
         expectation = &feed->source->catalog.expectation;
     if (status && !expect_allows_status(expectation, status))
         return CAUSE_STATUS;
-    if (grpc_has_failed(reply->grpc) && status == 200)
+    if (feed->makes_calls && pattern_of(feed, request)->grpc && status / 100 == 2) {
+        Cause cause = grpc_reply_end(feed, reply, request, expectation->grpc_codes,
+                                     sink_for(&(Reading){feed, reply, request}));
+        if (cause)
+            return cause;
+    } else if (reply->grpc.is_grpc && status == 200 &&
+               !grpc_status_is_expected(reply->grpc, expectation->grpc_codes)) {
         return CAUSE_GRPC_STATUS;
+    }
     if (!feed->judges_more && !reply->stream)
         return CAUSE_NONE;
-    Cause cause =
-        judges_body(feed, reply, request) ? judge_body(feed, reply, request, encoded) : CAUSE_NONE;
+    Cause cause = reply->stream || judges_body(feed, request)
+                      ? judge_body(feed, reply, request, encoded)
+                      : CAUSE_NONE;
     if (!cause)
         cause = judge_lookups(feed, reply, request, LOOKUPS_COMMON);
     return cause ? cause : judge_lookups(feed, reply, request, LOOKUPS_OWN);
@@ -264,6 +287,7 @@ void reply_free(Reply *reply)
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     inflater_free(notes->inflater);
+    grpc_reader_free(&notes->grpc);
     for (int set = 0; set < LOOKUPS_SETS; set++)
         findings_free(&notes->findings[set]);
     free(notes);

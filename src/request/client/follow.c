@@ -6,7 +6,7 @@
 /* A request whose own `# @expect` names the status wants the redirect itself. */
 static bool wants_following(const Pattern *pattern, unsigned status)
 {
-    return redirect_is_followed(status) && pattern->step.follows &&
+    return redirect_is_followed(status) && pattern->step.follows && !pattern->grpc &&
            !expect_allows_status(&pattern->expectation, status);
 }
 

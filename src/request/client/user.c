@@ -171,7 +171,10 @@ Cause user_make(Feed *feed, User *user, Request *request, Buffer *storage)
     }
     if (feed->transcript)
         transcript_add_request(feed->transcript, &feed->source->catalog, request, 0);
-    return CAUSE_NONE;
+    if (!feed->makes_calls || feed_encode_call(feed, request, storage, &feed->detail))
+        return CAUSE_NONE;
+    feed_name_detail(feed, user->item->entry);
+    return CAUSE_CAPTURE;
 }
 
 UserStep user_advance(Feed *feed, User *user)
