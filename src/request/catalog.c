@@ -31,25 +31,65 @@ static bool add_header_file(Catalog *catalog, const char *path, Error *error)
     return ok;
 }
 
+static bool add_credentials(Catalog *catalog, Error *error)
+{
+    const SourceSpec *spec = catalog->spec;
+    const char *userinfo = spec->url->userinfo;
+    if (userinfo && !spec->literal && template_has_placeholder(span_of(userinfo)))
+        return error_set(error, "a URL's user and password cannot hold placeholders: use -u");
+    bool has_header = fields_find(buffer_span(&catalog->fields), "Authorization").data;
+    if (!spec->user) {
+        if (userinfo && !has_header)
+            fields_add_basic(&catalog->fields, span_of(userinfo), false);
+        return true;
+    }
+    Span pair = span_of(spec->user), password = pair;
+    fields_take_user(&password, ":");
+    if (has_header)
+        return error_set(error, "--user cannot be used with an Authorization header");
+    if (!password.length || !fields_is_one_line(pair))
+        return error_set(error, "--user takes USER:PASSWORD, on one line");
+    fields_add_basic(&catalog->fields, pair, !spec->literal && template_has_placeholder(pair));
+    return template_check(pair, &catalog->scope, &(size_t){0}, error) ||
+           error_set(error, "--user: %s", error->text);
+}
+
+static void add_default(Catalog *catalog, const char *name, const char *value)
+{
+    if (!fields_find(buffer_span(&catalog->fields), name).data)
+        fields_add(&catalog->fields, span_of(name), span_of(value));
+}
+
 static bool read_fields(Catalog *catalog, Error *error)
 {
     const SourceSpec *spec = catalog->spec;
-    Buffer *fields = &catalog->fields;
     for (size_t i = 0; i < spec->headers.count; i++) {
         const char *typed = spec->headers.items[i];
         if (!(typed[0] == '@' ? add_header_file(catalog, typed + 1, error)
                               : add_header(catalog, span_of(typed), error)))
             return error_set(error, "--header: %s", error->text);
     }
-    if (spec->url->userinfo && !spec->literal &&
-        template_has_placeholder(span_of(spec->url->userinfo)))
-        return error_set(error, "a URL's user and password cannot hold placeholders: use "
-                                "-H 'Authorization: Basic {CSV:column}' with a column in base64");
-    if (spec->url->userinfo && !fields_find(buffer_span(fields), "Authorization").data)
-        fields_add_basic(fields, span_of(spec->url->userinfo));
-    if (spec->close_each && !spec->http2 && !spec->websocket &&
-        !fields_find(buffer_span(fields), "Connection").data)
-        fields_add(fields, SPAN("Connection"), SPAN("close"));
+    if (!add_credentials(catalog, error))
+        return false;
+    if (spec->compressed)
+        add_default(catalog, "Accept-Encoding", "gzip, deflate, br, zstd");
+    if (spec->close_each && !spec->http2 && !spec->websocket)
+        add_default(catalog, "Connection", "close");
+    return true;
+}
+
+static bool read_lookups(Catalog *catalog, Error *error)
+{
+    const SourceSpec *spec = catalog->spec;
+    Lookups *lookups = &catalog->expectation.lookups;
+    for (size_t i = 0; i < spec->expect_json.count; i++)
+        if (!lookups_expect_json(lookups, span_of(spec->expect_json.items[i]), &catalog->scope,
+                                 error))
+            return error_set(error, "--expect-json: %s", error->text);
+    for (size_t i = 0; i < spec->expect_headers.count; i++)
+        if (!lookups_expect_header(lookups, span_of(spec->expect_headers.items[i]), &catalog->scope,
+                                   error))
+            return error_set(error, "--expect-header: %s", error->text);
     return true;
 }
 
@@ -74,8 +114,10 @@ bool catalog_open(Catalog *catalog, const SourceSpec *spec, Error *error)
 {
     *catalog = (Catalog){
         .spec = spec, .scope.literal = spec->literal, .origins = {spec->url}, .origin_count = 1};
+    catalog->used_variables = memory_checked(json_object());
     return (!spec->data_file || data_read(&catalog->scope.data, spec->data_file, error)) &&
-           read_fields(catalog, error) && read_expectation(&catalog->expectation, spec, error);
+           read_fields(catalog, error) && read_expectation(&catalog->expectation, spec, error) &&
+           read_lookups(catalog, error);
 }
 
 void catalog_free(Catalog *catalog)
@@ -93,6 +135,15 @@ void catalog_free(Catalog *catalog)
     }
     for (unsigned i = 0; i < catalog->entry_count; i++)
         free(catalog->entry_names[i]);
+    for (unsigned i = 0; i < catalog->journey_count; i++) {
+        free(catalog->journey_names[i]);
+        free(catalog->journey_paths[i]);
+    }
+    for (unsigned i = 1; i < catalog->origin_count; i++) {
+        url_free((Url *)catalog->origins[i]);
+        free((Url *)catalog->origins[i]);
+    }
+    json_decref(catalog->used_variables);
     free(catalog->patterns);
     free(catalog->items);
     data_free(&catalog->scope.data);
@@ -111,7 +162,8 @@ Pattern *catalog_add_pattern(Catalog *catalog, Error *error)
     }
     catalog->patterns = input_grow(catalog->patterns, catalog->pattern_count, sizeof(Pattern));
     Pattern *pattern = &catalog->patterns[catalog->pattern_count];
-    *pattern = (Pattern){.request.tag = (uint32_t)catalog->pattern_count++};
+    *pattern = (Pattern){.request.tag = (uint32_t)catalog->pattern_count++,
+                         .step.follows = catalog->spec->follow};
     return pattern;
 }
 
@@ -136,6 +188,8 @@ Secrets catalog_secrets(const Catalog *catalog, const Request *request)
     secrets_add_request(&secrets, request->head);
     if (spec->url->userinfo)
         secrets_add_words(&secrets, span_of(strchr(spec->url->userinfo, ':') + 1));
+    if (spec->user)
+        secrets_add_words(&secrets, span_of(strchr(spec->user, ':') + 1));
     for (size_t i = 0; i < spec->script_arguments.count; i++)
         secrets_add_words(&secrets, span_of(spec->script_arguments.items[i]));
     secrets_add_all(&secrets, catalog->patterns[request->tag].variables);
@@ -150,14 +204,28 @@ static unsigned find_entry(const Catalog *catalog, const char *name)
     return entry;
 }
 
-/* The last row is for all the names that find no room. */
-static uint16_t entry_for(Catalog *catalog, Span typed)
+static char *entry_name(Span typed)
 {
-    enum { LAST = SOURCE_MAX_ENTRIES - 1 };
     Buffer masked = {0}; /* a title may quote its request's URL */
     key_shape_mask(&masked, typed);
     char *name = text_printable(buffer_span(&masked));
     buffer_free(&masked);
+    return name;
+}
+
+bool catalog_has_entry(const Catalog *catalog, Span name)
+{
+    char *shown = entry_name(name);
+    bool has_entry = find_entry(catalog, shown) < catalog->entry_count;
+    free(shown);
+    return has_entry;
+}
+
+/* The last row is for all the names that find no room. */
+static uint16_t entry_for(Catalog *catalog, Span typed)
+{
+    enum { LAST = SOURCE_MAX_ENTRIES - 1 };
+    char *name = entry_name(typed);
     unsigned entry = find_entry(catalog, name);
     if (entry == catalog->entry_count && entry < LAST) {
         catalog->entry_names[catalog->entry_count++] = name;
@@ -172,9 +240,15 @@ static uint16_t entry_for(Catalog *catalog, Span typed)
     return (uint16_t)(entry < LAST ? entry : LAST);
 }
 
+static bool add_command_line(Catalog *catalog, Span target, uint8_t origin, Error *error);
+
 bool catalog_add_item(Catalog *catalog, Item item, Span name, Error *error)
 {
-    item.pattern = (uint32_t)catalog->pattern_count - 1;
+    /* A list has a pattern for each origin, in their order. */
+    while (item.target_bytes && catalog->pattern_count <= item.origin)
+        if (!add_command_line(catalog, (Span){0}, (uint8_t)catalog->pattern_count, error))
+            return false;
+    item.pattern = item.target_bytes ? item.origin : (uint32_t)catalog->pattern_count - 1;
     item.entry = name.length ? entry_for(catalog, name) : 0;
     catalog->items = input_grow(catalog->items, catalog->item_count, sizeof item);
     catalog->items[catalog->item_count++] = item;
@@ -192,20 +266,41 @@ static bool read_body(const Catalog *catalog, const char *argument, Buffer *body
            (path && input_blame(path, line, error));
 }
 
-bool catalog_add_command_line(Catalog *catalog, Span target, Error *error)
+/* A later pattern takes the first one's body, since standard input can be read only once. */
+static bool draft_body(const Catalog *catalog, Draft *draft, Error *error)
 {
     const SourceSpec *spec = catalog->spec;
-    Draft draft = {.target = target, .has_body = spec->body || spec->body_random_bytes};
+    if (spec->form.count)
+        return multipart_build(catalog, draft, error) ||
+               error_set(error, "--form: %s", error->text);
+    if (draft->origin)
+        buffer_append(&draft->body, buffer_span(&catalog->patterns[0].body.text));
+    else if (spec->websocket && !draft->has_body)
+        buffer_append(&draft->body, SPAN("hello"));
+    else if (spec->body && !read_body(catalog, spec->body, &draft->body, error))
+        return error_set(error, "%s: %s", spec->body_option ? spec->body_option : "--body",
+                         error->text);
+    return true;
+}
+
+static bool add_command_line(Catalog *catalog, Span target, uint8_t origin, Error *error)
+{
+    const SourceSpec *spec = catalog->spec;
+    Draft draft = {.target = target,
+                   .has_body = spec->body || spec->body_random_bytes || spec->form.count,
+                   .origin = origin};
     draft.method = span_of(spec->method                         ? spec->method
                            : draft.has_body && !spec->websocket ? "POST"
                                                                 : "GET");
-    if (spec->websocket && !draft.has_body)
-        buffer_append(&draft.body, SPAN("hello"));
     Pattern *pattern = catalog_add_pattern(catalog, error);
-    bool ok = (!spec->body || read_body(catalog, spec->body, &draft.body, error) ||
-               error_set(error, "%s: %s", spec->body_option ? spec->body_option : "--body",
-                         error->text)) &&
-              pattern && draft_compile(&draft, catalog, pattern, error);
+    bool ok = pattern && draft_body(catalog, &draft, error) &&
+              draft_compile(&draft, catalog, pattern, error);
+    buffer_free(&draft.fields);
     buffer_free(&draft.body);
     return ok;
+}
+
+bool catalog_add_command_line(Catalog *catalog, Span target, Error *error)
+{
+    return add_command_line(catalog, target, 0, error);
 }

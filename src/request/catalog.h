@@ -54,6 +54,8 @@ typedef struct {
     const Url *origins[SOURCE_MAX_ORIGINS]; /* the run's URL, then the others, which are owned */
     unsigned origin_count;
     struct Schema *schemas; /* with gRPC calls: one for each origin; files fill only the first */
+    json_t *used_variables; /* the names of --var that a file has used */
+    struct LlmRequest *llm; /* with --llm */
     Buffer random_pool;     /* with --body-random, each body is a window on it */
 } Catalog;
 
@@ -64,6 +66,8 @@ typedef struct {
     Buffer fields;
     Buffer body;
     bool has_body;
+    size_t query_bytes; /* of the body, up to the end of a GraphQL query in it; or 0 */
+    uint8_t origin;
 } Draft;
 
 /* Begins with what the command line says of every request. Call catalog_free after a failure too.
@@ -74,8 +78,26 @@ void catalog_free(Catalog *catalog);
 /* An empty pattern, valid until the next is added; or NULL past the limit. */
 Pattern *catalog_add_pattern(Catalog *catalog, Error *error);
 
-/* Adds an item for the newest pattern. Items of one `name` share a row; an empty name has none. */
+/*
+ * Adds an item for the newest pattern or, if it has a target, for the command line's pattern on its
+ * origin. Items of one `name` share a row; an empty name has none.
+ */
 bool catalog_add_item(Catalog *catalog, Item item, Span name, Error *error);
+
+bool catalog_has_entry(const Catalog *catalog, Span name);
+
+/*
+ * Appends the request target for a path, which is on the run's origin, or for a URL, whose server
+ * joins the origins if it is new.
+ */
+bool catalog_place_target(Catalog *catalog, Span typed, Buffer *target, uint8_t *origin,
+                          Error *error);
+
+/* Appends the command line's fields for one origin. Its credentials are only for the run's own. */
+void catalog_append_fields(const Catalog *catalog, uint8_t origin, Buffer *out);
+
+/* Refuses requests of which none is for the run's URL. */
+bool catalog_check_origins(const Catalog *catalog, Error *error);
 
 /* Adds the pattern for the command line's method, headers and body. */
 bool catalog_add_command_line(Catalog *catalog, Span target, Error *error);
@@ -91,16 +113,26 @@ Secrets catalog_secrets(const Catalog *catalog, const Request *request);
 
 /* The readers of request files. */
 bool list_read(Catalog *catalog, const char *path, Error *error);
-bool mix_read(Catalog *catalog, const char *path, Error *error);
+bool mix_read(Catalog *catalog, const char *path, Error *error); /* or the newest journey */
+bool journeys_read(Catalog *catalog, Error *error);
 bool raw_read(Catalog *catalog, const char *paths, Error *error);
 
 /* Each gives the first server that a file names in `url`, which stays empty if there is none. */
 bool list_first_url(const char *path, Buffer *url, Error *error);
-bool mix_first_url(const char *path, Buffer *url, Error *error);
+bool mix_first_url(const SourceSpec *spec, const char *path, Buffer *url, Error *error);
 bool raw_first_url(const char *path, Buffer *url, Error *error);
+
+/* The file of the first journey that has a weight, for free(); or NULL with an error. */
+char *journeys_first_path(const SourceSpec *spec, Error *error);
+
+/* Makes the body of -F, and adds its Content-Type to the fields. */
+bool multipart_build(const Catalog *catalog, Draft *draft, Error *error);
 
 /* Adds `request` and `expect` to a result's config. */
 void catalog_describe(const Catalog *catalog, Span script, json_t *config);
+
+/* The digest by which a config names a body, as a new string. */
+json_t *catalog_digest_of_body(Span body);
 
 /* Masks the head in a config that was saved with more of it shown. False if that changes nothing.
  */

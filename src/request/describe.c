@@ -69,7 +69,7 @@ static json_t *digest_end(EVP_MD_CTX *digest, size_t kept_bytes)
     return text;
 }
 
-static json_t *digest_of_body(Span body)
+json_t *catalog_digest_of_body(Span body)
 {
     EVP_MD_CTX *digest = digest_begin();
     digest_body(digest, body, (Masking){0});
@@ -85,12 +85,13 @@ static json_t *printable(Span bytes)
 }
 
 /* Whether a line of the head only repeats what the URL or the body says. */
-static bool is_implied(const SourceSpec *spec, Span line)
+static bool is_implied(const Catalog *catalog, const Pattern *pattern, Span line)
 {
+    const char *authority = catalog->origins[pattern->request.origin]->authority;
     Field field;
     return !fields_next(&line, &field) || field_is(field, "Content-Length") ||
            (field_is(field, "Host") &&
-            (spec->raw_files || span_equal(field.value, span_of(spec->url->authority))));
+            (catalog->spec->raw_files || span_equal(field.value, span_of(authority))));
 }
 
 static json_t *shown_lines(Span head, Masking masking)
@@ -109,7 +110,7 @@ static json_t *head_lines(const Catalog *catalog, const Pattern *pattern, Buffer
     Buffer head = {0};
     for (Span rest = buffer_span(&pattern->head.text); rest.length;) {
         Span line = span_cut(&rest, '\n');
-        if (is_implied(catalog->spec, line))
+        if (is_implied(catalog, pattern, line))
             continue;
         buffer_append(&head, line);
         buffer_append(&head, SPAN("\n"));
@@ -145,17 +146,47 @@ static json_t *status_list(const Expectation *expectation)
     return text;
 }
 
-static json_t *describe_expectation(const Expectation *expectation)
+/* A check such as `$.password == "..."` counts up to its value, so that a digest confirms no guess.
+ */
+static json_t *digest_of_lookups(const Lookups *lookups, Masking masking)
+{
+    Buffer lines = {0};
+    lookups_describe(lookups, &lines);
+    EVP_MD_CTX *digest = digest_begin();
+    for (Span rest = buffer_span(&lines); rest.length;) {
+        Span line = span_cut(&rest, '\n'), value = line, name = input_take_until(&value, "=:");
+        digest_body(digest, credentials_go_by(name) ? name : line, masking);
+    }
+    buffer_free(&lines);
+    return digest_end(digest, DIGEST_BYTES);
+}
+
+static json_t *describe_expectation(const Expectation *expectation, Masking masking)
 {
     json_t *about = json_object();
     json_object_set_new(about, "status", status_list(expectation));
     json_object_set_new(about, "echo", json_boolean(expectation->echo));
     if (expectation->has_body)
-        json_object_set_new(about, "body_digest", digest_of_body(buffer_span(&expectation->body)));
+        json_object_set_new(about, "body_digest",
+                            catalog_digest_of_body(buffer_span(&expectation->body)));
     if (expectation->needle.length)
         json_object_set_new(about, "contains_digest",
-                            digest_of_body(buffer_span(&expectation->needle)));
+                            catalog_digest_of_body(buffer_span(&expectation->needle)));
+    if (expectation->lookups.count)
+        json_object_set_new(about, "lookups_digest",
+                            digest_of_lookups(&expectation->lookups, masking));
     return about;
+}
+
+/* Adds nothing for a request to the run's URL that is sent once and follows no redirect. */
+static void digest_step(EVP_MD_CTX *digest, const Pattern *pattern)
+{
+    const Step *step = &pattern->step;
+    if (pattern->request.origin || step->repeat || step->follows)
+        digest_json(digest,
+                    json_pack("[iIIifbbb]", pattern->request.origin, (json_int_t)step->think_min_ns,
+                              (json_int_t)step->think_max_ns, (int)step->repeat, step->chance,
+                              step->once, step->follows, step->keeps_cookies));
 }
 
 static json_t *digest_of_items(const Catalog *catalog, Buffer *withheld)
@@ -164,7 +195,9 @@ static json_t *digest_of_items(const Catalog *catalog, Buffer *withheld)
     for (size_t i = 0; i < catalog->pattern_count; i++) {
         const Pattern *pattern = &catalog->patterns[i];
         digest_json(digest, head_lines(catalog, pattern, withheld));
-        digest_json(digest, describe_expectation(&pattern->expectation));
+        digest_json(digest, describe_expectation(&pattern->expectation,
+                                                 (Masking){pattern->variables, withheld}));
+        digest_step(digest, pattern);
         digest_body(digest, buffer_span(&pattern->body.text),
                     (Masking){pattern->variables, withheld});
     }
@@ -177,6 +210,8 @@ static json_t *digest_of_items(const Catalog *catalog, Buffer *withheld)
         digest_number(digest, (uint64_t)(item->weight / total_weight * 1e15));
         if (!item->target_bytes)
             continue;
+        if (item->origin)
+            digest_number(digest, item->origin);
         target.length = 0;
         shown_url(&target, (Span){catalog->targets.data + item->target_at, item->target_bytes},
                   (Masking){.withheld = withheld});
@@ -253,16 +288,17 @@ static void describe_single(const Catalog *catalog, json_t *about, Buffer *withh
     if (span_equal(mask_unless_huge(&masked, body, (Masking){0}), body))
         json_object_set_new(about, "body_bytes", json_integer((json_int_t)body.length));
     buffer_free(&masked);
-    json_object_set_new(about, "body_digest", digest_of_body(body));
+    json_object_set_new(about, "body_digest", catalog_digest_of_body(body));
 }
 
 void catalog_describe(const Catalog *catalog, Span script, json_t *config)
 {
     const SourceSpec *spec = catalog->spec;
-    const char *files = spec->urls_file   ? "urls"
-                        : spec->mix_file  ? "mix"
-                        : spec->raw_files ? "raw"
-                                          : NULL;
+    const char *files = spec->urls_file          ? "urls"
+                        : spec->mix_file         ? "mix"
+                        : catalog->journey_count ? "journey"
+                        : spec->raw_files        ? "raw"
+                                                 : NULL;
     json_t *about = json_pack("{ss}", "kind",
                               files               ? files
                               : spec->script_file ? "script"
@@ -277,6 +313,12 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
     if (spec->body_random_bytes)
         json_object_set_new(about, "body_random_bytes",
                             json_integer((json_int_t)spec->body_random_bytes));
+    if (catalog->journey_count)
+        json_object_set_new(about, "journeys", json_integer(catalog->journey_count));
+    if (catalog->origin_count > 1)
+        json_object_set_new(about, "origins", json_integer(catalog->origin_count));
+    if (spec->follow && !catalog->journey_count)
+        json_object_set_new(about, "follow", json_true());
     if (spec->literal)
         json_object_set_new(about, "literal", json_true());
     if (spec->websocket && spec->ws_binary)
@@ -292,7 +334,8 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
         shown_withhold(span_of(spec->script_arguments.items[i]), (Masking){.withheld = &withheld});
     describe_withheld(about, &withheld);
     json_object_set_new(config, "request", about);
-    json_object_set_new(config, "expect", describe_expectation(&catalog->expectation));
+    json_object_set_new(config, "expect",
+                        describe_expectation(&catalog->expectation, (Masking){0}));
 }
 
 bool catalog_hide_in_description(json_t *config)

@@ -4,6 +4,7 @@
 #include "proto/http1.h"
 #include "request/catalog.h"
 #include "request/fields.h"
+#include "request/input.h"
 #include "request/message.h"
 
 /* The draft's own fields, then those of the catalog that it does not name. */
@@ -20,10 +21,28 @@ static void merge_fields(Buffer *merged, Span own, Span common)
     }
 }
 
+/* Base64 has no colon, so credentials with one are a user and a password as they were typed. */
+static bool is_unencoded_basic(Field field, const Scope *scope)
+{
+    if (scope->literal || !field_is(field, "Authorization") ||
+        !input_starts_with_nocase(field.value, "Basic ") || !template_has_placeholder(field.value))
+        return false;
+    fields_take_user(&field.value, ":");
+    return field.value.length > 0;
+}
+
+static bool add_basic(Template *head, Span value, Scope *scope, Error *error)
+{
+    buffer_append(&head->text, span_take(&value, strlen("Basic ")));
+    return template_add_base64(head, span_trim(value), scope, error);
+}
+
 static bool add_field(Template *head, Field field, Scope *scope, Error *error)
 {
     buffer_printf(&head->text, "%.*s: ", SPAN_ARGS(field.name));
-    bool ok = template_add_field(head, field.name, field.value, scope, error);
+    bool ok = is_unencoded_basic(field, scope)
+                  ? add_basic(head, field.value, scope, error)
+                  : template_add_field(head, field.name, field.value, scope, error);
     buffer_append(&head->text, SPAN("\r\n"));
     return ok;
 }
@@ -45,7 +64,7 @@ static bool add_request_line(Template *head, const Draft *draft, Scope *scope, E
 static bool add_fields(Template *head, Span fields, Catalog *catalog, Error *error)
 {
     Span host = fields_find(fields, "Host");
-    Field field = {SPAN("Host"), host.data ? host : span_of(catalog->spec->url->authority)};
+    Field field = {SPAN("Host"), host.data ? host : span_of(catalog->scope.server->authority)};
     bool ok = add_field(head, field, &catalog->scope, error);
     while (ok && fields_next(&fields, &field))
         if (!field_is(field, "Host") && !field_is(field, "Content-Length") &&
@@ -104,17 +123,24 @@ static bool check_upgrade(const Pattern *pattern, const Draft *draft, Span field
 bool draft_compile(Draft *draft, Catalog *catalog, Pattern *pattern, Error *error)
 {
     const SourceSpec *spec = catalog->spec;
-    Buffer merged = {0};
-    merge_fields(&merged, buffer_span(&draft->fields), buffer_span(&catalog->fields));
+    Buffer common = {0}, merged = {0};
+    catalog_append_fields(catalog, draft->origin, &common);
+    merge_fields(&merged, buffer_span(&draft->fields), buffer_span(&common));
+    buffer_free(&common);
+    catalog->scope.server = catalog->origins[draft->origin];
+    pattern->request.origin = draft->origin;
     Span fields = buffer_span(&merged);
     pattern->body.text = draft->body;
     draft->body = (Buffer){0};
-    bool ok = template_compile_body(&pattern->body, fields_find(fields, "Content-Type"),
-                                    &catalog->scope, error) &&
-              add_request_line(&pattern->head, draft, &catalog->scope, error) &&
-              add_fields(&pattern->head, fields, catalog, error) &&
-              (spec->websocket ? check_upgrade(pattern, draft, fields, error)
-                               : add_framing(pattern, draft, fields, spec, error));
+    bool ok =
+        (draft->query_bytes
+             ? template_compile_graphql(&pattern->body, draft->query_bytes, &catalog->scope, error)
+             : template_compile_body(&pattern->body, fields_find(fields, "Content-Type"),
+                                     &catalog->scope, error)) &&
+        add_request_line(&pattern->head, draft, &catalog->scope, error) &&
+        add_fields(&pattern->head, fields, catalog, error) &&
+        (spec->websocket ? check_upgrade(pattern, draft, fields, error)
+                         : add_framing(pattern, draft, fields, spec, error));
     buffer_free(&merged);
     buffer_append(&pattern->head.text, SPAN("\r\n"));
     pattern_finish(pattern);

@@ -4,6 +4,8 @@
 
 #include "proto/http1.h"
 #include "request/credentials.h"
+#include "request/input.h"
+#include "request/template/template.h"
 
 bool fields_is_one_line(Span text)
 {
@@ -41,8 +43,22 @@ void fields_add(Buffer *fields, Span name, Span value)
     buffer_append(fields, SPAN("\r\n"));
 }
 
-void fields_add_basic(Buffer *fields, Span user_and_password)
+Span fields_take_user(Span *credentials, const char *stops)
 {
+    Span rest = *credentials;
+    while (rest.length && !input_is_one_of(*rest.data, stops)) {
+        size_t length = template_placeholder_length(rest);
+        span_take(&rest, length ? length : 1);
+    }
+    return span_take(credentials, credentials->length - rest.length);
+}
+
+void fields_add_basic(Buffer *fields, Span user_and_password, bool varies)
+{
+    if (varies) {
+        buffer_printf(fields, "Authorization: Basic %.*s\r\n", SPAN_ARGS(user_and_password));
+        return;
+    }
     buffer_append(fields, SPAN("Authorization: Basic "));
     char *encoded = buffer_reserve(fields, user_and_password.length / 3 * 4 + 5);
     fields->length += (size_t)EVP_EncodeBlock((unsigned char *)encoded,

@@ -213,7 +213,8 @@ void rotation_make(const Rotation *rotation, uint64_t ordinal, Request *request,
     if (!pattern->head.piece_count && !pattern->body.piece_count)
         return;
     Filling filling; /* not zeroed: it is large, and only what is set gets read */
-    filling.random_state = random_at(catalog->spec->seed, across_shards(rotation, ordinal));
+    filling.number = across_shards(rotation, ordinal);
+    filling.random_state = random_at(catalog->spec->seed, filling.number);
     set_counts(rotation, round, turn, &filling);
     fill(catalog, item, &filling, request, storage);
 }

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "request/formats/variables.h"
 #include "request/input.h"
 #include "request/state.h"
 
@@ -22,6 +23,11 @@ enum {
     USES_CHUNKED = 1 << 9,
     USES_DATA = 1 << 10,
     USES_USERINFO = 1 << 11,
+    USES_JOURNEY = 1 << 12,
+    USES_FORM = 1 << 13,
+    USES_USER = 1 << 14,
+    USES_FOLLOW = 1 << 15,
+    USES_COMPRESSED = 1 << 16,
 };
 
 /* An option that would be ignored is refused instead. */
@@ -46,6 +52,14 @@ static bool check_combination(const SourceSpec *spec, Error *error)
         {"--chunked", spec->chunked, 0},
         {"--data", spec->data_file, 0},
         {"a user and password in the URL", spec->url->userinfo, 0},
+        {"--journey", spec->journeys.count,
+         USES_URLS | USES_MIX | USES_SCRIPT | USES_WEBSOCKET | USES_METHOD | USES_BODY |
+             USES_RANDOM | USES_FORM},
+        {"--form", spec->form.count,
+         USES_MIX | USES_SCRIPT | USES_WEBSOCKET | USES_BODY | USES_RANDOM},
+        {"--user", spec->user, USES_USERINFO},
+        {"--follow", spec->follow, USES_WEBSOCKET},
+        {"--compressed", spec->compressed, USES_WEBSOCKET},
     };
     for (size_t i = 0; i < COUNT_OF(uses); i++)
         for (size_t j = 0; j < COUNT_OF(uses); j++)
@@ -60,6 +74,8 @@ static bool read_requests(Catalog *catalog, Error *error)
     const SourceSpec *spec = catalog->spec;
     if (spec->urls_file)
         return list_read(catalog, spec->urls_file, error);
+    if (spec->journeys.count)
+        return journeys_read(catalog, error);
     if (spec->mix_file)
         return mix_read(catalog, spec->mix_file, error);
     if (spec->raw_files)
@@ -72,8 +88,13 @@ static bool check_use(const Source *source, Error *error)
 {
     const Catalog *catalog = &source->catalog;
     const SourceSpec *spec = catalog->spec;
-    if (spec->data_file && !source->rotation.uses_per_round[TEMPLATE_ROW_COUNTER])
+    if (!variables_check_given(spec, catalog, error) || !catalog_check_origins(catalog, error))
+        return false;
+    if (spec->data_file && !catalog->scope.reads_data)
         return error_set(error, "--data is given, but no request has a {CSV:column} in it");
+    if (!catalog->journey_count && lookups_vary(&catalog->expectation.lookups))
+        return error_set(error,
+                         "--expect-json and --expect-header take placeholders only with --journey");
     bool sends_body = spec->body || spec->body_random_bytes || spec->script_file;
     bool gets_body = spec->script_file;
     for (size_t i = 0; i < catalog->pattern_count; i++) {
@@ -96,6 +117,12 @@ void source_set_method(Source *source, Span head)
     free(method);
 }
 
+static void note_expectation(SourceTraits *traits, const Expectation *expectation)
+{
+    traits->reads_fields |= expectation->lookups.count > 0;
+    traits->reads_body |= expect_checks_body(expectation) || expectation->lookups.reads_body;
+}
+
 static void set_traits(Source *source)
 {
     const Catalog *catalog = &source->catalog;
@@ -104,22 +131,28 @@ static void set_traits(Source *source)
     *traits = (SourceTraits){.method = source->method,
                              .entry_count = catalog->entry_count,
                              .entry_names = (const char *const *)catalog->entry_names,
-                             .origin_count = 1,
-                             .origins = &spec->url,
+                             .origin_count = catalog->origin_count,
+                             .origins = catalog->origins,
+                             .journey_count = catalog->journey_count,
+                             .journey_names = (const char *const *)catalog->journey_names,
+                             .has_users = catalog->journey_count || catalog->origin_count > 1,
                              .batch = 1,
                              .fields = buffer_span(&catalog->fields),
-                             .reads_fields = spec->keep_transcript,
-                             .reads_body = spec->keep_transcript ||
-                                           expect_checks_body(&catalog->expectation)};
+                             .reads_fields = spec->keep_transcript || catalog->journey_count,
+                             .reads_body = spec->keep_transcript};
+    note_expectation(traits, &catalog->expectation);
     double bytes = 0, weight = 0;
     for (size_t i = 0; i < catalog->item_count; i++) {
         const Item *item = &catalog->items[i];
         const Pattern *pattern = &catalog->patterns[item->pattern];
-        bytes += item->weight * (double)(pattern->request.head.length + item->target_bytes +
-                                         pattern->request.body.length);
-        weight += item->weight;
-        traits->reads_body |= expect_checks_body(&pattern->expectation);
+        double share = catalog->journey_count ? 1 : item->weight;
+        bytes += share * (double)(pattern->request.head.length + item->target_bytes +
+                                  pattern->request.body.length);
+        weight += share;
+        traits->follows |= pattern->step.follows;
+        note_expectation(traits, &pattern->expectation);
     }
+    traits->reads_fields |= traits->follows;
     traits->typical_bytes = (uint64_t)(bytes / weight) + spec->body_random_bytes;
     const Request *first = &catalog->patterns[catalog->items[0].pattern].request;
     source_set_method(source, first->head);
@@ -179,20 +212,33 @@ void source_close(Source *source)
     free(source);
 }
 
-char *source_first_url(const SourceSpec *spec, Error *error)
+static char *first_path(const SourceSpec *spec, Error *error)
 {
+    if (spec->journeys.count)
+        return journeys_first_path(spec, error);
     const char *named = spec->urls_file ? spec->urls_file : spec->mix_file;
     Span raw_files = named ? (Span){0} : span_of(spec->raw_files);
-    char *path = span_copy(named ? span_of(named) : span_trim(span_cut(&raw_files, ',')));
-    bool (*read_url)(const char *, Buffer *, Error *) = spec->urls_file  ? list_first_url
-                                                        : spec->mix_file ? mix_first_url
-                                                                         : raw_first_url;
+    return span_copy(named ? span_of(named) : span_trim(span_cut(&raw_files, ',')));
+}
+
+static bool read_url(const SourceSpec *spec, const char *path, Buffer *url, Error *error)
+{
+    if (spec->journeys.count || (spec->mix_file && !spec->urls_file))
+        return mix_first_url(spec, path, url, error);
+    return spec->urls_file ? list_first_url(path, url, error) : raw_first_url(path, url, error);
+}
+
+char *source_first_url(const SourceSpec *spec, Error *error)
+{
+    char *path = first_path(spec, error);
+    if (!path)
+        return NULL;
     /* A pipe can be read only once, and source_open needs it. */
     struct stat about;
     bool is_pipe = strcmp(path, "-") == 0 || (stat(path, &about) == 0 && S_ISFIFO(about.st_mode));
     Buffer url = {0};
     bool found =
-        (is_pipe || read_url(path, &url, error)) &&
+        (is_pipe || read_url(spec, path, &url, error)) &&
         (url.length ||
          error_set(error, "%s does not say which server to load: add a URL to the command", path));
     char *first = found ? span_copy(url_origin(buffer_span(&url))) : NULL;

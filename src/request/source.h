@@ -1,4 +1,4 @@
-/* What to send and what to expect: one request, a list, a mix, raw files or a script. */
+/* What to send and what to expect: one request, a list, a mix, journeys, raw files or a script. */
 #pragma once
 
 #include "base/buffer.h"
@@ -111,9 +111,9 @@ Source *source_open(const SourceSpec *spec, Error *error);
 void source_close(Source *source);
 
 /*
- * The server of the first URL or Host header in `urls_file`, `mix_file` or the first of
- * `raw_files`, for a command line that has none; the rest of `spec` may be empty. A new string, for
- * url_parse and free(), or NULL with an error.
+ * The server of the first URL or Host header in `urls_file`, `mix_file`, or the first of `journeys`
+ * or `raw_files`, for a command line that has none. Of the rest of `spec`, only the variables and
+ * the environment count. A new string, for url_parse and free(), or NULL with an error.
  */
 char *source_first_url(const SourceSpec *spec, Error *error);
 

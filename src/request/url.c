@@ -294,14 +294,19 @@ Span url_target_on(const Url *server, Span link)
     return is_there ? link : (Span){0};
 }
 
+bool url_is_same_origin(const Url *a, const Url *b)
+{
+    return a->tls == b->tls && a->websocket == b->websocket && a->port == b->port &&
+           strcasecmp(a->host, b->host) == 0;
+}
+
 static bool check_origin(const Url *url, const Url *run, Error *error)
 {
-    if (url->tls != run->tls || url->websocket != run->websocket || url->port != run->port ||
-        strcasecmp(url->host, run->host) != 0)
-        return error_set(error, "%s is on another origin than the run's %s; a run has one origin",
-                         url->shown, run->shown);
+    if (!url_is_same_origin(url, run))
+        return error_set(error, "%s is on another origin than the run's %s", url->shown,
+                         run->shown);
     if (url->userinfo && (!run->userinfo || strcmp(url->userinfo, run->userinfo) != 0))
-        return error_set(error, "the URL has other credentials than the run's URL");
+        return error_set(error, "the URL has other credentials than the first URL of its server");
     return true;
 }
 

@@ -46,6 +46,8 @@ void url_encode_target(Buffer *out, Span typed);
 /* Appends one value for a path or query, percent-encoding all but letters, digits and "-._~". */
 void url_encode_value(Buffer *out, Span value);
 
+bool url_is_same_origin(const Url *a, const Url *b);
+
 /*
  * The path and query in a server's link, which is a path or a URL on the origin of `server`. It may
  * lack its first "/", and is not encoded. Its `data` is NULL for any other link.

@@ -1,6 +1,5 @@
 """What is sent for one request, and the checks of what comes back."""
 
-import gzip
 import json
 
 import pytest
@@ -120,10 +119,6 @@ def zeros(request):
     return response(bytes(len(request.body)))
 
 
-def compressed(request):
-    return response(gzip.compress(request.body), headers={"Content-Encoding": "gzip"})
-
-
 def rarely_corrupt(request):
     body = bytearray(request.body)
     body[7777] ^= request.index % 1000 == 500
@@ -132,7 +127,7 @@ def rarely_corrupt(request):
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("reply, count, wrong, words", [
-    (cached, 50, 48, "offset"), (zeros, 50, 50, "offset"), (compressed, 50, 50, "compressed"),
+    (cached, 50, 48, "offset"), (zeros, 50, 50, "offset"),
     (rarely_corrupt, 2000, 2, "offset 7777"),
 ])
 def test_a_false_echo_is_caught_under_load(mock, reply, count, wrong, words):

@@ -155,7 +155,7 @@ def test_data_is_escaped_for_where_it_lands(mock, file, rows):
     (["--mix"], "# @weight -1\nGET /a\n", "f:1: @weight"),
     (["--mix"], "GET /a\nX: {{nope}}\n", "f:2: {{nope}} is not defined"),
     (["--mix"], "@a = {{a}}\nGET /{{a}}\n", "f:2: a variable refers to itself"),
-    (["--mix"], "GET /a\n\n> {% client.log(1) %}\n", "f:3: response handlers"),
+    (["--mix"], "GET /a\n\n> {% client.log(1) %}\n", "f:3: this JavaScript"),
     (["--mix"], "POST /a\n\n< ./missing\n", "f:3: cannot read"),
     (["--mix"], "GET /a\n\nGET /b\n", "f:1: another request"),
     (["--raw"], "GET /a HTTP/1.1\n\nGET /b HTTP/1.1\n\n", "several requests"),

@@ -11,14 +11,7 @@ static size_t kept_length(Span text, bool literal)
     if (*text.data == '%' && text.length >= 3 && isxdigit((unsigned char)text.data[1]) &&
         isxdigit((unsigned char)text.data[2]))
         return 3;
-    if (*text.data != '{' || literal)
-        return 0;
-    if (gaps_mark_length(text))
-        return gaps_mark_length(text);
-    Span rest = {text.data + 1, text.length - 1};
-    size_t inside = input_take_until(&rest, "{}").length;
-    Span braced = {text.data, span_starts_with(rest, SPAN("}")) ? inside + 2 : 0};
-    return template_is_one_placeholder(braced) ? braced.length : 0;
+    return literal ? 0 : template_placeholder_length(text);
 }
 
 /*

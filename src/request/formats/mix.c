@@ -1,8 +1,7 @@
-/* --mix: the .http files of VS Code's and JetBrains' HTTP clients. */
+/* --mix and --journey: the .http files of VS Code's and JetBrains' HTTP clients. */
 #include <ctype.h>
 
 #include "base/memory.h"
-#include "request/fields.h"
 #include "request/formats/mix_reader.h"
 #include "request/formats/request_line.h"
 
@@ -32,7 +31,7 @@ static bool belongs_to_request(Span line)
 static size_t find_last_line(MixReader reader)
 {
     size_t last = 0;
-    for (Span line; mix_next_line(&reader, &line);)
+    for (Span line; mix_next_line(&reader, &line) && !(last && mix_is_handler(span_trim(line)));)
         last = belongs_to_request(span_trim(line)) ? reader.lines.number : last;
     return last;
 }
@@ -69,10 +68,24 @@ static bool check_version(const MixReader *reader, Span version)
            error_set(reader->error, "only HTTP/1.1 and HTTP/2 can be sent; --raw sends any bytes");
 }
 
+/* JetBrains' client has the schemes grpc and grpcs, for gRPC without and with TLS. */
+static void append_target(const MixReader *reader, MixBlock *block, Span target)
+{
+    if (span_equal(buffer_span(&block->method), SPAN("GRPC")) && url_is_absolute(target) &&
+        input_starts_with_nocase(target, "grpc")) {
+        span_take(&target, strlen("grpc"));
+        buffer_printf(&block->target, "http%.*s", SPAN_ARGS(target));
+    } else if (gaps_mark_length(target)) {
+        buffer_append(&block->target, target);
+    } else {
+        request_line_append_target(&block->target, target,
+                                   reader->catalog ? reader->catalog->spec->url : NULL);
+    }
+}
+
 static bool read_request_line(MixReader *reader, MixBlock *block, Span line)
 {
-    static const char *const OTHER_KINDS[] = {"GRAPHQL", "WEBSOCKET", "WS",  "WSS",
-                                              "GRPC",    "CURL",      "RUN", "IMPORT"};
+    static const char *const OTHER_KINDS[] = {"WEBSOCKET", "WS", "WSS", "CURL", "RUN", "IMPORT"};
     block->request_line = reader->lines.number;
     if (span_starts_with(line, SPAN("<")))
         return error_set(reader->error, "pre-request scripts are not run: use --script");
@@ -84,10 +97,11 @@ static bool read_request_line(MixReader *reader, MixBlock *block, Span line)
         if (span_equal_nocase(method, span_of(OTHER_KINDS[i])))
             return error_set(reader->error, "'%.*s' is not supported: only plain HTTP requests are",
                              SPAN_ARGS(method));
+    block->is_graphql = span_equal_nocase(method, SPAN("GRAPHQL"));
+    method = block->is_graphql ? SPAN("POST") : method;
     for (size_t i = 0; i < method.length; i++)
         buffer_printf(&block->method, "%c", toupper((unsigned char)method.data[i]));
-    request_line_append_target(&block->target, parts.target,
-                               reader->catalog ? reader->catalog->spec->url : NULL);
+    append_target(reader, block, parts.target);
     return request_line_check_target(parts.target, reader->error) &&
            check_version(reader, parts.version);
 }
@@ -161,9 +175,13 @@ static bool read_rest_of_target(MixReader *reader, MixBlock *block)
  */
 static bool read_end(MixReader *reader, MixBlock *block)
 {
-    for (Span line; mix_next_line(reader, &line);)
-        if (!read_aside(reader, block, span_trim(line)))
+    bool is_read = reader->catalog && block->request_line;
+    for (Span line; mix_next_line(reader, &line);) {
+        line = span_trim(line);
+        if (!(is_read && belongs_to_request(line) ? mix_read_handler(reader, block, line)
+                                                  : read_aside(reader, block, line)))
             return false;
+    }
     if (!block->stray_line)
         return true;
     reader->lines.number = block->stray_line;
@@ -171,100 +189,26 @@ static bool read_end(MixReader *reader, MixBlock *block)
                                     "above the line of its request");
 }
 
-static bool check_encoding(const MixBlock *block, Span sent_target, Error *error)
+static bool read_request(MixReader *reader, MixBlock *block)
 {
-    Span typed = buffer_span(&block->target), path = sent_target;
-    span_take(&path, 1); /* the first slash may have been left out */
-    return !block->forbids_encoding || !path.length ||
-           memmem(typed.data, typed.length, path.data, path.length) ||
-           error_set(error, "this URL must be encoded, which @no-auto-encoding forbids; --raw "
-                            "sends any bytes");
-}
-
-static bool add_block(MixReader *reader, MixBlock *block)
-{
-    Catalog *catalog = reader->catalog;
-    Buffer target = {0};
-    Pattern *pattern = NULL;
-    bool ok = url_append_target(&target, buffer_span(&block->target), catalog->spec->url,
-                                reader->error) &&
-              check_encoding(block, buffer_span(&target), reader->error) &&
-              (pattern = catalog_add_pattern(catalog, reader->error)) != NULL;
-    if (ok) {
-        pattern->variables = reader->variables.used;
-        reader->variables.used = (Secrets){0};
-        pattern->expectation = block->expectation;
-        block->expectation = (Expectation){0};
-        block->draft.method = buffer_span(&block->method);
-        block->draft.target = buffer_span(&target);
-        if (!block->name.length) {
-            buffer_printf(&block->name, "%.*s ", SPAN_ARGS(block->draft.method));
-            shown_url(&block->name, block->draft.target, (Masking){.secrets = pattern->variables});
-        }
-        ok = draft_compile(&block->draft, catalog, pattern, reader->error) &&
-             catalog_add_item(catalog, (Item){.weight = block->weight}, buffer_span(&block->name),
-                              reader->error);
-    }
-    buffer_free(&target);
-    if (!ok)
-        reader->lines.number = block->request_line;
-    return ok;
-}
-
-/* Like VS Code, this takes the ports 443 and 8443 for TLS. */
-static void append_url_of_host(Buffer *url, Span host, bool tls)
-{
-    const char *colon = memrchr(host.data, ':', host.length);
-    Span port = {colon, colon ? (size_t)(host.data + host.length - colon) : 0};
-    tls |= span_equal(port, SPAN(":443")) || span_equal(port, SPAN(":8443"));
-    buffer_printf(url, "%s://%.*s/", tls ? "https" : "http", SPAN_ARGS(host));
-}
-
-/* An editor would send the request to that host, so its credentials must not go to the first. */
-static bool check_same_server(Buffer *first_url, Span host, Error *error)
-{
-    Url first;
-    if (!url_parse(buffer_text(first_url), &first, error))
-        return true; /* the caller reports that, when it parses this URL */
-    Buffer url = {0}, unused = {0};
-    append_url_of_host(&url, host, first.tls);
-    bool ok = url_append_target(&unused, buffer_span(&url), &first, error);
-    buffer_free(&url);
-    buffer_free(&unused);
-    url_free(&first);
-    return ok;
-}
-
-/* A request names its server in its URL or, as the editors also allow, in a Host header. */
-static bool note_server(MixReader *reader, const MixBlock *block, Buffer *first_url)
-{
-    Span target = buffer_span(&block->target);
-    Span host = fields_find(buffer_span(&block->draft.fields), "Host");
-    if (url_is_absolute(target)) {
-        buffer_append(first_url, first_url->length ? SPAN("") : target);
-    } else if (host.length && !first_url->length) {
-        append_url_of_host(first_url, host, false);
-    } else if (host.length && !check_same_server(first_url, host, reader->error)) {
-        reader->lines.number = block->request_line;
-        return false;
-    }
-    return true;
-}
-
-static bool read_request(MixReader *reader, MixBlock *block, Buffer *first_url)
-{
-    if (!read_rest_of_target(reader, block) || !mix_read_fields(reader, block))
-        return false;
-    if (first_url)
-        return !block->weight || note_server(reader, block, first_url);
-    return mix_read_body(reader, block) && (!block->weight || add_block(reader, block));
+    return read_rest_of_target(reader, block) && mix_read_fields(reader, block) &&
+           (!reader->catalog || mix_read_body(reader, block));
 }
 
 static bool read_block(MixReader *reader, MixBlock *block, Buffer *first_url)
 {
-    return read_title(reader, block) && read_start(reader, block) &&
-           (!block->request_line || read_request(reader, block, first_url)) &&
-           read_end(reader, block);
+    if (!read_title(reader, block) || !read_start(reader, block) ||
+        (block->request_line && !read_request(reader, block)) || !read_end(reader, block))
+        return false;
+    if (!block->request_line || !block->weight) {
+        captured_end_step(&reader->variables.captured, NULL, (Span){0});
+        return true;
+    }
+    reader->request_count++;
+    if (first_url ? mix_note_server(reader, block, first_url) : mix_add_block(reader, block))
+        return true;
+    reader->lines.number = block->request_line;
+    return false;
 }
 
 static void free_block(MixBlock *block)
@@ -278,31 +222,37 @@ static void free_block(MixBlock *block)
 }
 
 /* Reads into a catalog or, without one, only for the server that the file names. */
-static bool read_blocks(const char *path, Catalog *catalog, Buffer *first_url, Error *error)
+static bool read_blocks(const SourceSpec *spec, const char *path, Catalog *catalog,
+                        Buffer *first_url, Error *error)
 {
-    MixReader reader = {.catalog = catalog, .error = error};
-    bool ok = lines_open(&reader.lines, path, error);
-    variables_open(&reader.variables, reader.lines);
+    MixReader reader = {.catalog = catalog, .is_journey = spec->journeys.count, .error = error};
+    bool ok = lines_open(&reader.lines, path, error) && variables_check_given(spec, NULL, error) &&
+              variables_open(&reader.variables, reader.lines, spec, catalog, error);
     while (ok && reader.lines.rest.length) {
-        MixBlock block = {.weight = 1000};
+        MixBlock block = {.weight = 1000, .step.follows = spec->follow};
+        if (reader.is_journey)
+            block.step = (Step){.repeat = 1, .chance = 1, .follows = true, .keeps_cookies = true};
         ok =
             read_block(&reader, &block, first_url) || input_blame(path, reader.lines.number, error);
         free_block(&block);
     }
+    if (catalog && reader.is_journey)
+        catalog->journeys[catalog->journey_count - 1].variable_count =
+            reader.variables.captured.count;
     variables_close(&reader.variables);
     buffer_free(&reader.expanded);
     lines_close(&reader.lines);
-    return ok;
+    return ok && (!catalog || reader.request_count ||
+                  error_set(error, "%s holds no request%s", path,
+                            reader.is_journey ? " to send" : " with a weight above 0"));
 }
 
 bool mix_read(Catalog *catalog, const char *path, Error *error)
 {
-    return read_blocks(path, catalog, NULL, error) &&
-           (catalog->item_count ||
-            error_set(error, "%s holds no request with a weight above 0", path));
+    return read_blocks(catalog->spec, path, catalog, NULL, error);
 }
 
-bool mix_first_url(const char *path, Buffer *url, Error *error)
+bool mix_first_url(const SourceSpec *spec, const char *path, Buffer *url, Error *error)
 {
-    return read_blocks(path, NULL, url, error);
+    return read_blocks(spec, path, NULL, url, error);
 }

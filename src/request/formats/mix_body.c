@@ -65,18 +65,6 @@ static Span line_end(const Body *body)
     return is_multipart(body) ? SPAN("\r\n") : body->kind == BODY_FORM ? SPAN("") : SPAN("\n");
 }
 
-bool mix_check_no_handler(Span line, Error *error)
-{
-    Span mark = input_take_until(&line, " \t{");
-    line = span_trim(line);
-    if (line.length && (span_equal(mark, SPAN(">>")) || span_equal(mark, SPAN(">>!"))))
-        return error_set(error, "responses are not saved to files: remove this line");
-    bool names_script = span_starts_with(line, SPAN("./")) ||
-                        (line.length > 3 && memcmp(line.data + line.length - 3, ".js", 3) == 0);
-    return !span_equal(mark, SPAN(">")) || !(names_script || span_starts_with(line, SPAN("{%"))) ||
-           error_set(error, "response handlers are not run: use '# @expect', or --script");
-}
-
 /* One blank line too many turns the rest of a request's head into its body. */
 static bool check_first_line(const Body *body, Span line, Error *error)
 {
@@ -204,7 +192,8 @@ bool mix_read_body(MixReader *reader, MixBlock *block)
     Span type = fields_find(buffer_span(&block->draft.fields), "Content-Type");
     if (!type.data)
         type = fields_find(buffer_span(&reader->catalog->fields), "Content-Type");
-    Body body = {reader, block, kind_of(type), .charset = fields_parameter(type, "charset")};
+    Body body = {reader, block, block->is_graphql ? BODY_OTHER : kind_of(type),
+                 .charset = fields_parameter(type, "charset")};
     if (is_multipart(&body))
         body.boundary = fields_parameter(type, "boundary");
     reader->variables.in_form = body.kind == BODY_FORM;

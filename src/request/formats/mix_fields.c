@@ -12,18 +12,14 @@ bool mix_looks_like_field(Span line)
 }
 
 /* The editors encode "user:password" and "user password" themselves. */
-static bool add_basic(Buffer *fields, Span credentials, Error *error)
+static void add_basic(Buffer *fields, Span credentials)
 {
-    if (template_has_placeholder(credentials))
-        return error_set(error,
-                         "Basic credentials that vary must be one column of --data, in base64");
     Buffer pair = {0};
-    Span user = input_take_until(&credentials, ": \t");
+    Span user = fields_take_user(&credentials, ": \t");
     span_take(&credentials, 1);
     buffer_printf(&pair, "%.*s:%.*s", SPAN_ARGS(user), SPAN_ARGS(span_trim(credentials)));
-    fields_add_basic(fields, buffer_span(&pair));
+    fields_add_basic(fields, buffer_span(&pair), template_has_placeholder(buffer_span(&pair)));
     buffer_free(&pair);
-    return true;
 }
 
 /*
@@ -51,16 +47,17 @@ static bool add_authorization(Buffer *fields, Field field, Error *error)
     if (asks_editor_to_sign(scheme, credentials))
         return error_set(error, "%.*s authentication is not supported", SPAN_ARGS(scheme));
     Span after_user = credentials;
-    input_take_until(&after_user, ": \t");
-    if (span_equal_nocase(scheme, SPAN("Basic")) && after_user.length &&
-        !template_is_one_placeholder(credentials))
-        return add_basic(fields, credentials, error);
-    fields_add(fields, field.name, field.value);
+    fields_take_user(&after_user, ": \t");
+    if (span_equal_nocase(scheme, SPAN("Basic")) && after_user.length)
+        add_basic(fields, credentials);
+    else
+        fields_add(fields, field.name, field.value);
     return true;
 }
 
-static bool read_field(MixReader *reader, Buffer *fields, Span line)
+static bool read_field(MixReader *reader, MixBlock *block, Span line)
 {
+    Buffer *fields = &block->draft.fields;
     Field field;
     if (url_is_absolute(line) || request_line_is_unmistakable(line))
         return error_set(reader->error, "a line of ### must come between two requests");
@@ -72,8 +69,10 @@ static bool read_field(MixReader *reader, Buffer *fields, Span line)
         return false;
     if (fields->length > CATALOG_MAX_HEAD_BYTES)
         return error_set(reader->error, "the headers are larger than the limit of 1 MiB");
-    if (field_is(field, "X-Request-Type") && span_equal_nocase(field.value, SPAN("GraphQL")))
-        return error_set(reader->error, "X-Request-Type is not supported: write the body as JSON");
+    if (field_is(field, "X-Request-Type") && span_equal_nocase(field.value, SPAN("GraphQL"))) {
+        block->is_graphql = true;
+        return true;
+    }
     if (field_is(field, "Host") && url_is_absolute(field.value))
         return error_set(reader->error, "Host takes no scheme: put the URL in the request line");
     if (field_is(field, "Authorization"))
@@ -88,7 +87,7 @@ bool mix_read_fields(MixReader *reader, MixBlock *block)
     for (Span line; reader->lines.number < block->last_line && mix_next_line(reader, &line) &&
                     (line = span_trim(line)).length;)
         if (!(mix_is_comment(line) ? mix_read_comment(reader, block, line)
-                                   : read_field(reader, &block->draft.fields, line)))
+                                   : read_field(reader, block, line)))
             return false;
     return true;
 }

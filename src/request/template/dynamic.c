@@ -1,6 +1,7 @@
 #include "request/template/dynamic.h"
 
 #include <inttypes.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -59,6 +60,17 @@ static bool parse_range(Span *rest, Dynamic *dynamic)
 static bool parse_length(Span *rest, Dynamic *dynamic)
 {
     return take_integer(rest, DYNAMIC_MAX_BYTES, &dynamic->high) && dynamic->high > 0;
+}
+
+static bool parse_hexadecimal(Span *rest, Dynamic *dynamic)
+{
+    char *digits = span_copy(take_argument(rest));
+    size_t length = 0;
+    bool ok = OPENSSL_hexstr2buf_ex((unsigned char *)dynamic->bytes, sizeof dynamic->bytes, &length,
+                                    digits, '\0');
+    free(digits);
+    dynamic->high = (int64_t)length;
+    return ok && length;
 }
 
 static bool parse_offset(Span *rest, Dynamic *dynamic)
@@ -136,6 +148,7 @@ bool dynamic_parse(Span text, Dynamic *dynamic, Error *error)
          parse_length,
          LENGTH},
         {"$random.email", {.kind = DYNAMIC_EMAIL}, parse_nothing, "nothing"},
+        {"$bytes", {.kind = DYNAMIC_BYTES}, parse_hexadecimal, "1 to 64 bytes in hexadecimal"},
         {"$timestamp", {.kind = DYNAMIC_TIME}, parse_offset, "an offset such as -1 d, or nothing"},
         {"$isoTimestamp", {DYNAMIC_TIME, .format = ISO_TIME ".SSS[Z]"}, parse_nothing, "nothing"},
         {"$datetime", {.kind = DYNAMIC_TIME}, parse_format, FORMAT},
@@ -157,8 +170,9 @@ bool dynamic_parse(Span text, Dynamic *dynamic, Error *error)
 /* No letter of a format stands for more than "Z" does, which is "+01:00". */
 size_t dynamic_most_bytes(const Dynamic *dynamic)
 {
-    return dynamic->kind == DYNAMIC_LETTERS ? (size_t)dynamic->high
-                                            : 36 + 6 * strlen(dynamic->format);
+    return dynamic->kind == DYNAMIC_LETTERS || dynamic->kind == DYNAMIC_BYTES
+               ? (size_t)dynamic->high
+               : 36 + 6 * strlen(dynamic->format);
 }
 
 static char *put_letters(char *out, int64_t count, Span alphabet, uint64_t *random_state)
@@ -304,6 +318,8 @@ static char *put_value(char *out, const Dynamic *dynamic, uint64_t *random_state
     case DYNAMIC_EMAIL: /* RFC 2606 reserves this domain, so no mail that a server sends reaches
                            anyone */
         return stpcpy(put_letters(out, 16, SPAN(SMALL_LETTERS), random_state), "@example.com");
+    case DYNAMIC_BYTES:
+        return mempcpy(out, dynamic->bytes, (size_t)dynamic->high);
     case DYNAMIC_TIME:
         return put_time(out, dynamic);
     }

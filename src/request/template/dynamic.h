@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/span.h"
 
-enum { DYNAMIC_MAX_BYTES = 1024, DYNAMIC_MAX_FORMAT_BYTES = 96 };
+enum { DYNAMIC_MAX_BYTES = 1024, DYNAMIC_MAX_FORMAT_BYTES = 96, DYNAMIC_MAX_RAW_BYTES = 64 };
 
 typedef enum {
     DYNAMIC_UUID,
@@ -12,13 +12,15 @@ typedef enum {
     DYNAMIC_FLOAT,
     DYNAMIC_LETTERS,
     DYNAMIC_EMAIL,
-    DYNAMIC_TIME
+    DYNAMIC_TIME,
+    DYNAMIC_BYTES /* our own, for what a .http file cannot say otherwise; never escaped */
 } DynamicKind;
 
 typedef struct {
     DynamicKind kind;
-    int64_t low, high;    /* of a number, `high` left out; of letters, `high` is how many */
+    int64_t low, high; /* of a number, `high` left out; of letters or bytes, `high` is how many */
     const char *alphabet; /* of letters */
+    char bytes[DYNAMIC_MAX_RAW_BYTES];
 
     /* Of a time. */
     int64_t offset_ms;

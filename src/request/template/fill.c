@@ -103,6 +103,8 @@ static char *put_piece(char *out, const Piece *piece, Filling *filling, char **b
         return put_number(out, filling->body_bytes, 1);
     case PIECE_TARGET:
         return put_span(out, filling->target);
+    case PIECE_MADE:
+        return piece->put(piece->self, filling->number, out);
     case PIECE_DYNAMIC:
         return put_dynamic(out, piece, filling);
     case PIECE_VARIABLE:

@@ -11,6 +11,7 @@ typedef enum {
     PIECE_CELL,
     PIECE_LENGTH,
     PIECE_TARGET,
+    PIECE_MADE,
     PIECE_DYNAMIC,
     PIECE_VARIABLE,
     PIECE_BASE64_START, /* what is filled in between these two is then encoded */
@@ -27,5 +28,7 @@ typedef struct Piece {
     Column *column;
     const Cells *cells;
     const Gap *gap;
+    TemplateMaker put;
+    const void *self;
     const Url *server; /* with ESCAPE_TARGET: the one that a whole URL must be on */
 } Piece;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "request/credentials.h"
 #include "request/fields.h"
@@ -53,12 +54,17 @@ bool template_has_placeholder(Span text)
     return find_placeholder(text, 0, NULL) < text.length;
 }
 
+size_t template_placeholder_length(Span text)
+{
+    if (!begins_placeholder(text))
+        return gaps_mark_length(text);
+    const char *end = memchr(text.data, '}', min_u64(text.length, MAX_PLACEHOLDER_BYTES));
+    return end ? (size_t)(end - text.data) + 1 : 0;
+}
+
 bool template_is_one_placeholder(Span text)
 {
-    Span after = text;
-    span_cut(&after, '}');
-    return begins_placeholder(text) ? !after.length
-                                    : text.length && gaps_mark_length(text) == text.length;
+    return text.length && template_placeholder_length(text) == text.length;
 }
 
 static bool parse_number(Span digits, uint64_t *value)
@@ -178,6 +184,18 @@ static bool bind_cell(Piece *piece, Place place, Scope *scope, Error *error)
     return piece->cells != NULL;
 }
 
+/* These go in as they are, so they must not break the head. */
+static bool bind_bytes(Piece *piece, Place place, Error *error)
+{
+    Span bytes = {piece->gap->dynamic.bytes, (size_t)piece->gap->dynamic.high};
+    piece->escape = ESCAPE_NONE;
+    if (place.escape == ESCAPE_TARGET && (input_holds(bytes, ' ') || input_holds(bytes, '\t')))
+        return error_set(error, "{{$bytes}} cannot put a space or a tab there");
+    return (place.escape != ESCAPE_TARGET && place.escape != ESCAPE_HEADER) ||
+           fields_is_one_line(bytes) ||
+           error_set(error, "{{$bytes}} can put a control character only in a body");
+}
+
 /* Where a walk through JSON is. The last two are about the GraphQL query in one of its strings. */
 typedef struct {
     bool in_string;
@@ -253,6 +271,8 @@ static bool compile(Template *template, size_t from, size_t to, Place place, Sco
         piece.escape = here.escape;
         piece.server = scope->server;
         if ((piece.kind == PIECE_SEQUENCE && !bind_sequence(&piece, scope, error)) ||
+            (piece.kind == PIECE_DYNAMIC && piece.gap->dynamic.kind == DYNAMIC_BYTES &&
+             !bind_bytes(&piece, place, error)) ||
             (piece.kind == PIECE_CELL && !bind_cell(&piece, here, scope, error)))
             return false;
         add_piece(template, piece);
@@ -359,6 +379,14 @@ bool template_compile_graphql(Template *template, size_t query_bytes, Scope *sco
 void template_add_length_gap(Template *template)
 {
     add_piece(template, (Piece){.kind = PIECE_LENGTH, .at = template->text.length});
+}
+
+void template_add_made_gap(Template *template, TemplateMaker put, const void *self,
+                           size_t most_bytes)
+{
+    add_piece(template,
+              (Piece){.kind = PIECE_MADE, .at = template->text.length, .put = put, .self = self});
+    template->most_filled_bytes += most_bytes;
 }
 
 void template_add_target_gap(Template *template)

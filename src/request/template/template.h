@@ -39,6 +39,7 @@ typedef struct {
 /* What one request puts in. */
 typedef struct {
     uint64_t random_state;
+    uint64_t number; /* of the request, across shards */
     size_t body_bytes;
     Span target;
     const Span *values; /* a user's variables, by number; `data` is NULL in one that is not set */
@@ -49,9 +50,11 @@ typedef struct {
  * one. */
 bool template_check(Span text, const Scope *scope, size_t *line, Error *error);
 
-/* These two take any {{name}} for a placeholder, as it is once a file's variables are replaced. */
+/* These three take any {{name}} for a placeholder, as it is once a file's variables are replaced.
+ */
 bool template_has_placeholder(Span text);
 bool template_is_one_placeholder(Span text);
+size_t template_placeholder_length(Span text); /* of the one that it begins with, or 0 */
 
 /* Each of these appends text and compiles its placeholders, escaping data for that place. */
 bool template_add_target(Template *template, Span text, Scope *scope, Error *error);
@@ -72,6 +75,13 @@ bool template_compile_graphql(Template *template, size_t query_bytes, Scope *sco
 /* Each of these appends a gap for that member of the filling. */
 void template_add_length_gap(Template *template);
 void template_add_target_gap(Template *template);
+
+/* Writes a part of the request of this number, and gives the end of what it wrote. */
+typedef char *(*TemplateMaker)(const void *self, uint64_t number, char *out);
+
+/* Appends a gap that a function fills. It is not for a journey, whose requests have no numbers. */
+void template_add_made_gap(Template *template, TemplateMaker put, const void *self,
+                           size_t most_bytes);
 
 /*
  * Whether each of the user's variables that it uses is set, and can go where it is used. A template
