@@ -40,7 +40,7 @@ static bool add_credentials(Catalog *catalog, Error *error)
     bool has_header = fields_find(buffer_span(&catalog->fields), "Authorization").data;
     if (!spec->user) {
         if (userinfo && !has_header)
-            fields_add_basic(&catalog->fields, span_of(userinfo), false);
+            fields_add_basic(&catalog->fields, span_of(userinfo));
         return true;
     }
     Span pair = span_of(spec->user), password = pair;
@@ -49,7 +49,7 @@ static bool add_credentials(Catalog *catalog, Error *error)
         return error_set(error, "--user cannot be used with an Authorization header");
     if (!password.length || !fields_is_one_line(pair))
         return error_set(error, "--user takes USER:PASSWORD, on one line");
-    fields_add_basic(&catalog->fields, pair, !spec->literal && template_has_placeholder(pair));
+    fields_add_typed_basic(&catalog->fields, pair, spec->literal);
     return template_check(pair, &catalog->scope, &(size_t){0}, error) ||
            error_set(error, "--user: %s", error->text);
 }

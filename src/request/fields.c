@@ -53,12 +53,16 @@ Span fields_take_user(Span *credentials, const char *stops)
     return span_take(credentials, credentials->length - rest.length);
 }
 
-void fields_add_basic(Buffer *fields, Span user_and_password, bool varies)
+void fields_add_typed_basic(Buffer *fields, Span user_and_password, bool literal)
 {
-    if (varies) {
+    if (literal || !template_has_placeholder(user_and_password))
+        fields_add_basic(fields, user_and_password);
+    else
         buffer_printf(fields, "Authorization: Basic %.*s\r\n", SPAN_ARGS(user_and_password));
-        return;
-    }
+}
+
+void fields_add_basic(Buffer *fields, Span user_and_password)
+{
     buffer_append(fields, SPAN("Authorization: Basic "));
     char *encoded = buffer_reserve(fields, user_and_password.length / 3 * 4 + 5);
     fields->length += (size_t)EVP_EncodeBlock((unsigned char *)encoded,

@@ -16,11 +16,11 @@ bool fields_parse(Span line, Field *field, Error *error);
 
 void fields_add(Buffer *fields, Span name, Span value);
 
-/*
- * Adds an Authorization field for "user:password". If that `varies` it is added as it is, and
- * draft_compile has it encoded for each request.
- */
-void fields_add_basic(Buffer *fields, Span user_and_password, bool varies);
+/* Adds an Authorization field for "user:password". */
+void fields_add_basic(Buffer *fields, Span user_and_password);
+
+/* Likewise, but with a placeholder it is added as it is, for draft_compile to have it encoded. */
+void fields_add_typed_basic(Buffer *fields, Span user_and_password, bool literal);
 
 /* Takes the user from such credentials: up to the first of `stops` that is not in a placeholder. */
 Span fields_take_user(Span *credentials, const char *stops);

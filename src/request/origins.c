@@ -49,7 +49,7 @@ void catalog_append_fields(const Catalog *catalog, uint8_t origin, Buffer *out)
         if (!origin || !(credentials_in_field(field) || field_is(field, "Host")))
             fields_add(out, field.name, field.value);
     if (origin && catalog->origins[origin]->userinfo)
-        fields_add_basic(out, span_of(catalog->origins[origin]->userinfo), false);
+        fields_add_basic(out, span_of(catalog->origins[origin]->userinfo));
 }
 
 /* A file that names only production must not be loaded by a command that names only a test server.

@@ -12,13 +12,13 @@ bool mix_looks_like_field(Span line)
 }
 
 /* The editors encode "user:password" and "user password" themselves. */
-static void add_basic(Buffer *fields, Span credentials)
+static void add_basic(Buffer *fields, Span credentials, bool literal)
 {
     Buffer pair = {0};
     Span user = fields_take_user(&credentials, ": \t");
     span_take(&credentials, 1);
     buffer_printf(&pair, "%.*s:%.*s", SPAN_ARGS(user), SPAN_ARGS(span_trim(credentials)));
-    fields_add_basic(fields, buffer_span(&pair), template_has_placeholder(buffer_span(&pair)));
+    fields_add_typed_basic(fields, buffer_span(&pair), literal);
     buffer_free(&pair);
 }
 
@@ -40,7 +40,7 @@ static bool asks_editor_to_sign(Span scheme, Span credentials)
     return false;
 }
 
-static bool add_authorization(Buffer *fields, Field field, Error *error)
+static bool add_authorization(Buffer *fields, Field field, bool literal, Error *error)
 {
     Span credentials = field.value, scheme = input_take_until(&credentials, " \t");
     credentials = span_trim(credentials);
@@ -49,7 +49,7 @@ static bool add_authorization(Buffer *fields, Field field, Error *error)
     Span after_user = credentials;
     fields_take_user(&after_user, ": \t");
     if (span_equal_nocase(scheme, SPAN("Basic")) && after_user.length)
-        add_basic(fields, credentials);
+        add_basic(fields, credentials, literal);
     else
         fields_add(fields, field.name, field.value);
     return true;
@@ -76,7 +76,7 @@ static bool read_field(MixReader *reader, MixBlock *block, Span line)
     if (field_is(field, "Host") && url_is_absolute(field.value))
         return error_set(reader->error, "Host takes no scheme: put the URL in the request line");
     if (field_is(field, "Authorization"))
-        return add_authorization(fields, field, reader->error);
+        return add_authorization(fields, field, reader->variables.spec->literal, reader->error);
     if (!field_is(field, "Content-Length")) /* as in the editors, it follows the body */
         fields_add(fields, field.name, field.value);
     return true;
