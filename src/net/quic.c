@@ -15,6 +15,8 @@ enum {
     FULL_SOCKET_RETRY_NS = 200 * NS_PER_US,
     SERVER_STREAMS = 16, /* HTTP/3 needs three */
     FIRST_ID_BYTES = 16,
+    /* Only loopback carries more. ngtcp2 keeps room for the largest on each connection. */
+    READ_DATAGRAM_MAX_BYTES = 16 * 1024,
 };
 
 /* A socket has one path, and ngtcp2 only ever compares it with itself, so it needs no addresses. */
@@ -68,6 +70,7 @@ static ngtcp2_conn *conn_new(Quic *quic)
     limits.initial_max_data = QUIC_WINDOW_BYTES;
     limits.initial_max_stream_data_bidi_local = QUIC_WINDOW_BYTES;
     limits.initial_max_stream_data_uni = QUIC_WINDOW_BYTES;
+    limits.max_udp_payload_size = READ_DATAGRAM_MAX_BYTES;
     limits.initial_max_streams_uni = SERVER_STREAMS;
 
     ngtcp2_cid server_id = {.datalen = FIRST_ID_BYTES}, own_id = {0};

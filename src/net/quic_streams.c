@@ -19,33 +19,20 @@ static void move(QuicStream *stream, ListNode *list)
     list_append(list, &stream->node);
 }
 
-static QuicStream *stream_new(ListNode *list, QuicStream value)
+/* Most streams have only one block, so the first lies right behind its stream. */
+static QuicBlock *first_block(QuicStream *stream)
 {
-    QuicStream *stream = memory_resize(NULL, 1, sizeof *stream);
-    *stream = value;
-    list_append(list, &stream->node);
-    return stream;
+    return (QuicBlock *)(stream + 1);
 }
 
-static void free_oldest_block(QuicStream *stream)
+static size_t next_block_bytes(const QuicStream *stream, Span head)
 {
-    QuicBlock *block = stream->oldest;
-    stream->oldest = block->next;
-    free(block);
+    return sizeof(QuicBlock) + head.length + min_u64(stream->uncopied.length, BLOCK_BODY_BYTES);
 }
 
-static void stream_free(QuicStream *stream)
-{
-    while (stream->oldest)
-        free_oldest_block(stream);
-    list_remove(&stream->node);
-    free(stream);
-}
-
-static void add_block(QuicStream *stream, Span head)
+static void add_block(QuicStream *stream, QuicBlock *block, Span head)
 {
     Span body = span_take(&stream->uncopied, BLOCK_BODY_BYTES);
-    QuicBlock *block = memory_resize(NULL, 1, sizeof *block + head.length + body.length);
     *block = (QuicBlock){.length = head.length + body.length};
     if (head.length)
         memcpy(block->bytes, head.data, head.length);
@@ -56,12 +43,39 @@ static void add_block(QuicStream *stream, Span head)
     stream->unsent = (Span){block->bytes, block->length};
 }
 
+/* It has nothing to send if the head is empty. */
+static QuicStream *stream_new(ListNode *list, QuicStream value, Span head)
+{
+    QuicStream *stream = memory_resize(NULL, 1, sizeof *stream + next_block_bytes(&value, head));
+    *stream = value;
+    list_append(list, &stream->node);
+    if (head.length)
+        add_block(stream, first_block(stream), head);
+    return stream;
+}
+
+static void free_oldest_block(QuicStream *stream)
+{
+    QuicBlock *block = stream->oldest;
+    stream->oldest = block->next;
+    if (block != first_block(stream))
+        free(block);
+}
+
+static void stream_free(QuicStream *stream)
+{
+    while (stream->oldest)
+        free_oldest_block(stream);
+    list_remove(&stream->node);
+    free(stream);
+}
+
 /* ngtcp2's callbacks. */
 
 static int on_open(ngtcp2_conn *conn, int64_t id, void *user)
 {
     Quic *quic = user;
-    QuicStream *stream = stream_new(&quic->resting, (QuicStream){.id = id});
+    QuicStream *stream = stream_new(&quic->resting, (QuicStream){.id = id}, SPAN(""));
     ngtcp2_conn_set_stream_user_data(conn, id, stream);
     stream->owner = quic->spec.events->accept(quic->spec.user, stream);
     return 0;
@@ -158,7 +172,7 @@ void quic_streams_note_sent(Quic *quic, QuicStream *stream, size_t length)
     if (stream->unsent.length)
         return;
     if (stream->uncopied.length)
-        add_block(stream, (Span){0});
+        add_block(stream, memory_resize(NULL, 1, next_block_bytes(stream, SPAN(""))), SPAN(""));
     else
         move(stream, &quic->resting);
 }
@@ -185,16 +199,13 @@ void quic_streams_free(Quic *quic)
 QuicStream *quic_request(Quic *quic, void *owner, Span head, Span body)
 {
     assert(owner && head.length);
-    QuicStream *stream =
-        stream_new(&quic->waiting,
-                   (QuicStream){.owner = owner, .id = -1, .uncopied = body, .is_request = true});
-    add_block(stream, head);
-    return stream;
+    QuicStream value = {.owner = owner, .id = -1, .uncopied = body, .is_request = true};
+    return stream_new(&quic->waiting, value, head);
 }
 
 void quic_announce(Quic *quic, Span bytes)
 {
-    add_block(stream_new(&quic->waiting, (QuicStream){.id = -1}), bytes);
+    stream_new(&quic->waiting, (QuicStream){.id = -1}, bytes);
 }
 
 int64_t quic_stream_id(const QuicStream *stream)

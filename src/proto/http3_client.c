@@ -105,7 +105,7 @@ static void go_away(Session *session)
 
 static void *accept_stream(void *user, QuicStream *carrier)
 {
-    return stream_new(user, (Stream){.carrier = carrier, .notices = {0}});
+    return stream_new(user, (Stream){.carrier = carrier, .notices = {.has_type = false}});
 }
 
 static void take_notices(Session *session, Stream *stream, Span bytes, bool is_last)

@@ -1,0 +1,140 @@
+"""Two real HTTP/3 servers, and UDP ports that misbehave."""
+
+import json
+import os
+import pathlib
+import re
+import select
+import shutil
+import socket
+import threading
+
+from cryptography.hazmat.primitives import hashes, hmac
+from cryptography.hazmat.primitives.ciphers import Cipher, aead, algorithms, modes
+
+from .process import Process, free_port, wait_until
+
+
+class QuicServer(Process):
+    """A program that serves HTTP/3 at `url` (no final slash), on UDP's `port`."""
+
+    def __init__(self, host, port, *command, **options):
+        self.port, self.url = port, f"https://{host}:{port}"
+        super().__init__(*command, **options)
+        wait_until(lambda: not self.running or self._is_bound(), command[0])
+        assert self.running, self.stderr
+
+    def _is_bound(self):
+        tables = pathlib.Path(f"/proc/{self.pid}/net").glob("udp*")
+        return any(f":{self.port:04X} " in table.read_text() for table in tables)
+
+
+class Ngtcp2(QuicServer):
+    """ngtcp2's server. It serves the files in `folder`, and /N as N bytes."""
+
+    def __init__(self, folder, certificates, *options, host="127.0.0.1", port=None):
+        self.folder, port = folder, port or free_port()
+        program = shutil.which("gtlsserver", path=os.environ["PATH"] + ":/usr/sbin")
+        super().__init__(host, port, program or "gtlsserver", "--no-quic-dump", "--no-http-dump",
+                         "--htdocs", folder, *options, host, port, certificates.server_key,
+                         certificates.server_cert)
+
+    def paths(self):
+        """Of the requests that it has logged."""
+        return re.findall(r"\[:path: (.*)\]", self.stderr)
+
+    def handshakes(self):
+        return self.stderr.count("QUIC handshake has completed")
+
+
+class Caddy(QuicServer):
+    """caddy, on quic-go, with these handlers for every request."""
+
+    def __init__(self, folder, certificates, *handlers, host="127.0.0.1", policy=None):
+        port, self._log = free_port(), folder / "access.log"
+        (folder / "caddy.json").write_text(json.dumps({
+            "admin": {"disabled": True},
+            "logging": {"logs": {"access": {
+                "writer": {"output": "file", "filename": str(self._log)},
+                "include": ["http.log.access"]}}},
+            "apps": {
+                "tls": {"certificates": {"load_files": [
+                    {"certificate": certificates.server_cert, "key": certificates.server_key}]}},
+                "http": {"servers": {"test": {
+                    "listen": [f"{host}:{port}"], "protocols": ["h1", "h3"], "logs": {},
+                    "automatic_https": {"disable": True},
+                    "tls_connection_policies": [policy or {"default_sni": "localhost"}],
+                    "routes": [{"handle": handlers}]}}}}}))
+        homes = {name: str(folder) for name in ("HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")}
+        super().__init__(host, port, "caddy", "run", "--config", folder / "caddy.json", env=homes)
+
+    def requests(self, count):
+        """The requests in its log, once there are at least so many."""
+        wait_until(lambda: self._log.read_text().count("\n") >= count, "caddy's log")
+        return [json.loads(line)["request"] for line in self._log.read_text().splitlines()]
+
+
+class UdpPort:
+    """Calls `on_datagram(self, data, sender)` on a thread, for each datagram to `url`'s port."""
+
+    def __init__(self, on_datagram):
+        self.socket = socket.socket(type=socket.SOCK_DGRAM)
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.socket.bind(("127.0.0.1", self.port))
+        self._on_datagram, self._stop = on_datagram, os.eventfd(0)
+        self._thread = threading.Thread(target=self._serve)
+
+    def _serve(self):
+        while self._stop not in select.select([self.socket, self._stop], [], [])[0]:
+            self._on_datagram(self, *self.socket.recvfrom(65536))
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        os.eventfd_write(self._stop, 1)
+        self._thread.join()
+        os.close(self._stop)
+        self.socket.close()
+
+
+class Relay(UdpPort):
+    """Stands between a server and its latest client. `passes(data)` judges the server's side."""
+
+    def __init__(self, server_port, passes=lambda _: True):
+        super().__init__(Relay._forward)
+        self.server, self.client, self._passes = ("127.0.0.1", server_port), None, passes
+
+    def _forward(self, data, sender):
+        if sender != self.server:
+            self.client = sender
+            self.socket.sendto(data, self.server)
+        elif self._passes(data):
+            self.socket.sendto(data, self.client)
+
+
+def _hmac(key, text):
+    code = hmac.HMAC(key, hashes.SHA256())
+    code.update(text)
+    return code.finalize()
+
+
+def _expand(secret, label, length):
+    return _hmac(secret, bytes([0, length, 6 + len(label)]) + b"tls13 " + label + b"\0\1")[:length]
+
+
+def closing_packet(first_packet, code):
+    """The Initial with which a server turns a client's first packet down (RFC 9001, 5.2)."""
+    first_id = first_packet[6:6 + first_packet[5]]
+    rest = first_packet[6 + len(first_id):]
+    salt = bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a")
+    secret = _expand(_hmac(salt, first_id), b"server in", 32)
+    frames = b"\x1c" + (0x4000 | code).to_bytes(2, "big") + bytes(20)
+    header = b"\xc0\0\0\0\1" + rest[:1 + rest[0]] + b"\1s\0" + bytes([1 + len(frames) + 16, 0])
+    sealed = aead.AESGCM(_expand(secret, b"quic key", 16)).encrypt(
+        _expand(secret, b"quic iv", 12), frames, header)
+    masker = Cipher(algorithms.AES(_expand(secret, b"quic hp", 16)), modes.ECB()).encryptor()
+    mask = masker.update(sealed[3:19])
+    return bytes([header[0] ^ mask[0] & 15, *header[1:-1], mask[1]]) + sealed
