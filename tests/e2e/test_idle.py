@@ -32,6 +32,21 @@ def test_a_run_that_is_stopped_before_the_load_fails_none(serve):
     assert counts(result) == (0, 0, 0, 0) and result["verdict"]["status"] == "not_measured"
 
 
+def test_progress_is_shown_while_they_delay_the_start(serve):
+    with start("-c1", "--idle=20", serve().url + "/delay/60000") as process:
+        wait_until(lambda: "Opening idle connections: 0 open" in process.stderr, "the progress")
+
+
+def test_compare_has_a_row_and_a_gate_for_those_that_were_lost(mock, tmp_path):
+    kept, lost = tmp_path / "kept.json", tmp_path / "lost.json"
+    tactus("-R50", "-n5", "--idle=50", "-o", kept, mock().url)
+    result = json.loads(kept.read_text())
+    result["connections"]["idle"].update(open=49, closed=1)
+    lost.write_text(json.dumps(result))
+    done = tactus("compare", kept, lost, "--max-regression", "idle_lost=1%", code=3)
+    assert any("idle_lost" in line and "+2.00 pt" in line for line in done.stdout.splitlines())
+
+
 def test_a_run_without_them_says_null(mock):
     assert run("-n1", mock().url)["connections"]["idle"] is None
 
