@@ -56,7 +56,8 @@ static void describe_load(json_t *config, const RunOptions *options, const Plan 
 static void describe_connections(json_t *config, const RunOptions *options, const Plan *plan)
 {
     set(config, "protocol", json_of_text(plan->protocol->name));
-    set(config, options->http2 ? "streams" : "pipeline", json_of_count(plan->depth));
+    set(config, options->http2 || options->http3 ? "streams" : "pipeline",
+        json_of_count(plan->depth));
     set(config, "disable_keepalive", json_boolean(plan->connect_each));
     set(config, "requests_per_connection", unless_zero((double)plan->requests_per_connection));
     set(config, "proxy", options->proxy ? json_true() : json_null());

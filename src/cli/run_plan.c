@@ -58,24 +58,31 @@ static bool is_websocket(const RunOptions *options, const Url *url)
 static bool choose_protocol(const RunOptions *options, const Url *url, Plan *plan, Error *error)
 {
     bool websocket = is_websocket(options, url);
-    if (websocket && (options->http2 || options->source.chunked))
+    const char *multiplexer = options->http3 ? "http3" : options->http2 ? "http2" : NULL;
+    const char *depth_option = multiplexer ? "streams" : "pipeline";
+    if (websocket && (multiplexer || options->source.chunked))
         return error_set(error, "--%s cannot be used with a WebSocket",
-                         options->http2 ? "http2" : "chunked");
+                         multiplexer ? multiplexer : "chunked");
     if (!websocket && options->ws_binary)
         return error_set(error, "--ws-binary needs --ws or a ws:// URL");
-    if (options->streams > 1 && !options->http2)
-        return error_set(error, "--streams needs --http2; otherwise use --pipeline");
-    if (options->pipeline > 1 && options->http2)
-        return error_set(error, "--pipeline and --http2 cannot be used together: use --streams");
-    plan->protocol = websocket ? &WEBSOCKET_CLIENT : options->http2 ? &HTTP2_CLIENT : &HTTP1_CLIENT;
-    plan->depth = (uint32_t)(options->http2 ? options->streams : options->pipeline);
+    if (options->streams > 1 && !multiplexer)
+        return error_set(error, "--streams needs --http2 or --http3; otherwise use --pipeline");
+    if (options->pipeline > 1 && multiplexer)
+        return error_set(error, "--pipeline and --%s cannot be used together: use --streams",
+                         multiplexer);
+    if (options->http3 && options->engine == ENGINE_XDP)
+        return error_set(error, "--http3 cannot be used with --engine xdp, which has only TCP");
+    plan->protocol = websocket        ? &WEBSOCKET_CLIENT
+                     : options->http3 ? &HTTP3_CLIENT
+                     : options->http2 ? &HTTP2_CLIENT
+                                      : &HTTP1_CLIENT;
+    plan->depth = (uint32_t)(multiplexer ? options->streams : options->pipeline);
     if (plan->depth > 1 && plan->connect_each)
         return error_set(error, "--disable-keepalive and --%s cannot be used together",
-                         options->http2 ? "streams" : "pipeline");
+                         depth_option);
     if ((uint64_t)plan->depth * plan->connections > PLAN_MAX_IN_FLIGHT)
         return error_set(error, "--connections times --%s is past the limit of %s in flight",
-                         options->http2 ? "streams" : "pipeline",
-                         units_count(PLAN_MAX_IN_FLIGHT).text);
+                         depth_option, units_count(PLAN_MAX_IN_FLIGHT).text);
     return true;
 }
 
@@ -185,7 +192,7 @@ static void narrow_to_one_request(Plan *plan)
 
 void run_plan_imply(RunOptions *options)
 {
-    options->http2 |= options->source.grpc_method != NULL;
+    options->http2 |= options->source.grpc_method && !options->http3;
     const Stages *stages = &options->stages;
     if (stages->count) {
         double rate = stages_top_rate(stages->items, stages->count);
@@ -354,7 +361,7 @@ void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
     SourceSpec *spec = &options->source;
     spec->url = url;
     spec->websocket = is_websocket(options, url);
-    spec->http2 = options->http2;
+    spec->http2 = options->http2 || options->http3;
     spec->ws_binary = options->ws_binary;
     spec->paced = !plan->closed;
     spec->close_each = plan->connect_each && !spec->http2 && !spec->websocket;

@@ -8,6 +8,7 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "net/udp.h"
 
 enum {
     /* Full buffers read from one socket before the others get their turn. */
@@ -84,8 +85,9 @@ static Ending ending_at_expiry(const Wire *wire, const Flight *flight)
     if (flights_is_cut_off(wire->flights, flight))
         return ENDING_SHED;
     bool awaits_first_send = flight->state == FLIGHT_PARKED && !flight->retried && !flight->moves;
+    Cause unready = flight->connection->awaits_datagram ? CAUSE_NO_UDP : CAUSE_CONNECT_TIMEOUT;
     return awaits_first_send && flight->connection->state != CONNECTION_UP
-               ? ending_failed(CAUSE_CONNECT_TIMEOUT, ERROR_CONNECT)
+               ? ending_failed(unready, ERROR_CONNECT)
                : ending_failed(CAUSE_TIMEOUT, ERROR_TIMEOUT);
 }
 
@@ -136,7 +138,7 @@ static int64_t arrival_ns(Wire *wire, Flight *flight)
     /* A read has one stamp, so of the responses in it at most one has its own. */
     if (!is_stamped || wire->stamp_is_shared)
         doubt_ns = timing_doubt_ns(wire->timing, flight->sent_ns) - (now_ns - arrival);
-    wire->stamp_is_shared = true;
+    wire->stamp_is_shared = !wire->protocol->dial; /* all that is in a datagram came at once */
     if (!is_stamped)
         flight->doubt_ns = min_ns(flight->doubt_ns + doubt_ns, arrival - flight->sent_ns);
     if (flight->is_measured) {
@@ -205,13 +207,15 @@ static void close_socket(Wire *wire, Connection *connection)
     connection->state = CONNECTION_CLOSED;
     connection->sent = 0;
     connection->answered = connection->stood_idle = connection->lost_stamps = false;
+    connection->awaits_datagram = false;
 }
 
 static void fail_attempt(Wire *wire, Connection *connection, Loss loss)
 {
     flights_note_cause(wire->flights, loss.cause, loss.detail);
     wire->news.failure = loss.cause;
-    wire->news.reached_none = connection->state == CONNECTION_CONNECTING;
+    wire->news.reached_none =
+        connection->state == CONNECTION_CONNECTING || connection->awaits_datagram;
     connection->turn.lag_ns = 0;
     close_socket(wire, connection);
 }
@@ -351,14 +355,20 @@ static void come_up(Wire *wire, Connection *connection)
             flights_start_timer(wire->flights, flight_of(node), now_ns);
 }
 
+static void begin_greeting(Connection *connection)
+{
+    Client *client = &connection->client;
+    *client = (Client){.link = client->link};
+    list_init(&client->exchanges);
+    connection->state = CONNECTION_GREETING;
+}
+
 /* Moves it on through its handshakes, as far as they have come. */
 static Loss advance(Wire *wire, Connection *connection)
 {
     Client *client = &connection->client;
     if (connection->state == CONNECTION_HANDSHAKING && link_is_ready(&client->link)) {
-        *client = (Client){.link = client->link};
-        list_init(&client->exchanges);
-        connection->state = CONNECTION_GREETING;
+        begin_greeting(connection);
         Cause cause = wire->protocol->open(&wire->context, client);
         if (cause)
             return protocol_loss(wire, cause);
@@ -434,11 +444,52 @@ static bool is_spent(const Connection *connection)
            !connection->in_flight;
 }
 
+static void note_connected(Wire *wire, Connection *connection)
+{
+    wire->news.connected = true;
+    wire->news.connected_ns = wire->timing->now_ns - connection->since_ns;
+    connection->awaits_datagram = false;
+}
+
+/*
+ * Each train has its own stamp, and they are taken in the order of their arrival. So a response
+ * that had a gap ends with the stamp of the datagram that filled it, and every stamp can be
+ * believed.
+ */
+static Loss receive_datagrams(Wire *wire, Connection *connection)
+{
+    Client *client = &connection->client;
+    Trains trains = transport_of(wire)->receive_trains(transport_of(wire), client->link.fd);
+    int64_t now_ns = timing_read(wire->timing);
+    if (trains.count && connection->awaits_datagram)
+        note_connected(wire, connection);
+    for (unsigned i = 0; i < trains.count; i++) {
+        Train train = trains.items[i];
+        wire->stamp_ns = train.stamp_ns;
+        wire->context.now_ns = min_ns(train.stamp_ns, now_ns);
+        connection->receipts++;
+        while (train.bytes.length) {
+            Span datagram = span_take(&train.bytes, train.each_bytes);
+            Cause cause = wire->protocol->receive(&wire->context, client, datagram);
+            if (cause)
+                return protocol_loss(wire, cause);
+        }
+    }
+    if (trains.error)
+        return protocol_loss(
+            wire, udp_cause(trains.error, !connection->awaits_datagram, &wire->context.detail));
+    if (trains.more)
+        transport_of(wire)->repeat(transport_of(wire), client->link.fd, connection);
+    return (Loss){0};
+}
+
 /* Reads what has come. With `to_the_end`, a short read does not show that nothing is left. */
 static Loss receive(Wire *wire, Connection *connection, bool to_the_end)
 {
     Link *link = &connection->client.link;
     memory_prefetch(connection->client.exchanges.next, sizeof(Flight));
+    if (wire->protocol->dial)
+        return receive_datagrams(wire, connection);
     for (unsigned reads = 0; reads < READS_IN_A_ROW; reads++) {
         LinkRead read = link_read(link, wire->context.io);
         int64_t now_ns = timing_read(wire->timing);
@@ -505,6 +556,13 @@ static Loss flush(Wire *wire, Connection *connection)
     return loss;
 }
 
+static bool has_protocol_timer(const Wire *wire, const Connection *connection)
+{
+    return connection->state == CONNECTION_UP
+               ? wire->protocol->wake_ns != NULL
+               : connection->state == CONNECTION_GREETING && wire->protocol->dial;
+}
+
 static void follow_protocol_timer(Wire *wire, Connection *connection)
 {
     int64_t wake_ns = wire->protocol->wake_ns(&connection->client);
@@ -536,7 +594,7 @@ static void send_all(Wire *wire, Connection *connection)
         lose(wire, connection, loss);
     else if (is_spent(connection))
         close_socket(wire, connection);
-    else if (wire->protocol->wake_ns && connection->state == CONNECTION_UP)
+    else if (has_protocol_timer(wire, connection))
         follow_protocol_timer(wire, connection);
 }
 
@@ -585,6 +643,14 @@ void connection_open(Wire *wire, Connection *connection, const Dial *dial)
     connection->client.link.fd = socket;
     connection->dial_errno = socket < 0 ? (uint8_t)errno : 0;
     int64_t wait_ns = socket >= 0 ? dial->patience_ns : errno == EAGAIN ? UNIX_RETRY_NS : 0;
+    if (socket >= 0 && wire->protocol->dial) {
+        /* Datagrams need no connect, so the protocol begins, and sends when it is first woken. */
+        begin_greeting(connection);
+        connection->awaits_datagram = true;
+        wire->context.now_ns = now_ns;
+        wire->protocol->dial(&wire->context, &connection->client, wire->tls, dial->patience_ns);
+        wait_ns = 0;
+    }
     deadlines_set(&wire->timers, &connection->timer, now_ns + wait_ns);
 }
 
@@ -616,11 +682,10 @@ static Loss finish_connecting(Wire *wire, Connection *connection, TransportEvent
 {
     Link *link = &connection->client.link;
     int number = event.ended ? transport_of(wire)->error(transport_of(wire), link->fd) : 0;
-    int64_t now_ns = timing_read(wire->timing);
+    timing_read(wire->timing);
     if (number)
         return errno_loss(number);
-    wire->news.connected = true;
-    wire->news.connected_ns = now_ns - connection->since_ns;
+    note_connected(wire, connection);
     deadlines_set(&wire->timers, &connection->timer,
                   connection->since_ns + wire->context.timeout_ns);
     if (!wire->context.proxy || !wire->context.proxy->tunnels)
@@ -665,7 +730,7 @@ ConnectionNews connection_wake(Wire *wire, Connection *connection)
     wire->context.now_ns = wire->timing->now_ns;
     if (connection->state == CONNECTION_CLOSING) {
         finish_closing(wire, connection, true);
-    } else if (connection->state == CONNECTION_UP) {
+    } else if (has_protocol_timer(wire, connection)) {
         go_on(wire, connection,
               protocol_loss(wire, wire->protocol->wake(&wire->context, &connection->client)));
     } else if (number == EAGAIN &&

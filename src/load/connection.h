@@ -35,14 +35,15 @@ typedef struct Connection {
     uint64_t sent;       /* requests since it came up */
     uint32_t dial_round; /* the round of the loop in which its socket was made */
     uint16_t in_flight, parked_count;
-    uint16_t receipts;    /* counts the times that the protocol was given bytes; it wraps */
-    uint8_t dial_errno;   /* why its socket could not be made, or 0 */
-    uint8_t state;        /* a ConnectionState */
-    uint8_t route;        /* the caller's name for the address that it goes to */
-    bool answered : 1;    /* it has had a response since it came up */
-    bool stood_idle : 1;  /* before its first request, for long enough to be timed out */
-    bool is_measured : 1; /* its latest request is not the warm-up's */
-    bool lost_stamps : 1; /* its socket's stamps cannot be believed */
+    uint16_t receipts;        /* counts the times that the protocol was given bytes; it wraps */
+    uint8_t dial_errno;       /* why its socket could not be made, or 0 */
+    uint8_t state;            /* a ConnectionState */
+    uint8_t route;            /* the caller's name for the address that it goes to */
+    bool answered : 1;        /* it has had a response since it came up */
+    bool stood_idle : 1;      /* before its first request, for long enough to be timed out */
+    bool is_measured : 1;     /* its latest request is not the warm-up's */
+    bool lost_stamps : 1;     /* its socket's stamps cannot be believed */
+    bool awaits_datagram : 1; /* the protocol's handshake has begun, and nothing has come yet */
 } Connection;
 
 /* What became of a connection during one call. It may have come up and closed again. */

@@ -47,7 +47,11 @@ bool origins_open(Origins *origins, const Plan *plan, const TlsClientSettings *t
     for (unsigned i = 0; i < traits->origin_count; i++) {
         const Url *url = traits->origins[i];
         PlanOrigin *origin = &origins->items[i];
-        origin->protocol = traits->grpc_origins >> i & 1 ? &HTTP2_CLIENT : plan->protocol;
+        bool is_http3 = plan->protocol == &HTTP3_CLIENT;
+        if (is_http3 && !url->tls)
+            return error_set(error, "--http3 needs an https:// URL, not %s", url->shown);
+        origin->protocol =
+            traits->grpc_origins >> i & 1 && !is_http3 ? &HTTP2_CLIENT : plan->protocol;
         origin->destination = i ? destination_of(url, &plan->destination) : plan->destination;
         if (proxy) {
             origins->proxies[i] = way_through(proxy, url, origin->protocol);

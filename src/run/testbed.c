@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "bench/cost/server.h"
+#include "load/datagram_platform.h"
 #include "load/packet_platform.h"
 #include "result/settings.h"
 #include "run/origins.h"
@@ -97,6 +98,7 @@ bool testbed_start(Testbed *testbed, Error *error)
         return true;
     ServerSpec spec = {.command = testbed->spec.server_command,
                        .destination = &testbed->plan.destination,
+                       .speaks_quic = testbed->plan.protocol == &HTTP3_CLIENT,
                        .cpus = &testbed->server_cpus,
                        .start_timeout_ns = testbed->spec.server_start_ns};
     testbed->server = server_new(&spec);
@@ -130,8 +132,9 @@ static bool execute_metered(Meter *meter, const Plan *plan, const RunObserver *o
         all[i + 1] = observers[i];
     const Destination *destination = &plan->destination;
     Platform *packets = destination->engine == ENGINE_XDP ? packet_platform_new(destination) : NULL;
-    bool ran = run_execute(packets ? packets : &SYSTEM_PLATFORM, plan, all, observer_count + 1,
-                           result, error);
+    Platform sockets = plan->protocol == &HTTP3_CLIENT ? datagram_platform() : SYSTEM_PLATFORM;
+    bool ran =
+        run_execute(packets ? packets : &sockets, plan, all, observer_count + 1, result, error);
     packet_platform_free(packets);
     free(all);
     if (ran && meter)

@@ -13,6 +13,7 @@
 #include "bench/cost/keeper.h"
 #include "net/clock.h"
 #include "net/socket.h"
+#include "net/udp.h"
 
 enum { PROBE_TIMEOUT_MS = 1000, PROBE_GAP_MS = 20, SHOWN_LINES = 20 };
 
@@ -47,10 +48,11 @@ static bool is_listening(const Address *address)
     return listening;
 }
 
-static const Address *find_listener(const AddressList *addresses)
+static const Address *find_listener(const Server *server, const AddressList *addresses)
 {
     for (unsigned i = 0; i < addresses->count; i++)
-        if (is_listening(&addresses->items[i]))
+        if (server->spec.speaks_quic ? udp_has_quic(&addresses->items[i], PROBE_TIMEOUT_MS)
+                                     : is_listening(&addresses->items[i]))
             return &addresses->items[i];
     return NULL;
 }
@@ -131,7 +133,7 @@ static bool await_listener(Server *server, const AddressList *addresses, int64_t
         if (!server_check(server, error))
             return !server->log->start_errno &&
                    error_set(error, "%s before it listened on %s", error->text, where.text);
-        if (find_listener(addresses))
+        if (find_listener(server, addresses))
             return true;
         if (clock_now_ns() > until_ns)
             return error_set(error, "the server %s did not listen on %s within %s", server->name,
@@ -158,7 +160,7 @@ bool server_start(Server *server, Error *error)
     AddressList addresses;
     if (!resolve(server->spec.destination, &addresses, error))
         return false;
-    const Address *taken = find_listener(&addresses);
+    const Address *taken = find_listener(server, &addresses);
     if (taken)
         return error_set(error,
                          "%s is already in use: stop what listens there, or give another port",

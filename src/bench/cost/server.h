@@ -6,6 +6,7 @@
 typedef struct {
     char *const *command;           /* its words, then NULL; run without a shell */
     const Destination *destination; /* where it must come to listen; refused if already taken */
+    bool speaks_quic;               /* there, rather than TCP */
     const cpu_set_t *cpus;          /* NULL for any */
     int64_t start_timeout_ns;
 } ServerSpec;

@@ -115,7 +115,7 @@ const Command COMMAND_VALIDATE = {
                  {"tactus validate latency-1m http://127.0.0.1:8080 --format json",
                   "The sums, for a script to read"}},
     .groups = {&GROUP, &CONNECTION_OPTIONS, &TLS_OPTIONS},
-    .without = "disable-keepalive requests-per-connection pipeline http2 streams ws ws-msg "
+    .without = "disable-keepalive requests-per-connection pipeline http2 http3 streams ws ws-msg "
                "ws-binary bind addr-span engine interface proxy tls-resume no-tls-resume",
     .run = run,
 };

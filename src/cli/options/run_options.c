@@ -78,7 +78,7 @@ static const Option REQUEST_ROWS[] = {
     {"body-random", .value = "SIZE", OPTION_SIZE(R, source.body_random_bytes), LOAD, .least = 1,
      .most = (double)SOURCE_MAX_BODY_BYTES, .excludes = "body",
      .help = "A different random body for each request"},
-    {"chunked", OPTION_FLAG(R, source.chunked), LOAD, .excludes = "http2 ws raw",
+    {"chunked", OPTION_FLAG(R, source.chunked), LOAD, .excludes = "http2 http3 ws raw",
      .help = "Send the body in chunks rather than with Content-Length"},
     {"form", 'F', "NAME=TEXT|@FILE", OPTION_LIST(R, source.form), LOAD,
      .excludes = "body body-random mix journey raw script ws ws-msg",
@@ -170,9 +170,12 @@ static const Option CONNECTION_ROWS[] = {
      .help = "Requests in flight on each HTTP/1.1 or WebSocket connection, each timed on its own"},
     {"http2", OPTION_FLAG(R, http2), LOAD, .excludes = "ws",
      .help = "Speak HTTP/2: by ALPN over TLS, by prior knowledge in clear text"},
+    {"http3", OPTION_FLAG(R, http3), LOAD, .excludes = "http2 ws unix-socket proxy",
+     .help = "Speak HTTP/3, over QUIC, to an https:// URL. It never falls back to TCP"},
     {"streams", .value = "N", OPTION_COUNT(R, streams), LOAD, .preset = "1", .least = 1,
      .most = PLAN_MAX_DEPTH,
-     .help = "Streams in flight on each HTTP/2 connection, within the server's own limit"},
+     .help =
+         "Streams in flight on each HTTP/2 or HTTP/3 connection, within the server's own limit"},
     {"ws", OPTION_FLAG(R, websocket), LOAD,
      .help =
          "Speak WebSocket, as with a ws:// or wss:// URL: a message and its reply are a request"},

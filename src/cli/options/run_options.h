@@ -45,7 +45,7 @@ typedef struct {
     bool own_connections;
 
     /* CONNECTION_OPTIONS */
-    bool no_keepalive, http2, websocket, ws_binary;
+    bool no_keepalive, http2, http3, websocket, ws_binary;
     uint64_t requests_per_connection, pipeline, streams, address_span;
     const char *ws_message, *connect_to, *unix_socket, *bind, *interface, *proxy;
     unsigned engine; /* an Engine */
