@@ -63,13 +63,13 @@ bool message_take(Span *rest, Request *request, bool *chunked, Error *error)
 bool message_check_http2(Span head, Error *error)
 {
     if (span_starts_with(span_cut(&head, '\n'), SPAN("CONNECT ")))
-        return error_set(error, "CONNECT cannot be sent with --http2");
+        return error_set(error, "CONNECT cannot be sent with --http2 or --http3");
     for (Field field; fields_next(&head, &field);) {
         if (field_is(field, "Transfer-Encoding"))
-            return error_set(error, "a chunked body cannot be sent with --http2");
+            return error_set(error, "a chunked body cannot be sent with --http2 or --http3");
         if (field_is(field, "Upgrade") ||
             (field_is(field, "TE") && !span_equal_nocase(field.value, SPAN("trailers"))))
-            return error_set(error, "the header '%.*s' cannot be sent with --http2",
+            return error_set(error, "the header '%.*s' cannot be sent with --http2 or --http3",
                              SPAN_ARGS(field.name));
     }
     return true;

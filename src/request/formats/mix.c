@@ -62,10 +62,11 @@ static bool check_version(const MixReader *reader, Span version)
         return true;
     if (mix_is_comment(rest))
         return error_set(reader->error, "a comment needs a line of its own");
-    if (input_starts_with_nocase(number, "HTTP/2"))
-        return reader->catalog->spec->http2 || error_set(reader->error, "HTTP/2 needs --http2");
+    if (input_starts_with_nocase(number, "HTTP/2") || input_starts_with_nocase(number, "HTTP/3"))
+        return reader->catalog->spec->http2 ||
+               error_set(reader->error, "HTTP/%c needs --http%c", number.data[5], number.data[5]);
     return span_equal_nocase(version, SPAN("HTTP/1.1")) ||
-           error_set(reader->error, "only HTTP/1.1 and HTTP/2 can be sent; --raw sends any bytes");
+           error_set(reader->error, "only HTTP/1.1, 2 and 3 can be sent; --raw sends any bytes");
 }
 
 /* JetBrains' client has the schemes grpc and grpcs, for gRPC without and with TLS. */

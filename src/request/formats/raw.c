@@ -96,7 +96,8 @@ static bool check_framing(Pattern *pattern, const SourceSpec *spec, const char *
         error_format(error, "the body is longer than its head says");
     if (spec->http2)
         return ends ? message_check_http2(buffer_span(&pattern->head.text), error)
-                    : error_set(error, "a malformed request cannot be sent with --http2: %s",
+                    : error_set(error,
+                                "a malformed request cannot be sent with --http2 or --http3: %s",
                                 error->text);
     if (!ends)
         text_complain("%s is sent as it is, but is malformed: %s", path, error->text);
