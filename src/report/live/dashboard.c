@@ -34,7 +34,9 @@ static void draw_head(const Dashboard *dashboard, int64_t now_ns, Canvas canvas)
     canvas_text(name, canvas_text(name, 0, 0, STYLE_ACCENT, "tactus  "), 0, STYLE_BOLD, "%s",
                 dashboard->title);
 
-    double share = 0, done = (double)counts_total(&dashboard->tally.counts);
+    double share = 0,
+           done = (double)(start->shape.has_journeys ? dashboard->journeys_ended
+                                                     : counts_total(&dashboard->tally.counts));
     end = canvas.width;
     if (!dashboard->started && dashboard->idle.opened)
         end = canvas_text_before(canvas, end, 1, STYLE_PLAIN, "  %s idle connections open",

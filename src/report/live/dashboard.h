@@ -26,8 +26,9 @@ typedef struct {
 
     DashboardPoint history[DASHBOARD_HISTORY]; /* the oldest first */
     unsigned count;
-    Summary now, run;                    /* of the last interval, and of all */
-    Tally tally;                         /* the run's, without its histograms */
+    Summary now, run; /* of the last interval, and of all */
+    Tally tally;      /* the run's, without its histograms */
+    uint64_t journeys_ended;
     IdleCounts idle;                     /* the run's */
     Axis spread;                         /* covers the run's latencies */
     double shares[DASHBOARD_BINS];       /* of the run's samples, in equal parts of that axis */

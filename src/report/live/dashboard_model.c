@@ -48,6 +48,7 @@ void dashboard_add(Dashboard *dashboard, const RunInterval *interval, double ser
 {
     dashboard->run = histogram_summary(&interval->so_far->latency);
     dashboard->idle = interval->idle;
+    dashboard->journeys_ended += stretch_journeys_ended(&interval->stretch);
     dashboard->tally = *interval->so_far;
     dashboard->tally.latency = dashboard->tally.ok_latency = (Histogram){0};
     if (interval->so_far->latency.total)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "report/journeys.h"
 
 Figure progress_clock(double time_s)
 {
@@ -37,13 +38,20 @@ Figure progress_count(double count)
 
 void progress_describe_load(Buffer *out, const LoadShape *shape)
 {
-    if (shape->closed)
+    const char *unit = shape_rate_unit(shape);
+    if (shape->users)
+        buffer_printf(out, "%s user%s in a closed loop", units_count(shape->users).text,
+                      shape->users == 1 ? "" : "s");
+    else if (shape->closed)
         buffer_printf(out, "closed loop");
+    else if (shape->stages)
+        buffer_printf(out, "%" PRIu32 " stage%s of up to %s %s", shape->stages,
+                      shape->stages == 1 ? "" : "s", units_count(shape->rate_start).text, unit);
     else if (shape->rate_start != shape->rate_end)
-        buffer_printf(out, "%s to %s req/s", units_count(shape->rate_start).text,
-                      units_count(shape->rate_end).text);
+        buffer_printf(out, "%s to %s %s", units_count(shape->rate_start).text,
+                      units_count(shape->rate_end).text, unit);
     else
-        buffer_printf(out, "%s req/s", units_count(shape->rate_start).text);
+        buffer_printf(out, "%s %s", units_count(shape->rate_start).text, unit);
     buffer_printf(out, " on %s connection%s", units_count(shape->connections).text,
                   shape->connections == 1 ? "" : "s");
     if (shape->max_connections)
@@ -78,8 +86,9 @@ void progress_opening(Buffer *out, const char *title, const RunStart *start, int
     if (start->planned_ns)
         buffer_printf(out, ", for %s", progress_clock((double)start->planned_ns / 1e9).text);
     if (start->planned_requests)
-        buffer_printf(out, "%s %s requests", start->planned_ns ? " or" : ", for",
-                      units_count((double)start->planned_requests).text);
+        buffer_printf(out, "%s %s %s", start->planned_ns ? " or" : ", for",
+                      units_count((double)start->planned_requests).text,
+                      start->shape.has_journeys ? "journeys" : "requests");
     double wait_s = round((double)(start->window_start_ns - now_ns) / 1e8) / 10;
     if (wait_s > 0)
         buffer_printf(out, "; measuring starts in %s", progress_clock(wait_s).text);
@@ -97,6 +106,12 @@ void progress_interval(Buffer *out, bool closed, const RunInterval *interval, do
                   tally_latency_figure(interval->tally, 50).text,
                   tally_latency_figure(interval->tally, 99).text,
                   tally_latency_figure(interval->tally, 100).text);
+    if (stretch->stage)
+        buffer_printf(out, "  stage%u", stretch->stage);
+    if (stretch_journeys_ended(stretch)) {
+        buffer_printf(out, "  journeys: ");
+        journeys_describe(out, stretch->journey_ends);
+    }
     if (!isnan(server_cores))
         buffer_printf(out, "  server CPU %.0f%%", 100 * server_cores);
     if (interval->idle.opened || interval->idle.failed) {

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "report/live/line_writer.h"
-#include "result/json/json.h"
+#include "result/json/journeys.h"
 
 enum { PATIENCE_S = 10 };
 
@@ -15,7 +15,7 @@ struct TimeSeries {
     char *name;
     LineWriter *writer;
     bool with_histograms, closed_loop;
-    bool has_idle;
+    bool has_idle, has_journeys;
     IdleCounts idle;  /* up to the last row that was sent */
     TimelineRow held; /* the intervals that came while the writer was full */
 };
@@ -63,6 +63,10 @@ static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram
     if (series->has_idle)
         json_object_set_new(row, "connections",
                             json_pack("{so}", "idle", json_of_idle(series->idle)));
+    if (stretch->stage)
+        json_object_set_new(row, "stage", json_of_count(stretch->stage));
+    if (series->has_journeys)
+        json_object_set_new(row, "journeys", json_of_journey_ends(stretch));
     if (series->with_histograms)
         json_object_set_new(row, "latency_histogram", json_of_histogram(latency));
     Buffer line = {0};
@@ -87,6 +91,7 @@ bool timeseries_add(TimeSeries *series, const LoadShape *shape, const RunInterva
 {
     series->closed_loop = shape->closed;
     series->has_idle = shape->idle;
+    series->has_journeys = shape->has_journeys;
     if (line_writer_is_full(series->writer)) {
         timeline_row_add(&series->held, &interval->stretch, &interval->tally->latency);
     } else {
