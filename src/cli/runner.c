@@ -89,6 +89,26 @@ static bool read_inputs(Runner *runner, Invocation *invocation, const char *url,
            open_testbed(runner, &load, error);
 }
 
+static bool is_interrupted(void)
+{
+    return signals_exit_code() != EXIT_DONE;
+}
+
+static ExitCode start(Runner *runner, Error *error)
+{
+    ReflectionResult result = testbed_start(runner->testbed, error)
+                                  ? testbed_reflect(runner->testbed, is_interrupted, error)
+                                  : REFLECTION_UNANSWERED;
+    if (result == REFLECTION_DONE)
+        return EXIT_DONE;
+    if (signals_exit_code())
+        return signals_exit_code();
+    if (result == REFLECTION_BAD_INPUT)
+        return EXIT_BAD_INPUT;
+    runner_show_server_output(runner);
+    return EXIT_CANNOT_RUN;
+}
+
 Runner *runner_open(Invocation *invocation, const char *url, ExitCode *failure)
 {
     Runner *runner = memory_new(1, sizeof *runner);
@@ -97,11 +117,9 @@ Runner *runner_open(Invocation *invocation, const char *url, ExitCode *failure)
     Error error;
     if (read_inputs(runner, invocation, url, &error)) {
         signals_catch(); /* only now, so that Ctrl-C still ends a wait for standard input */
-        if (testbed_start(runner->testbed, &error))
+        *failure = start(runner, &error);
+        if (!*failure)
             return runner;
-        if (!signals_exit_code())
-            runner_show_server_output(runner);
-        *failure = signals_exit_code() ? signals_exit_code() : EXIT_CANNOT_RUN;
     } else {
         *failure = EXIT_BAD_INPUT;
     }
@@ -176,11 +194,6 @@ bool runner_check_server(Runner *runner)
     runner_show_server_output(runner);
     fail(runner, &error);
     return false;
-}
-
-static bool is_interrupted(void)
-{
-    return signals_exit_code() != EXIT_DONE;
 }
 
 bool runner_validate(Runner *runner, const char *contract, int64_t timeout_ns,

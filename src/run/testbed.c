@@ -11,6 +11,7 @@
 #include "load/packet_platform.h"
 #include "result/settings.h"
 #include "run/origins.h"
+#include "run/reflector.h"
 
 struct Testbed {
     TestbedSpec spec;
@@ -103,6 +104,12 @@ bool testbed_start(Testbed *testbed, Error *error)
                        .start_timeout_ns = testbed->spec.server_start_ns};
     testbed->server = server_new(&spec);
     return server_start(testbed->server, error) && open_meter(testbed, error);
+}
+
+ReflectionResult testbed_reflect(Testbed *testbed, bool (*interrupted)(void), Error *error)
+{
+    Reflector reflector = {testbed->origins.items, testbed->plan.timeout_ns, interrupted};
+    return source_reflect(testbed->plan.source, reflector_send, &reflector, error);
 }
 
 bool testbed_close(Testbed *testbed, Error *error)

@@ -7,6 +7,7 @@
 
 #include "bench/validation/validate.h"
 #include "load/run.h"
+#include "request/grpc/reflection.h"
 
 /* Zero or NULL is "none". What the pointers lead to must outlive the testbed. */
 typedef struct {
@@ -33,6 +34,9 @@ Testbed *testbed_open(const TestbedSpec *spec, Error *error);
 
 /* Starts the server, if there is one to start, and returns once it listens. */
 bool testbed_start(Testbed *testbed, Error *error);
+
+/* Next: asks the servers for the descriptors that gRPC calls still lack, if there are any. */
+ReflectionResult testbed_reflect(Testbed *testbed, bool (*interrupted)(void), Error *error);
 
 /* Stops a started server, and frees. False if some of its processes could not be stopped. */
 bool testbed_close(Testbed *testbed, Error *error);
