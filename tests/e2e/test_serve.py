@@ -395,3 +395,28 @@ def test_a_taken_port_is_an_error(serve):
 def test_bad_options(words, named):
     done = tactus("serve", "--port", 0, "--tls-port", 0, *words, code=2)
     assert named in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_events_come_in_turn_and_leave_the_connection_usable(serve):
+    client = http.client.HTTPConnection("127.0.0.1", serve("-t1").port, timeout=30)
+    began = time.monotonic()
+    client.request("GET", "/events?count=2&first=100ms&gap=50ms")
+    assert client.getresponse().read() == b'data: {"n":0}\n\ndata: {"n":1}\n\n'
+    assert time.monotonic() - began >= 0.15
+    client.request("GET", "/events?count=100000&gap=0&format=lines")
+    assert client.getresponse().read() == b"".join(b'{"n":%d}\n' % n for n in range(100000))
+    for method, target, body in [("GET", "/events?gap=2m", None), ("GET", "/events?size=1", None),
+                                 ("POST", "/v1/completions", '{"prompt": "a"}'),
+                                 ("POST", "/v1/completions", '{"stream": true, "max_tokens": 0}')]:
+        client.request(method, target, body)
+        refusal = client.getresponse()
+        assert (refusal.status, bool(refusal.read())) == (400, True)
+    client.close()
+
+
+def test_an_endless_stream_that_nobody_reads_holds_up_no_other(serve, connect):
+    server = serve("-t1")
+    connect(server).sendall(b"GET /events?gap=0" + HOST + b"\r\n")
+    other = connect(server)
+    other.sendall(SUM)
+    read_through(other, b"55")
