@@ -69,6 +69,20 @@ TEST(it_names_the_state)
     assert_shows(draw(80, 24, 112), "10s of 10s");
 }
 
+TEST(tokens_get_a_box)
+{
+    begin();
+    Tally tally = {.stream.events = 530, .llm.window_chunks = 500};
+    histogram_record(&tally.ttft, 200000, 10);
+    histogram_record(&tally.itl, 1500, 490);
+    dashboard_add(&dashboard, &(RunInterval){{.end_ns = NS_PER_S}, &tally, &tally}, NAN);
+    tally_free(&tally);
+    assert_shows(draw(80, 24, 101), "TTFT      200 ms   200 ms   200 ms");
+    assert_shows(draw(80, 24, 101), "ITL      1.50 ms  1.50 ms  1.50 ms");
+    assert_shows(draw(120, 24, 101), "Spectrum");
+    assert_shows(draw(50, 8, 101), "500 chunks/s");
+}
+
 TEST(all_that_matters_fits_80_by_24)
 {
     begin();
@@ -133,6 +147,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_names_the_state),
+        cmocka_unit_test(tokens_get_a_box),
         cmocka_unit_test(all_that_matters_fits_80_by_24),
         cmocka_unit_test(the_rate_chart_is_to_scale),
         cmocka_unit_test(the_distribution_holds_every_sample),

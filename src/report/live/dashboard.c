@@ -247,7 +247,11 @@ static void draw_facts(const Dashboard *dashboard, Canvas canvas)
     if (!dashboard->start.shape.closed)
         x = canvas_text(canvas, x, 0, STYLE_PLAIN, "of %s ",
                         progress_count(stretch_rate(last, last->due)).text);
-    canvas_text(canvas, x, 0, STYLE_DIM, "req/s");
+    x = canvas_text(canvas, x, 0, STYLE_DIM, "req/s");
+    if (dashboard->streams.count)
+        canvas_text(canvas, x, 0, STYLE_PLAIN, "  %s %s/s",
+                    progress_count(dashboard->streams.per_sec).text,
+                    dashboard->streams.has_tokens ? "chunks" : "events");
     canvas_text(canvas, 0, 1, STYLE_PLAIN, "p50 %s  p99 %s", progress_time(dashboard->now.p50).text,
                 progress_time(dashboard->now.p99).text);
     canvas_text(canvas, 0, 2, not_ok ? STYLE_BAD : STYLE_GOOD, "%s ok, %s not",
@@ -270,9 +274,13 @@ static void draw_charts(const Dashboard *dashboard, Canvas canvas)
 static void draw_tables(const Dashboard *dashboard, Canvas canvas)
 {
     int width = canvas.width, part = width / (width >= WIDE_COLUMNS ? 3 : 2);
-    draw_spectrum(dashboard, canvas_part(canvas, 0, 0, part, TABLE_ROWS));
+    /* Where there are streams, their box goes first and pushes the others along. */
+    bool has_streams = dashboard->streams.count;
+    (has_streams ? dashboard_draw_streams
+                 : draw_spectrum)(dashboard, canvas_part(canvas, 0, 0, part, TABLE_ROWS));
     if (width >= WIDE_COLUMNS)
-        dashboard_draw_distribution(dashboard, canvas_part(canvas, part, 0, part, TABLE_ROWS));
+        (has_streams ? draw_spectrum : dashboard_draw_distribution)(
+            dashboard, canvas_part(canvas, part, 0, part, TABLE_ROWS));
     draw_outcomes(dashboard, canvas_part(canvas, width >= WIDE_COLUMNS ? 2 * part : part, 0, width,
                                          TABLE_ROWS));
 }

@@ -14,6 +14,18 @@ typedef struct {
     double latency_us[LINE_COUNT]; /* NAN without samples */
 } DashboardPoint;
 
+typedef struct {
+    Metric metric;
+    double now_p50_us, p50_us, p99_us; /* of the last interval, and then of the run */
+} DashboardStreamRow;
+
+typedef struct {
+    DashboardStreamRow rows[METRIC_COUNT];
+    unsigned count; /* 0 until an event has come */
+    bool has_tokens;
+    double per_sec; /* events, or chunks with tokens, in the last interval */
+} DashboardStreams;
+
 /* Start from dashboard_init. A copy by assignment is whole. */
 typedef struct {
     const char *title; /* printable; not copied */
@@ -33,11 +45,14 @@ typedef struct {
     Axis spread;                         /* covers the run's latencies */
     double shares[DASHBOARD_BINS];       /* of the run's samples, in equal parts of that axis */
     double generator_busy, server_cores; /* in the last interval; NAN if not known */
+    DashboardStreams streams;
 } Dashboard;
 
 void dashboard_init(Dashboard *dashboard, const char *title, int64_t warmup_ns);
 void dashboard_start(Dashboard *dashboard, const RunStart *start);
 void dashboard_add(Dashboard *dashboard, const RunInterval *interval, double server_cores);
+
+void dashboard_add_streams(DashboardStreams *streams, const RunInterval *interval);
 
 /* Fills a blank canvas of any size. */
 void dashboard_draw(const Dashboard *dashboard, int64_t now_ns, Canvas canvas);
@@ -45,4 +60,5 @@ void dashboard_draw(const Dashboard *dashboard, int64_t now_ns, Canvas canvas);
 /* Its charts, each in a box that fills the canvas. */
 void dashboard_draw_rate(const Dashboard *dashboard, Canvas canvas);
 void dashboard_draw_latency(const Dashboard *dashboard, Canvas canvas);
+void dashboard_draw_streams(const Dashboard *dashboard, Canvas canvas);
 void dashboard_draw_distribution(const Dashboard *dashboard, Canvas canvas);

@@ -57,6 +57,7 @@ void dashboard_add(Dashboard *dashboard, const RunInterval *interval, double ser
         return;
 
     dashboard->now = histogram_summary(&interval->tally->latency);
+    dashboard_add_streams(&dashboard->streams, interval);
     if (dashboard->count == DASHBOARD_HISTORY)
         memmove(dashboard->history, dashboard->history + 1,
                 --dashboard->count * sizeof *dashboard->history);

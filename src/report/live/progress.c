@@ -51,7 +51,8 @@ void progress_describe_load(Buffer *out, const LoadShape *shape)
         buffer_printf(out, "%s to %s %s", units_count(shape->rate_start).text,
                       units_count(shape->rate_end).text, unit);
     else
-        buffer_printf(out, "%s %s", units_count(shape->rate_start).text, unit);
+        buffer_printf(out, "%s%s %s", shape->is_uneven ? "a mean of " : "",
+                      units_count(shape->rate_start).text, unit);
     buffer_printf(out, " on %s connection%s", units_count(shape->connections).text,
                   shape->connections == 1 ? "" : "s");
     if (shape->max_connections)
@@ -95,6 +96,19 @@ void progress_opening(Buffer *out, const char *title, const RunStart *start, int
     buffer_printf(out, "\n");
 }
 
+static void describe_streams(Buffer *out, const RunInterval *interval)
+{
+    const Tally *now = interval->tally;
+    if (interval->so_far->llm.window_chunks)
+        buffer_printf(out, "  %s chunks/s  TTFT p50 %s",
+                      progress_count(stretch_rate(&interval->stretch, now->llm.window_chunks)).text,
+                      progress_time(histogram_percentile_us(&now->ttft, 50)).text);
+    else if (interval->so_far->stream.window_events)
+        buffer_printf(
+            out, "  %s events/s",
+            progress_count(stretch_rate(&interval->stretch, now->stream.window_events)).text);
+}
+
 void progress_interval(Buffer *out, bool closed, const RunInterval *interval, double server_cores)
 {
     const Stretch *stretch = &interval->stretch;
@@ -112,6 +126,7 @@ void progress_interval(Buffer *out, bool closed, const RunInterval *interval, do
         buffer_printf(out, "  journeys: ");
         journeys_describe(out, stretch->journey_ends);
     }
+    describe_streams(out, interval);
     if (!isnan(server_cores))
         buffer_printf(out, "  server CPU %.0f%%", 100 * server_cores);
     if (interval->idle.opened || interval->idle.failed) {

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "report/live/line_writer.h"
 #include "result/json/journeys.h"
+#include "result/json/layout.h"
 
 enum { PATIENCE_S = 10 };
 
@@ -18,6 +19,7 @@ struct TimeSeries {
     bool has_idle, has_journeys;
     IdleCounts idle;  /* up to the last row that was sent */
     TimelineRow held; /* the intervals that came while the writer was full */
+    Tally held_tally; /* and their figures on streams */
 };
 
 TimeSeries *timeseries_open(const Draft *file, bool with_histograms, Error *error)
@@ -35,7 +37,28 @@ TimeSeries *timeseries_open(const Draft *file, bool with_histograms, Error *erro
     return series;
 }
 
-static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram *latency)
+/* Each group has the rate of what arrived in the row, and a summary of each of its metrics. */
+static void add_streams(json_t *row, const Stretch *stretch, const Tally *tally)
+{
+    json_t *groups[GROUP_COUNT] = {
+        [GROUP_STREAM] =
+            json_pack("{so}", "events_per_sec",
+                      json_of_figure(stretch_rate(stretch, tally->stream.window_events))),
+        [GROUP_LLM] = json_pack("{so}", "chunks_per_sec",
+                                json_of_figure(stretch_rate(stretch, tally->llm.window_chunks)))};
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (METRIC_ROWS[metric].group)
+            json_object_set_new(groups[METRIC_ROWS[metric].group], METRIC_ROWS[metric].summary_key,
+                                json_of_summary(&tally->metrics[metric]));
+    for (MetricGroup group = GROUP_NONE + 1; group < GROUP_COUNT; group++) {
+        if (tally_has_group(tally, group))
+            json_object_set(row, GROUP_KEYS[group], groups[group]);
+        json_decref(groups[group]);
+    }
+}
+
+static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram *latency,
+                     const Tally *tally)
 {
     const Counts *counts = &stretch->counts;
     uint64_t offered = series->closed_loop ? stretch->arrived : stretch->due;
@@ -59,6 +82,7 @@ static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram
     json_t *row = memory_checked(json_object());
     for (size_t i = 0; i < COUNT_OF(members); i++)
         json_object_set_new(row, members[i].key, members[i].value);
+    add_streams(row, stretch, tally);
     idle_counts_add(&series->idle, stretch->idle);
     if (series->has_idle)
         json_object_set_new(row, "connections",
@@ -81,7 +105,8 @@ static void send_held(TimeSeries *series)
         return;
     Histogram latency = {0};
     timeline_row_latency(&series->held, &latency);
-    send_row(series, &series->held.stretch, &latency);
+    send_row(series, &series->held.stretch, &latency, &series->held_tally);
+    tally_free(&series->held_tally);
     histogram_free(&latency);
     free(series->held.latency);
     series->held = (TimelineRow){0};
@@ -94,9 +119,10 @@ bool timeseries_add(TimeSeries *series, const LoadShape *shape, const RunInterva
     series->has_journeys = shape->has_journeys;
     if (line_writer_is_full(series->writer)) {
         timeline_row_add(&series->held, &interval->stretch, &interval->tally->latency);
+        tally_add(&series->held_tally, interval->tally);
     } else {
         send_held(series);
-        send_row(series, &interval->stretch, &interval->tally->latency);
+        send_row(series, &interval->stretch, &interval->tally->latency, interval->tally);
     }
     return !line_writer_is_deserted(series->writer);
 }

@@ -1,0 +1,357 @@
+#include "load/streams.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "analysis/gate.h"
+#include "base/memory.h"
+#include "request/stream/reader.h"
+
+/*
+ * Nothing tells an endless stream from a long one. So after the window's end each gets a short
+ * grace, or twice as long in all as the longest stream that has ended by itself.
+ */
+#define GRACE_NS (5 * NS_PER_S)
+#define LLM_GRACE_NS (30 * NS_PER_S)
+
+/* The arrivals of a stream's events, or of those that held a token. */
+typedef struct {
+    uint64_t count; /* that have been timed */
+    int64_t first_ns, last_ns, longest_gap_ns;
+} Series;
+
+typedef struct {
+    StreamReader reader;
+    Series events, tokens;
+    int64_t opened_ns;
+    Flight *flight;
+    ListNode node; /* in `open`, until its flight is seen to have ended */
+} Stream;
+
+static Stream *stream_of(const Flight *flight)
+{
+    return CONTAINER_OF(flight->reply.stream, Stream, reader);
+}
+
+void streams_init(Streams *streams, const Plan *plan, Flights *flights, Ledger *ledger)
+{
+    bool is_llm = source_traits(plan->source)->is_llm;
+    /* A stream that we end must have lasted long enough to fail any gate on its latency. */
+    int64_t gate_ns = plan->gates ? gates_longest_limit_ns(plan->gates) : 0;
+    *streams = (Streams){
+        .plan = plan,
+        .flights = flights,
+        .ledger = ledger,
+        .is_llm = is_llm,
+        .grace_ns = max_ns(gate_ns, is_llm ? max_ns(LLM_GRACE_NS, plan->timeout_ns) : GRACE_NS)};
+    list_init(&streams->open);
+}
+
+/* Counting and timing. */
+
+/* Where the figures of a flight that is due at this time go. There are none before the window. */
+typedef struct {
+    Tally *items[LEDGER_MAX_TALLIES];
+    unsigned count;
+} Tallies;
+
+static Tallies tallies_at(const Streams *streams, const Flight *flight, int64_t time_ns)
+{
+    Tallies tallies;
+    int64_t at_ns = time_ns - streams->origin_ns;
+    tallies.count = at_ns < 0 ? 0
+                              : ledger_tallies(streams->ledger, at_ns,
+                                               flight->exchange.request.entry, tallies.items);
+    return tallies;
+}
+
+/* What one piece of a body adds to a series. */
+typedef struct {
+    uint64_t count;
+    uint64_t shared_count; /* of those, how many came in the same read as the one before */
+    bool is_first;
+    int64_t wait_ns; /* of the first of them: from the request's due time, or from the one before */
+} Gain;
+
+static Gain advance(Series *series, uint64_t count, int64_t due_ns, int64_t arrival_ns)
+{
+    Gain gain = {.count = count - series->count, .is_first = !series->count};
+    if (!gain.count)
+        return gain;
+    if (gain.is_first)
+        series->first_ns = series->last_ns = arrival_ns;
+    int64_t gap_ns = arrival_ns - series->last_ns;
+    gain.wait_ns = gain.is_first ? arrival_ns - due_ns : gap_ns;
+    gain.shared_count = gain.count - (gain.is_first || gap_ns);
+    series->longest_gap_ns = max_ns(series->longest_gap_ns, gap_ns);
+    series->last_ns = arrival_ns;
+    series->count = count;
+    return gain;
+}
+
+static void record_gain(Gain gain, Histogram *first, Histogram *gaps)
+{
+    if (gain.count)
+        histogram_record(gain.is_first ? first : gaps, ledger_to_us(gain.wait_ns), 1);
+    if (gain.count > 1)
+        histogram_record(gaps, 0, gain.count - 1);
+}
+
+static void time_events(Streams *streams, Stream *stream, int64_t arrival_ns)
+{
+    const Flight *flight = stream->flight;
+    Gain events = advance(&stream->events, stream->reader.events, flight->due_ns, arrival_ns);
+    Gain tokens = advance(&stream->tokens, stream->reader.token_chunks, flight->due_ns, arrival_ns);
+    Tallies tallies = tallies_at(streams, flight, arrival_ns);
+    bool is_in_window = arrival_ns - streams->origin_ns < streams->ledger->end_ns;
+    for (unsigned i = 0; is_in_window && i < tallies.count; i++) {
+        tallies.items[i]->stream.window_events += events.count;
+        tallies.items[i]->llm.window_chunks += tokens.count;
+    }
+    tallies = tallies_at(streams, flight, flight->due_ns);
+    for (unsigned i = 0; i < tallies.count; i++) {
+        Tally *tally = tallies.items[i];
+        tally->stream.events += events.count;
+        /* A model's closing events come together by design, and that changes no token's time. */
+        tally->stream.shared_events += streams->is_llm ? tokens.shared_count : events.shared_count;
+        record_gain(events, &tally->first_event, &tally->gap);
+        record_gain(tokens, &tally->ttft, &tally->itl);
+    }
+}
+
+static void restart_timeout(Streams *streams, Flight *flight, int64_t now_ns)
+{
+    Flights *flights = streams->flights;
+    if (flight->end_ns != now_ns + flights->timeout_ns && !flights_is_cut_off(flights, flight))
+        flights_start_timer(flights, flight, now_ns);
+}
+
+/* A step of the wall clock can put a stamp before what came earlier. */
+static int64_t believable_ns(const Stream *stream, int64_t arrival_ns, int64_t now_ns)
+{
+    int64_t earliest_ns = stream->events.count ? stream->events.last_ns : stream->flight->sent_ns;
+    return arrival_ns >= earliest_ns               ? arrival_ns
+           : arrival_ns >= stream->flight->sent_ns ? earliest_ns
+                                                   : now_ns;
+}
+
+void streams_note_bytes(Streams *streams, Flight *flight, int64_t arrival_ns, int64_t now_ns)
+{
+    Stream *stream = stream_of(flight);
+    if (stream->reader.events != stream->events.count)
+        time_events(streams, stream, believable_ns(stream, arrival_ns, now_ns));
+    restart_timeout(streams, flight, now_ns);
+    if (stream->reader.fault) {
+        list_remove(&stream->node);
+        list_insert_after(&streams->open, &stream->node);
+    }
+}
+
+/* Opening and ending. */
+
+bool streams_take_field(Streams *streams, Flight *flight, Span name, Span value, int64_t now_ns)
+{
+    const Exchange *exchange = &flight->exchange;
+    if (flight->reply.stream || exchange->status / 100 != 2 || exchange->status == 204 ||
+        exchange->request.is_head || !span_equal_nocase(name, SPAN("content-type")))
+        return false;
+    StreamFormat format =
+        exchange->request.streams_reply ? STREAM_MESSAGES : stream_format_of(value);
+    if (format == STREAM_NONE || (streams->is_llm && format != STREAM_SERVER_SENT))
+        return false;
+    Stream *stream = memory_new(1, sizeof *stream);
+    stream_reader_init(&stream->reader, format, streams->is_llm);
+    stream->opened_ns = now_ns;
+    stream->flight = flight;
+    list_append(&streams->open, &stream->node);
+    flight->reply.stream = &stream->reader;
+    restart_timeout(streams, flight, now_ns);
+    return true;
+}
+
+static int64_t due_ns_of(const Streams *streams, const Stream *stream)
+{
+    if (stream->reader.fault)
+        return stream->opened_ns;
+    if (streams->plan->hold_ns)
+        return stream->opened_ns + streams->plan->hold_ns;
+    int64_t from_ns = max_ns(streams->origin_ns + streams->ledger->end_ns, stream->opened_ns);
+    return max_ns(from_ns + streams->grace_ns, stream->opened_ns + 2 * streams->longest_ns);
+}
+
+static Stream *first_open(const Streams *streams)
+{
+    return list_is_empty(&streams->open) ? NULL : CONTAINER_OF(streams->open.next, Stream, node);
+}
+
+int64_t streams_next_due_ns(const Streams *streams)
+{
+    const Stream *stream = first_open(streams);
+    return stream ? due_ns_of(streams, stream) : NEVER_NS;
+}
+
+Flight *streams_first_due(Streams *streams, int64_t now_ns)
+{
+    for (Stream *stream; (stream = first_open(streams)) && due_ns_of(streams, stream) <= now_ns;) {
+        if (stream->flight->state != FLIGHT_ENDED)
+            return stream->flight;
+        list_remove(&stream->node);
+    }
+    return NULL;
+}
+
+bool streams_cut_if_due(Streams *streams, Flight *flight, int64_t now_ns)
+{
+    StreamReader *reader = flight->reply.stream;
+    if (!reader || due_ns_of(streams, stream_of(flight)) > now_ns)
+        return false;
+    reader->was_held = true;
+    if (streams->is_llm) {
+        Error words;
+        error_format(&words, "it was still going %s after the run's end; a longer -T waits longer",
+                     units_time((double)streams->grace_ns / NS_PER_US).text);
+        stream_reader_fail(reader, CAUSE_INCOMPLETE, words.text);
+    }
+    return true;
+}
+
+int64_t streams_answered_ns(const Flight *flight)
+{
+    return flight->reply.stream ? stream_of(flight)->opened_ns : flight->end_ns;
+}
+
+/* Judging and closing. */
+
+static void note_fault(Flights *flights, Cause cause, const char *words)
+{
+    if (flights->cause_details[cause] && *flights->cause_details[cause])
+        return;
+    Buffer shown = {0};
+    source_show_text(flights->source, &shown, span_of(words));
+    Span rest = buffer_span(&shown), kept = span_take(&rest, 300);
+    Error cut;
+    error_format(&cut, "%.*s%s", SPAN_ARGS(kept), rest.length ? "..." : "");
+    flights_note_cause(flights, cause, cut.text);
+    buffer_free(&shown);
+}
+
+Cause streams_judge(Streams *streams, Flight *flight, Cause cause)
+{
+    StreamReader *reader = flight->reply.stream;
+    if (!reader) {
+        if (!cause)
+            note_fault(streams->flights, CAUSE_MISMATCH,
+                       "the answer is not a stream: its Content-Type is not text/event-stream");
+        return cause ? cause : CAUSE_MISMATCH;
+    }
+    Stream *stream = stream_of(flight);
+    if (!reader->was_held) {
+        stream_reader_end(reader);
+        time_events(streams, stream, max_ns(flight->end_ns, stream->events.last_ns));
+        streams->longest_ns = max_ns(streams->longest_ns, flight->end_ns - stream->opened_ns);
+    }
+    if (!reader->fault)
+        return cause;
+    note_fault(streams->flights, reader->fault, reader->fault_words);
+    return reader->fault;
+}
+
+static uint64_t output_tokens_of(const Stream *stream)
+{
+    return stream->reader.output_tokens ? stream->reader.output_tokens : stream->tokens.count;
+}
+
+/* The time for each token after the first; 0 with only one. */
+static int64_t tpot_ns_of(const Stream *stream)
+{
+    int64_t tokens = (int64_t)output_tokens_of(stream);
+    return tokens > 1 ? (stream->tokens.last_ns - stream->tokens.first_ns) / (tokens - 1) : 0;
+}
+
+/* One answer's own time in a metric. Of its gaps, that is the longest. */
+static int64_t own_time_ns(const Stream *stream, const Sample *sample, Metric metric)
+{
+    switch (metric) {
+    case METRIC_TTFT:
+        return stream->tokens.first_ns - stream->flight->due_ns;
+    case METRIC_FIRST_EVENT:
+        return stream->events.first_ns - stream->flight->due_ns;
+    case METRIC_ITL:
+        return stream->tokens.longest_gap_ns;
+    case METRIC_GAP:
+        return stream->events.longest_gap_ns;
+    case METRIC_TPOT:
+        return tpot_ns_of(stream);
+    case METRIC_FIRST_BYTE:
+        return sample->first_byte_ns - sample->due_ns;
+    case METRIC_SERVICE:
+        return sample->finish_ns - sample->sent_ns;
+    case METRIC_QUEUE:
+        return sample->queue_ns;
+    case METRIC_LAG:
+        return sample->sent_ns - sample->due_ns - sample->queue_ns;
+    default:
+        return sample->finish_ns - sample->due_ns;
+    }
+}
+
+/* A model's run has no entries, so a gate that names something names a stage, and is left out. */
+static bool meets_gates(const Gates *gates, const Stream *stream, const Sample *sample)
+{
+    for (unsigned i = 0; gates && i < gates->count; i++) {
+        const Gate *gate = &gates->items[i];
+        if (gate->kind == GATE_LATENCY && !gate->entry &&
+            (double)own_time_ns(stream, sample, gate->statistic.metric) > gate->limit * NS_PER_US)
+            return false;
+    }
+    return true;
+}
+
+static void record_answer(const Streams *streams, const Stream *stream, const Sample *sample,
+                          Tally *tally)
+{
+    tally->llm.answers++;
+    tally->llm.without_usage += !stream->reader.output_tokens;
+    tally->llm.good += meets_gates(streams->plan->gates, stream, sample);
+    tally->llm.input_tokens += stream->reader.input_tokens;
+    tally->llm.output_tokens += output_tokens_of(stream);
+    if (output_tokens_of(stream) > 1)
+        histogram_record(&tally->tpot, ledger_to_us(tpot_ns_of(stream)), 1);
+}
+
+static void record_ok(const Streams *streams, const Stream *stream, const Sample *sample,
+                      Tally *tally)
+{
+    tally->stream.held += stream->reader.was_held;
+    tally->stream.eventless += !stream->events.count;
+    /* Without this, a stream that fell silent before we ended it would show no long gap. */
+    int64_t silence_ns = stream->flight->end_ns - stream->events.last_ns;
+    if (stream->reader.was_held && stream->events.count &&
+        silence_ns > stream->events.longest_gap_ns)
+        histogram_record(&tally->gap, ledger_to_us(silence_ns), 1);
+    if (streams->is_llm)
+        record_answer(streams, stream, sample, tally);
+}
+
+void streams_close(Streams *streams, Flight *flight, Sample *sample)
+{
+    assert(flight->state == FLIGHT_ENDED && flight->reply.stream);
+    Stream *stream = stream_of(flight);
+    bool is_ok = sample->ending.outcome == OUTCOME_OK;
+    int64_t start_ns = stream->tokens.count   ? stream->tokens.first_ns
+                       : stream->events.count ? stream->events.first_ns
+                                              : stream->opened_ns;
+    sample->start_ns = min_ns(start_ns, flight->end_ns) - streams->origin_ns;
+    sample->is_stream = true;
+    sample->was_held = is_ok && stream->reader.was_held;
+    Tallies tallies = tallies_at(streams, flight, flight->due_ns);
+    for (unsigned i = 0; i < tallies.count; i++) {
+        tallies.items[i]->stream.streams++;
+        if (is_ok)
+            record_ok(streams, stream, sample, tallies.items[i]);
+    }
+    list_remove(&stream->node);
+    stream_reader_free(&stream->reader);
+    free(stream);
+    flight->reply.stream = NULL;
+}
