@@ -19,11 +19,6 @@ static inline bool grpc_status_is_expected(GrpcOutcome outcome, uint32_t codes)
     return outcome.has_code && (codes ? codes >> outcome.code & 1 : !outcome.code);
 }
 
-static inline bool grpc_has_failed(GrpcOutcome outcome)
-{
-    return outcome.is_grpc && (!outcome.has_code || outcome.code);
-}
-
 /* Says how it failed, as in "grpc-status 14 UNAVAILABLE". */
 void grpc_describe(GrpcOutcome outcome, Error *words);
 

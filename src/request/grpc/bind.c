@@ -139,6 +139,14 @@ bool grpc_open(Catalog *catalog, Error *error)
     if (!grpc_origins(catalog))
         return !has_files || error_set(error, "%s needs --grpc, or a GRPC request in a .http file",
                                        spec->protos.count ? "--proto" : "--protoset");
+    for (const Pattern *pattern = catalog->patterns;
+         pattern < catalog->patterns + catalog->pattern_count; pattern++) {
+        if (pattern->grpc && (pattern->expectation.echo || spec->expect_echo)) {
+            error_format(error, "%s cannot check a gRPC call: check its JSON instead",
+                         spec->expect_echo ? "--expect-echo" : "@expect echo");
+            return grpc_blame(pattern, error);
+        }
+    }
     catalog->schemas = memory_new(SOURCE_MAX_ORIGINS, sizeof *catalog->schemas);
     if (!has_files)
         return true;

@@ -6,6 +6,7 @@
 #include "protobuf/well_known.h"
 #include "request/fields.h"
 #include "request/grpc/call.h"
+#include "request/input.h"
 
 /* ghz and grpcurl also take a dot before the method's name. */
 static char *target_of_option(Span prefix, Span name)
@@ -72,6 +73,25 @@ static bool check_metadata(Field field, Error *error)
                      SPAN_ARGS(field.name));
 }
 
+/* A Content-Type of JSON is about the body as it is typed, and gRPC compresses in its own way. */
+static bool keep_metadata(Buffer *fields, Error *error)
+{
+    Buffer given = *fields;
+    *fields = (Buffer){0};
+    Span rest = buffer_span(&given);
+    bool ok = true;
+    for (Field field; ok && fields_next(&rest, &field);) {
+        if (field_is(field, "Accept-Encoding") ||
+            (field_is(field, "Content-Type") &&
+             input_starts_with_nocase(field.value, "application/json")))
+            continue;
+        ok = check_metadata(field, error);
+        fields_add(fields, field.name, field.value);
+    }
+    buffer_free(&given);
+    return ok;
+}
+
 static void add_unless_given(Buffer *fields, const char *name, Span value)
 {
     if (!fields_find(buffer_span(fields), name).data)
@@ -81,11 +101,8 @@ static void add_unless_given(Buffer *fields, const char *name, Span value)
 bool grpc_adopt_draft(Draft *draft, Buffer *fields, const SourceSpec *spec, Pattern *pattern,
                       Error *error)
 {
-    if (spec->urls_file || spec->script_file || spec->websocket || spec->body_random_bytes ||
-        spec->form.count)
+    if (!spec->grpc_method && !spec->mix_file && !spec->journeys.count)
         return error_set(error, "the method GRPC is for .http files; for one call, use --grpc");
-    if (spec->expect_echo)
-        return error_set(error, "--expect-echo cannot check a gRPC call: use --expect-json");
     GrpcCall *call = pattern->grpc = memory_new(1, sizeof *call);
     call->target = spec->grpc_method ? target_of_option(draft->target, span_of(spec->grpc_method))
                                      : span_copy(draft->target);
@@ -97,10 +114,8 @@ bool grpc_adopt_draft(Draft *draft, Buffer *fields, const SourceSpec *spec, Patt
     draft->method = SPAN("POST");
     draft->target = span_of(call->target);
 
-    Span given = buffer_span(fields);
-    for (Field field; fields_next(&given, &field);)
-        if (!check_metadata(field, error))
-            return false;
+    if (!keep_metadata(fields, error))
+        return false;
     add_unless_given(fields, "Content-Type", SPAN("application/grpc"));
     add_unless_given(fields, "TE", SPAN("trailers"));
     if (spec->compressed)

@@ -52,7 +52,9 @@ static bool inflate_message(Span coding, Span message, Buffer *plain, Error *err
     if (!inflater)
         return error_set(error, "a message is compressed, but grpc-encoding does not say how");
     inflater_take(inflater, message, gather, plain);
-    bool ok = inflater_end(inflater, error) == CAUSE_NONE &&
+    bool ok = (inflater_end(inflater, NULL) == CAUSE_NONE ||
+               error_set(error, "a compressed message cannot be inflated: it is damaged or too "
+                                "large, or its grpc-encoding is not gzip, deflate or zstd")) &&
               (plain->length <= GRPC_MESSAGE_MAX_BYTES || error_set(error, TOO_LARGE));
     inflater_free(inflater);
     return ok;
