@@ -1,7 +1,7 @@
 /* What became of the lines of a replayed log. It is the same in every shard of a run. */
 #pragma once
 
-#include <stdint.h>
+#include "base/buffer.h"
 
 /* Why a line was not replayed. X(constant, key in the result, words that follow a count) */
 /* clang-format off */
@@ -41,3 +41,6 @@ uint64_t replay_facts_skipped(const ReplayFacts *facts);
 
 /* Such as "3 with no readable request, 1 for another host". For free(). */
 char *replay_facts_skipped_words(const ReplayFacts *facts);
+
+/* Appends all of them as a report gives them. */
+void replay_facts_describe(Buffer *out, const ReplayFacts *facts);

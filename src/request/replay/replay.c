@@ -63,6 +63,7 @@ static bool survey(Replay *replay)
         contents = hash_bytes(contents, held_bytes(held));
         bytes += held_bytes(held).length;
         count++;
+        replay->outline.has_head |= replay->reel.screen.methods[held->method].is_head;
         free(held);
     }
     free(held);
@@ -181,6 +182,22 @@ double replay_expected(const Replay *replay, int64_t from_ns, int64_t to_ns)
 {
     return timetable_count_before(&replay->timetable, to_ns) -
            timetable_count_before(&replay->timetable, from_ns);
+}
+
+/* How many of the run's first `count` requests go to this shard. */
+static uint64_t shards_share(const SourceSpec *spec, uint64_t count)
+{
+    return spec->shard_count < 2
+               ? count
+               : (count + spec->shard_count - 1 - spec->shard_index) / spec->shard_count;
+}
+
+uint64_t replay_due_before(const Replay *replay, int64_t time_ns)
+{
+    const Timetable *timetable = &replay->timetable;
+    uint64_t warmup = timetable->count - timetable->window_count;
+    uint64_t count = (uint64_t)ceil(timetable_count_before(timetable, time_ns));
+    return shards_share(replay->spec, warmup + count) - shards_share(replay->spec, warmup);
 }
 
 void replay_describe(const Replay *replay, json_t *config)

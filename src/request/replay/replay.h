@@ -17,6 +17,7 @@ typedef struct {
     double mean_rate;
     char *entry_names[SOURCE_MAX_ENTRIES];
     unsigned entry_count;
+    bool has_head;          /* some request is HEAD */
     uint64_t typical_bytes; /* of the recorded part of a request */
 } ReplayOutline;
 
@@ -28,6 +29,9 @@ const ReplayOutline *replay_outline(const Replay *replay);
 
 /* How many requests, of all shards, are due between two times from the window's start. */
 double replay_expected(const Replay *replay, int64_t from_ns, int64_t to_ns);
+
+/* How many of this shard's requests are due in the window before this time. */
+uint64_t replay_due_before(const Replay *replay, int64_t time_ns);
 
 /* Completes the `request` of a result's config, which so far describes the run's own headers. */
 void replay_describe(const Replay *replay, json_t *config);
