@@ -38,11 +38,12 @@ static bool check_line(const Catalog *catalog, RequestLine parts, Error *error)
     return input_check_utf8(parts.target, error) && request_line_check_target(parts.target, error);
 }
 
-static bool append_target(Buffer *targets, Span typed, const Url *run, Error *error)
+static bool append_target(Catalog *catalog, Span typed, Item *item, Error *error)
 {
     Buffer url = {0};
-    request_line_append_target(&url, typed, run);
-    bool ok = url_append_target(targets, buffer_span(&url), run, error);
+    request_line_append_target(&url, typed, catalog->spec->url);
+    bool ok =
+        catalog_place_target(catalog, buffer_span(&url), &catalog->targets, &item->origin, error);
     buffer_free(&url);
     return ok;
 }
@@ -52,8 +53,7 @@ static bool add_line(Catalog *catalog, Span line, Error *error)
     RequestLine parts = request_line_split(line);
     Buffer *targets = &catalog->targets;
     Item item = {.weight = 1, .target_at = (uint32_t)targets->length};
-    if (!append_target(targets, parts.target, catalog->spec->url, error) ||
-        !check_line(catalog, parts, error))
+    if (!append_target(catalog, parts.target, &item, error) || !check_line(catalog, parts, error))
         return false;
     item.target_bytes = (uint32_t)targets->length - item.target_at;
     Span target = {targets->data + item.target_at, item.target_bytes};
@@ -65,6 +65,8 @@ static Span route_of(const Catalog *catalog, const Item *item, bool with_query, 
 {
     Span target = {catalog->targets.data + item->target_at, item->target_bytes};
     room->length = 0;
+    if (item->origin)
+        buffer_append(room, span_of(catalog->origins[item->origin]->authority));
     route_append(room, input_take_until(&target, "?"));
     buffer_append(room, with_query ? target : (Span){0});
     return buffer_span(room);
