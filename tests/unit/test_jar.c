@@ -74,7 +74,8 @@ TEST(longer_paths_go_first_and_a_replacement_keeps_its_place)
     set(&jar, "s a.test/", "a=2; Secure");
     set(&jar, "  a.test/", "a=forged");
     assert_sends(&jar, "s a.test/p", 1999, "c=1; a=2; b=1");
-    assert_sends(&jar, "s a.test/p", 2000, "c=1; a=2");
+    set(&jar, "s a.test/", "A=3");
+    assert_sends(&jar, "s a.test/p", 2000, "c=1; a=2; A=3");
     jar_clear(&jar);
 }
 

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "base/memory.h"
 #include "request/credentials.h"
@@ -34,12 +33,6 @@ static Span take_scheme(Span *reference)
     return scheme;
 }
 
-static bool is_same_origin(const Url *a, const Url *b)
-{
-    return a->tls == b->tls && a->websocket == b->websocket && a->port == b->port &&
-           strcasecmp(a->host, b->host) == 0;
-}
-
 static bool parse_origin(bool tls, Span authority, Url *url)
 {
     char *text = memory_printf("%s://%.*s", tls ? "https" : "http", SPAN_ARGS(authority));
@@ -50,26 +43,39 @@ static bool parse_origin(bool tls, Span authority, Url *url)
 }
 
 /*
- * Finds the origin that a Location names. A server knows itself by the request's Host header, which
- * the user may have set to another name than the URL's, so that name means the present origin.
+ * A server knows itself by the request's Host header, which the user may have set to another name
+ * than the URL's. It gives that name the header's port or, as nginx does, the one that it listens
+ * on.
  */
+static bool names_itself(const Url *named, const Url *present, Span host)
+{
+    Url known;
+    if (!parse_origin(present->tls, host, &known))
+        return false;
+    if (named->port == present->port)
+        known.port = present->port;
+    bool is_same = url_is_same_origin(named, &known);
+    url_free(&known);
+    return is_same;
+}
+
+/* Moves `*origin` from the present one to the one that a Location names. */
 static const char *find_origin(const Redirect *redirect, Span host, bool tls, Span authority,
                                uint8_t *origin)
 {
-    bool was_tls = redirect->origins[*origin]->tls;
-    if (tls == was_tls && span_equal_nocase(authority, host))
+    const Url *present = redirect->origins[*origin];
+    if (tls == present->tls && span_equal_nocase(authority, host))
         return NULL;
-    Url named, present;
+    Url named;
     if (!parse_origin(tls, authority, &named))
         return "its host or port is not valid";
-    bool is_found = parse_origin(was_tls, host, &present) && is_same_origin(&named, &present);
+    bool is_found = names_itself(&named, present, host);
     for (unsigned i = 0; i < redirect->origin_count && !is_found; i++) {
-        is_found = is_same_origin(&named, redirect->origins[i]);
+        is_found = url_is_same_origin(&named, redirect->origins[i]);
         if (is_found)
             *origin = (uint8_t)i;
     }
     url_free(&named);
-    url_free(&present);
     return is_found ? NULL : "the run does not name that origin";
 }
 
