@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "proto/grpc.h"
 #include "request/catalog.h"
 #include "request/credentials.h"
 #include "request/fields.h"
@@ -141,6 +142,9 @@ static json_t *status_list(const Expectation *expectation)
         if (high > low)
             buffer_printf(&list, "-%u", high);
     }
+    for (unsigned code = 0; code < GRPC_STATUS_COUNT; code++)
+        if (expectation->grpc_codes >> code & 1)
+            buffer_printf(&list, ",%s", grpc_status_name(code));
     json_t *text = json_string(buffer_text(&list));
     buffer_free(&list);
     return text;

@@ -4,6 +4,7 @@
 #include "proto/http1.h"
 #include "request/catalog.h"
 #include "request/fields.h"
+#include "request/grpc/call.h"
 #include "request/input.h"
 #include "request/message.h"
 
@@ -129,21 +130,23 @@ bool draft_compile(Draft *draft, Catalog *catalog, Pattern *pattern, Error *erro
     buffer_free(&common);
     catalog->scope.server = catalog->origins[draft->origin];
     pattern->request.origin = draft->origin;
+    bool ok = !grpc_is_meant(draft, spec) || grpc_adopt_draft(draft, &merged, spec, pattern, error);
     Span fields = buffer_span(&merged);
+    Span body_type = pattern->grpc ? SPAN("application/json") : fields_find(fields, "Content-Type");
     pattern->body.text = draft->body;
     draft->body = (Buffer){0};
-    bool ok =
-        (draft->query_bytes
-             ? template_compile_graphql(&pattern->body, draft->query_bytes, &catalog->scope, error)
-             : template_compile_body(&pattern->body, fields_find(fields, "Content-Type"),
-                                     &catalog->scope, error)) &&
-        add_request_line(&pattern->head, draft, &catalog->scope, error) &&
-        add_fields(&pattern->head, fields, catalog, error) &&
-        (spec->websocket ? check_upgrade(pattern, draft, fields, error)
-                         : add_framing(pattern, draft, fields, spec, error));
+    ok = ok &&
+         (draft->query_bytes
+              ? template_compile_graphql(&pattern->body, draft->query_bytes, &catalog->scope, error)
+              : template_compile_body(&pattern->body, body_type, &catalog->scope, error)) &&
+         add_request_line(&pattern->head, draft, &catalog->scope, error) &&
+         add_fields(&pattern->head, fields, catalog, error) &&
+         (spec->websocket ? check_upgrade(pattern, draft, fields, error)
+                          : pattern->grpc || add_framing(pattern, draft, fields, spec, error));
     buffer_free(&merged);
     buffer_append(&pattern->head.text, SPAN("\r\n"));
     pattern_finish(pattern);
     pattern->request.idempotent &= !spec->websocket;
-    return ok && (!spec->http2 || message_check_http2(pattern->request.head, error));
+    return ok &&
+           (!(spec->http2 || pattern->grpc) || message_check_http2(pattern->request.head, error));
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "request/formats/variables.h"
+#include "request/grpc/call.h"
 #include "request/input.h"
 #include "request/state.h"
 
@@ -28,6 +29,7 @@ enum {
     USES_USER = 1 << 14,
     USES_FOLLOW = 1 << 15,
     USES_COMPRESSED = 1 << 16,
+    USES_GRPC = 1 << 17,
 };
 
 /* An option that would be ignored is refused instead. */
@@ -60,6 +62,9 @@ static bool check_combination(const SourceSpec *spec, Error *error)
         {"--user", spec->user, USES_USERINFO},
         {"--follow", spec->follow, USES_WEBSOCKET},
         {"--compressed", spec->compressed, USES_WEBSOCKET},
+        {"--grpc", spec->grpc_method,
+         USES_URLS | USES_MIX | USES_JOURNEY | USES_SCRIPT | USES_WEBSOCKET | USES_METHOD |
+             USES_RANDOM | USES_CHUNKED | USES_FORM | USES_FOLLOW},
     };
     for (size_t i = 0; i < COUNT_OF(uses); i++)
         for (size_t j = 0; j < COUNT_OF(uses); j++)
@@ -137,9 +142,11 @@ static void set_traits(Source *source)
                              .journey_names = (const char *const *)catalog->journey_names,
                              .has_users = catalog->journey_count || catalog->origin_count > 1,
                              .batch = 1,
+                             .grpc_origins = grpc_origins(catalog),
                              .fields = buffer_span(&catalog->fields),
                              .reads_fields = spec->keep_transcript || catalog->journey_count,
                              .reads_body = spec->keep_transcript};
+    traits->reads_body |= traits->grpc_origins != 0; /* its messages are counted */
     note_expectation(traits, &catalog->expectation);
     double bytes = 0, weight = 0;
     for (size_t i = 0; i < catalog->item_count; i++) {
@@ -156,6 +163,9 @@ static void set_traits(Source *source)
     traits->typical_bytes = (uint64_t)(bytes / weight) + spec->body_random_bytes;
     const Request *first = &catalog->patterns[catalog->items[0].pattern].request;
     source_set_method(source, first->head);
+    if (spec->grpc_method) /* the URL does not say what is called */
+        snprintf(source->method, sizeof source->method, "GRPC %s",
+                 catalog->patterns[0].grpc->name.data);
     if (spec->websocket) {
         traits->upgrade_head = first->head;
         traits->binary = spec->ws_binary || spec->body_random_bytes || !input_is_utf8(first->body);
@@ -192,7 +202,7 @@ Source *source_open(const SourceSpec *spec, Error *error)
     if (!check_combination(spec, error) || !catalog_open(&source->catalog, spec, error) ||
         !read_requests(&source->catalog, error) ||
         !rotation_build(&source->rotation, &source->catalog, error) || !check_use(source, error) ||
-        (spec->script_file && !open_script(source, error))) {
+        !grpc_open(&source->catalog, error) || (spec->script_file && !open_script(source, error))) {
         source_close(source);
         return NULL;
     }
@@ -206,6 +216,7 @@ void source_close(Source *source)
         return;
     source_finish(source, NULL, NULL);
     rotation_free(&source->rotation);
+    grpc_free(&source->catalog);
     catalog_free(&source->catalog);
     transcript_free(&source->transcript);
     buffer_free(&source->script_file);
