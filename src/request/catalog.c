@@ -8,6 +8,7 @@
 #include "request/input.h"
 #include "request/key_shape.h"
 #include "request/message.h"
+#include "request/stream/llm_request.h"
 
 static bool add_header(Catalog *catalog, Span line, Error *error)
 {
@@ -144,6 +145,7 @@ void catalog_free(Catalog *catalog)
         free((Url *)catalog->origins[i]);
     }
     json_decref(catalog->used_variables);
+    llm_request_free(catalog->llm);
     free(catalog->patterns);
     free(catalog->items);
     data_free(&catalog->scope.data);

@@ -13,6 +13,7 @@
 #include "request/credentials.h"
 #include "request/fields.h"
 #include "request/input.h"
+#include "request/stream/llm_request.h"
 
 enum {
     MASKED_BODY_MAX_BYTES = 1024 * 1024,
@@ -323,6 +324,8 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
         json_object_set_new(about, "origins", json_integer(catalog->origin_count));
     if (spec->follow && !catalog->journey_count)
         json_object_set_new(about, "follow", json_true());
+    if (catalog->llm)
+        json_object_set_new(about, "llm", llm_request_describe(catalog->llm));
     if (spec->literal)
         json_object_set_new(about, "literal", json_true());
     if (spec->websocket && spec->ws_binary)

@@ -9,6 +9,7 @@
 #include "request/grpc/call.h"
 #include "request/input.h"
 #include "request/state.h"
+#include "request/stream/llm_request.h"
 
 /* The things that a spec can ask for, as bits. */
 enum {
@@ -83,6 +84,8 @@ static bool read_requests(Catalog *catalog, Error *error)
         return journeys_read(catalog, error);
     if (spec->mix_file)
         return mix_read(catalog, spec->mix_file, error);
+    if (spec->llm_model)
+        return llm_request_read(catalog, error);
     if (spec->raw_files)
         return raw_read(catalog, spec->raw_files, error);
     return catalog_add_command_line(catalog, span_of(spec->url->target), error) &&
@@ -141,6 +144,7 @@ static void set_traits(Source *source)
                              .journey_count = catalog->journey_count,
                              .journey_names = (const char *const *)catalog->journey_names,
                              .has_users = catalog->journey_count || catalog->origin_count > 1,
+                             .is_llm = catalog->llm,
                              .batch = 1,
                              .grpc_origins = grpc_origins(catalog),
                              .fields = buffer_span(&catalog->fields),
