@@ -13,6 +13,7 @@ enum { CACHE_LINE_BYTES = 64 };
 struct Source {
     Catalog catalog;
     Rotation rotation;
+    struct Replay *replay;
     SourceTraits traits;
     char method[64];
     Recording transcript;
