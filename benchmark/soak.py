@@ -13,10 +13,11 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import servers
+from . import quic_servers, servers
 from .processes import TACTUS, Child, Unavailable, free_port, listening
 from .table import print_cells, print_heading
 from .unruly import FAULTS, Relay
+from .unruly_udp import UdpRelay
 
 RATE, CONNECTIONS = 100, 20
 # Histograms touch new pages as new latencies occur. A leak of 20 bytes a request is past this.
@@ -27,6 +28,8 @@ LOADS: dict[str, tuple[servers.Server, list[str]]] = {
     "pipelined": (PLAIN, ["--pipeline", "4"]),
     "TLS": (servers.reference("https", "/echo"), ["-k"]),
     "HTTP/2": (servers.nginx_echo("http2"), ["-k", "--http2", "--streams", "4"]),
+    "HTTP/3": (quic_servers.caddy("{http.request.body}"),
+               ["-k", "--http3", "--streams", "4", "-T5s"]),
     "WebSocket": (servers.reference("http", "/ws"), ["--ws", "--ws-binary"]),
 }
 
@@ -34,7 +37,7 @@ LOADS: dict[str, tuple[servers.Server, list[str]]] = {
 @dataclass
 class Soak:
     folder: Path
-    relay: Relay
+    relay: Relay | UdpRelay
     generator: Child
     server: Child
     # (bytes, descriptors), once a second
@@ -51,7 +54,8 @@ async def begin(stack: contextlib.ExitStack, name: str, seconds: int) -> Soak:
     server, options = LOADS[name]
     folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
     serving = stack.enter_context(listening(server.command(port, folder), port))
-    relay = Relay(free_port(), port)
+    relay: Relay | UdpRelay = (
+        UdpRelay(free_port(), port) if server.on_udp else Relay(free_port(), port))
     await relay.start()
     stack.callback(relay.stop)
     generator = stack.enter_context(Child([
@@ -70,18 +74,21 @@ def judge(name: str, soak: Soak, output: str, seconds: int) -> bool:
     ledger = result["ledger"]
     series = [json.loads(line) for line in (soak.folder / "series").read_text().splitlines()]
     scheduled = ledger.pop("scheduled")
+    is_quic = isinstance(soak.relay, UdpRelay)
+    faults = UdpRelay.FAULTS if is_quic else FAULTS
     checks = {
         "the ledger": sum(ledger.values()) == scheduled == RATE * seconds,
         "the time series": sum(row["requests"] for row in series) == result["requests"],
         "the echoes": ledger["bad_response"] == 0 and ledger["ok"] > scheduled / 2,
-        "the faults": all(soak.relay.faults[fault] for fault in (*FAULTS, "restart")),
+        "the faults": all(soak.relay.faults[fault] for fault in (*faults, "restart")),
     }
     peaks = []
     for side, readings in soak.readings.items():
         half = len(readings) // 2
         bytes_before, open_before = peak(readings[:half])
         bytes_after, open_after = peak(readings[half:])
-        checks[f"the {side}'s memory"] = bytes_after <= bytes_before + GROWTH_MAX_BYTES
+        if side == "generator" or not is_quic:  # caddy's memory follows Go's collector
+            checks[f"the {side}'s memory"] = bytes_after <= bytes_before + GROWTH_MAX_BYTES
         checks[f"the {side}'s descriptors"] = open_after <= open_before + CONNECTIONS // 4
         peaks += [f"{bytes_before >> 10:,} → {bytes_after >> 10:,}",
                   f"{open_before} → {open_after}"]

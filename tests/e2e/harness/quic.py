@@ -52,6 +52,7 @@ class Caddy(QuicServer):
 
     def __init__(self, folder, certificates, *handlers, host="127.0.0.1", policy=None):
         port, self._log = free_port(), folder / "access.log"
+        self._log.touch()
         (folder / "caddy.json").write_text(json.dumps({
             "admin": {"disabled": True},
             "logging": {"logs": {"access": {
