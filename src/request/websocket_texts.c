@@ -60,8 +60,8 @@ static bool follow_message(WebsocketTexts *texts, size_t place, const Template *
     Piece *own = &texts->match.pieces[place];
     Span typed = typed_of(&texts->match, own);
     size_t draws = 0, copies = 0;
-    for (const Piece *piece = message->pieces; piece < message->pieces + message->piece_count;
-         piece++) {
+    for (size_t i = 0; i < message->piece_count; i++) {
+        const Piece *piece = &message->pieces[i];
         if (span_equal(typed_of(message, piece), typed) && !copies++) {
             texts->earlier_draws[place] = draws;
             own->width = piece->width;

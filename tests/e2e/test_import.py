@@ -50,7 +50,7 @@ def test_a_recorded_session_becomes_a_journey(mock, tmp_path):
     assert "TACTUS_COOKIE, TACTUS_PASSWORD, TACTUS_TOKEN" in done.stderr
 
     server = mock(shop)
-    result = walk(tmp_path, "--var", f"base={server.url.rstrip('/')}", "--var", "token=t",
+    result = walk(tmp_path, "--var", f"base={server.url}", "--var", "token=t",
                   env={"TACTUS_COOKIE": "consent=c", "TACTUS_PASSWORD": "p"})
     assert result["journeys"]["completed"] == 1
     login, me, item = server.requests
@@ -74,10 +74,10 @@ def test_recorded_text_stays_text(mock, tmp_path, seed):
         end = "\r\n" if "multipart" in kind else "\n" if "ndjson" in kind else ""
         headers = [("Content-Type", kind)] * bool(kind) + [
             (draw.choice(["X-A", "X-Request-Type", "Authorization"]),
-             text("\r\n\0").strip(" \t") or "GraphQL")]
+             text("\r\n\0\x85").strip(" \t") or "GraphQL")]
         cases.append((draw.choice(["GET", "POST"]), "/" + text("\r\n\0\t #é\x85"), headers,
                       text() + end))
-    import_har(tmp_path, [har_entry(0, server.url[:-1] + target, method, headers, body)
+    import_har(tmp_path, [har_entry(0, server.url + target, method, headers, body)
                           for method, target, headers, body in cases], "--keep-credentials")
     walk(tmp_path)
     assert len(server.requests) == len(cases)
@@ -88,10 +88,10 @@ def test_recorded_text_stays_text(mock, tmp_path, seed):
 
 
 @pytest.mark.parametrize("command", [
-    "curl 'URLa?b=\\[1\\]' \\\n  -H 'accept: */*' \\\n  -b 'a=1; b=2' -H 'X-Empty;' --insecure",
+    "curl 'URL/a?b=\\[1\\]' \\\n  -H 'accept: */*' \\\n  -b 'a=1; b=2' -H 'X-Empty;' --insecure",
     "curl URL -H 'content-type: application/json' --data-raw $'{\"a\":\"it\\'s \\u00e9\\u0021\\\\n\"}'",
     "curl -X PUT \"URL\" -H \"X-A: \\\"\\$1\\\"\" --data-binary $'# a\\r\\n\\x01\\377\\n'",
-    "curl -sSG URLq?x=1 -d a=1 --data-urlencode 'b=c d&e' -uann:pw -A me -e /from",
+    "curl -sSG URL/q?x=1 -d a=1 --data-urlencode 'b=c d&e' -uann:pw -A me -e /from",
     "curl --json '{\"token\": \"a b\"}' --url URL ;\ncurl -I URL",
     "curl URL --data-raw '@a' -d b=2 # a comment",
 ])
@@ -122,7 +122,7 @@ def test_a_command_for_cmd(mock, tmp_path, line_end):
         return '^"' + re.sub(r"%(?=\w)", "%^", text).replace("\n", "^\n\n") + '^"'
 
     server, body = mock(), json.dumps({"a": 'b"\\ & 100%x ^ é'}, ensure_ascii=False, indent=1)
-    command = (f"curl {quoted(server.url + '?a=%20&b=2')} ^\n  -H {quoted('X-A: <1>')} ^\n"
+    command = (f"curl {quoted(server.url + '/?a=%20&b=2')} ^\n  -H {quoted('X-A: <1>')} ^\n"
                f"  -H {quoted('Content-Type: application/json')} ^\n  --data-raw {quoted(body)} &\n"
                f"curl {quoted(server.url)}")
     tactus("import", "--curl", "@-", "-o", tmp_path / "out.http",

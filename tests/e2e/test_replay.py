@@ -213,7 +213,7 @@ def test_which_host_of_a_har_file_is_replayed(mock, log):
     server = mock()
     entries = [har_entry(0, "https://a.test/a"), har_entry(0, "https://b.test/b")]
     for options, more in [((), []), (("--replay-host=B.test",), []),
-                          ((), [har_entry(0, server.url + "own")])]:
+                          ((), [har_entry(0, server.url + "/own")])]:
         run(*log(har(entries + more)), "--speed=9", *options, server.url)
     assert targets(server) == ["/a", "/b", "/own"]
 

@@ -197,8 +197,9 @@ static const CurlOption *take_option(Span *word, bool is_long, Error *error)
         if (is_long ? span_equal(name, span_of(OPTIONS[i].name))
                     : OPTIONS[i].letter && *name.data == OPTIONS[i].letter)
             return &OPTIONS[i];
+    name = span_cut(&name, '=');
     error_format(error, "curl's option %s%.*s cannot be imported", is_long ? "--" : "-",
-                 SPAN_ARGS(input_take_until(&name, "= ")));
+                 SPAN_ARGS(name));
     return NULL;
 }
 

@@ -196,7 +196,7 @@ uint64_t replay_due_before(const Replay *replay, int64_t time_ns)
 {
     const Timetable *timetable = &replay->timetable;
     uint64_t warmup = timetable->count - timetable->window_count;
-    uint64_t count = (uint64_t)ceil(timetable_count_before(timetable, time_ns));
+    uint64_t count = (uint64_t)round(timetable_count_before(timetable, time_ns));
     return shards_share(replay->spec, warmup + count) - shards_share(replay->spec, warmup);
 }
 

@@ -5,11 +5,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 
-enum {
-    STEPS = 65536,
-    /* Nine doublings make a second, so that steps begin where the usual intervals do. */
-    FIRST_STEP_NS = NS_PER_S / 512,
-};
+enum { STEPS = 65536 };
 #define FARTHEST_NS 0x1p61
 
 void timetable_init(Timetable *table, const ReplaySpec *spec, int64_t first_unix_ns, bool spreads)
@@ -18,7 +14,7 @@ void timetable_init(Timetable *table, const ReplaySpec *spec, int64_t first_unix
                          .spreads = spreads,
                          .first_unix_ns = first_unix_ns,
                          .steps = memory_new(STEPS + 1, sizeof(uint64_t)),
-                         .step_ns = FIRST_STEP_NS};
+                         .step_ns = NS_PER_MS};
 }
 
 void timetable_free(Timetable *table)
@@ -43,11 +39,12 @@ static int64_t due_ns_of(const Timetable *table, int64_t group_ns, uint64_t rank
 
 static void count_in_step(Timetable *table, int64_t due_ns)
 {
-    for (; due_ns / table->step_ns >= STEPS; table->step_ns *= 2) {
+    /* Ten times, so that steps still begin where the usual intervals do. */
+    for (; due_ns / table->step_ns >= STEPS; table->step_ns *= 10) {
         for (size_t i = 0; i < STEPS; i++) {
             uint64_t count = table->steps[i];
             table->steps[i] = 0;
-            table->steps[i / 2] += count;
+            table->steps[i / 10] += count;
         }
     }
     table->steps[due_ns / table->step_ns]++;

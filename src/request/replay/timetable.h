@@ -28,7 +28,7 @@ typedef struct {
     Buffer group_counts; /* with `spreads`, a uint32_t for each second that has any request */
 
     uint64_t *steps; /* the window's requests in each step of time; in the end, before each */
-    int64_t step_ns; /* doubles whenever the steps are full */
+    int64_t step_ns; /* grows whenever the steps are full */
 } Timetable;
 
 void timetable_init(Timetable *table, const ReplaySpec *spec, int64_t first_unix_ns, bool spreads);
