@@ -114,6 +114,13 @@ static void append_json_selector(Buffer *selector, Span path)
     buffer_printf(selector, "json $%s%.*s", needs_dot ? "." : "", SPAN_ARGS(path));
 }
 
+/* Kulala, the client for Neovim, has "response.cookies.NAME.value". */
+static bool take_cookie_name(Span *rest, Span *name)
+{
+    *name = span_cut(rest, '.');
+    return name->length && span_equal(*rest, SPAN("value"));
+}
+
 static bool append_selector(Buffer *selector, Span rest, Error *error)
 {
     if (!span_equal(span_cut(&rest, '.'), SPAN("response")))
@@ -129,6 +136,8 @@ static bool append_selector(Buffer *selector, Span rest, Error *error)
         append_json_selector(selector, rest);
     else if (span_equal(part, SPAN("headers")) && rest.length)
         buffer_printf(selector, "header %.*s", SPAN_ARGS(rest));
+    else if (span_equal(part, SPAN("cookies")) && take_cookie_name(&rest, &part))
+        buffer_printf(selector, "cookie %.*s", SPAN_ARGS(part));
     else
         return error_set(error, "write response.body.$.path or response.headers.NAME");
     return true;

@@ -75,8 +75,36 @@ static bool add_journey(Catalog *catalog, char *path, uint32_t weight, Error *er
     return check_later_passes(catalog, journey, path, error);
 }
 
+static bool holds_variable(Span text)
+{
+    while (text.length && !gaps_mark_length(text))
+        span_take(&text, 1);
+    return text.length > 0;
+}
+
+static bool any_holds_variable(Strings texts)
+{
+    for (size_t i = 0; i < texts.count; i++)
+        if (holds_variable(span_of(texts.items[i])))
+            return true;
+    return false;
+}
+
+/* These options apply to every step, the first too, which comes before anything is captured. */
+static bool check_options(const Catalog *catalog, Error *error)
+{
+    const SourceSpec *spec = catalog->spec;
+    return spec->literal ||
+           !(holds_variable(buffer_span(&catalog->fields)) ||
+             any_holds_variable(spec->expect_json) || any_holds_variable(spec->expect_headers)) ||
+           error_set(error, "a {{variable}} works in a journey's file, and not in a header or a "
+                            "check on the command line");
+}
+
 bool journeys_read(Catalog *catalog, Error *error)
 {
+    if (!check_options(catalog, error))
+        return false;
     Strings arguments = catalog->spec->journeys;
     for (size_t i = 0; i < arguments.count; i++) {
         uint32_t weight = 0;

@@ -310,20 +310,35 @@ static bool append_named(Variables *variables, Span name, unsigned depth, Buffer
            append_gap(variables, name, gap, out, error);
 }
 
-/* {{%name}} is the value percent-encoded. A value that varies is encoded by where it lands. */
+static bool append_encoded(Variables *variables, Span name, Span plain, Buffer *out, Error *error)
+{
+    const Gap *found = variables->catalog && template_is_one_placeholder(plain)
+                           ? gaps_find(&variables->catalog->scope.gaps, plain)
+                           : NULL;
+    if (found) {
+        Gap gap = *found;
+        gap.is_percent_encoded = true;
+        gap.initial = gap.initial ? span_copy(span_of(gap.initial)) : NULL;
+        return append_gap(variables, name, gap, out, error);
+    }
+    if (template_has_placeholder(plain))
+        return error_set(error, "{{%.*s}} cannot hold a placeholder: leave out the %%",
+                         SPAN_ARGS(name));
+    if (!spend(variables, 3 * plain.length, error))
+        return false;
+    escape_append(out, plain, ESCAPE_URL);
+    return true;
+}
+
+/* {{%name}} is the value percent-encoded. */
 static bool append_value(Variables *variables, Span name, unsigned depth, Buffer *out, Error *error)
 {
-    if (!span_starts_with(name, SPAN("%")))
+    Span plain_name = name;
+    if (!span_equal(span_take(&plain_name, 1), SPAN("%")))
         return append_named(variables, name, depth, out, error);
-    span_take(&name, 1);
     Buffer plain = {0};
-    bool ok = append_named(variables, name, depth, &plain, error) &&
-              (!template_has_placeholder(buffer_span(&plain)) ||
-               error_set(error, "{{%%%.*s}} cannot hold a placeholder: leave out the %%",
-                         SPAN_ARGS(name))) &&
-              spend(variables, 3 * plain.length, error);
-    if (ok)
-        escape_append(out, buffer_span(&plain), ESCAPE_URL);
+    bool ok = append_named(variables, plain_name, depth, &plain, error) &&
+              append_encoded(variables, name, buffer_span(&plain), out, error);
     buffer_free(&plain);
     return ok;
 }

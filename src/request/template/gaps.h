@@ -11,7 +11,8 @@
 #include "request/template/dynamic.h"
 
 typedef struct {
-    bool is_dynamic; /* else it is one of the user's variables */
+    bool is_dynamic;         /* else it is one of the user's variables */
+    bool is_percent_encoded; /* wherever it lands, as {{%name}} asks */
     Dynamic dynamic;
     uint8_t variable; /* its number */
     uint8_t origin;   /* of the step that captures it, to which a path in it belongs */

@@ -268,7 +268,7 @@ static bool compile(Template *template, size_t from, size_t to, Place place, Sco
         } else if (place.escape == ESCAPE_TARGET && (at > start || piece.kind != PIECE_VARIABLE)) {
             here.escape = ESCAPE_URL;
         }
-        piece.escape = here.escape;
+        piece.escape = piece.gap && piece.gap->is_percent_encoded ? ESCAPE_URL : here.escape;
         piece.server = scope->server;
         if ((piece.kind == PIECE_SEQUENCE && !bind_sequence(&piece, scope, error)) ||
             (piece.kind == PIECE_DYNAMIC && piece.gap->dynamic.kind == DYNAMIC_BYTES &&
