@@ -9,6 +9,7 @@
 #include "request/key_shape.h"
 #include "request/message.h"
 #include "request/stream/llm_request.h"
+#include "request/websocket_texts.h"
 
 static bool add_header(Catalog *catalog, Span line, Error *error)
 {
@@ -148,6 +149,7 @@ void catalog_free(Catalog *catalog)
     llm_request_free(catalog->llm);
     free(catalog->patterns);
     free(catalog->items);
+    websocket_texts_free(catalog->websocket_texts);
     data_free(&catalog->scope.data);
     gaps_free(&catalog->scope.gaps);
     expect_free(&catalog->expectation);

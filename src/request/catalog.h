@@ -56,7 +56,8 @@ typedef struct {
     struct Schema *schemas; /* with gRPC calls: one for each origin; files fill only the first */
     json_t *used_variables; /* the names of --var that a file has used */
     struct LlmRequest *llm; /* with --llm */
-    Buffer random_pool;     /* with --body-random, each body is a window on it */
+    struct WebsocketTexts *websocket_texts; /* with --ws-init or --ws-match */
+    Buffer random_pool;                     /* with --body-random, each body is a window on it */
 } Catalog;
 
 /* A request as a user wrote it. */

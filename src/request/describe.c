@@ -14,6 +14,7 @@
 #include "request/fields.h"
 #include "request/input.h"
 #include "request/stream/llm_request.h"
+#include "request/websocket_texts.h"
 
 enum {
     MASKED_BODY_MAX_BYTES = 1024 * 1024,
@@ -330,6 +331,13 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
         json_object_set_new(about, "literal", json_true());
     if (spec->websocket && spec->ws_binary)
         json_object_set_new(about, "binary", json_true());
+    if (spec->ws_init)
+        json_object_set_new(about, "init_digest",
+                            catalog_digest_of_body(websocket_texts_init(catalog->websocket_texts)));
+    if (spec->ws_match)
+        json_object_set_new(
+            about, "match_digest",
+            catalog_digest_of_body(websocket_texts_match(catalog->websocket_texts)));
     if (spec->script_file)
         json_object_set_new(about, "script_digest", digest_of_script(script));
     if (spec->data_file) {

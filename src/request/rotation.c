@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "request/message.h"
+#include "request/websocket_texts.h"
 
 /*
  * Each random body begins one byte after the last. So there are this many different ones, and yet
@@ -216,7 +217,12 @@ void rotation_make(const Rotation *rotation, uint64_t ordinal, Request *request,
     filling.number = across_shards(rotation, ordinal);
     filling.random_state = random_at(catalog->spec->seed, filling.number);
     set_counts(rotation, round, turn, &filling);
+    uint64_t first_state = filling.random_state;
     fill(catalog, item, &filling, request, storage);
+    if (catalog->websocket_texts) {
+        filling.random_state = first_state;
+        websocket_texts_add_match(catalog->websocket_texts, &filling, request, storage);
+    }
 }
 
 static unsigned journey_of(const Catalog *catalog, uint32_t item)

@@ -8,8 +8,10 @@
 #include "request/formats/variables.h"
 #include "request/grpc/call.h"
 #include "request/input.h"
+#include "request/replay/replay.h"
 #include "request/state.h"
 #include "request/stream/llm_request.h"
+#include "request/websocket_texts.h"
 
 /* The things that a spec can ask for, as bits. */
 enum {
@@ -66,6 +68,7 @@ static bool check_combination(const SourceSpec *spec, Error *error)
         {"--grpc", spec->grpc_method,
          USES_URLS | USES_MIX | USES_JOURNEY | USES_SCRIPT | USES_WEBSOCKET | USES_METHOD |
              USES_RANDOM | USES_CHUNKED | USES_FORM | USES_FOLLOW},
+        {"--replay", spec->replay.file, USES_WEBSOCKET},
     };
     for (size_t i = 0; i < COUNT_OF(uses); i++)
         for (size_t j = 0; j < COUNT_OF(uses); j++)
@@ -90,6 +93,27 @@ static bool read_requests(Catalog *catalog, Error *error)
         return raw_read(catalog, spec->raw_files, error);
     return catalog_add_command_line(catalog, span_of(spec->url->target), error) &&
            catalog_add_item(catalog, (Item){.weight = 1}, (Span){0}, error);
+}
+
+static bool read_websocket_texts(Catalog *catalog, Error *error)
+{
+    const SourceSpec *spec = catalog->spec;
+    return (!spec->ws_init && !spec->ws_match) ||
+           (catalog->websocket_texts =
+                websocket_texts_new(spec, &catalog->patterns[0].body, &catalog->scope, error));
+}
+
+/* The command line's request gives each recorded one its headers and its checks. */
+static bool open_replay(Source *source, Error *error)
+{
+    const Catalog *catalog = &source->catalog;
+    source->replay = replay_open(catalog->spec, buffer_span(&catalog->fields), error);
+    if (!source->replay)
+        return false;
+    bool checks_body =
+        expect_checks_body(&catalog->expectation) || catalog->expectation.lookups.reads_body;
+    return !checks_body || !replay_outline(source->replay)->has_head ||
+           error_set(error, "the response to HEAD has no body to check: add --replay-methods GET");
 }
 
 static bool check_use(const Source *source, Error *error)
@@ -173,6 +197,14 @@ static void set_traits(Source *source)
     if (spec->websocket) {
         traits->upgrade_head = first->head;
         traits->binary = spec->ws_binary || spec->body_random_bytes || !input_is_utf8(first->body);
+        traits->talk = websocket_texts_talk(catalog->websocket_texts);
+    }
+    if (source->replay) {
+        const ReplayOutline *outline = replay_outline(source->replay);
+        traits->replay = source->replay;
+        traits->entry_count = outline->entry_count;
+        traits->entry_names = (const char *const *)outline->entry_names;
+        traits->typical_bytes += outline->typical_bytes;
     }
 }
 
@@ -204,9 +236,10 @@ Source *source_open(const SourceSpec *spec, Error *error)
 {
     Source *source = memory_new(1, sizeof *source);
     if (!check_combination(spec, error) || !catalog_open(&source->catalog, spec, error) ||
-        !read_requests(&source->catalog, error) ||
+        !read_requests(&source->catalog, error) || !read_websocket_texts(&source->catalog, error) ||
         !rotation_build(&source->rotation, &source->catalog, error) || !check_use(source, error) ||
-        !grpc_open(&source->catalog, error) || (spec->script_file && !open_script(source, error))) {
+        !grpc_open(&source->catalog, error) || (spec->replay.file && !open_replay(source, error)) ||
+        (spec->script_file && !open_script(source, error))) {
         source_close(source);
         return NULL;
     }
@@ -219,6 +252,7 @@ void source_close(Source *source)
     if (!source)
         return;
     source_finish(source, NULL, NULL);
+    replay_close(source->replay);
     rotation_free(&source->rotation);
     grpc_free(&source->catalog);
     catalog_free(&source->catalog);
@@ -270,6 +304,8 @@ const SourceTraits *source_traits(const Source *source)
 void source_describe(const Source *source, json_t *config)
 {
     catalog_describe(&source->catalog, source->script_input.code, config);
+    if (source->replay)
+        replay_describe(source->replay, config);
 }
 
 /* The feeds are listed newest first, so the failure that stays is that of the first thread. */
