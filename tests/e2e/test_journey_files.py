@@ -43,7 +43,8 @@ def walk(path, *options, count=1, **more):
 
 def parts(request):
     head = f"Content-Type: {request.headers['content-type']}\r\n\r\n".encode()
-    return list(email.message_from_bytes(head + request.body, policy=email.policy.HTTP).iter_parts())
+    message = email.message_from_bytes(head + request.body, policy=email.policy.HTTP)
+    return list(message.iter_parts())
 
 
 PLACES = """# @capture v json $.v
@@ -94,8 +95,8 @@ X-Encoded: {{%v}}
 
 def test_a_captured_value_arrives_whole_in_each_place(mock, write):
     choose = random.Random(7)
-    bits = ['"', "'", "\\", "&", "=", "<", ">", "/", "?", "#", "%", "+", " ", ",", "é", "😀", "}", "{{v}}",
-            "{SEQ:1}", "\r\nX-Evil: 1\r\n\r\n", "]]>", "x"]
+    bits = ['"', "'", "\\", "&", "=", "<", ">", "/", "?", "#", "%", "+", " ", ",", "é", "😀", "}",
+            "{{v}}", "{SEQ:1}", "\r\nX-Evil: 1\r\n\r\n", "]]>", "x"]
     values = ["x" + "".join(choose.choices(bits, k=6)) + "x" for _ in range(12)]
     left = iter(values)
     server = mock(lambda connection, request: connection.send(response(
@@ -123,7 +124,8 @@ def test_a_captured_value_arrives_whole_in_each_place(mock, write):
 
 
 @pytest.mark.parametrize("value, sent", [
-    (7, 7), ({"a": [1]}, {"a": [1]}), ("12", 12), ('1, "admin": true', '1, "admin": true'), ("", "")])
+    (7, 7), ({"a": [1]}, {"a": [1]}), ("12", 12), ("", ""),
+    ('1, "admin": true', '1, "admin": true')])
 def test_a_bare_value_is_one_json_value(mock, write, value, sent):
     server = mock(replying({"v": value}))
     walk(write('# @name a\nGET /a\n###\nPOST /b\n\n{"v": {{a.response.body.$.v}}}'), server.url)
@@ -135,7 +137,8 @@ def test_a_bare_value_is_one_json_value(mock, write, value, sent):
     ("http://127.0.0.1:1/s3cret", "GET {{v}}", "neither a path nor a URL on this step's server"),
     ("//127.0.0.1:1/s3cret", "GET {{v}}", "neither a path"),
     ("1) { s3cret }", "GRAPHQL /b\n\n{ a(id: {{v}}) }", "needs quotes"),
-    ("s3cret\r\n--cut--", "POST /b\nContent-Type: multipart/mixed; boundary=cut\n\n--cut\n\n{{v}}\n--cut--",
+    ("s3cret\r\n--cut--",
+     "POST /b\nContent-Type: multipart/mixed; boundary=cut\n\n--cut\n\n{{v}}\n--cut--",
      "holds the boundary"),
 ])
 def test_a_value_that_cannot_be_escaped_fails_its_step(mock, write, value, step, words):
@@ -149,7 +152,8 @@ def test_a_value_that_cannot_be_escaped_fails_its_step(mock, write, value, step,
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])
 def test_the_editors_ways_to_use_a_response(mock, write, line_end):
     def reply(connection, _request):
-        body = {"token": "t1", "list": [{"id": 5}], "odd key": "k", "next": f"{server.url}/n?a=b c#d"}
+        body = {"token": "t1", "list": [{"id": 5}], "odd key": "k",
+                "next": f"{server.url}/n?a=b c#d"}
         connection.send(response(json.dumps(body).encode(),
                                  headers={"Location": "/items/9", "Set-Cookie": "sid=c1"}))
     server = mock(reply)
@@ -189,7 +193,8 @@ Content-Type: application/json
 
 
 def test_a_repeated_step_starts_from_the_file_and_goes_on_from_its_own_capture(mock, write):
-    server = mock(lambda connection, request: connection.send(response(b"%d" % (request.index + 1))))
+    server = mock(lambda connection, request: connection.send(
+        response(b"%d" % (request.index + 1))))
     walk(write("@at = start\n# @repeat 3\n# @capture at regex \\d+\nGET /{{at}}"), server.url)
     assert [request.target for request in server.requests] == ["/start", "/1", "/2"]
 
@@ -199,7 +204,7 @@ def test_users_take_journeys_by_weight_and_a_row_each_across_shards(mock, write)
     rows = write("Name\n" + "".join(f"u{number}\n" for number in range(40)), "rows.csv")
     text = "@name = for the editor\nGET /%s/{{name}}/{SEQ:1}\n###\nGET /%s/{CSV:name}/{SEQ:1}"
     many, few = (write(text % (name, name), name + ".http") for name in ("many", "few"))
-    for shard in ("1/2", "2/2"):
+    for shard in ("0/2", "1/2"):
         walk(f"{many}:3", "--journey", few, "--journey", "absent.http:0", "--data", rows,
              "--shard", shard, server.url, count=40)
     sent = [request.target.split("/")[1:] for request in server.requests]
@@ -218,14 +223,16 @@ def test_dynamic_variables(mock, write):
              "local": "$localDatetime iso8601", "own": "$datetime '[Year] YYYY, MMMM D' -12 M"}
     body = ", ".join(f'"{key}": "{{{{{name}}}}}"' for key, name in names.items())
     began = time.time()
-    run("-n200", "-c1", "--seed", 1, "--mix", write("POST /{{$datetime 'YYYY/ m'}}\n\n{ %s }" % body),
-        server.url, env={**os.environ, "TZ": "XYZ-5:30"})
+    run("-n200", "-c1", "--seed", 1, server.url,
+        "--mix", write("POST /{{$datetime 'YYYY/ m'}}\n\n{ %s }" % body),
+        env={**os.environ, "TZ": "XYZ-5:30"})
     ended, sent = time.time(), [json.loads(request.body) for request in server.requests]
     ids = {uuid.UUID(values[key]) for values in sent for key in ("guid", "uuid")}
     assert len(ids) == 400 and {one.version for one in ids} == {4}
     assert {values["int"] for values in sent} == {"-2", "-1", "0", "1"}
     assert {values["call"] for values in sent} == {"5", "6"}
-    assert all(0 <= int(values["plain"]) < 1000 and 1 <= float(values["float"]) < 2 for values in sent)
+    assert all(0 <= int(values["plain"]) < 1000 for values in sent)
+    assert all(1 <= float(values["float"]) < 2 for values in sent)
     first = sent[0]
     assert re.fullmatch("[0-9a-f]{9}", first["hex"]) and first["mail"].endswith("@example.com")
     assert re.fullmatch(r"/\d{4}%2F%20\d\d?", server.requests[0].target)
@@ -241,15 +248,17 @@ def test_dynamic_variables(mock, write):
 
 def test_environments(mock, write):
     server = mock()
-    write('\ufeff// ours\n{"editor.x": "//", "rest-client.environmentVariables": {"$shared": {"a": "a0", '
-          '"s": "s0"}, /* b */ "dev": {"a": "{{$shared s}}", "f": "lost",},},}', ".vscode/settings.json")
+    write('\ufeff// ours\n{"editor.x": "//", "rest-client.environmentVariables": {'
+          '"$shared": {"a": "a0", "s": "s0"}, /* b */ '
+          '"dev": {"a": "{{$shared s}}", "f": "lost",},},}', ".vscode/settings.json")
     write(json.dumps({"$shared": {"b": "b0", "c": "c0"}, "prod": {"b": "b2"},
                       "dev": {"url": server.url, "b": 1.1, "pw": "", "deep": {"er": True}}}),
           "http-client.env.json")
     write('{"dev": {"pw": "back\\\\slash-s3cret", "key": "K"}}', "api/http-client.private.env.json")
     write("# note\r\nexport K = 'k #1' # why\r\nL=l # why\r\nM=\"m\r\n2\"\r\n", ".env")
-    path = write("@f = f1\n@v = lost\nPOST {{url}}/{{v}}\nContent-Type: text/plain\n\n{{a}} {{b}} {{c}} "
-                 "{{pw}} {{deep.er}} {{f}} {{$dotenv %key}} {{$dotenv L}} {{$dotenv M}}", "api/j.http")
+    path = write("@f = f1\n@v = lost\nPOST {{url}}/{{v}}\nContent-Type: text/plain\n\n"
+                 "{{a}} {{b}} {{c}} {{pw}} {{deep.er}} {{f}} "
+                 "{{$dotenv %key}} {{$dotenv L}} {{$dotenv M}}", "api/j.http")
     result = walk(path, "--env", "dev", "--var", "v=typed")
     assert server.requests[0].target == "/typed"
     assert server.requests[0].body == b"s0 1.1 c0 back\\slash-s3cret true f1 k #1 l m\n2"
@@ -271,12 +280,13 @@ def test_environments(mock, write):
 def test_graphql(mock, write, start):
     server = mock()
     query = 'query Find($a: In = {b: "}"}) {\n  c(n: 7) { ...F }\n}\n\nfragment F on C { d }'
-    run("-n1", "-c1", "--mix", write(f'{start}\n\n{query.replace("7", "{RAND:7:7}")}\n\n{{"a": {{SEQ:3}}}}'),
-        server.url)
+    typed = query.replace("7", "{RAND:7:7}") + '\n\n{"a": {SEQ:3}}'
+    run("-n1", "-c1", "--mix", write(f"{start}\n\n{typed}"), server.url)
     request, = server.requests
     assert (request.method, request.headers["content-type"]) == ("POST", "application/json")
     assert "x-request-type" not in request.headers
-    assert json.loads(request.body) == {"query": query, "operationName": "Find", "variables": {"a": 3}}
+    assert json.loads(request.body) == {
+        "query": query, "operationName": "Find", "variables": {"a": 3}}
 
 
 @pytest.mark.parametrize("kind", ["--mix", "--journey", "--urls"])
@@ -287,8 +297,8 @@ def test_the_command_s_credentials_go_only_to_the_run_s_own_origin(mock, write, 
                  write(("\n" if kind == "--urls" else "\n###\n").join(urls)), "-u", "ann:pw",
                  "-H", "X-Api-Key: k", "-H", "Cookie: a=b", "-H", "X-Proof: Bearer p",
                  "-H", "Host: shop.test", "-H", "X-Run: 1", own.url)
-    assert set(own.requests[0].headers) == {"host", "authorization", "x-api-key", "cookie", "x-proof",
-                                            "x-run"}
+    assert set(own.requests[0].headers) == {
+        "host", "authorization", "x-api-key", "cookie", "x-proof", "x-run"}
     assert other.requests[0].headers == {"host": f"127.0.0.1:{other.port}", "x-run": "1"}
     assert third.requests[0].headers["authorization"] == "Basic Ym9iOnB3"
     assert result["ledger"]["ok"] == 3 and "bob" not in json.dumps(result)
@@ -305,19 +315,23 @@ def test_a_form_and_a_user_are_sent_as_curl_sends_them(mock, write):
     server = mock()
     upload, text = write(b"\0\xff\r\n--", 'a "b".png'), write("from a file\n", "t")
     options = ["-u", "ann:p:w", "-F", "a=1 2", "-F", f"up=@{upload}", "-F", f"t=<{text}",
-               "-F", f"r=@{text};type=text/csv;filename=r.csv", "-F", 'q="x;y";type=text/plain', "-F", "e="]
+               "-F", f"r=@{text};type=text/csv;filename=r.csv",
+               "-F", 'q="x;y";type=text/plain', "-F", "e="]
     run("-n1", "-c1", *options, server.url)
-    subprocess.run(["curl", "-sS", "--noproxy", "*", *options, server.url], check=True, capture_output=True)
+    subprocess.run(["curl", "-sS", "--noproxy", "*", *options, server.url],
+                   check=True, capture_output=True)
     ours, curls = ((request.method, request.headers["authorization"], request.body.replace(
-        request.headers["content-type"].split("boundary=")[1].encode(), b"B")) for request in server.requests)
+        request.headers["content-type"].split("boundary=")[1].encode(), b"B"))
+        for request in server.requests)
     assert ours == curls
 
 
 def test_a_user_and_a_form_from_data(mock, write):
     server = mock()
-    run("-n2", "-c1", "--data", write("u,p\nann,1\nbob,é 22\n", "rows.csv"), "-u", "{CSV:u}:{CSV:p}",
-        "-F", "n={CSV:u}", "--compressed", server.url)
-    assert [(base64.b64decode(request.headers["authorization"][6:]).decode(), parts(request)[0].get_payload())
+    run("-n2", "-c1", "--data", write("u,p\nann,1\nbob,é 22\n", "rows.csv"),
+        "-u", "{CSV:u}:{CSV:p}", "-F", "n={CSV:u}", "--compressed", server.url)
+    assert [(base64.b64decode(request.headers["authorization"][6:]).decode(),
+             parts(request)[0].get_payload())
             for request in server.requests] == [("ann:1", "ann"), ("bob:é 22", "bob")]
     assert server.requests[0].headers["accept-encoding"] == "gzip, deflate, br, zstd"
 
@@ -333,8 +347,10 @@ def test_only_what_shapes_the_load_changes_the_fingerprint(mock, write):
     usual = fingerprint()
     assert fingerprint(name="k.http", password="another", other=servers[2]) == usual
     changes = [("1ms", "2ms"), ("$.a", "$.b"), ("== 1", "<= 1"), ("GET", "# @repeat 2\nGET"),
-               ("GET", "# @no-cookie-jar\nGET"), ("GET", "# @no-redirect\nGET"), ("GET", "# @chance 99%%\nGET")]
-    assert len({usual, fingerprint(other=servers[0]), *(fingerprint(*change) for change in changes)}) == 9
+               ("GET", "# @no-cookie-jar\nGET"), ("GET", "# @no-redirect\nGET"),
+               ("GET", "# @chance 99%%\nGET")]
+    others = [fingerprint(other=servers[0]), *(fingerprint(*change) for change in changes)]
+    assert len({usual, *others}) == 9
 
 
 LOGIN = "# @name login\nGET /a\n###\n"
@@ -343,14 +359,18 @@ LOGIN = "# @name login\nGET /a\n###\n"
 @pytest.mark.parametrize("text, words", [
     ("GET /{{v}}\n###\n# @capture v json $.v\nGET /b", ":1: {{v}} is not defined"),
     ("# @capture v json $.v\nGET /{{v}}", ":2: {{v}} is not defined"),
-    ("GET /{{login.response.body.$.a}}\n###\n" + LOGIN, ":1: {{login.response.body.$.a}}: no step above"),
-    (LOGIN + "GET /{{logn.response.body.$.a}}", ":4: {{logn.response.body.$.a}}: no step above is named "
-                                                "logn; did you mean login?"),
+    ("GET /{{login.response.body.$.a}}\n###\n" + LOGIN,
+     ":1: {{login.response.body.$.a}}: no step above"),
+    (LOGIN + "GET /{{logn.response.body.$.a}}",
+     ":4: {{logn.response.body.$.a}}: no step above is named logn; did you mean login?"),
     (LOGIN + "GET /{{login.response.body.//a/@b}}", "XPath"),
     (LOGIN + "GET /{{login.request.body.$.a}}", "only a response"),
-    (LOGIN + "GET http://{{login.response.body.$.a}}.localhost/", ":4: a request's host and port cannot"),
-    ("# @chance 50%\n" + LOGIN + "GET /{{login.response.body.$.a}}", ":5: {{login.response.body.$.a}}: that"),
-    ("# @chance 50%\n# @capture v header A\nGET /a\n###\nGET /{{v}}", ":5: {{v}} may not have been"),
+    (LOGIN + "GET http://{{login.response.body.$.a}}.localhost/",
+     ":4: a request's host and port cannot"),
+    ("# @chance 50%\n" + LOGIN + "GET /{{login.response.body.$.a}}",
+     ":5: {{login.response.body.$.a}}: that"),
+    ("# @chance 50%\n# @capture v header A\nGET /a\n###\nGET /{{v}}",
+     ":5: {{v}} may not have been"),
     ("# @capture v\nGET /a", ":1: a capture needs"),
     ("# @capture v regex (\nGET /a", ":1: "),
     ("# @think 3s..1s\nGET /a", ":1: @think takes"),
@@ -363,11 +383,14 @@ LOGIN = "# @name login\nGET /a\n###\n"
     ("# @chance 0%\nGET /a", "holds no request"),
     ("# @weight 2\nGET /a", ":1: a journey's steps have no weights"),
     ("# @prompt otp\nGET /{{otp}}", ":1: @prompt asks no one: give --var otp=VALUE"),
-    ("# @capture v header A\nGET /a\n###\n# @expect contains {{v}}\nGET /b", ":4: only @expect json"),
-    ('GET /a\n> {%\nclient.global.set("a", response.body.a)\nclient.test("b")\n%}', ":4: this JavaScript"),
+    ("# @capture v header A\nGET /a\n###\n# @expect contains {{v}}\nGET /b",
+     ":4: only @expect json"),
+    ('GET /a\n> {%\nclient.global.set("a", response.body.a)\nclient.test("b")\n%}',
+     ":4: this JavaScript"),
     ('GET /a\n> {% client.global.set("a", response.body.a + 1) %}', ":2: this JavaScript"),
     ('GET /a\n> {% client.global.set("a", response.body.length) %}', ":2: this JavaScript"),
-    ('GET /a\n> {%\nclient.global.set("a", response.body.a)\n###\nGET /b', ":2: this response handler has"),
+    ('GET /a\n> {%\nclient.global.set("a", response.body.a)\n###\nGET /b',
+     ":2: this response handler has"),
     ("GET /a\n> {% %}\nGET /b", ":3: only ###"),
     ("GET /{{$random.name.firstName}}", ":1: {{$random.name.firstName}} is not supported"),
     ("GET /{{$randomInt 5 5}}", "takes two whole numbers"),
@@ -386,7 +409,8 @@ def test_what_is_refused_by_line(mock, write, text, words):
     (["--users", 1, "--journey"], "# @once\nGET /a", "second pass would be empty"),
     (["-R1", "-H", "A: {{v}}", "--journey"], "GET /a", "works in a journey's file"),
     (["--mix"], "# @think 1s\nGET /a", ":1: @think is not supported in a mix: use --journey"),
-    (["--mix"], 'GET /a\n> {% client.global.set("a", response.body.a) %}', ":2: a mix keeps no value"),
+    (["--mix"], 'GET /a\n> {% client.global.set("a", response.body.a) %}',
+     ":2: a mix keeps no value"),
     (["--mix"], "# @expect json $.a == {{$uuid}}\nGET /a", ":1: an expected value can have"),
     (["-u", "s3cret", "--mix"], "GET /a", "--user takes USER:PASSWORD"),
 ])
