@@ -6,7 +6,8 @@
 
 #define THREE_STEPS "### a\nGET /a\n\n### b\nGET /b\n\n### c\nGET /c\n"
 #define THINKS_A_SECOND "### a\nGET /a\n\n### b\n# @think 1s\nGET /b\n"
-#define HALF_GO_ELSEWHERE "### a\n# @chance 50%\nGET http://other/a\n\n### b\nGET /b\n"
+#define HALF_GO_ELSEWHERE                                                                          \
+    "### a\n# @chance 50%\nGET http://other/a\nX-Id: {SEQ:0}\n\n### b\nGET /b\n"
 
 /* Of the latest run, until the next. */
 static Result *result;
