@@ -8,6 +8,7 @@ from . import servers
 from .generators import OVERLOAD_RATE, Load, Sample
 from .processes import TACTUS, Child, Unavailable, has_avx512
 from .rig import Contender, Field, Rig, before
+from .streams import streams
 from .table import Figure, Figures, Row, ahead_of, at_least, at_most, within
 
 Rows = Iterator[Row]
@@ -265,4 +266,4 @@ def _per_connection(few: Field, many: Field, of: Callable[[Sample], float]) -> F
 
 SECTIONS = {section.__name__: section for section in (
     latency, accuracy, throughput, shapes, memory, echo, tls, views, workloads, http2, websocket,
-    veth, xdp)}
+    streams, veth, xdp)}

@@ -46,6 +46,7 @@ static void describe_load(json_t *config, const RunOptions *options, const Plan 
     set(config, "stages", describe_stages(plan));
     set(config, "arrivals", json_of_text(plan->closed ? NULL : plan->poisson ? "poisson" : "even"));
     set(config, "timeout_ms", json_of_number((double)plan->timeout_ns / NS_PER_MS));
+    set(config, "hold_s", unless_zero((double)plan->hold_ns / NS_PER_S));
     set(config, "deadline_ms", json_of_number((double)plan->deadline_ns / NS_PER_MS));
     set(config, "deadline_abort", json_boolean(plan->deadline_abort));
     set(config, "record_timeouts", json_boolean(!plan->omit_timeouts));

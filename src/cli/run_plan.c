@@ -205,8 +205,9 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
                    Error *error)
 {
     const RunOptions *options = &invocation->run;
-    int64_t duration_ns =
-        options->duration_ns || options->requests ? options->duration_ns : DEFAULT_DURATION_NS;
+    int64_t duration_ns = options->duration_ns || options->requests ? options->duration_ns
+                          : options->hold_ns && !options->rate.set  ? options->hold_ns
+                                                                    : DEFAULT_DURATION_NS;
     *plan = (Plan){
         .closed = !options->rate.set,
         .rate_start = options->rate.start,
@@ -226,6 +227,8 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
         .deadline_ns = options->deadline_ns,
         .deadline_abort = options->deadline_abort && options->deadline_ns,
         .omit_timeouts = options->omit_timeouts,
+        .hold_ns = options->hold_ns,
+        .gates = gates,
         .connect_each = options->no_keepalive,
         .requests_per_connection = options->requests_per_connection,
         .users = (uint32_t)options->users,

@@ -120,13 +120,21 @@ static Wire *wire_of(ClientContext *context)
 
 static void on_field(ClientContext *context, Exchange *exchange, Span name, Span value)
 {
-    reply_field(wire_of(context)->feed, &flight_of(&exchange->node)->reply, name, value);
+    Wire *wire = wire_of(context);
+    Flight *flight = flight_of(&exchange->node);
+    reply_field(wire->feed, &flight->reply, name, value);
+    if (wire->streams &&
+        streams_take_field(wire->streams, flight, name, value, wire->timing->now_ns))
+        context->want_body = true;
 }
 
 static void on_body(ClientContext *context, Exchange *exchange, Span bytes)
 {
-    reply_body(wire_of(context)->feed, &flight_of(&exchange->node)->reply, &exchange->request,
-               bytes);
+    Wire *wire = wire_of(context);
+    Flight *flight = flight_of(&exchange->node);
+    reply_body(wire->feed, &flight->reply, &exchange->request, bytes);
+    if (flight->reply.stream)
+        streams_note_bytes(wire->streams, flight, context->now_ns, wire->timing->now_ns);
 }
 
 /* The stamp where it can be true, which a step of the wall clock can undo; else the clock. */
@@ -172,6 +180,11 @@ static void on_refused(ClientContext *context, Client *client, Exchange *exchang
 {
     Wire *wire = wire_of(context);
     Flight *flight = flight_of(&exchange->node);
+    if (flight->reply.stream) {
+        error_format(&context->detail, "the server refused it after its stream had begun");
+        on_failed(context, client, exchange, CAUSE_STREAM_RESET);
+        return;
+    }
     if (flight->responses_at_move != wire->responses)
         flight->moves = 0;
     flight->responses_at_move = wire->responses;
@@ -759,6 +772,20 @@ static void expire(Wire *wire, Connection *connection, Flight *flight)
         send_all(wire, connection);
 }
 
+/* What has come of the stream is its whole response. */
+static void cut_stream(Wire *wire, Connection *connection, Flight *flight)
+{
+    if (wire->protocol->cancel)
+        wire->protocol->cancel(&wire->context, &connection->client, &flight->exchange);
+    connection->answered = true;
+    finish(wire, flight, (Ending){.outcome = OUTCOME_OK}, wire->timing->now_ns);
+    if (wire->protocol->cancel)
+        send_all(wire, connection);
+    else
+        close_and_clear(wire, connection, ending_failed(CAUSE_CLOSED, ERROR_READ),
+                        "some were behind a stream that tactus ended", RETRY_ALL);
+}
+
 ConnectionNews connection_expire(Wire *wire, Connection *connection, Flight *flight)
 {
     /* We may have been too busy to see the response. */
@@ -766,8 +793,12 @@ ConnectionNews connection_expire(Wire *wire, Connection *connection, Flight *fli
         handle(wire, connection, (TransportEvent){.readable = true});
     if (connection->state == CONNECTION_CLOSING)
         finish_closing(wire, connection, true);
-    if (flight->state == FLIGHT_ON_WIRE || flight->state == FLIGHT_PARKED)
+    /* More of a stream may have come just now, and started its timeout again. */
+    bool is_here = flight->state == FLIGHT_ON_WIRE || flight->state == FLIGHT_PARKED;
+    if (is_here && flight->end_ns <= wire->timing->now_ns)
         expire(wire, connection, flight);
+    else if (is_here && streams_cut_if_due(wire->streams, flight, wire->timing->now_ns))
+        cut_stream(wire, connection, flight);
     return take_news(wire);
 }
 

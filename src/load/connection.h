@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/deadlines.h"
-#include "load/flights.h"
+#include "load/streams.h"
 #include "load/timing.h"
 #include "load/wait_split.h"
 
@@ -67,6 +67,7 @@ typedef struct {
     TlsContext *tls;
     Timing *timing;
     Flights *flights;
+    Streams *streams; /* the owner sets it, or leaves it NULL to see no stream */
     Feed *feed;
     uint64_t requests_per_connection; /* UINT64_MAX for no limit */
     int64_t expire_from_ns;           /* no request times out before this */
@@ -119,7 +120,8 @@ ConnectionNews connection_send(Wire *wire, Connection *connection);
 void connection_note_departure(Wire *wire, TransportDeparture departure, int64_t since_ns,
                                bool is_closed_loop);
 
-/* The transport has an event for it; its timer is due; one of its flights is out of time. */
+/* The transport has an event for it; its timer is due; one of its flights is out of time, or has a
+ * stream that is to be ended. */
 ConnectionNews connection_handle(Wire *wire, Connection *connection, TransportEvent event);
 ConnectionNews connection_wake(Wire *wire, Connection *connection);
 ConnectionNews connection_expire(Wire *wire, Connection *connection, Flight *flight);

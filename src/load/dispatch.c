@@ -83,9 +83,10 @@ static void give_moved(Dispatch *dispatch, PoolMember *member)
 
 static void note_response(Dispatch *dispatch, const Flight *flight)
 {
-    int64_t finish_ns = flight->end_ns - dispatch->origin_ns;
+    int64_t origin_ns = dispatch->origin_ns;
     pool_note_response(dispatch->pool, flight->connection,
-                       finish_ns >= 0 && finish_ns < dispatch->ledger->end_ns);
+                       flight->end_ns >= origin_ns &&
+                           streams_answered_ns(flight) - origin_ns < dispatch->ledger->end_ns);
 }
 
 /* True if the response was a redirect, and the flight is on its way to the next hop. */
@@ -106,6 +107,7 @@ static bool follow_redirect(Dispatch *dispatch, Flight *flight)
 static void book(Dispatch *dispatch, Flight *flight)
 {
     const Exchange *exchange = &flight->exchange;
+    Streams *streams = dispatch->pool->wire->streams;
     int64_t origin_ns = dispatch->origin_ns;
     Sample sample = {.ending = flight->ending,
                      .due_ns = flight->due_ns - origin_ns,
@@ -125,11 +127,15 @@ static void book(Dispatch *dispatch, Flight *flight)
         sample.grpc_status = flight->reply.grpc.has_code ? flight->reply.grpc.code + 1 : 0;
         Cause cause = reply_end(dispatch->feed, &flight->reply, &exchange->request,
                                 exchange->status, exchange->encoded);
-        if (cause) {
+        if (cause)
             flights_note_cause(dispatch->flights, cause, feed_reply_detail(dispatch->feed));
+        if (streams_concern(streams, flight))
+            cause = streams_judge(streams, flight, cause);
+        if (cause)
             sample.ending = (Ending){.outcome = OUTCOME_BAD_RESPONSE, .cause = (uint8_t)cause};
-        }
     }
+    if (flight->reply.stream)
+        streams_close(streams, flight, &sample);
     ledger_record(dispatch->ledger, &sample);
     dispatch->unsent->last_lag_ns =
         sample.sent_ns - sample.due_ns - sample.queue_ns + sample.doubt_ns;

@@ -8,6 +8,8 @@ void origin_init(Origin *origin, unsigned number, const PoolSpec *pool, Arrivals
     flights_init(&origin->flights, pool->plan);
     wire_init(&origin->wire, pool->plan, share->depth, share->timing, &origin->flights,
               share->feed);
+    streams_init(&origin->streams, pool->plan, &origin->flights, share->ledger);
+    origin->wire.streams = &origin->streams;
     pool_init(&origin->pool, pool, &origin->wire);
     origin->unsent = (Unsent){.plan = pool->plan,
                               .arrivals = arrivals,
@@ -36,7 +38,7 @@ void origin_free(Origin *origin)
 
 void origin_begin(Origin *origin, int64_t origin_ns)
 {
-    origin->dispatch.origin_ns = origin->unsent.origin_ns = origin_ns;
+    origin->dispatch.origin_ns = origin->unsent.origin_ns = origin->streams.origin_ns = origin_ns;
     origin->pool.failed_probes = 0;
     origin->early_reconnects = origin->pool.facts.reconnects;
 }

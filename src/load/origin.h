@@ -8,6 +8,7 @@
 
 typedef struct {
     Flights flights;
+    Streams streams;
     Wire wire;
     Pool pool;
     Unsent unsent;

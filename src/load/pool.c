@@ -328,6 +328,10 @@ void pool_run_timers(Pool *pool)
             flights_end(wire->flights, flight, ending_failed(CAUSE_TIMEOUT, ERROR_TIMEOUT),
                         flight->end_ns);
     }
+    for (Flight *flight; (flight = streams_first_due(wire->streams, due_ns));) {
+        Connection *connection = flight->connection;
+        follow(pool, member_of(connection), connection_expire(wire, connection, flight));
+    }
 }
 
 int64_t pool_next_timer_ns(const Pool *pool)
@@ -335,6 +339,7 @@ int64_t pool_next_timer_ns(const Pool *pool)
     const Flight *flight = flights_first(&pool->wire->flights->timed);
     int64_t expiry_ns =
         min_ns(deadlines_next_ns(&pool->wire->timers), flight ? flight->end_ns : NEVER_NS);
+    expiry_ns = min_ns(expiry_ns, streams_next_due_ns(pool->wire->streams));
     return min_ns(next_dial_ns(pool), max_ns(expiry_ns, pool->wire->expire_from_ns));
 }
 

@@ -36,9 +36,12 @@ static bool read_range(RunOptions *options, SearchSettings *settings, Error *err
         return error_set(error, "--rate is the range to search, so its lower end comes first");
     bool is_range = rate.start < rate.end;
     settings->most_rate = is_range ? rate.end : PLAN_MAX_RATE;
+    /* A model's server may take only a few requests a second, and be slow to work off more. */
+    bool is_llm = options->source.llm_model;
     settings->start_rate =
-        rate.start > 0 ? rate.start : fmin(DEFAULT_START_RATE, settings->most_rate);
-    settings->least_rate = is_range && rate.start > 0 ? rate.start : fmin(1, settings->start_rate);
+        rate.start > 0 ? rate.start : fmin(is_llm ? 1 : DEFAULT_START_RATE, settings->most_rate);
+    settings->least_rate =
+        is_range && rate.start > 0 ? rate.start : fmin(is_llm ? 0.05 : 1, settings->start_rate);
     options->rate = (RateOption){true, settings->start_rate, settings->start_rate};
     return true;
 }

@@ -50,9 +50,14 @@ static const Option LOAD_ROWS[] = {
     {"arrivals", .value = "even|poisson", OPTION_CHOICE(R, poisson), LOAD, .preset = "even",
      .help = "Even gaps between requests, or random ones at the same mean rate"},
     {"timeout", 'T', "T", OPTION_TIME(R, timeout_ns), LOAD, .preset = "30s", TIME_FROM(0),
-     .help = "Give up on a request this long after its send; also bounds a connect and a "
+     .help = "Give up on a request this long after its send, or on a stream after this much "
+             "silence; also bounds a connect and a "
              "handshake. Unless given, it is raised to the longest latency gate. 0 waits as long "
              "as the whole run"},
+    {"hold", .value = "T", OPTION_TIME(R, hold_ns), LOAD, TIME_FROM(NS_PER_MS),
+     .excludes = "llm ws ws-msg",
+     .help = "End each streamed response after this long, as ok if it is still healthy. A closed "
+             "loop then lasts this long, unless -d or -n is given"},
     {"deadline", .value = "T", OPTION_TIME(R, deadline_ns), LOAD, TIME_FROM(0),
      .help = "Shed a request that is this late and not yet sent; 0 sheds none"},
     {"deadline-abort", OPTION_FLAG(R, deadline_abort), LOAD,
@@ -128,6 +133,23 @@ static const Option JOURNEY_ROWS[] = {
      .help = "Take variables from this environment of the editor's files"},
 };
 const OptionGroup JOURNEY_OPTIONS = RUN_GROUP("Users and journeys", JOURNEY_ROWS);
+
+static const Option LLM_ROWS[] = {
+    {"llm", .value = "MODEL", OPTION_TEXT(R, source.llm_model), LOAD,
+     .excludes =
+         "ws ws-msg urls mix journey raw script grpc method body-random form expect-echo idle",
+     .help = "Send OpenAI-compatible streaming requests for this model, and time its tokens. The "
+             "body, if given, is a JSON object of further members"},
+    {"prompts", .value = "FILE", OPTION_INPUT(R, source.prompts_file), LOAD, .needs = "llm",
+     .help = "Send these prompts in turn: one a line, as text or as JSON"},
+    {"prompt-tokens", .value = "N", OPTION_COUNT(R, source.prompt_tokens), LOAD, .least = 1,
+     .most = 1e6, .needs = "llm", .excludes = "prompts",
+     .help = "Without a file, make up prompts of about this many tokens: 256 unless given"},
+    {"max-tokens", .value = "N", OPTION_COUNT(R, source.max_tokens), LOAD, .least = 1, .most = 1e7,
+     .needs = "llm",
+     .help = "The most tokens in an answer: with made-up prompts, 128 unless given"},
+};
+const OptionGroup LLM_OPTIONS = RUN_GROUP("LLM servers", LLM_ROWS);
 
 static const Option GRPC_ROWS[] = {
     {"grpc", .value = "SERVICE/METHOD", OPTION_TEXT(R, source.grpc_method), LOAD,

@@ -33,6 +33,7 @@ typedef struct {
     int64_t ramp_up_ns;
     unsigned poisson;
     int64_t timeout_ns, deadline_ns;
+    int64_t hold_ns;
     bool deadline_abort, omit_timeouts;
     SeedOption seed;
     const char *cpus;
@@ -86,12 +87,12 @@ typedef struct {
     bool ignored_flag;
 } RunOptions;
 
-extern const OptionGroup LOAD_OPTIONS, REQUEST_OPTIONS, JOURNEY_OPTIONS, GRPC_OPTIONS,
+extern const OptionGroup LOAD_OPTIONS, REQUEST_OPTIONS, JOURNEY_OPTIONS, LLM_OPTIONS, GRPC_OPTIONS,
     EXPECT_OPTIONS, CONNECTION_OPTIONS, TLS_OPTIONS, SERVER_OPTIONS, GATE_OPTIONS, OUTPUT_OPTIONS,
     PROGRESS_OPTIONS, SHARD_OPTIONS;
 
 /* All of them but the last, for a Command's `groups`. One that is left out keeps its presets. */
 #define RUN_OPTION_GROUPS                                                                          \
-    &LOAD_OPTIONS, &REQUEST_OPTIONS, &JOURNEY_OPTIONS, &GRPC_OPTIONS, &EXPECT_OPTIONS,             \
-        &CONNECTION_OPTIONS, &TLS_OPTIONS, &SERVER_OPTIONS, &GATE_OPTIONS, &OUTPUT_OPTIONS,        \
-        &PROGRESS_OPTIONS
+    &LOAD_OPTIONS, &REQUEST_OPTIONS, &JOURNEY_OPTIONS, &LLM_OPTIONS, &GRPC_OPTIONS,                \
+        &EXPECT_OPTIONS, &CONNECTION_OPTIONS, &TLS_OPTIONS, &SERVER_OPTIONS, &GATE_OPTIONS,        \
+        &OUTPUT_OPTIONS, &PROGRESS_OPTIONS

@@ -6,6 +6,7 @@
 #include "report/html/chart.h"
 #include "report/html/parts.h"
 #include "report/live/progress.h"
+#include "report/stream_facts.h"
 
 /* What each row of a subject's timeline says, worked out once. */
 typedef struct {
@@ -61,6 +62,31 @@ static void spectrum_chart(const HtmlPage *page)
             add_spectrum(add_series(page, &chart, i, 1, "completed journeys"), journeys);
     }
     chart_finish(&chart, page->out);
+}
+
+static void stream_charts(const HtmlPage *page)
+{
+    static const char *const TITLES[METRIC_COUNT] = {
+        [METRIC_FIRST_EVENT] = "Time to the first event",
+        [METRIC_GAP] = "Gaps between events",
+        [METRIC_TTFT] = "Time to first token (TTFT)",
+        [METRIC_ITL] = "Inter-token latency (ITL)",
+        [METRIC_TPOT] = "Time per output token (TPOT)"};
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        Chart chart = {.title = TITLES[metric],
+                       .note = "Both scales are logarithmic. Under 1 us is drawn as 1 us.",
+                       .across = AXIS_PERCENTILE,
+                       .up = AXIS_LATENCY,
+                       .across_name = "percentile"};
+        for (unsigned i = 0; i < page->count; i++) {
+            const Tally *tally = &page->subjects[i].result->tally;
+            if (stream_metric_is_shown(tally, metric))
+                add_spectrum(add_series(page, &chart, i, 0,
+                                        page->count == 1 ? METRIC_ROWS[metric].label : NULL),
+                             &tally->metrics[metric]);
+        }
+        chart_finish(&chart, page->out);
+    }
 }
 
 static void parts_chart(const HtmlPage *page, const HtmlSubject *subject)
@@ -295,6 +321,7 @@ void html_charts(const HtmlPage *page)
 
     load_chart(page, histories);
     connections_chart(page, histories);
+    stream_charts(page);
     spectrum_chart(page);
     time_charts(page, histories);
     idle_chart(page, histories);

@@ -9,6 +9,7 @@
 #include "report/journeys.h"
 #include "report/live/progress.h"
 #include "report/stages.h"
+#include "report/stream_facts.h"
 #include "report/table.h"
 
 /* Appends the table as a card and frees it. Among several subjects, it says whose it is. */
@@ -132,6 +133,21 @@ static void latency_card(const HtmlPage *page, const HtmlSubject *subject)
         }
     }
     finish_card(page, subject, "Latency", &table);
+}
+
+static void streams_card(const HtmlPage *page, const HtmlSubject *subject)
+{
+    StreamFacts facts = stream_facts(subject->result);
+    Table table = {.align = "lrll"};
+    for (StreamFact *fact = facts.items; fact < facts.items + facts.count; fact++) {
+        table_cell(&table, "%s", fact->label);
+        table_styled(&table, STYLE_BOLD, "%s", fact->figure.text);
+        table_cell(&table, "%s", fact->unit);
+        table_styled(&table, STYLE_DIM, "%s", buffer_text(&fact->remark));
+    }
+    if (facts.count)
+        finish_card(page, subject, "Streams", &table);
+    stream_facts_free(&facts);
 }
 
 static void add_count(Table *table, uint64_t count, uint64_t total)
@@ -301,6 +317,7 @@ void html_tables(const HtmlPage *page)
             finish_card(page, subject, "Journeys, without their think time", &table);
         }
         latency_card(page, subject);
+        streams_card(page, subject);
         outcomes_card(page, subject);
         if (subject->run_count)
             runs_card(page, subject);

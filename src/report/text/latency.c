@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "report/stream_facts.h"
 #include "report/table.h"
 #include "report/text/parts.h"
 
@@ -31,6 +32,8 @@ static Figure percentile(const Tally *tally, Metric metric, double percent)
 static bool is_worth_a_row(const Result *result, Metric metric)
 {
     const Tally *tally = &result->tally;
+    if (METRIC_ROWS[metric].group)
+        return stream_metric_is_shown(tally, metric);
     /* In a closed loop without users nothing is due before it can be sent, so all is service. */
     return tally->metrics[metric].total &&
            !(METRIC_ROWS[metric].is_part && result->shape.closed && !result->shape.users) &&
@@ -48,7 +51,8 @@ static void place_columns(const Result *result, size_t *ends)
 
 static void latency_row(Sheet *sheet, const Result *result, Metric metric, const size_t *ends)
 {
-    bool is_minor = metric != METRIC_LATENCY && metric != METRIC_OK_LATENCY;
+    bool is_minor =
+        metric != METRIC_LATENCY && metric != METRIC_OK_LATENCY && !METRIC_ROWS[metric].group;
     sheet_move_to(sheet, TEXT_LABEL_COLUMN + 2);
     sheet_put(sheet, is_minor ? STYLE_DIM : STYLE_PLAIN, "%s",
               metric == METRIC_LATENCY ? "all" : METRIC_ROWS[metric].label);

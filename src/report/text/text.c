@@ -7,6 +7,7 @@
 #include "report/journeys.h"
 #include "report/live/progress.h"
 #include "report/stages.h"
+#include "report/stream_facts.h"
 #include "report/text/parts.h"
 
 enum { MOST_STATUSES = 12 };
@@ -160,6 +161,18 @@ static void journeys(Sheet *sheet, const Result *result)
     buffer_printf(&line, "%s: ", count_of(result->journeys.scheduled).text);
     journeys_describe(&line, result->journeys.tally.ends);
     row(sheet, "Journeys", &line);
+}
+
+static void streams(Sheet *sheet, const Result *result)
+{
+    StreamFacts facts = stream_facts(result);
+    for (StreamFact *fact = facts.items; fact < facts.items + facts.count; fact++) {
+        Buffer line = {0};
+        buffer_printf(&line, "%s %s: %s", fact->figure.text, fact->unit,
+                      buffer_text(&fact->remark));
+        row(sheet, fact->label, &line);
+    }
+    stream_facts_free(&facts);
 }
 
 static void ledger(Sheet *sheet, const Result *result)
@@ -367,6 +380,7 @@ static void measurements(Sheet *sheet, const Result *result, const GateReport *c
     rate(sheet, result);
     journeys(sheet, result);
     ledger(sheet, result);
+    streams(sheet, result);
     statuses(sheet, &result->tally);
     grpc_statuses(sheet, &result->tally);
     causes(sheet, result);
