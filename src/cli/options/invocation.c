@@ -118,6 +118,9 @@ static const OfferedOption *find_by_code(const Invocation *invocation, int code)
 /* `dashes` is what stood before the name, and stands before a suggestion. */
 static bool refuse_name(const Invocation *invocation, const char *dashes, Span name, Error *error)
 {
+    const char *hint = invocation_offered(invocation, "rate") ? other_tools_hint(name) : NULL;
+    if (hint)
+        return error_set(error, "unknown option %s%.*s; %s", dashes, SPAN_ARGS(name), hint);
     Suggestion suggestion = {.typed = name};
     for (const OfferedOption *offered = invocation->offered; offered->option; offered++) {
         if (!offered->option->hidden)
@@ -185,8 +188,8 @@ static bool apply_from_command_line(Invocation *invocation, int code, const char
                          .operands_before = invocation->operands.count};
     if (apply(invocation, offered, given, error))
         return true;
-    if (code == 'R' && text)
-        other_tools_explain_rate(text, error);
+    if (text)
+        other_tools_explain_value(code, text, error);
     return false;
 }
 
