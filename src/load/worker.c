@@ -545,9 +545,10 @@ static void close_books(Worker *worker)
     assert(!has_flights(worker));
 }
 
-static int64_t usual_service_ns(const Worker *worker)
+/* A stray shows by its first byte, so the length of a stream is no reason to listen for longer. */
+static int64_t usual_wait_ns(const Worker *worker)
 {
-    return (int64_t)histogram_percentile_us(&worker->ledger.whole.service, 50) * NS_PER_US;
+    return (int64_t)histogram_percentile_us(&worker->ledger.whole.first_byte, 50) * NS_PER_US;
 }
 
 /*
@@ -561,7 +562,7 @@ static void listen_for_strays(Worker *worker)
     int64_t listen_ns = min_ns(worker->ledger.longest_service_ns * 3 / 2, LONGEST_LISTEN_NS);
     if (worker->ledger.backlog.answered)
         listen_ns = max_ns(
-            listen_ns, min_ns(worker->ledger.longest_service_ns, usual_service_ns(worker)) * 3 / 2);
+            listen_ns, min_ns(worker->ledger.longest_service_ns, usual_wait_ns(worker)) * 3 / 2);
     int64_t until_ns = worker->origin_ns + worker->ledger.last_finish_ns + listen_ns;
     FOR_EACH_ORIGIN (origin, worker)
         origin->pool.is_needed = false;
