@@ -57,6 +57,7 @@ void tcp_sender_take(TcpStack *stack, TcpConnection *connection, const TcpSegmen
         return;
     uint32_t count = segment->acknowledgement - connection->unacknowledged;
     bool window_changed = take_window(connection, segment);
+    stack->counters.pressing += sender->queued_bytes > tcp_flight(connection) || sender->wants_room;
 
     /* A peer may keep its window closed for as long as it answers, unless nobody is waiting. */
     if (count || (!connection->peer_window_bytes && connection->holder != HOLDER_STACK))

@@ -74,8 +74,9 @@ typedef struct {
     uint64_t timeouts;        /* times that the retransmission timer ran out */
     uint64_t out_of_order;    /* segments that came ahead of a gap */
     uint64_t patient;         /* segments of data whose acknowledgement could wait */
-    uint64_t pressing;        /* other segments of data, and connects: the peer may wait for us */
-    uint64_t resets_in;       /* those that were believed */
+    uint64_t
+        pressing; /* times that the peer may wait for us: other data, a connect, room to send */
+    uint64_t resets_in; /* those that were believed */
     uint64_t resets_out;
     uint64_t malformed;  /* frames that were not whole, valid TCP for our MAC address */
     uint64_t over_limit; /* segments dropped for one of the limits in TcpConfig */

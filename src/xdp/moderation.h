@@ -4,7 +4,7 @@
  * costs the server too, whose CPU does the waking.
  *
  * A frame has its stamp, so the wait is in no latency as long as the server needs nothing from us
- * meanwhile. It might for a handshake, or for a response of several segments. So the thread waits
+ * meanwhile. It might for a handshake, or for a large request or response. So the thread waits
  * only after a thousand segments in a row that were each a whole reply, and stops at any other.
  */
 #pragma once

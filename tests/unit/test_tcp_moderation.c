@@ -49,6 +49,12 @@ TEST(it_waits_only_while_many_small_responses_come_close_together)
     assert_int_equal(wait_us_after(1, 5000, 5), 0);
     assert_int_equal(wait_us_after(999, 100, 5), 0);
     assert_int_equal(wait_us_after(1, 100, 5), 30);
+    static char upload[100000];
+    tcp_send(pair->sides[CLIENT].stack, sockets[CLIENT], &(struct iovec){upload, 40000}, 1);
+    pair_run(pair, 10 * NS_PER_MS);
+    tcp_receive(pair->sides[SERVER].stack, sockets[SERVER], upload, sizeof upload, &(int64_t){0});
+    assert_int_equal(wait_us_after(1, 100, 5), 0);
+    assert_int_equal(wait_us_after(1001, 100, 5), 30);
     pair_connect(pair, pair);
     assert_int_equal(wait_us_after(1, 100, 5), 0);
     pair_free(pair);
