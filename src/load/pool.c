@@ -251,8 +251,8 @@ void pool_init(Pool *pool, const PoolSpec *spec, Wire *wire)
     list_init(&pool->reserve);
     list_init(&pool->open);
     list_init(&pool->waiting);
-    routes_init(&pool->routes, spec->plan, spec->addresses, wire->feed,
-                (uint64_t)spec->plan->shard_index * spec->threads + spec->thread);
+    routes_init(&pool->routes, spec->plan, spec->addresses, wire->feed, spec->thread,
+                spec->threads);
     while (pool->count < spec->first_count)
         add_member(pool);
 }

@@ -9,11 +9,13 @@
 #define AVOID_NS NS_PER_S
 
 void routes_init(Routes *routes, const Plan *plan, const AddressList *addresses, Feed *feed,
-                 uint64_t offset)
+                 uint32_t thread, uint32_t threads)
 {
+    uint64_t offset = (uint64_t)plan->shard_index * threads + thread;
     const char *host = plan->destination.host;
     *routes = (Routes){.plan = plan,
                        .feed = feed,
+                       .lanes = (uint64_t)threads * plan->shard_count,
                        .is_one_host = host && address_name_is_localhost(host),
                        .count = addresses->count,
                        .next = (unsigned)(offset % addresses->count)};
@@ -54,6 +56,12 @@ Dial routes_choose(Routes *routes, uint64_t number, int64_t now_ns)
 
     const Destination *destination = &routes->plan->destination;
     uint64_t span = max_u64(1, destination->address_span);
+    /*
+     * With two threads and two pairs of addresses, each thread would always get the same pair, and
+     * the packet engine gives a thread only its share of a pair's ports. So the pairs move on by
+     * one after each stretch of connections that has used them all equally.
+     */
+    number += number / (routes->lanes * span * max_u64(1, destination->source_count));
     if (span > 1)
         dial.to = address_add(&dial.to, (uint32_t)(number % span));
     if (destination->source_count)

@@ -15,14 +15,15 @@ typedef struct {
 typedef struct {
     const Plan *plan;
     Feed *feed;
+    uint64_t lanes;   /* the threads of all shards, among which connections are dealt in turn */
     bool is_one_host; /* its addresses are only different ways there, so one of them is enough */
     unsigned count, next;
     Route items[ADDRESS_LIST_MAX];
 } Routes;
 
-/* Threads and shards give different `offset`s, so that they start at different addresses. */
+/* Threads and shards start at different addresses. */
 void routes_init(Routes *routes, const Plan *plan, const AddressList *addresses, Feed *feed,
-                 uint64_t offset);
+                 uint32_t thread, uint32_t threads);
 
 /* `number` is the connection's in the whole run. It picks among --addr-span and --bind. */
 Dial routes_choose(Routes *routes, uint64_t number, int64_t now_ns);

@@ -273,6 +273,24 @@ static PacketCounts count_packets(const Worker *worker)
     return transport->count_packets ? transport->count_packets(transport) : (PacketCounts){0};
 }
 
+/*
+ * In a plain closed loop a request is due when it is sent, and a read holds one response with its
+ * own stamp. So a late read enters no latency, and only leaves a connection unused for a moment.
+ * A protocol with streams is left out, since its sender may be waiting for credit.
+ */
+static void allow_moderation(Worker *worker)
+{
+    enum { CONNECTIONS_FOR_EACH_UNREAD = 32 };
+    Transport *transport = worker->timing.transport;
+    const Plan *plan = worker->plan;
+    const LoadShape *shape = worker->spec.shape;
+    const SourceTraits *traits = source_traits(plan->source);
+    if (transport->moderate && plan->closed && shape->depth == 1 && !plan->protocol->cancel &&
+        !worker->users && !traits->delays && !traits->follows)
+        transport->moderate(transport,
+                            shape->connections / shape->threads / CONNECTIONS_FOR_EACH_UNREAD);
+}
+
 static void begin(Worker *worker)
 {
     int64_t origin_ns = worker->spec.control->origin_ns;
@@ -284,6 +302,7 @@ static void begin(Worker *worker)
     worker->send_end_ns = worker->give_up_ns = NEVER_NS;
     worker->turn_ns = origin_ns + worker->plan->interval_ns;
     worker->early_packets = count_packets(worker);
+    allow_moderation(worker);
     worker->arrivals->kind->begin(worker->arrivals, origin_ns);
     idlers_begin_ramp(&worker->idlers, origin_ns);
     end_window_at(worker, origin_ns + worker->ledger.end_ns);
