@@ -4,6 +4,7 @@ import json
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from . import servers
 from .generators import Load, Sample
@@ -53,18 +54,26 @@ def _load(rig: Rig, users: int, think: str = "") -> Load:
     return Load(CONNECTIONS, options=("--journey", path, "--users", users))
 
 
-def _with_users_thinking(rig: Rig, users: int, seconds: int) -> Sample:
-    """Each logs in, and then thinks until just before the run ends, or beyond."""
-    load = _load(rig, users, f"{seconds - 1}s")
-    sample = rig.run(Contender(SESSIONS, replace(load, seconds=seconds, watch_memory=True)))
-    if sample.requests < users:
-        raise Unavailable(f"only {sample.requests:,} users logged in")
+def _result(rig: Rig) -> Any:
+    return json.loads((rig.folder / "result.json").read_text())
+
+
+def _with_users_thinking(rig: Rig, users: int, think_s: int) -> Sample:
+    """A user who would think past the end of the run leaves at once, and frees their memory. So the
+    run lasts two think times, and all who take a second step were thinking at its middle.
+    """
+    load = _load(rig, users, f"{think_s}s")
+    sample = rig.run(Contender(SESSIONS, replace(load, seconds=2 * think_s, watch_memory=True)))
+    thinking = _result(rig)["entries"][1]["ledger"]["scheduled"]
+    if thinking < users:
+        raise Unavailable(f"only {thinking:,} users logged in within {think_s} s")
     return sample
 
 
 def _bytes_for_a_user(rig: Rig) -> Figure | Unavailable:
     try:
-        few, many = _with_users_thinking(rig, FEW_USERS, 2), _with_users_thinking(rig, MANY_USERS, 20)
+        few = _with_users_thinking(rig, FEW_USERS, 1)
+        many = _with_users_thinking(rig, MANY_USERS, 14)
     except Unavailable as reason:
         return reason
     growth_bytes = max(many.rss_bytes) - max(few.rss_bytes)
@@ -76,13 +85,13 @@ def _lateness_us(rig: Rig) -> Figure:
     load, medians_us, errors = _load(rig, 300, "10ms..30ms"), [], 0
     for _ in range(rig.rounds):
         errors += rig.run(Contender(SESSIONS, load)).errors
-        medians_us.append(json.loads((rig.folder / "result.json").read_text())["lag_us"]["p50"])
+        medians_us.append(_result(rig)["lag_us"]["p50"])
     return Figure(statistics.median(medians_us), errors > 0)
 
 
 def journeys(rig: Rig) -> Iterator[Row]:
     # k6 gets a longer run, so that its start counts for little.
-    k6 = Load(CONNECTIONS, script=K6_JOURNEY, seconds=max(rig.seconds, 4))
+    k6 = Load(CONNECTIONS, script=K6_JOURNEY, seconds=max(rig.seconds, 3))
     field = rig.alternate({"tactus": Contender(SESSIONS, _load(rig, CONNECTIONS)),
                            "fixed": Contender(SESSIONS, Load(CONNECTIONS)),
                            "k6": Contender(SESSIONS, k6, "k6")}, subjects=())
