@@ -9,7 +9,8 @@
 
 /*
  * Nothing tells an endless stream from a long one. So after the window's end each gets a short
- * grace, or twice as long in all as the longest stream that has ended by itself.
+ * grace. Once any stream has ended by itself, the others may be meant to end as well. They then get
+ * the timeout, so that one that hangs fails, and twice as long in all as the longest that ended.
  */
 #define GRACE_NS (5 * NS_PER_S)
 #define LLM_GRACE_NS (30 * NS_PER_S)
@@ -31,6 +32,12 @@ typedef struct {
 static Stream *stream_of(const Flight *flight)
 {
     return CONTAINER_OF(flight->reply.stream, Stream, reader);
+}
+
+static uint64_t entry_bit(const Flight *flight)
+{
+    static_assert(SOURCE_MAX_ENTRIES <= 64, "an entry needs a bit");
+    return UINT64_C(1) << flight->exchange.request.entry;
 }
 
 void streams_init(Streams *streams, const Plan *plan, Flights *flights, Ledger *ledger)
@@ -176,7 +183,9 @@ static int64_t due_ns_of(const Streams *streams, const Stream *stream)
     if (streams->plan->hold_ns)
         return stream->opened_ns + streams->plan->hold_ns;
     int64_t from_ns = max_ns(streams->origin_ns + streams->ledger->end_ns, stream->opened_ns);
-    return max_ns(from_ns + streams->grace_ns, stream->opened_ns + 2 * streams->longest_ns);
+    int64_t grace_ns =
+        max_ns(streams->grace_ns, streams->ending_entries ? streams->plan->timeout_ns : 0);
+    return max_ns(from_ns + grace_ns, stream->opened_ns + 2 * streams->longest_ns);
 }
 
 static Stream *first_open(const Streams *streams)
@@ -248,6 +257,7 @@ Cause streams_judge(Streams *streams, Flight *flight, Cause cause)
     if (!reader->was_held) {
         stream_reader_end(reader);
         time_events(streams, stream, max_ns(flight->end_ns, stream->events.last_ns));
+        streams->ending_entries |= entry_bit(flight);
         streams->longest_ns = max_ns(streams->longest_ns, flight->end_ns - stream->opened_ns);
     }
     if (!reader->fault)
@@ -343,7 +353,9 @@ void streams_close(Streams *streams, Flight *flight, Sample *sample)
                                               : stream->opened_ns;
     sample->start_ns = min_ns(start_ns, flight->end_ns) - streams->origin_ns;
     sample->is_stream = true;
-    sample->was_held = is_ok && stream->reader.was_held;
+    /* One that outlasted others of its entry is judged as the slow response that it was. */
+    bool is_endless = streams->plan->hold_ns || !(streams->ending_entries & entry_bit(flight));
+    sample->was_held = is_ok && stream->reader.was_held && is_endless;
     Tallies tallies = tallies_at(streams, flight, flight->due_ns);
     for (unsigned i = 0; i < tallies.count; i++) {
         tallies.items[i]->stream.streams++;

@@ -16,10 +16,11 @@ typedef struct {
     Flights *flights;
     Ledger *ledger;
     bool is_llm;
-    int64_t origin_ns;  /* the window's start, which the owner sets */
-    int64_t grace_ns;   /* how long a stream may go on after the window's end, at least */
-    int64_t longest_ns; /* of those that their server ended */
-    ListNode open;      /* in the order in which they are to be ended */
+    int64_t origin_ns;       /* the window's start, which the owner sets */
+    int64_t grace_ns;        /* how long a stream may go on after the window's end, at least */
+    int64_t longest_ns;      /* of those that their server ended */
+    uint64_t ending_entries; /* a bit for each entry that has had such a stream */
+    ListNode open;           /* in the order in which they are to be ended */
 } Streams;
 
 void streams_init(Streams *streams, const Plan *plan, Flights *flights, Ledger *ledger);

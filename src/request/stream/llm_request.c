@@ -165,6 +165,11 @@ static bool add_pattern(Catalog *catalog, Span target, Error *error)
     buffer_text(&draft.body); /* the gap is the whole body, but a template must have some text */
     bool ok = draft_compile(&draft, catalog, pattern, error);
     buffer_free(&draft.fields);
+    /*
+     * Asking a model changes nothing, so a request that crosses a close may go again. That matters,
+     * since llama.cpp closes a connection after a stream without saying that it will.
+     */
+    pattern->request.idempotent = true;
     return ok && catalog_add_item(catalog, (Item){.weight = 1}, (Span){0}, error);
 }
 
