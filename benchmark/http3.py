@@ -94,6 +94,8 @@ def _added_us(rig: Rig, server: Server,
             trips_us = list(_round_trips_us(capture))
     except Unavailable as reason:
         return reason
+    if not sample.held:
+        return Unavailable("the rate was not held")
     if not math.isclose(len(trips_us), sample.requests, rel_tol=0.02):
         return Unavailable(f"{len(trips_us):,} of {sample.requests:,} responses were captured")
     return Figure(sample.p50_us - statistics.median(trips_us), sample.errors > 0)

@@ -93,3 +93,21 @@ def test_a_number_is_still_a_body(mock):
     server = mock()
     run("-n1", "-c1", "-b", 20, server.url)
     assert (server.requests[0].method, server.requests[0].body) == ("POST", b"20")
+
+
+@pytest.mark.parametrize("words, ours", [
+    ("-m 100", "--streams 100"),
+    ("-D 5", "--duration"),
+    ("-i uris.txt", "--urls"),
+    ("--warm-up-time=1", "--warmup"),
+    ("--alpn-list=h3", "--http3"),
+    ("--h1", "HTTP/1.1"),
+    ("-p h2c", "--http2"),
+    ("-d /dev/null", "-b @FILE"),
+    ("-w 30", "windows"),
+    ("--rps 10", "total of all connections"),
+])
+def test_h2loads_flags_name_ours(mock, words, ours):
+    server = mock()
+    assert ours in tactus(server.url, *words.split(), code=2).stderr
+    assert not server.connections

@@ -72,18 +72,12 @@ const char *other_tools_hint(Span name)
 
 void other_tools_explain_value(int letter, const char *text, Error *error)
 {
-    if (letter == 'R')
-        other_tools_explain_rate(text, error);
+    if (letter == 'R' && text[strspn(text, "0123456789.:-kKmM/shdin")])
+        error_format(error, "%s; gcannon's request files are given with --raw", error->text);
     if (letter == 'd' && access(text, F_OK) == 0)
         error_format(error, "%s; h2load's -d FILE is -b @FILE", error->text);
     if (letter == 'p' && text[0] == 'h')
         error_format(error, "%s; h2load's -p h2c is --http2", error->text);
-}
-
-void other_tools_explain_rate(const char *text, Error *error)
-{
-    if (text[strspn(text, "0123456789.:-kKmM/shdin")])
-        error_format(error, "%s; gcannon's request files are given with --raw", error->text);
 }
 
 bool other_tools_check(const Invocation *invocation, Error *error)

@@ -15,8 +15,5 @@ const char *other_tools_hint(Span name);
 /* Adds to the error for a bad value of this letter's option, if it looks meant for another tool. */
 void other_tools_explain_value(int letter, const char *text, Error *error);
 
-/* Adds to the error for a bad -R, if its text looks like gcannon's list of files. */
-void other_tools_explain_rate(const char *text, Error *error);
-
 /* Refuses -s, -b and -m where they can only be meant as gcannon's or h2load's. */
 bool other_tools_check(const Invocation *invocation, Error *error);
