@@ -5,6 +5,7 @@
 #include "tcp/opening.h"
 #include "tcp/output.h"
 #include "tcp/receiver.h"
+#include "tcp/recovery.h"
 #include "tcp/sender.h"
 
 enum { CHALLENGE_PERIOD_MS = 128 };
@@ -101,6 +102,23 @@ static bool reopens(const TcpConnection *connection, const TcpSegment *segment)
            sequence_before(connection->receive_next, segment->sequence);
 }
 
+/* It is believed only if it quotes a sequence number that is on its way (RFC 5927, 4.1). */
+static void take_too_big(TcpStack *stack, const TcpTooBig *word)
+{
+    TcpConnection *connection = tcp_table_find(&stack->table, &word->flow);
+    if (!connection || connection->state != STATE_OPEN ||
+        word->sequence - connection->unacknowledged >= tcp_flight(connection))
+        return;
+    uint32_t known_bytes = stack->path_mtu_bytes ? stack->path_mtu_bytes : stack->config.mtu_bytes;
+    stack->path_mtu_bytes =
+        min_u32(known_bytes, max_u32(word->mtu_bytes, tcp_least_mtu_bytes(&word->flow)));
+    if (!tcp_sender_fit_path(stack, connection))
+        return;
+    tcp_want_output(stack, tcp_wake(stack, connection));
+    tcp_recovery_resend_all(connection);
+    tcp_settle(stack, connection);
+}
+
 void tcp_input(TcpStack *stack, const uint8_t *frame, size_t frame_bytes, int64_t stamp_ns)
 {
     TcpSegment segment;
@@ -108,7 +126,11 @@ void tcp_input(TcpStack *stack, const uint8_t *frame, size_t frame_bytes, int64_
     stack->now_ns = max_ns(stack->now_ns, stamp_ns);
     stack->counters.frames_in++;
     if (!tcp_segment_parse(&stack->config, frame, frame_bytes, &segment, sacks)) {
-        stack->counters.malformed++;
+        TcpTooBig word;
+        if (tcp_too_big_parse(frame, frame_bytes, &word))
+            take_too_big(stack, &word);
+        else
+            stack->counters.malformed++;
         return;
     }
     TcpConnection *connection = tcp_table_find(&stack->table, &segment.flow);

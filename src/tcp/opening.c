@@ -101,7 +101,7 @@ static TcpConnection *begin(TcpStack *stack, const TcpFlow *flow, MacAddress nei
 static void learn(const TcpStack *stack, TcpConnection *connection, const TcpSegment *syn)
 {
     uint32_t header_bytes = tcp_header_bytes(&connection->flow);
-    uint32_t least_mtu_bytes = tcp_host_is_v4(&connection->flow.remote) ? 576 : 1280;
+    uint32_t least_mtu_bytes = tcp_least_mtu_bytes(&connection->flow);
     uint32_t mss_bytes = syn->mss_bytes ? syn->mss_bytes : least_mtu_bytes - header_bytes;
     connection->mss_bytes = (uint16_t)min_u32(max_u32(mss_bytes, MSS_LEAST_BYTES),
                                               stack->config.mtu_bytes - header_bytes);

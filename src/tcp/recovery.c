@@ -168,12 +168,22 @@ void tcp_recovery_time_out(TcpConnection *connection)
     traffic->sender.lost_end = connection->send_next;
 
     /*
-     * We see no ICMP, so a path that drops large packets shows only as timeouts (RFC 2923, 2.1).
+     * A path that drops large packets without a word shows only as timeouts (RFC 2923, 2.1).
      * Smaller segments cost little if that was not the cause.
      */
     if (traffic->sender.timeouts >= 2)
         connection->mss_bytes = (uint16_t)min_u32(connection->mss_bytes, SAFE_MSS_BYTES);
     connection->congestion_bytes = connection->mss_bytes;
+}
+
+void tcp_recovery_resend_all(TcpConnection *connection)
+{
+    TcpSender *sender = &connection->traffic->sender;
+    sender->recovery = RECOVERY_TIMEOUT;
+    sender->resend_next = connection->unacknowledged;
+    sender->lost_end = sender->recovery_end = sender->sent_before_resend = connection->send_next;
+    sender->is_urgent = true;
+    connection->traffic->suspicion_ns = NEVER_NS;
 }
 
 /* Returns whether the blocks tell of anything new. */

@@ -28,3 +28,6 @@ TcpRange tcp_recovery_next_lost(const TcpConnection *connection);
 
 /* Notes that these numbers have gone, for the first time or again, and moves `send_next`. */
 void tcp_recovery_note_sent(TcpStack *stack, TcpConnection *connection, TcpRange sent);
+
+/* Takes all that is on its way for lost, though not to congestion. */
+void tcp_recovery_resend_all(TcpConnection *connection);

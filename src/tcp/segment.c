@@ -176,6 +176,31 @@ bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t fra
     return !body.is_damaged && has_good_checksum(&segment->flow, tcp, body.count);
 }
 
+/* After its own 8 bytes, ICMP quotes our IP header and at least 8 bytes of our TCP header. */
+bool tcp_too_big_parse(const uint8_t *frame, size_t frame_bytes, TcpTooBig *word)
+{
+    enum { ICMP_BYTES = 8, QUOTED_BYTES = 8, V4_FRAGMENTATION_NEEDED = 0x0304, V6_TOO_BIG = 2 };
+    if (frame_bytes < TCP_ETHERNET_BYTES)
+        return false;
+    bool is_v4 = load_16(frame + 12) == ETHERTYPE_V4;
+    size_t ip_bytes = is_v4 ? V4_BYTES : V6_BYTES;
+    if (frame_bytes < TCP_ETHERNET_BYTES + 2 * ip_bytes + ICMP_BYTES + QUOTED_BYTES)
+        return false;
+    const uint8_t *ip = frame + TCP_ETHERNET_BYTES, *icmp = ip + ip_bytes;
+    const uint8_t *quoted = icmp + ICMP_BYTES, *tcp = quoted + ip_bytes;
+    *word = (TcpTooBig){.flow = {.local_port = load_16(tcp), .remote_port = load_16(tcp + 2)},
+                        .sequence = load_32(tcp + 4),
+                        .mtu_bytes = is_v4 ? load_16(icmp + 6) : load_32(icmp + 4)};
+    if (is_v4) {
+        word->flow.local = tcp_host_of_v4(load_raw(quoted + 12));
+        word->flow.remote = tcp_host_of_v4(load_raw(quoted + 16));
+        return ip[9] == IPPROTO_ICMP && load_16(icmp) == V4_FRAGMENTATION_NEEDED;
+    }
+    memcpy(&word->flow.local, quoted + 8, sizeof word->flow.local);
+    memcpy(&word->flow.remote, quoted + 24, sizeof word->flow.remote);
+    return load_16(frame + 12) == ETHERTYPE_V6 && ip[6] == IPPROTO_ICMPV6 && icmp[0] == V6_TOO_BIG;
+}
+
 /* ---- Writing ---- */
 
 /* Returns the end of the header. An unfragmentable packet needs no identifier (RFC 6864). */

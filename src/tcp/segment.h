@@ -59,5 +59,19 @@ static inline uint32_t tcp_payload_offset(const TcpSegment *segment)
 bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t frame_bytes,
                        TcpSegment *segment, TcpRange sacks[static TCP_SACK_BLOCKS_MAX]);
 
+/* A router's word that a segment of ours was too big for the path (RFC 1191 and RFC 8201). */
+typedef struct {
+    TcpFlow flow;
+    uint32_t sequence, mtu_bytes;
+} TcpTooBig;
+
+bool tcp_too_big_parse(const uint8_t *frame, size_t frame_bytes, TcpTooBig *word);
+
+/* The least that a path of this version of IP is taken to carry. */
+static inline uint32_t tcp_least_mtu_bytes(const TcpFlow *flow)
+{
+    return tcp_host_is_v4(&flow->remote) ? 576 : 1280;
+}
+
 /* Writes the headers before a payload that is already in place. Returns the frame's length. */
 size_t tcp_segment_write(const TcpSegment *segment, MacAddress from, uint8_t *frame);

@@ -72,6 +72,19 @@ void tcp_sender_take(TcpStack *stack, TcpConnection *connection, const TcpSegmen
         tcp_want_output(stack, connection->traffic);
 }
 
+bool tcp_sender_fit_path(const TcpStack *stack, TcpConnection *connection)
+{
+    if (!stack->path_mtu_bytes)
+        return false;
+    const TcpFlow *flow = &connection->flow;
+    uint32_t mss_bytes =
+        max_u32(stack->path_mtu_bytes, tcp_least_mtu_bytes(flow)) - tcp_header_bytes(flow);
+    if (connection->mss_bytes <= mss_bytes)
+        return false;
+    connection->mss_bytes = (uint16_t)mss_bytes;
+    return true;
+}
+
 /* ---- The caller's side ---- */
 
 static int why_not_sendable(const TcpConnection *connection)
@@ -112,6 +125,8 @@ ssize_t tcp_send(TcpStack *stack, int socket, const struct iovec *parts, size_t 
         return 0;
 
     TcpSender *sender = &tcp_wake(stack, connection)->sender;
+    if (!tcp_flight(connection))
+        tcp_sender_fit_path(stack, connection);
     uint32_t taken_bytes = make_room(stack, connection, wanted_bytes);
     sender->wants_room = taken_bytes < wanted_bytes;
     if (!taken_bytes) {

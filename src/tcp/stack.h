@@ -10,8 +10,9 @@
  *
  * What a connection has to say waits for tcp_flush, so that an acknowledgement, the next request
  * and a FIN can share one frame. The stack knows only TCP over IPv4 and IPv6, in untagged frames.
- * ARP, neighbour discovery, ICMP and routing are the caller's, and so is handing over only the
- * frames that are meant for this stack: a segment that belongs to no connection gets a reset.
+ * It heeds ICMP only where that says that a segment was too big. ARP, neighbour discovery and
+ * routing are the caller's, and so is handing over only the frames that are meant for this stack: a
+ * segment that belongs to no connection gets a reset.
  *
  * A socket is a small number, which may be given out again once it is closed. A call that fails
  * gives -1 and sets errno as the system call of that name would.

@@ -35,8 +35,9 @@ typedef struct {
 
 struct TcpStack {
     int64_t now_ns;
-    TcpConfig config; /* with its defaults filled in */
-    uint8_t scale;    /* of the windows that we advertise */
+    TcpConfig config;        /* with its defaults filled in */
+    uint8_t scale;           /* of the windows that we advertise */
+    uint32_t path_mtu_bytes; /* the least that a router has told of, on any path; or 0 */
     TcpCounters counters;
     TcpTable table;
     TcpRingPool rings;

@@ -2,7 +2,8 @@
  * The program is put together here, one instruction at a time, so that building tactus takes no
  * compiler for BPF. In C it would read:
  *
- *     if the frame is not a whole TCP segment, over IPv4 or IPv6: pass
+ *     if the frame is a router's word that a TCP segment was too big: use that segment, reversed
+ *     else if it is not a whole TCP segment, over IPv4 or IPv6: pass
  *     thread = listens ? hash(remote address, remote port) % threads : the owner of the local port
  *     if the segment's Flow is not in the map of flows: pass
  *     put the time in front of the frame
@@ -17,8 +18,10 @@
 #include <bpf/libbpf.h>
 #include <linux/if_ether.h>
 #include <linux/if_link.h>
+#include <netinet/icmp6.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
+#include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
 
@@ -36,7 +39,7 @@ typedef struct {
 
 enum {
     MOST_FLOWS = 1 << 18,
-    MOST_INSTRUCTIONS = 128,
+    MOST_INSTRUCTIONS = 192,
 
     /* Where the Flow and its members are, from the top of the program's stack. */
     FLOW = -(int)sizeof(Flow),
@@ -57,9 +60,11 @@ typedef enum {
     THREAD,
     NOW,
     STACK = 10,
+    REMOTE_PORT = R2, /* these two from parse_headers to the first call */
+    LOCAL_PORT = R3,
 } Register;
 
-typedef enum { NEXT, IPV6, TCP, OURS, PASS, DROP, LABEL_COUNT } Label;
+typedef enum { NEXT, IPV6, ICMP4, ICMP6, QUOTED, TCP, PARSED, OURS, PASS, DROP, LABEL_COUNT } Label;
 
 typedef struct {
     struct bpf_insn instructions[MOST_INSTRUCTIONS];
@@ -145,18 +150,54 @@ static void clear_stack(Program *program, int from, int bytes)
         emit(program, BPF_ST | BPF_MEM | BPF_DW, STACK, 0, from + i, 0);
 }
 
-/* In both versions of IP the destination follows the source. THREAD gets the source's last word. */
-static void copy_addresses(Program *program, int source_offset, int bytes)
+/* THREAD gets the last word of the remote one. */
+static void copy_addresses(Program *program, int remote_offset, int local_offset, int bytes)
 {
     for (int i = 0; i < bytes; i += 4) {
-        load(program, BPF_W, THREAD, AT, source_offset + i);
+        load(program, BPF_W, THREAD, AT, remote_offset + i);
         store(program, BPF_W, STACK, REMOTE + i, THREAD);
-        load(program, BPF_W, R1, AT, source_offset + bytes + i);
+        load(program, BPF_W, R1, AT, local_offset + i);
         store(program, BPF_W, STACK, LOCAL + i, R1);
     }
 }
 
-/* Fills in the Flow but for its port, and leaves AT on the TCP header. */
+static void pass_unless(Program *program, int offset, int byte)
+{
+    load(program, BPF_B, R1, AT, offset);
+    jump_if(program, R1, BPF_JNE, byte, PASS);
+}
+
+/* An ICMP error quotes our IP header, which has no options, and at least 8 bytes of TCP's. */
+static void parse_too_big(Program *program)
+{
+    enum { V4 = sizeof(struct iphdr), V6 = sizeof(struct ip6_hdr), ICMP = 8, QUOTED_TCP = 8 };
+    place(program, ICMP4);
+    require_bytes(program, V4 + ICMP + V4 + QUOTED_TCP, PASS);
+    pass_unless(program, 0, IPVERSION << 4 | V4 / 4);
+    pass_unless(program, V4, ICMP_DEST_UNREACH);
+    pass_unless(program, V4 + 1, ICMP_FRAG_NEEDED);
+    compute(program, BPF_ADD, AT, V4 + ICMP);
+    pass_unless(program, offsetof(struct iphdr, protocol), IPPROTO_TCP);
+    copy_addresses(program, offsetof(struct iphdr, daddr), offsetof(struct iphdr, saddr),
+                   sizeof(struct in_addr));
+    compute(program, BPF_ADD, AT, V4);
+    jump_if(program, 0, BPF_JA, 0, QUOTED);
+
+    place(program, ICMP6);
+    require_bytes(program, V6 + ICMP + V6 + QUOTED_TCP, PASS);
+    pass_unless(program, V6, ICMP6_PACKET_TOO_BIG);
+    compute(program, BPF_ADD, AT, V6 + ICMP);
+    pass_unless(program, offsetof(struct ip6_hdr, ip6_nxt), IPPROTO_TCP);
+    copy_addresses(program, offsetof(struct ip6_hdr, ip6_dst), offsetof(struct ip6_hdr, ip6_src),
+                   sizeof(struct in6_addr));
+    compute(program, BPF_ADD, AT, V6);
+
+    place(program, QUOTED);
+    load(program, BPF_H, REMOTE_PORT, AT, offsetof(struct tcphdr, th_dport));
+    load(program, BPF_H, LOCAL_PORT, AT, offsetof(struct tcphdr, th_sport));
+}
+
+/* Fills in the Flow but for its port, and loads both ports. */
 static void parse_headers(Program *program)
 {
     clear_stack(program, FLOW, sizeof(Flow));
@@ -168,11 +209,13 @@ static void parse_headers(Program *program)
     jump_if(program, R1, BPF_JEQ, htons(ETH_P_IPV6), IPV6);
     jump_if(program, R1, BPF_JNE, htons(ETH_P_IP), PASS);
 
-    load(program, BPF_B, R1, AT, offsetof(struct iphdr, protocol));
-    jump_if(program, R1, BPF_JNE, IPPROTO_TCP, PASS);
     load(program, BPF_H, R1, AT, offsetof(struct iphdr, frag_off));
     jump_if(program, R1, BPF_JSET, htons(IP_MF | IP_OFFMASK), PASS);
-    copy_addresses(program, offsetof(struct iphdr, saddr), sizeof(struct in_addr));
+    load(program, BPF_B, R1, AT, offsetof(struct iphdr, protocol));
+    jump_if(program, R1, BPF_JEQ, IPPROTO_ICMP, ICMP4);
+    jump_if(program, R1, BPF_JNE, IPPROTO_TCP, PASS);
+    copy_addresses(program, offsetof(struct iphdr, saddr), offsetof(struct iphdr, daddr),
+                   sizeof(struct in_addr));
     load(program, BPF_B, R1, AT, 0); /* its lower half counts the header's words */
     compute(program, BPF_AND, R1, 15);
     compute(program, BPF_LSH, R1, 2);
@@ -181,12 +224,20 @@ static void parse_headers(Program *program)
 
     place(program, IPV6);
     load(program, BPF_B, R1, AT, offsetof(struct ip6_hdr, ip6_nxt));
+    jump_if(program, R1, BPF_JEQ, IPPROTO_ICMPV6, ICMP6);
     jump_if(program, R1, BPF_JNE, IPPROTO_TCP, PASS);
-    copy_addresses(program, offsetof(struct ip6_hdr, ip6_src), sizeof(struct in6_addr));
+    copy_addresses(program, offsetof(struct ip6_hdr, ip6_src), offsetof(struct ip6_hdr, ip6_dst),
+                   sizeof(struct in6_addr));
     compute(program, BPF_ADD, AT, sizeof(struct ip6_hdr));
 
     place(program, TCP);
     require_bytes(program, sizeof(struct tcphdr), PASS);
+    load(program, BPF_H, REMOTE_PORT, AT, offsetof(struct tcphdr, th_sport));
+    load(program, BPF_H, LOCAL_PORT, AT, offsetof(struct tcphdr, th_dport));
+    jump_if(program, 0, BPF_JA, 0, PARSED);
+
+    parse_too_big(program);
+    place(program, PARSED);
 }
 
 static void accept_if_known(Program *program, const Filter *filter)
@@ -201,9 +252,8 @@ static void accept_if_known(Program *program, const Filter *filter)
 static void choose_as_client(Program *program, const Filter *filter)
 {
     const FilterSpec *spec = &filter->spec;
-    load(program, BPF_H, R1, AT, offsetof(struct tcphdr, th_sport));
-    store(program, BPF_H, STACK, PORT, R1);
-    load(program, BPF_H, THREAD, AT, offsetof(struct tcphdr, th_dport));
+    store(program, BPF_H, STACK, PORT, REMOTE_PORT);
+    combine(program, BPF_MOV, THREAD, LOCAL_PORT);
     emit(program, BPF_ALU | BPF_END | BPF_TO_BE, THREAD, 0, 0, 16);
     jump_if(program, THREAD, BPF_JLT, (int)spec->ports.first, PASS);
     compute(program, BPF_SUB, THREAD, (int)spec->ports.first);
@@ -215,10 +265,8 @@ static void choose_as_client(Program *program, const Filter *filter)
 static void choose_as_listener(Program *program, const Filter *filter)
 {
     enum { ODD_MULTIPLIER = 0x61c88647 }; /* it spreads ports that are all even, as Linux's are */
-    load(program, BPF_H, R1, AT, offsetof(struct tcphdr, th_dport));
-    store(program, BPF_H, STACK, PORT, R1);
-    load(program, BPF_H, R1, AT, offsetof(struct tcphdr, th_sport));
-    combine(program, BPF_ADD, THREAD, R1);
+    store(program, BPF_H, STACK, PORT, LOCAL_PORT);
+    combine(program, BPF_ADD, THREAD, REMOTE_PORT);
     compute(program, BPF_MUL, THREAD, ODD_MULTIPLIER);
     compute(program, BPF_RSH, THREAD, 16);
     compute(program, BPF_MOD, THREAD, (int)filter->spec.threads);

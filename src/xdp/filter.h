@@ -1,7 +1,8 @@
 /*
  * The XDP program. It sees every packet that reaches the interface, and leaves to the kernel all
- * but the TCP segments of the flows that were added to it. Those it hands to the socket of their
- * thread on the queue that they came by, with the time of their arrival put in front of the frame.
+ * but the TCP segments of the flows that were added to it, and word that one was too big. Those it
+ * hands to the socket of their thread on the queue that they came by, with the time of their
+ * arrival put in front of the frame.
  */
 #pragma once
 

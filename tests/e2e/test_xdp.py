@@ -11,7 +11,7 @@ import time
 import pytest
 
 from harness import answer, causes, parse_result, response, run, start, tactus, wait_until
-from harness.network import SYN, Network, needs_root
+from harness.network import SYN, Namespace, Network, needs_root
 
 XDP = ("--engine", "xdp")
 ECHO = """
@@ -188,6 +188,50 @@ def test_a_gateway_with_bind_and_addr_span(lab):
                            "--addr-span", 3, "--interface", "eth0", "http://10.88.0.1/"), 120)
     assert {(row[1], row[3]) for row in site.log()} == {
         (f"10.77.0.{source}", f"10.88.0.{to}") for source in (11, 12) for to in (1, 2, 3)}
+
+
+@needs_root
+@pytest.mark.parametrize("load", [("-c1600",), ("-c2", "--idle=1600")], ids=str)
+def test_each_thread_uses_its_ports_on_every_pair_of_addresses(lab, load):
+    site = lab()
+    ip(site.server, "address add 10.77.0.3/24 dev eth0")
+    site.client.command_output("sysctl", "-w", "net.ipv4.ip_local_port_range=2048 65535")
+    result = site.run(*load, "-t2", "-n2", "--addr-span", 2, site.url)  # 512 ports a thread
+    idle = result["connections"]["idle"]
+    assert (idle["open"] if idle else result["connections"]["established"]) == 1600
+
+
+@needs_root
+@pytest.mark.parametrize("beyond, url", [
+    ("10.80.0.2", "http://10.80.0.2/echo"), ("fd80::2", "http://[fd80::2]/echo")])
+def test_a_router_says_that_the_path_carries_less(cleanup, nginx, beyond, url):
+    """The hosts' own links carry 1,500 bytes, so their handshake does not show the narrow one."""
+    network = cleanup.enter_context(Network())
+    client, router, server = network.client, network.server, cleanup.enter_context(Namespace())
+    router.command_output("sysctl", "-w", "net.ipv4.ip_forward=1", "net.ipv6.conf.all.forwarding=1",
+                          "net.ipv6.conf.default.accept_dad=0")
+    ip(router, f"""link add far type veth peer name far netns {server.pid}
+        link set far up
+        address add fd77::2/64 dev eth0 nodad
+        address add 10.80.0.1/24 dev far
+        address add fd80::1/64 dev far nodad
+        neighbour add fd77::1 lladdr {client.mac} dev eth0
+        route add {beyond} dev far mtu lock 1300""")
+    ip(server, """link set far up
+        address add 10.80.0.2/24 dev far
+        address add fd80::2/64 dev far nodad
+        route add default via 10.80.0.1
+        route add default via fd80::1""")
+    ip(client, f"""address add fd77::1/64 dev eth0 nodad
+        neighbour add fd77::2 lladdr {router.mac} dev eth0
+        route add 10.80.0.0/24 via {router.address}
+        route add fd80::/64 via fd77::2""")
+    with server.entered():
+        nginx("listen [::]:80 ipv6only=off;" + ECHO)
+    result = run(*XDP, "-c1", "-n50", "--disable-keepalive", "--body-random", "3KB",
+                 "--expect-echo", url, prefix=client.prefix)
+    assert_all_ok(result, 50)
+    assert 0 < result["connections"]["retransmissions"] < 50  # later connections know already
 
 
 @needs_root

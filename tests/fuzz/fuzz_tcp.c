@@ -57,6 +57,21 @@ static void forge(Script *script, int side, int socket)
     pair_forge(script->pair, side, &segment);
 }
 
+/* A router's word on one of the connection's segments, in the form that IPv4 has. */
+static void forge_too_big(Script *script, int side, int socket)
+{
+    enum { ICMP_AT = TCP_ETHERNET_BYTES + 20, QUOTE_AT = ICMP_AT + 8 };
+    const TcpConnection *connection = pair_connection(script->pair, side, socket);
+    TcpSegment ours = {.flow = connection->flow,
+                       .sequence = connection->unacknowledged + take_offset(script)};
+    uint8_t frame[128] = {0};
+    tcp_segment_write(&ours, pair_mac(side), frame + QUOTE_AT - TCP_ETHERNET_BYTES);
+    frame[12] = 0x08;
+    frame[TCP_ETHERNET_BYTES + 9] = IPPROTO_ICMP;
+    memcpy(frame + ICMP_AT, (uint8_t[]){3, 4, 0, 0, 0, 0, take_8(script), 0}, 8);
+    tcp_input(script->pair->sides[side].stack, frame, sizeof frame, script->pair->now_ns);
+}
+
 /* The copy lets ASan see a read past the frame's end. */
 static void input_raw(Script *script, TcpStack *stack)
 {
@@ -113,6 +128,8 @@ static void run_command(Script *script)
         input_raw(script, stack);
     else if (verb == 10)
         pair_run(pair, (NS_PER_MS / 2) << 2 * index);
+    else if (verb == 15 && index < stack->table.slot_count)
+        forge_too_big(script, side, index);
     else if (verb > 10 && index < stack->table.slot_count)
         forge(script, side, index);
     assert(tcp_counters(stack)->connections <= CONNECTION_LIMIT);
