@@ -48,8 +48,11 @@ static bool is_id(Span part)
 
 static bool is_mail_address(Span segment)
 {
-    return segment.length > 1 && (memchr(segment.data + 1, '@', segment.length - 1) ||
-                                  memmem(segment.data + 1, segment.length - 1, "%40", 3));
+    for (size_t i = 1; i < segment.length; i++)
+        if (segment.data[i] == '@' ||
+            span_starts_with((Span){segment.data + i, segment.length - i}, SPAN("%40")))
+            return true;
+    return false;
 }
 
 /* Takes a separator, if one comes first, and then the text up to the next. */

@@ -109,9 +109,10 @@ def test_a_seconds_requests_are_spread_and_stragglers_keep_their_time(mock, log,
 @pytest.mark.parametrize("save", [
     gzip.compress, lambda data: gzip.compress(data[:100]) + gzip.compress(data[100:]),
     lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"), bytes.rstrip,
+    lambda data: data.replace(b"\n", b"\r"),
     lambda data: data.replace(b' "-" "agent"', b""),
     lambda data: data.replace(b"10.0.0.1", b"shop.test:443 10.0.0.1"),
-], ids=["gzip", "two-gzips", "windows", "no-last-newline", "common", "virtual-host"])
+], ids=["gzip", "two-gzips", "windows", "no-last-newline", "cr", "common", "virtual-host"])
 def test_a_log_saved_otherwise_is_the_same_load(serve, log, save):
     data = "".join(log_line(n // 100, f"/baseline11?a={n}&b=1") for n in range(300)).encode()
     url = serve().url

@@ -122,7 +122,7 @@ TEST(a_request_in_caddys_log_began_its_duration_before_its_line)
 {
     Buffer log = {0};
     static const char *const LINES[][3] = {{"1700000001.25", "2.5e-1", "/b"},
-                                           {"1700000002.0", "1.5", "/a"},
+                                           {"1700000002000.0", "1.5", "/a"},
                                            {"\"2023-11-14T22:13:24.000Z\"", "\"500ms\"", "/c"}};
     for (size_t i = 0; i < COUNT_OF(LINES); i++)
         buffer_printf(

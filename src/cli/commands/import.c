@@ -58,8 +58,7 @@ static ExitCode write_file(const Invocation *invocation, const Import *import)
     if (*skipped)
         text_complain("left out: %s", skipped);
     if (needed.length)
-        text_complain("the file holds no credential, and reads these from the environment: %s",
-                      needed.data);
+        text_complain("the file reads its credentials from the environment: %s", needed.data);
     free(skipped);
     buffer_free(&text);
     buffer_free(&needed);

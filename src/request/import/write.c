@@ -13,7 +13,7 @@
 #include "request/route.h"
 #include "request/shown.h"
 
-enum { NAME_MAX_BYTES = 32 };
+enum { NAME_MAX_BYTES = 32, SAME_MIN_BYTES = 7 };
 
 typedef struct {
     bool keeps_credentials;
@@ -86,7 +86,13 @@ static void append_credential(Writer *writer, Buffer *out, Span before, Span val
     Buffer word = {0};
     append_name(&word, before);
     bool is_new;
-    Span name = variable_for(writer, value, buffer_text(&word), &is_new);
+    /* Two long values that are equal are one credential. Two short ones may be so by chance. */
+    Buffer key = {0};
+    if (value.length < SAME_MIN_BYTES)
+        buffer_printf(&key, "%s=", buffer_text(&word));
+    buffer_append(&key, value);
+    Span name = variable_for(writer, buffer_span(&key), buffer_text(&word), &is_new);
+    buffer_free(&key);
     if (is_new)
         define_credential(writer, name, value, place);
     literal_append_variable(out, name);
@@ -190,7 +196,10 @@ static void append_field(Writer *writer, Field field)
 {
     Buffer *out = &writer->steps;
     buffer_printf(out, "%.*s:%s", SPAN_ARGS(field.name), field.value.length ? " " : "");
-    if (field.value.length && credentials_go_by(field.name)) {
+    /* Only an application's own header is judged by its value. A boundary looks like a key too. */
+    bool is_credential = input_starts_with_nocase(field.name, "X-") ? credentials_in_field(field)
+                                                                    : credentials_go_by(field.name);
+    if (field.value.length && is_credential) {
         Span after = field.value, scheme = span_cut(&after, ' ');
         if (span_equal_nocase(scheme, SPAN("Bearer")) && span_trim(after).length) {
             buffer_append(out, span_take(&field.value, scheme.length + 1));

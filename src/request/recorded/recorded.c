@@ -3,17 +3,23 @@
 #include "base/instant.h"
 #include "base/json/value.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "proto/http1.h"
 #include "request/fields.h"
 #include "request/input.h"
 #include "request/url.h"
+
+/* As seconds this is the year 33658, and as milliseconds 2001. */
+#define LEAST_MILLISECONDS INT64_C(1000000000000)
 
 bool recorded_open(RecordedFile *file, const char *path, Error *error)
 {
     *file = (RecordedFile){0};
     if (!blocks_open(&file->blocks, path, error))
         return false;
-    if (recorded_is_har(file->blocks.rest))
+    Span start = file->blocks.rest;
+    file->line_end = input_holds(start, '\r') && !input_holds(start, '\n') ? '\r' : '\n';
+    if (recorded_is_har(start))
         file->format = RECORDED_HAR;
     return true;
 }
@@ -50,7 +56,7 @@ static bool take_line(RecordedFile *file, Span *line)
     joined->length = 0;
     while (blocks_fill(&file->blocks)) {
         size_t left_bytes = rest->length;
-        *line = span_cut(rest, '\n');
+        *line = span_cut(rest, file->line_end);
         bool ends = line->length < left_bytes;
         if (ends && !joined->length)
             return true;
@@ -159,6 +165,11 @@ bool recorded_set_time(Recorded *request, const char *text)
     Instant instant;
     if (!instant_parse(text, &instant) && !instant_parse_common_log(text, &instant))
         return false;
+    /* Caddy can also count from 1970 in milliseconds or nanoseconds. */
+    for (; instant.seconds > LEAST_MILLISECONDS; instant.seconds /= 1000) {
+        instant.fraction_ns = (instant.seconds % 1000 * NS_PER_S + instant.fraction_ns) / 1000;
+        instant.has_fraction = true;
+    }
     request->is_whole_second = !instant.has_fraction;
     return instant_to_unix_ns(instant, &request->unix_ns);
 }

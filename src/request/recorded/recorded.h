@@ -34,6 +34,7 @@ typedef struct {
     SkipReason fault; /* why `request` could not be set from it, or SKIP_NONE */
     Recorded request;
 
+    char line_end; /* CR in a file that begins with no LF, else LF */
     Buffer text, scratch;
     Buffer last_time; /* a log's many lines of one second have their time read once */
     bool has_read_last_time;
