@@ -145,6 +145,7 @@ Cause quic_output_write(Quic *quic)
 {
     Cause cause = quic->refused.length ? send_refused(quic) : CAUSE_NONE;
     ListNode *next = quic->sending.next;
+    bool had_streams = !list_is_empty(&quic->sending);
     char room[TRAIN_MAX_BYTES];
     for (ngtcp2_ssize length = 1; length && !cause && !quic->refused.length;) {
         Train train = {.bytes = {room, 0}, .each_bytes = QUIC_DATAGRAM_BYTES};
@@ -156,6 +157,8 @@ Cause quic_output_write(Quic *quic)
         } while (length == QUIC_DATAGRAM_BYTES && train.bytes.length < sizeof room);
         if (train.bytes.length)
             cause = send_train(quic, train);
+        if (had_streams && list_is_empty(&quic->sending))
+            break; /* ngtcp2 puts all else before new bytes, so it has nothing left */
     }
     return cause;
 }

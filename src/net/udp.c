@@ -64,6 +64,13 @@ int udp_connect(Udp *udp, const Address *to, const Address *source)
     return fd;
 }
 
+/* This machine's firewall reports what it drops. To TCP that is a loss like any other, and so here.
+ */
+static ssize_t ignoring_firewall(ssize_t result, Span bytes)
+{
+    return result < 0 && errno == EPERM ? (ssize_t)bytes.length : result;
+}
+
 /* The kernel, or the network card, cuts the train into its datagrams. */
 static ssize_t send_whole(int fd, Train train)
 {
@@ -77,7 +84,7 @@ static ssize_t send_whole(int fd, Train train)
                              .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = sizeof control};
-    return KERNEL(sendmsg, fd, &message, 0);
+    return ignoring_firewall(KERNEL(sendmsg, fd, &message, 0), train.bytes);
 }
 
 static ssize_t send_each(int fd, Train train)
@@ -85,7 +92,8 @@ static ssize_t send_each(int fd, Train train)
     ssize_t taken_bytes = 0;
     while (train.bytes.length) {
         Span datagram = span_take(&train.bytes, train.each_bytes);
-        if (KERNEL(sendto, fd, datagram.data, datagram.length, 0, NULL, 0) < 0)
+        ssize_t result = KERNEL(sendto, fd, datagram.data, datagram.length, 0, NULL, 0);
+        if (ignoring_firewall(result, datagram) < 0)
             return taken_bytes && errno == EAGAIN ? taken_bytes : -1;
         taken_bytes += (ssize_t)datagram.length;
     }

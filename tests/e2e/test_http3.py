@@ -9,7 +9,7 @@ import time
 import pytest
 from harness import (answer, causes, free_port, parse_result, response, run, start, tactus,
                      wait_until)
-from harness.network import Network, needs_root
+from harness.network import Namespace, Network, needs_root
 from harness.quic import Caddy, Ngtcp2, Relay, UdpPort, closing_packet
 
 OK = {"handler": "static_response", "body": "ok"}
@@ -102,6 +102,41 @@ def test_a_body_larger_than_the_windows_and_a_change_of_keys(caddy, serve, http3
     result = http3("-n1", "-c1", "-T100s", caddy(proxy_to(serve().port)).url + "/bytes/300000000",
                    timeout=120)
     assert result["ledger"]["ok"] == 1 and result["bytes"] > 300_000_000
+
+
+def test_a_journey_with_a_redirect_a_cookie_and_a_capture(caddy, mock, http3, tmp_path):
+    def shop(connection, request):
+        connection.send({
+            "/login": response(status=302, headers={"Location": "/home", "Set-Cookie": "id=7"}),
+            "/home": response(b'{"next": "cart"}'),
+        }.get(request.target, response(request.headers.get("cookie", "").encode())))
+
+    (tmp_path / "shop.http").write_text(
+        "# @capture next json $.next\nGET /login HTTP/3\n\n###\nGET /{{next}}\n")
+    backend = mock(shop)
+    result = http3("-n4", "--users", 2, "--journey", tmp_path / "shop.http",
+                   caddy(proxy_to(backend.port)).url)
+    assert (result["journeys"]["completed"], result["connections"]["redirects"]) == (4, 4)
+    assert [each.headers["cookie"] for each in backend.requests
+            if each.target == "/cart"] == ["id=7"] * 4
+
+
+def test_event_streams_are_held_and_ended_on_one_connection(caddy, mock, http3):
+    def two_events(connection, _):
+        connection.send(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+                        b"data: 1\n\ndata: 2\n\n")
+        connection.drain()
+
+    result = http3("-n6", "-c1", "--streams", 3, "--hold", "1500ms",
+                   caddy(proxy_to(mock(two_events).port)).url)
+    assert (result["ledger"]["ok"], result["stream"]["events"]) == (6, 12)
+    assert result["connections"]["reconnects"] == 0
+
+
+def test_idle_connections(ngtcp2, http3):
+    server = ngtcp2()
+    result = http3("-n10", "-c1", "--idle", 5, server.url + "/5")
+    assert (result["connections"]["idle"]["open"], len(server.paths())) == (5, 15)
 
 
 # The server's limits.
@@ -334,3 +369,16 @@ def test_two_percent_loss(cleanup, caddy, ngtcp2, serve, http3, tmp_path, name):
     # Some 1,400 datagrams carry the requests, so 28 losses are to be expected.
     assert result["connections"]["retransmissions"] >= 5
     assert result["detail"]["evidence"]["dropped_packets"] == 0
+
+
+@needs_root
+def test_what_the_local_firewall_drops_is_a_loss_like_any_other(cleanup, ngtcp2, http3):
+    host = cleanup.enter_context(Namespace())
+    with host.entered():
+        server = ngtcp2("-q")
+    host.command_output("nft", "-f", "-", input=f"""table ip loss {{ chain output {{
+        type filter hook output priority 0; udp dport {server.port} numgen inc mod 10 9 drop; }}; }}
+    """)
+    result = http3("-n50", "-c1", server.url + "/5", prefix=host.prefix)
+    assert (result["ledger"]["ok"], result["connections"]["reconnects"]) == (50, 0)
+    assert result["connections"]["retransmissions"] >= 1
