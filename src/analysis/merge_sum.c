@@ -34,6 +34,7 @@ static Result *begin(const Result *first)
                              .has_journeys = first->shape.has_journeys,
                              .is_uneven = first->shape.is_uneven};
     sum->tls = first->tls;
+    sum->replay = first->replay;
     sum->connections = (ConnectionFacts){.address = copy(first->connections.address),
                                          .connect_us = first->connections.connect_us,
                                          .handshake_us = first->connections.handshake_us};

@@ -318,7 +318,8 @@ static void append_strays(Buffer *out, const Result *result)
         buffer_printf(
             out,
             "The server sent messages that answered no request (%s seen), such as broadcasts or "
-            "heartbeats. Others will have been taken for replies, so no time can be believed.",
+            "heartbeats. Others will have been taken for replies, so no time can be believed. "
+            "Give --ws-match a text that only a message's own reply holds, such as its {SEQ:1}.",
             count.text);
     else
         buffer_printf(

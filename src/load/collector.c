@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "request/replay/replay.h"
 
 /* The window, as far as it has been followed. */
 typedef struct {
@@ -117,7 +118,11 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
         .last = is_last};
     interval.stretch.idle = gather_idle(collector, &window->idle);
     interval.idle = window->idle;
-    if (!collector->plan->closed) {
+    const Replay *replay = source_traits(collector->plan->source)->replay;
+    if (replay) {
+        interval.stretch.due =
+            replay_due_before(replay, end_ns) - replay_due_before(replay, start_ns);
+    } else if (!collector->plan->closed) {
         interval.stretch.due = lane_count_before(&window->due, end_ns, UINT64_MAX);
         lane_take(&window->due, interval.stretch.due);
         if (source_traits(collector->plan->source)->journey_count)

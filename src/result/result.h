@@ -8,6 +8,7 @@
 #include "result/backlog.h"
 #include "result/course.h"
 #include "result/journeys.h"
+#include "result/replay_facts.h"
 #include "result/stage.h"
 #include "result/timeline.h"
 #include "result/verdict.h"
@@ -179,6 +180,7 @@ struct Result {
     Entry *entries; /* none for a single request */
     unsigned entry_count;
     Journeys journeys;
+    ReplayFacts replay;
     Timeline timeline;
     Stretch last_interval; /* the last full one; all zeros if there was none */
     Evidence evidence;

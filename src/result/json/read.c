@@ -7,6 +7,7 @@
 #include "result/json/backlog.h"
 #include "result/json/check.h"
 #include "result/json/journeys.h"
+#include "result/json/replay.h"
 #include "result/json/streams.h"
 
 enum { MAX_RUNS = 1000, MAX_ENTRIES = 256, MAX_GATES = 4096, MAX_SHARDS = 65536, MAX_COLUMNS = 64 };
@@ -321,6 +322,7 @@ static void read_requests(const Node *object, Result *result, GateReport *gates)
     read_verdict(object, result);
     read_gates(object, gates);
     read_entries(object, result);
+    node_replay(object, &result->replay);
     node_journeys(object, &result->journeys);
     result->shape.has_journeys = result->journeys.count;
     recall_timeout(result_run(result), &result->tally);

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "result/json/backlog.h"
 #include "result/json/journeys.h"
+#include "result/json/replay.h"
 #include "result/json/streams.h"
 
 json_t *json_of_text(const char *text)
@@ -378,6 +379,7 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     add_rates(root, result);
     add_tally(root, result, NULL);
     json_object_set_new(root, "journeys", json_of_journeys(result));
+    json_object_set_new(root, "replay", json_of_replay(&result->replay));
     json_object_set_new(root, "latency_over", timed_out_figures_of(result));
     json_object_set_new(root, "error_details", cause_details_of(result));
     json_object_set_new(root, "connections", connections_of(result));
