@@ -89,7 +89,7 @@ static void note_packets(Result *result, const Diagnosis *diagnosis)
                      units_count(result->evidence.dropped_packets).text);
     if (result->connections.retransmissions > 0)
         verdict_note(&result->verdict,
-                     "The generator sent %s TCP segments again, which the network or the server "
+                     "The generator sent %s packets again, which the network or the server "
                      "had dropped or held up.",
                      units_count(result->connections.retransmissions).text);
 }

@@ -60,6 +60,11 @@ static const char *advice_on(Cause cause)
         return "Try http:// in place of https://.";
     case CAUSE_NOT_HTTP2:
         return "Try without --http2.";
+    case CAUSE_NO_UDP:
+        return "Check that it offers HTTP/3 there and that UDP gets through, or try without "
+               "--http3.";
+    case CAUSE_NOT_HTTP3:
+        return "Try without --http3.";
     case CAUSE_TIMEOUT:
         return "Lower the load, or wait longer with --timeout.";
     case CAUSE_STATUS:
@@ -201,10 +206,15 @@ static void append_shortfall(Buffer *out, const Result *result, const Entry *ent
                       units_count(result->target_rate).text, shape_rate_unit(&result->shape));
 }
 
-static bool has_streams(const Result *result)
+static bool speaks(const Result *result, const char *name)
 {
     const char *protocol = result_run(result)->protocol;
-    return protocol && (strcmp(protocol, "HTTP/2") == 0 || strcmp(protocol, "HTTP/3") == 0);
+    return protocol && strcmp(protocol, name) == 0;
+}
+
+static bool has_streams(const Result *result)
+{
+    return speaks(result, "HTTP/2") || speaks(result, "HTTP/3");
 }
 
 static void append_pool_advice(Buffer *out, const Result *result)
@@ -359,8 +369,10 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
     case FINDING_DROPPED:
         buffer_printf(out,
                       "The generator had no room for %s packets, and the wait for them to be sent "
-                      "again is in the latency. Give it more threads, or use --engine sockets.",
-                      units_count(result->evidence.dropped_packets).text);
+                      "again is in the latency. Give it more threads, or %s.",
+                      units_count(result->evidence.dropped_packets).text,
+                      speaks(result, "HTTP/3") ? "raise net.core.rmem_max"
+                                               : "use --engine sockets");
         break;
     case FINDING_WENT_SILENT:
         buffer_printf(out, "The server stopped working: nothing was ok after %.2f s. ",
