@@ -6,7 +6,7 @@
 
 #include "floor.h"
 
-enum { BUFFER_BYTES = 64 * 1024, HEAD_MAX_BYTES = 128, MAX_DESCRIPTORS = 1024 * 1024 };
+enum { BUFFER_BYTES = 64 * 1024, HEAD_MAX_BYTES = 256, MAX_DESCRIPTORS = 1024 * 1024 };
 
 /* The reply, over and over, so that one send answers a whole pipeline. */
 typedef struct {
@@ -21,13 +21,20 @@ typedef struct {
     size_t sent_bytes, owed_bytes; /* both since the connection opened */
 } Peer;
 
-static Replies make_replies(size_t body_bytes, bool closes)
+/* `body` is a number of bytes, or "session" for the answer to a login. */
+static Replies make_replies(const char *body, bool closes)
 {
+    bool is_session = strcmp(body, "session") == 0;
+    const char *json =
+        is_session ? "{\"id\":42,\"token\":\"8f14e45fceea167a5a36dedd4bea2543\"}" : "";
+    const char *type = is_session ? "application/json\r\nSet-Cookie: "
+                                    "sid=c9f0f895fb98ab9159f51fd0297e236d; Path=/; HttpOnly"
+                                  : "text/plain";
+    size_t body_bytes = is_session ? 0 : strtoul(body, NULL, 10);
     char head[HEAD_MAX_BYTES];
     size_t head_bytes = (size_t)snprintf(
-        head, sizeof head,
-        "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n%s\r\n", body_bytes,
-        closes ? "Connection: close\r\n" : "");
+        head, sizeof head, "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nContent-Length: %zu\r\n%s\r\n%s",
+        type, strlen(json) + body_bytes, closes ? "Connection: close\r\n" : "", json);
     Replies replies = {.reply_length = head_bytes + body_bytes, .closes = closes};
     replies.length = (BUFFER_BYTES / replies.reply_length + 1) * replies.reply_length;
     replies.bytes = memset(floor_allocate(replies.length, 1), '3', replies.length);
@@ -81,8 +88,8 @@ static void accept_all(int listener, int poller)
 int main(int argc, char **argv)
 {
     if (argc != 5)
-        errx(2, "usage: floor_server ADDRESS PORT BODY_BYTES keep-alive|close");
-    Replies replies = make_replies(strtoul(argv[3], NULL, 10), strcmp(argv[4], "close") == 0);
+        errx(2, "usage: floor_server ADDRESS PORT BODY_BYTES|session keep-alive|close");
+    Replies replies = make_replies(argv[3], strcmp(argv[4], "close") == 0);
     int listener = floor_listen(floor_address(argv[1], argv[2]));
     int poller = floor_check(epoll_create1(0), "epoll");
     floor_watch(poller, listener, EPOLLIN, NULL);

@@ -23,7 +23,7 @@ class Load:
     depth: int = 1  # pipelined requests, or streams
     protocol: Literal["http1", "http2", "websocket"] = "http1"
     body: Path | None = None
-    script: str = ""  # Lua
+    script: str = ""  # Lua, or JavaScript for k6
     keep_alive: bool = True
     seconds: int = 0  # 0 is the length that the user chose
     watch_memory: bool = False
@@ -163,6 +163,20 @@ def _parse_h2load(_: Job, text: str) -> Sample:
                   errors=int(_number(r"(\d+) failed", text)))
 
 
+def _k6(job: Job) -> Command:
+    script = job.folder / "script.js"
+    script.write_text(job.load.script)
+    return ["k6", "run", "--quiet", "--no-usage-report", "--vus", job.load.connections,
+            "--duration", f"{job.seconds}s", "--env", f"URL={job.url}", "--summary-export",
+            job.output, script]
+
+
+def _parse_k6(job: Job, _: str) -> Sample:
+    metrics = json.loads(job.output.read_text())["metrics"]
+    return Sample(metrics["http_reqs"]["count"], metrics["http_reqs"]["rate"],
+                  errors=metrics["http_req_failed"]["passes"])
+
+
 def _floor(job: Job) -> Command:
     return [BUILD / "floor_client", urlsplit(job.url).port, job.load.connections, job.load.rate,
             job.seconds]
@@ -188,4 +202,5 @@ GENERATORS = {
     "zrk": Generator(_zrk, lambda job, _: _from_result(json.loads(job.output.read_text()))),
     "gcannon": Generator(_gcannon, _parse_gcannon),
     "h2load": Generator(_h2load, _parse_h2load),
+    "k6": Generator(_k6, _parse_k6),
 }
