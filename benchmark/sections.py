@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterator
 
 from . import servers
 from .generators import OVERLOAD_RATE, Load, Sample
+from .http3 import http3
+from .journeys import journeys
 from .processes import TACTUS, Child, Unavailable, has_avx512
+from .replay import replay
 from .rig import Contender, Field, Rig, before
 from .streams import streams
 from .table import Figure, Figures, Row, ahead_of, at_least, at_most, within
@@ -265,5 +268,5 @@ def _per_connection(few: Field, many: Field, of: Callable[[Sample], float]) -> F
 
 
 SECTIONS = {section.__name__: section for section in (
-    latency, accuracy, throughput, shapes, memory, echo, tls, views, workloads, http2, websocket,
-    streams, veth, xdp)}
+    latency, accuracy, throughput, shapes, memory, echo, tls, views, workloads, journeys, replay,
+    http2, http3, websocket, streams, veth, xdp)}

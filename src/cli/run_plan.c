@@ -23,6 +23,14 @@ static uint64_t choose_seed(const RunOptions *options)
     return random_at((uint64_t)source, 0) >> 32; /* short enough to type again */
 }
 
+/* 0 where a count or a log ends the run. */
+static int64_t choose_duration_ns(const RunOptions *options)
+{
+    if (options->duration_ns || options->requests || options->source.replay.file)
+        return options->duration_ns;
+    return options->hold_ns && !options->rate.set ? options->hold_ns : DEFAULT_DURATION_NS;
+}
+
 static int64_t choose_timeout_ns(const Invocation *invocation, const Gates *gates,
                                  int64_t duration_ns)
 {
@@ -104,6 +112,11 @@ static bool check_schedule(const Plan *plan, Error *error)
     if (rate * length_ns / NS_PER_S > (double)PLAN_MAX_REQUESTS)
         return error_set(error, "--rate times --duration is past the limit of %s requests",
                          units_count((double)PLAN_MAX_REQUESTS).text);
+    return true;
+}
+
+static bool check_start(const Plan *plan, Error *error)
+{
     if (plan->start_at_unix_ns &&
         llabs(plan->start_at_unix_ns - clock_read_ns(CLOCK_REALTIME)) > PLAN_MAX_TIME_NS)
         return error_set(error,
@@ -193,6 +206,9 @@ static void narrow_to_one_request(Plan *plan)
 void run_plan_imply(RunOptions *options)
 {
     options->http2 |= options->source.grpc_method && !options->http3;
+    /* A replay is paced. The testbed sets its real rate once the file has been read. */
+    if (options->source.replay.file)
+        options->rate = (RateOption){true, 1, 1};
     const Stages *stages = &options->stages;
     if (stages->count) {
         double rate = stages_top_rate(stages->items, stages->count);
@@ -205,9 +221,7 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
                    Error *error)
 {
     const RunOptions *options = &invocation->run;
-    int64_t duration_ns = options->duration_ns || options->requests ? options->duration_ns
-                          : options->hold_ns && !options->rate.set  ? options->hold_ns
-                                                                    : DEFAULT_DURATION_NS;
+    int64_t duration_ns = choose_duration_ns(options);
     *plan = (Plan){
         .closed = !options->rate.set,
         .rate_start = options->rate.start,
@@ -239,8 +253,10 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
         .shard_count = options->shard.count ? options->shard.count : 1,
         .start_at_unix_ns = options->start_at_unix_ns,
     };
-    bool valid = choose_protocol(options, url, plan, error) && check_schedule(plan, error) &&
-                 check_shards(plan, error) && check_pacing(invocation, plan, error) &&
+    bool valid = choose_protocol(options, url, plan, error) &&
+                 (options->source.replay.file || check_schedule(plan, error)) &&
+                 check_start(plan, error) && check_shards(plan, error) &&
+                 check_pacing(invocation, plan, error) &&
                  check_ca_file(options->tls.ca_file, error);
     if (options->debug)
         narrow_to_one_request(plan);
@@ -370,6 +386,9 @@ void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
     spec->close_each = plan->connect_each && !spec->http2 && !spec->websocket;
     spec->seed = plan->seed;
     spec->timeout_ns = plan->timeout_ns;
+    spec->replay.warmup_ns = plan->warmup_ns;
+    spec->replay.duration_ns = plan->duration_ns;
+    spec->replay.requests = plan->requests;
     spec->shard_index = plan->shard_index;
     spec->shard_count = plan->shard_count;
     spec->keep_transcript = options->debug;

@@ -847,6 +847,7 @@ void wire_init(Wire *wire, const Plan *plan, uint32_t depth, Timing *timing, Fli
                                .want_body = traits->reads_body,
                                .upgrade_head = traits->upgrade_head,
                                .binary = traits->binary,
+                               .talk = traits->talk,
                                .proxy = plan->destination.proxy},
                    .protocol = plan->protocol,
                    .tls = plan->destination.tls,

@@ -12,6 +12,7 @@
 #include "base/kernel_file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "request/replay/replay.h"
 
 /* A thread is planned to be no busier than this, so that it stays punctual. */
 #define THREAD_LOAD 0.7
@@ -107,7 +108,10 @@ uint32_t host_choose_threads(const Host *host, const Plan *plan, uint32_t connec
     uint64_t threads = plan->threads;
     if (!threads) {
         threads = (uint64_t)fmin(host->shares_cpus ? host->cpus / 2 : host->cpus, host->quota_cpus);
-        double rate = fmax(plan->rate_start, plan->rate_end) / plan->shard_count;
+        const Replay *replay = source_traits(plan->source)->replay;
+        double rate = (replay ? replay_outline(replay)->facts.peak_rate
+                              : fmax(plan->rate_start, plan->rate_end)) /
+                      plan->shard_count;
         if (!plan->closed)
             threads =
                 min_u64(threads, (uint64_t)ceil(rate * request_cost_us(plan) / 1e6 / THREAD_LOAD));

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "load/collector.h"
+#include "request/replay/replay.h"
 #include "request/reserve.h"
 
 enum {
@@ -31,6 +32,7 @@ typedef struct {
     AddressList addresses[SOURCE_MAX_ORIGINS];
     uint32_t connections_withheld;
     Deal *deal;
+    ReplayQueue *replay;
     Worker *workers;
     Collector collector;
 } Run;
@@ -69,6 +71,7 @@ static LoadShape shape_of(const Plan *plan)
                        .users = dealt_share(plan->users, plan->shard_index, plan->shard_count),
                        .stages = plan->stage_count,
                        .has_journeys = source_traits(plan->source)->journey_count > 0,
+                       .is_uneven = source_traits(plan->source)->replay != NULL,
                        .threads = 1,
                        .depth = plan->depth};
     if (plan->pool_grows) {
@@ -126,7 +129,9 @@ static bool prepare_workers(Run *run, const Host *host, Error *error)
     Feed *feeds[PLAN_MAX_THREADS];
     if (!open_feeds(run, feeds, error))
         return false;
-    if (!run->plan->closed)
+    if (!run->plan->closed && source_traits(run->plan->source)->replay)
+        run->replay = replay_queue_new(run->plan, shape);
+    else if (!run->plan->closed)
         run->deal = deal_new(&run->schedule, shape,
                              shape->max_connections ? shape->threads : shape->connections);
     uint32_t most = (uint32_t)max_u64(shape->connections, shape->max_connections);
@@ -136,6 +141,7 @@ static bool prepare_workers(Run *run, const Host *host, Error *error)
             .control = &run->control,
             .schedule = &run->schedule,
             .deal = run->deal,
+            .replay = run->replay,
             .shape = shape,
             .plans = run->plans,
             .addresses = run->addresses,
@@ -293,6 +299,7 @@ static bool run_resolved(Run *run, Result *result, Error *error)
         worker_free(&run->workers[i]);
     free(run->workers);
     deal_free(run->deal);
+    replay_queue_free(run->replay);
     return ran;
 }
 
@@ -334,6 +341,8 @@ bool run_execute(Platform *platform, const Plan *plan, const RunObserver *observ
         return false;
     }
     result->shape = run.shape;
+    if (source_traits(plan->source)->replay)
+        result->replay = replay_outline(source_traits(plan->source)->replay)->facts;
     result->shard_index = plan->shard_index;
     result->shard_count = plan->shard_count;
     result->interrupted |= run.collector.interrupted;

@@ -27,7 +27,9 @@ static void make_arrivals(Worker *worker)
     worker->arrivals =
         plan->closed ? arrivals_closed(plan, spec->schedule, spec->pool.first_count,
                                        &spec->control->claimed, spec->feed)
-                     : arrivals_paced(spec->deal, spec->pool.thread, worker->timing.transport);
+        : spec->replay
+            ? arrivals_replay(spec->replay, spec->pool.thread, spec->feed, worker->timing.transport)
+            : arrivals_paced(spec->deal, spec->pool.thread, worker->timing.transport);
     if (!source_traits(plan->source)->has_users)
         return;
     worker->users = users_new(&(UsersSpec){.plan = plan,
@@ -391,7 +393,9 @@ static void note_pause(Worker *worker)
         if (origin->wire.expire_from_ns == LONG_AGO_NS)
             origin->wire.expire_from_ns = now_ns + PAUSE_NS;
     Evidence *evidence = &worker->ledger.evidence;
-    if (now_ns >= worker->origin_ns)
+    /* A replay has to read its backlog in order to abandon it, which delays no request. */
+    bool has_abandoned = worker->spec.replay && worker->timing.awake_ns >= worker->send_end_ns;
+    if (now_ns >= worker->origin_ns && !has_abandoned)
         evidence->longest_pause_us =
             fmax(evidence->longest_pause_us, (double)ledger_to_us(pause_ns));
 }

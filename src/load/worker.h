@@ -1,6 +1,7 @@
 /* One thread of a run: it owns one of each of the engine's parts, and turns its loop. */
 #pragma once
 
+#include "load/arrivals_replay.h"
 #include "load/control.h"
 #include "load/idlers.h"
 #include "load/origin.h"
@@ -9,7 +10,8 @@
 typedef struct {
     Control *control;
     const Schedule *schedule;
-    Deal *deal; /* NULL in closed loop */
+    Deal *deal;          /* NULL in closed loop, and in a replay */
+    ReplayQueue *replay; /* NULL without --replay */
     const LoadShape *shape;
     PoolSpec pool;                /* of each origin, but for its plan and addresses */
     const Plan *plans;            /* for each origin, with its destination and protocol */

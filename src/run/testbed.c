@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "bench/cost/server.h"
+#include "load/arrivals_replay.h"
 #include "load/datagram_platform.h"
 #include "load/packet_platform.h"
 #include "result/settings.h"
@@ -41,6 +42,8 @@ static bool open_source(Testbed *testbed, Error *error)
 {
     Plan *plan = &testbed->plan;
     plan->source = source_open(testbed->spec.source, error);
+    if (plan->source && source_traits(plan->source)->replay && !plan->closed)
+        return replay_fit_plan(plan, error);
     if (!plan->source || !source_traits(plan->source)->has_users)
         return plan->source != NULL;
     /* Unless their number is given, a closed loop has as many users as it has room for. */

@@ -116,6 +116,7 @@ const Command COMMAND_VALIDATE = {
                   "The sums, for a script to read"}},
     .groups = {&GROUP, &CONNECTION_OPTIONS, &TLS_OPTIONS},
     .without = "disable-keepalive requests-per-connection pipeline http2 http3 streams ws ws-msg "
-               "ws-binary bind addr-span engine interface proxy tls-resume no-tls-resume",
+               "ws-binary ws-init ws-match bind addr-span engine interface proxy "
+               "tls-resume no-tls-resume",
     .run = run,
 };

@@ -120,6 +120,19 @@ static const Option JOURNEY_ROWS[] = {
      .help =
          "Each user sends the requests of a .http file in order, with their own cookies and "
          "variables. -R, -n and --stages then count journeys. The first request may give the URL"},
+    {"replay", .value = "FILE", OPTION_INPUT(R, source.replay.file), LOAD,
+     .excludes = "rate stages closed arrivals urls mix raw script journey method body body-random "
+                 "form chunked grpc ws ws-msg expect-echo",
+     .help =
+         "Send the requests of an access log (common, combined or Caddy's JSON, also gzipped) or a "
+         "HAR file to the URL's server, at their recorded times. -d and -n take its beginning"},
+    {"speed", .value = "X", OPTION_NUMBER(R, source.replay.speed), LOAD, .preset = "1",
+     .least = 0.001, .most = 1e9, .needs = "replay", .help = "Replay this many times as fast"},
+    {"replay-methods", .value = "LIST", OPTION_TEXT(R, source.replay.methods), LOAD,
+     .needs = "replay", .help = "The methods to replay, joined by commas. By default GET,HEAD"},
+    {"replay-host", .value = "HOST", OPTION_TEXT(R, source.replay.host), LOAD, .needs = "replay",
+     .help = "Replay only what was recorded for this host. By default all of Caddy's log, and one "
+             "host of a HAR file: the URL's, or else the first"},
     {"users", .value = "N", OPTION_COUNT(R, users), LOAD, .least = 1, .most = PLAN_MAX_USERS,
      .needs = "journey", .excludes = "rate stages",
      .help = "In place of a rate: this many users, who each begin again when they finish"},
@@ -205,6 +218,12 @@ static const Option CONNECTION_ROWS[] = {
      .help = "Speak WebSocket, and send this message. By default the body, or else hello"},
     {"ws-binary", OPTION_FLAG(R, ws_binary), LOAD,
      .help = "Send binary messages, even when they are valid text"},
+    {"ws-init", .value = "TEXT|@FILE", OPTION_TEXT(R, source.ws_init), LOAD,
+     .help =
+         "Send this first on each WebSocket, such as a login or a subscription. It is no request"},
+    {"ws-match", .value = "TEXT", OPTION_TEXT(R, source.ws_match), LOAD,
+     .help = "The reply is the next message that holds this text, with placeholders filled as in "
+             "the message. Other messages are passed over"},
     {"connect-to", .value = "HOST:PORT", OPTION_TEXT(R, connect_to),
      .help = "Connect there, and keep the URL's host for the Host header and for TLS"},
     {"proxy", .value = "URL", OPTION_TEXT(R, proxy),

@@ -252,6 +252,12 @@ static void run_card(const HtmlPage *page, const HtmlSubject *subject)
         add_fact(&table, "Idle connections", buffer_text(&words));
         buffer_free(&words);
     }
+    if (result->replay.lines) {
+        Buffer words = {0};
+        replay_facts_describe(&words, &result->replay);
+        add_fact(&table, "Replay", buffer_text(&words));
+        buffer_free(&words);
+    }
     add_cost(&table, "Received", units_size, (double)result->tally.counts.bytes);
     add_cost(&table, "Sent", units_size, (double)result->tally.counts.bytes_sent);
     add_cost(&table, "Generator's CPU time", units_time, result->generator.cpu_usec);

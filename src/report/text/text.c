@@ -281,6 +281,15 @@ static void idle(Sheet *sheet, const Result *result)
     row(sheet, "Idle", &line);
 }
 
+static void replay(Sheet *sheet, const ReplayFacts *facts)
+{
+    if (!facts->lines)
+        return;
+    Buffer line = {0};
+    replay_facts_describe(&line, facts);
+    row(sheet, "Replay", &line);
+}
+
 static void addresses(Sheet *sheet, const ConnectionFacts *facts)
 {
     unsigned answered = 0;
@@ -396,6 +405,7 @@ static void measurements(Sheet *sheet, const Result *result, const GateReport *c
     transfer(sheet, result);
     pool(sheet, result);
     idle(sheet, result);
+    replay(sheet, &result->replay);
     addresses(sheet, &result->connections);
     text_tls_row(sheet, &result->tls);
     costs(sheet, result);
