@@ -269,8 +269,7 @@ static uint64_t skip_steps(Arrivals *arrivals, int64_t before_ns, uint64_t limit
     for (Seat *seat; count < limit && (seat = take_step(queue, before_ns - 1));) {
         if (by_entry)
             by_entry[seat->entry]++;
-        /* In closed loop the next journey then begins at `before_ns`, so it is not skipped too. */
-        fail_journey(queue->users, seat, before_ns);
+        fail_journey(queue->users, seat, queue->users->spec.timing->now_ns);
         count++;
     }
     publish(queue->users);

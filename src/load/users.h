@@ -18,6 +18,7 @@ typedef struct {
     const Plan *plan;
     Feed *feed;
     Ledger *ledger;
+    const Timing *timing;
     Arrivals *starts;   /* when journeys may begin; the users take it over */
     uint32_t count;     /* in closed loop, how many there are; else the most at one time */
     Pool *const *pools; /* one for each origin, which must outlive the users */

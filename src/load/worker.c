@@ -35,6 +35,7 @@ static void make_arrivals(Worker *worker)
     worker->users = users_new(&(UsersSpec){.plan = plan,
                                            .feed = spec->feed,
                                            .ledger = &worker->ledger,
+                                           .timing = &worker->timing,
                                            .starts = worker->arrivals,
                                            .count = spec->users,
                                            .pools = worker->pools});
