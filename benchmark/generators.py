@@ -21,12 +21,13 @@ class Load:
     connections: int
     rate: int = 0  # 0 is closed loop
     depth: int = 1  # pipelined requests, or streams
-    protocol: Literal["http1", "http2", "websocket"] = "http1"
+    protocol: Literal["http1", "http2", "http3", "websocket"] = "http1"
     body: Path | None = None
     script: str = ""  # Lua, or JavaScript for k6
     keep_alive: bool = True
     seconds: int = 0  # 0 is the length that the user chose
     watch_memory: bool = False
+    requests_per_s: int = 0  # how much to ask of a generator that takes a count in place of a time
     # For tactus alone:
     query: str = ""  # added to the URL
     options: tuple[object, ...] = ()
@@ -92,12 +93,13 @@ def _number(pattern: str, text: str) -> float:
 
 
 def _tactus(job: Job) -> Command:
-    load, http2 = job.load, job.load.protocol == "http2"
+    load, has_streams = job.load, job.load.protocol in ("http2", "http3")
     return [
         job.tactus, *_basics(job), "--cpus", job.cpu, "--format", "json", "-o", job.output,
         *_when(job.url.startswith("https"), "-k"), *_when(load.rate, "-R", load.rate),
-        *_when(http2, "--http2"), *_when(load.protocol == "websocket", "--ws", "--ws-msg", "hello"),
-        *_when(load.depth > 1, "--streams" if http2 else "--pipeline", load.depth),
+        *_when(has_streams, f"--{load.protocol}"),
+        *_when(load.protocol == "websocket", "--ws", "--ws-msg", "hello"),
+        *_when(load.depth > 1, "--streams" if has_streams else "--pipeline", load.depth),
         *_when(load.body, "-b", f"@{load.body}"), *_script(job, load.script),
         *_when(not load.keep_alive, "--disable-keepalive"), *load.options, job.url + load.query]
 
@@ -155,7 +157,10 @@ def _parse_gcannon(_: Job, text: str) -> Sample:
 def _h2load(job: Job) -> Command:
     load = job.load
     return ["h2load", "-t1", "-c", load.connections, "-D", job.seconds, "-m", load.depth,
-            *_when(load.protocol == "http1", "--h1"), *_when(load.body, "-d", load.body), job.url]
+            *_when(load.protocol == "http1", "--h1"),
+            *_when(load.protocol == "http3", "--alpn-list=h3"),
+            *_when(load.rate, "--rps", load.rate / load.connections),
+            *_when(load.body, "-d", load.body), job.url]
 
 
 def _parse_h2load(_: Job, text: str) -> Sample:
@@ -175,6 +180,13 @@ def _parse_k6(job: Job, _: str) -> Sample:
     metrics = json.loads(job.output.read_text())["metrics"]
     return Sample(metrics["http_reqs"]["count"], metrics["http_reqs"]["rate"],
                   errors=metrics["http_req_failed"]["passes"])
+
+
+def _gtlsclient(job: Job) -> Command:
+    """ngtcp2's client has one connection, as many streams as the server allows, and no duration."""
+    url = urlsplit(job.url)
+    return ["gtlsclient", "-q", "-n", job.load.requests_per_s * job.seconds,
+            "--exit-on-all-streams-close", url.hostname, url.port, job.url]
 
 
 def _floor(job: Job) -> Command:
@@ -203,4 +215,6 @@ GENERATORS = {
     "gcannon": Generator(_gcannon, _parse_gcannon),
     "h2load": Generator(_h2load, _parse_h2load),
     "k6": Generator(_k6, _parse_k6),
+    "gtlsclient": Generator(_gtlsclient, lambda job, _: Sample(
+        job.load.requests_per_s * job.seconds, rate=0)),
 }

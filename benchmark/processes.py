@@ -106,10 +106,15 @@ class Child:
         poll.register(self._exit, select.POLLIN)
         return bool(poll.poll(seconds * 1000))
 
-    def await_port(self, host: str, port: int) -> None:
+    def await_port(self, host: str, port: int, on_udp: bool = False) -> None:
         for _ in range(1000):
             if self.ends_within(0.01):
                 break
+            if on_udp:
+                tables = Path(f"/proc/{self.pid}/net").glob("udp*")
+                if any(f":{port:04X} " in table.read_text() for table in tables):
+                    return
+                continue
             with socket.socket() as probe:
                 probe.settimeout(0.05)
                 if probe.connect_ex((host, port)) == 0:

@@ -12,6 +12,7 @@ from .servers import Server, serving
 from .table import Figure, Figures
 
 GRACE_S = 60  # for connecting and ending
+FEW, MANY = 100, 10_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,19 @@ class Field:
 
     def medians_us(self) -> Figures:
         return self.figures(lambda run: run.p50_us)
+
+
+def per_connection(few: Field, many: Field, of: Callable[[Sample], float]) -> Figures:
+    """How much a figure grows for each connection, from FEW of them to MANY."""
+    def slope(low: Figure | Unavailable, high: Figure | Unavailable) -> Figure | Unavailable:
+        if isinstance(low, Unavailable):
+            return low
+        if isinstance(high, Unavailable):
+            return high
+        return Figure((high.value - low.value) / (MANY - FEW), high.had_errors)
+
+    lows = few.figures(of)
+    return {name: slope(lows[name], high) for name, high in many.figures(of).items()}
 
 
 @dataclass(frozen=True)

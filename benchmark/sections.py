@@ -2,15 +2,15 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from . import servers
 from .generators import OVERLOAD_RATE, Load, Sample
 from .http3 import http3
 from .journeys import journeys
-from .processes import TACTUS, Child, Unavailable, has_avx512
+from .processes import TACTUS, Child, has_avx512
 from .replay import replay
-from .rig import Contender, Field, Rig, before
+from .rig import FEW, MANY, Contender, Field, Rig, before, per_connection
 from .streams import streams
 from .table import Figure, Figures, Row, ahead_of, at_least, at_most, within
 
@@ -18,7 +18,6 @@ Rows = Iterator[Row]
 FLOOR = servers.floor()
 TLS_ECHO = servers.reference("https", "/echo")
 ECHO_BYTES = 10_240
-FEW, MANY = 100, 10_000
 PACKET_FLOOR = servers.packet_floor()
 VETH_CONNECTIONS = 200  # the packet floor's client loses one for each frame past a veth's 256
 
@@ -69,16 +68,16 @@ def shapes(rig: Rig) -> Rows:
 def memory(rig: Rig) -> Rows:
     few, many = (rig.compare(FLOOR, Load(count, seconds=4, watch_memory=True), "wrk", "gcannon",
                              rounds=1) for count in (FEW, MANY))
-    yield Row("Bytes for each plain connection", _per_connection(few, many, _peak), [at_most(512)])
+    yield Row("Bytes for each plain connection", per_connection(few, many, _peak), [at_most(512)])
     yield Row("Memory at 10,000 connections, end of the run over its middle",
               many.figures(lambda run: run.rss_bytes[-5] / run.rss_bytes[len(run.rss_bytes) // 2]),
               [at_most(1.05)])
     body = rig.body(ECHO_BYTES)
     few, many = (rig.compare(TLS_ECHO, Load(count, body=body, seconds=seconds, watch_memory=True),
                              "wrk", rounds=1) for count, seconds in ((FEW, 2), (MANY, 12)))
-    yield Row("Bytes for each TLS 1.3 connection", _per_connection(few, many, _peak),
+    yield Row("Bytes for each TLS 1.3 connection", per_connection(few, many, _peak),
               [at_most(4096)])
-    served = _per_connection(few, many, lambda run: run.server_peak_bytes)
+    served = per_connection(few, many, lambda run: run.server_peak_bytes)
     yield Row("Bytes for each TLS 1.3 connection in `tactus serve`", {"tactus": served["tactus"]},
               [at_most(4096)])
 
@@ -253,18 +252,6 @@ def _beside_wrk(measure: str, field: Field) -> Rows:
 
 def _peak(run: Sample) -> float:
     return max(run.rss_bytes)
-
-
-def _per_connection(few: Field, many: Field, of: Callable[[Sample], float]) -> Figures:
-    def slope(low: Figure | Unavailable, high: Figure | Unavailable) -> Figure | Unavailable:
-        if isinstance(low, Unavailable):
-            return low
-        if isinstance(high, Unavailable):
-            return high
-        return Figure((high.value - low.value) / (MANY - FEW), high.had_errors)
-
-    lows = few.figures(of)
-    return {name: slope(lows[name], high) for name, high in many.figures(of).items()}
 
 
 SECTIONS = {section.__name__: section for section in (

@@ -15,6 +15,7 @@ class Server:
     scheme: str = "http"
     path: str = "/baseline11?a=1&b=2"
     on_veth: bool = False
+    on_udp: bool = False
 
 
 @contextlib.contextmanager
@@ -26,7 +27,7 @@ def serving(server: Server, client_cpu: int, server_cpu: int,
         with host.entered():
             process = Child(server.command(port, folder), server_cpu)
         with process, client.entered():
-            process.await_port(host.address, port)
+            process.await_port(host.address, port, server.on_udp)
             yield process, f"{server.scheme}://{host.address}:{port}{server.path}"
 
 
