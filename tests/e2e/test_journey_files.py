@@ -394,6 +394,7 @@ LOGIN = "# @name login\nGET /a\n###\n"
     ("GET /a\n> {% %}\nGET /b", ":3: only ###"),
     ("GET /{{$random.name.firstName}}", ":1: {{$random.name.firstName}} is not supported"),
     ("GET /{{$randomInt 5 5}}", "takes two whole numbers"),
+    ("GET /a\nX: {{$datetime 'Y\rM'}}", ":2: {{$datetime"),
     ("GET /{{$dotenv A}}", ":1: there is no .env file"),
     ("GET /a\nX: {{$bytes 0d0a}}", "a control character only in a body"),
     ("GRAPHQL /q\n\n{ a }\n{b}", ":1: the variables after the GraphQL query are not JSON"),

@@ -154,9 +154,10 @@ static bool complain_of_unknown(const Variables *variables, Span name, Error *er
     if (environment)
         return error_set(error, "{{%.*s}} is not defined, but --env %s has it", SPAN_ARGS(name),
                          environment);
-    return error_set(error, "{{%.*s}} is not defined: add a line '@%.*s = value'%s, or give --var",
-                     SPAN_ARGS(name), SPAN_ARGS(name),
-                     variables->spec->journeys.count ? ", capture it in a step above" : "");
+    return error_set(
+        error, "{{%.*s}} is not defined: add a line '@%.*s = value'%s, or give --var or --data",
+        SPAN_ARGS(name), SPAN_ARGS(name),
+        variables->spec->journeys.count ? ", capture it in a step above" : "");
 }
 
 static bool spend(Variables *variables, size_t bytes, Error *error)

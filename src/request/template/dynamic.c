@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "request/fields.h"
 #include "request/input.h"
 
 #define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
@@ -115,7 +116,7 @@ static bool parse_format(Span *rest, Dynamic *dynamic)
         format = dynamic->is_local ? span_of(is_iso ? ISO_TIME "Z" : RFC_TIME "ZZ")
                                    : span_of(is_iso ? ISO_TIME ".SSS[Z]" : RFC_TIME "[GMT]");
     }
-    if (!format.length || format.length > DYNAMIC_MAX_FORMAT_BYTES)
+    if (!format.length || format.length > DYNAMIC_MAX_FORMAT_BYTES || !fields_is_one_line(format))
         return false;
     memcpy(dynamic->format, format.data, format.length);
     return parse_offset(rest, dynamic);

@@ -149,10 +149,10 @@ static void add_piece(Template *template, Piece piece)
     template->pieces = input_grow(template->pieces, template->piece_count, sizeof piece);
     template->pieces[template->piece_count++] = piece;
     template->most_filled_bytes += piece.cells ? piece.cells->longest_bytes
-                                   : piece.kind == PIECE_DYNAMIC
+                                   : piece.gap &&piece.gap->is_dynamic
                                        ? escape_most_bytes(dynamic_most_bytes(&piece.gap->dynamic))
                                        : MAX_DIGITS;
-    if (piece.kind == PIECE_VARIABLE)
+    if (piece.gap && !piece.gap->is_dynamic)
         template->variables |= UINT64_C(1) << piece.gap->variable;
     if (piece.kind == PIECE_SEQUENCE || piece.kind == PIECE_CELL)
         template->counters |= UINT64_C(1) << piece.counter;
@@ -244,6 +244,20 @@ static Span name_at_end(Span before)
     return before;
 }
 
+/* `place` is that of the whole text, and `here` that of this piece within it. */
+static bool bind_piece(Piece *piece, Place place, Place here, Scope *scope, Error *error)
+{
+    if (piece->kind == PIECE_SEQUENCE)
+        return bind_sequence(piece, scope, error);
+    if (piece->kind == PIECE_CELL)
+        return bind_cell(piece, here, scope, error);
+    if (!piece->gap)
+        return true;
+    piece->escape = piece->gap->is_percent_encoded ? ESCAPE_URL : here.escape;
+    piece->server = scope->server;
+    return piece->gap->dynamic.kind != DYNAMIC_BYTES || bind_bytes(piece, place, error);
+}
+
 /* Compiles the placeholders between two offsets of the text. */
 static bool compile(Template *template, size_t from, size_t to, Place place, Scope *scope,
                     Error *error)
@@ -268,12 +282,7 @@ static bool compile(Template *template, size_t from, size_t to, Place place, Sco
         } else if (place.escape == ESCAPE_TARGET && (at > start || piece.kind != PIECE_VARIABLE)) {
             here.escape = ESCAPE_URL;
         }
-        piece.escape = piece.gap && piece.gap->is_percent_encoded ? ESCAPE_URL : here.escape;
-        piece.server = scope->server;
-        if ((piece.kind == PIECE_SEQUENCE && !bind_sequence(&piece, scope, error)) ||
-            (piece.kind == PIECE_DYNAMIC && piece.gap->dynamic.kind == DYNAMIC_BYTES &&
-             !bind_bytes(&piece, place, error)) ||
-            (piece.kind == PIECE_CELL && !bind_cell(&piece, here, scope, error)))
+        if (!bind_piece(&piece, place, here, scope, error))
             return false;
         add_piece(template, piece);
         if (template->most_filled_bytes > SOURCE_MAX_BODY_BYTES / 16)
