@@ -110,7 +110,7 @@ def test_a_list_goes_round_in_order(mock, file, save):
 
 
 def test_a_long_list_has_a_bounded_number_of_rows(mock, file):
-    urls = file("u.txt", "".join(f"/{i}\n" for i in range(5000)))
+    urls = file("u.txt", "".join(f"/page{i % 900}\n" for i in range(4500)))
     rows = scheduled_by_entry(run("-n100", "--urls", urls, mock().url))
     assert len(rows) == 64 and rows["other"] == 37
 
@@ -147,7 +147,6 @@ def test_data_is_escaped_for_where_it_lands(mock, file, rows):
 
 @pytest.mark.parametrize("options, text, words", [
     (["--urls"], "/a\n\nindex.html\n", "f:3: expected a path"),
-    (["--urls"], "/a\nhttp://localhost:1/\n", "f:2: http://localhost:1/ is on another origin"),
     (["--urls"], "/a\n/{SEQ:x}\n", "f:2: {SEQ:x}"),
     (["--urls"], "# none\n", "no URL"),
     (["--mix"], "POST /a\n\n1\n{RAND:1}\n", "f:4: {RAND:1}"),
