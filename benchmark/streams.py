@@ -40,8 +40,8 @@ class Answer:
 def _tactus(rig: Rig, ask: Ask, url: str) -> Answer:
     load = ["-R", ask.rate, "--warmup", ask.seconds] if ask.rate else []
     with Child([TACTUS, "--llm", "mock", "--max-tokens", ask.tokens, "--prompt-tokens", 16, "-t1",
-                "-d", ask.seconds, "-c", ask.streams, *load, "--cpus", rig.generator_cpu, "--json", url],
-               rig.generator_cpu) as child:
+                "-d", ask.seconds, "-c", ask.streams, *load, "--cpus", rig.generator_cpu,
+                "--json", url], rig.generator_cpu) as child:
         ended = child.wait(ask.seconds + GRACE_S)
     result = json.loads(ended.stdout)
     llm = result["llm"]

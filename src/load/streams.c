@@ -180,8 +180,12 @@ static int64_t due_ns_of(const Streams *streams, const Stream *stream)
 {
     if (stream->reader.fault)
         return stream->opened_ns;
-    if (streams->plan->hold_ns)
-        return stream->opened_ns + streams->plan->hold_ns;
+    int64_t hold_ns = streams->plan->hold_ns;
+    /* A run that is cut short has no time to wait, but a stream that has lasted is no failure. */
+    if (streams->is_stopping && !streams->is_llm && (hold_ns || !streams->ending_entries))
+        return stream->opened_ns + min_ns(streams->grace_ns, hold_ns ? hold_ns : NEVER_NS);
+    if (hold_ns)
+        return stream->opened_ns + hold_ns;
     int64_t from_ns = max_ns(streams->origin_ns + streams->ledger->end_ns, stream->opened_ns);
     int64_t grace_ns =
         max_ns(streams->grace_ns, streams->ending_entries ? streams->plan->timeout_ns : 0);

@@ -16,6 +16,7 @@ typedef struct {
     Flights *flights;
     Ledger *ledger;
     bool is_llm;
+    bool is_stopping;        /* the run has been cut short; the owner sets it */
     int64_t origin_ns;       /* the window's start, which the owner sets */
     int64_t grace_ns;        /* how long a stream may go on after the window's end, at least */
     int64_t longest_ns;      /* of those that their server ended */
