@@ -109,8 +109,21 @@ bool testbed_start(Testbed *testbed, Error *error)
     return server_start(testbed->server, error) && open_meter(testbed, error);
 }
 
+static bool refuse_to_ask(void *self, const Request *request, ReflectionAnswer *answer,
+                          Error *error)
+{
+    (void)self, (void)request, (void)answer, (void)error;
+    return false;
+}
+
 ReflectionResult testbed_reflect(Testbed *testbed, bool (*interrupted)(void), Error *error)
 {
+    if (testbed->plan.protocol == &HTTP3_CLIENT) { /* reflection is asked over TCP */
+        if (source_reflect(testbed->plan.source, refuse_to_ask, NULL, error) == REFLECTION_DONE)
+            return REFLECTION_DONE;
+        error_format(error, "gRPC with --http3 needs --proto or --protoset");
+        return REFLECTION_BAD_INPUT;
+    }
     Reflector reflector = {testbed->origins.items, testbed->plan.timeout_ns, interrupted};
     return source_reflect(testbed->plan.source, reflector_send, &reflector, error);
 }
