@@ -319,6 +319,8 @@ static void heed_stops(Worker *worker)
     if (stop_ns && worker->give_up_ns == NEVER_NS) {
         end_window_at(worker, stop_ns);
         worker->give_up_ns = stop_ns + STOP_GRACE_NS;
+        FOR_EACH_ORIGIN (origin, worker)
+            origin->streams.is_stopping = true;
         if (worker->users)
             users_stop(worker->users);
     }

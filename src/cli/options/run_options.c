@@ -149,8 +149,8 @@ const OptionGroup JOURNEY_OPTIONS = RUN_GROUP("Users and journeys", JOURNEY_ROWS
 
 static const Option LLM_ROWS[] = {
     {"llm", .value = "MODEL", OPTION_TEXT(R, source.llm_model), LOAD,
-     .excludes =
-         "ws ws-msg urls mix journey raw script grpc method body-random form expect-echo idle",
+     .excludes = "ws ws-msg urls mix journey raw script grpc method body-random form expect-echo "
+                 "idle replay",
      .help = "Send OpenAI-compatible streaming requests for this model, and time its tokens. The "
              "body, if given, is a JSON object of further members"},
     {"prompts", .value = "FILE", OPTION_INPUT(R, source.prompts_file), LOAD, .needs = "llm",
