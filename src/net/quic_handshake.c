@@ -221,6 +221,7 @@ static int take_tls_bytes(ngtcp2_conn *conn, ngtcp2_encryption_level level, uint
                : 0;
 }
 
+/* NOLINTNEXTLINE(readability-function-size): ngtcp2 chooses the parameters */
 static int update_keys(ngtcp2_conn *conn, uint8_t *next_in, uint8_t *next_out,
                        ngtcp2_crypto_aead_ctx *key_in, uint8_t *iv_in,
                        ngtcp2_crypto_aead_ctx *key_out, uint8_t *iv_out, const uint8_t *secret_in,

@@ -63,6 +63,7 @@ static void free_key(ngtcp2_conn *conn, ngtcp2_crypto_aead_ctx *context, void *u
     free(key);
 }
 
+/* NOLINTNEXTLINE(readability-function-size): ngtcp2 chooses the parameters */
 int quic_keys_seal(uint8_t *out, const ngtcp2_crypto_aead *cipher,
                    const ngtcp2_crypto_aead_ctx *context, const uint8_t *text, size_t text_bytes,
                    const uint8_t *nonce, size_t nonce_bytes, const uint8_t *header,
@@ -77,6 +78,7 @@ int quic_keys_seal(uint8_t *out, const ngtcp2_crypto_aead *cipher,
     return 0;
 }
 
+/* NOLINTNEXTLINE(readability-function-size): ngtcp2 chooses the parameters */
 static int open_packet(uint8_t *out, const ngtcp2_crypto_aead *cipher,
                        const ngtcp2_crypto_aead_ctx *context, const uint8_t *sealed,
                        size_t sealed_bytes, const uint8_t *nonce, size_t nonce_bytes,

@@ -55,6 +55,7 @@ static unsigned count_stream_frames(Span frames)
     return count;
 }
 
+/* NOLINTNEXTLINE(readability-function-size): ngtcp2 chooses the parameters */
 static int seal(uint8_t *out, const ngtcp2_crypto_aead *cipher,
                 const ngtcp2_crypto_aead_ctx *context, const uint8_t *text, size_t text_bytes,
                 const uint8_t *nonce, size_t nonce_bytes, const uint8_t *header,

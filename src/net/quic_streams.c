@@ -81,6 +81,7 @@ static int on_open(ngtcp2_conn *conn, int64_t id, void *user)
     return 0;
 }
 
+/* NOLINTNEXTLINE(readability-function-size): ngtcp2 chooses the parameters */
 static int on_data(ngtcp2_conn *conn, uint32_t flags, int64_t id, uint64_t offset,
                    const uint8_t *bytes, size_t length, void *user, void *stream_user)
 {
@@ -183,15 +184,19 @@ void quic_streams_rest(Quic *quic, QuicStream *stream)
     move(stream, &quic->resting);
 }
 
+static void free_all(ListNode *list)
+{
+    for (ListNode *node = list->next, *next; node != list; node = next) {
+        next = node->next;
+        stream_free(stream_at(node));
+    }
+}
+
 void quic_streams_free(Quic *quic)
 {
-    ListNode *lists[] = {&quic->waiting, &quic->sending, &quic->resting};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (ListNode *node = lists[i]->next, *next; node != lists[i]; node = next) {
-            next = node->next;
-            stream_free(stream_at(node));
-        }
-    }
+    free_all(&quic->waiting);
+    free_all(&quic->sending);
+    free_all(&quic->resting);
 }
 
 /* For the owners. */

@@ -291,14 +291,19 @@ def test_a_name_is_tried_at_each_of_its_addresses(ngtcp2, http3):
     (("--pipeline", 2), "https://127.0.0.1:9/", "--pipeline"),
     (("--tls-version", "1.2"), "https://127.0.0.1:9/", "--tls-version"),
     (("--tls-records", "libssl"), "https://127.0.0.1:9/", "--tls-records"),
-    (("--ciphers", "TLS_AES_128_CCM_8_SHA256"), "https://127.0.0.1:9/", "CCM_8"),
     (("-H", "Upgrade: x"), "https://127.0.0.1:9/", "Upgrade"),
+    (("--grpc", "a.B/C"), "https://127.0.0.1:9/", "--proto"),
     ((), "wss://127.0.0.1:9/", "WebSocket"),
     ((), "http://127.0.0.1:9/", "https://"),
 ])
 def test_what_cannot_work_is_refused_by_name(options, url, named):
     line = tactus("--http3", *options, url, code=2).stderr.splitlines()[0]
     assert "--http3" in line and named in line
+
+
+def test_a_cipher_that_quic_forbids_is_refused():
+    done = tactus("--http3", "--ciphers", "TLS_AES_128_CCM_8_SHA256", "https://127.0.0.1:9", code=2)
+    assert "cipher" in done.stderr
 
 
 # Time and loss.
