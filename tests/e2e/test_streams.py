@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import signal
+import time
 
 import pytest
 
-from harness import causes, response, run, tactus
+from harness import causes, parse_result, response, run, start, tactus, wait_until
+from harness.quic import Caddy
 from streaming import END, event, fall_silent, repeat, stream
 
 
@@ -53,14 +56,18 @@ def test_the_timeout_bounds_silence_and_not_length(mock):
     assert result["stream"]["events"] == 1
 
 
-@pytest.mark.parametrize("protocol", ["plain", "tls", "http2"])
-def test_hold_ends_healthy_streams_as_ok(serve, nginx, protocol):
+@pytest.mark.parametrize("protocol", ["plain", "tls", "http2", "http3"])
+def test_hold_ends_healthy_streams_as_ok(serve, nginx, cleanup, certificates, tmp_path, protocol):
     server = serve("-t1")
     options, url = ("-k",), server.url if protocol == "plain" else server.tls_url
     if protocol == "http2":
         front = nginx(f"location / {{ proxy_pass {server.url}; proxy_http_version 1.1;"
                       " proxy_buffering off; }", listen="http2")
         options, url = ("--http2", "-k"), front.tls_url
+    if protocol == "http3":
+        front = cleanup.enter_context(Caddy(tmp_path, certificates, {
+            "handler": "reverse_proxy", "upstreams": [{"dial": f"127.0.0.1:{server.port}"}]}))
+        options, url = ("--http3", "-k"), front.url
     result = run("-c5", "--hold", "1s", *options, url + "/events?gap=20ms")
     assert result["ledger"]["ok"] == result["ledger"]["scheduled"] == result["stream"]["held"] == 5
     assert result["latency_us"]["min"] >= 999_000
@@ -87,6 +94,16 @@ def test_a_run_ends_although_its_streams_never_do(serve):
     result = run("-c3", "-d1s", serve("-t1").url + "/events", timeout=25)
     assert result["ledger"]["ok"] == result["stream"]["held"] == 3
     assert result["stream"]["events_per_sec"] <= 3 * 11
+
+
+def test_ctrl_c_does_not_fail_streams_that_have_lasted(mock):
+    server = mock(stream(event(1), then=fall_silent))
+    with start("-c2", "--hold", "1h", "-T1h", "--json", server.url) as process:
+        wait_until(lambda: len(server.requests) == 2, "both streams")
+        time.sleep(6)
+        process.signal(signal.SIGINT)
+        result = parse_result(process.wait(30).stdout)
+    assert result["ledger"]["ok"] == result["stream"]["held"] == 2
 
 
 def test_a_stream_that_hangs_among_finite_ones_is_not_held(mock):
