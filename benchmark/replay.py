@@ -59,7 +59,8 @@ def replay(rig: Rig) -> Iterator[Row]:
         log = _write_log(rig.folder / "access.log", line, rate * length_s)
         size = f"{log.stat().st_size / 1e9:.2g} GB"
         field = rig.alternate({"replay": contender(log, length_s), "fixed": fixed}, subjects=())
-        yield Row(f"Req/s, replaying a {name} log of {size}", field.rates(), [at_least(0.8, "fixed")])
+        yield Row(f"Req/s, replaying a {name} log of {size}", field.rates(),
+                  [at_least(0.8, "fixed")])
         if line is _combined:
             field.runs = {"whole": field.runs["replay"], **rig.alternate(
                 {"one second": contender(log, 1)}, rounds=1, subjects=()).runs}

@@ -11,12 +11,13 @@ from harness import response, run, tactus
 from recordings import har, har_entry
 
 CURLS_OWN = {"user-agent", "accept"}
-HOSTILE = ["\n", "\n", "\r\n", "\n\n", " ", "\t", "#", "###", "# @think 9s", "//", "< ./x", "<@ ./x",
+HOSTILE = ["\n", "\n", "\r\n", "\n\n", " ", "\t", "#", "###", "# @think 9s", "//", "< ./x",
            "> {% x %}", ">> out", "@a = b", "{{base}}", "{{$processEnv HOME}}", "{", "}", "{SEQ:1}",
            "{CSV:a}", "GET /x", "A: b", "--b", "--b--", "%", "%&", "&", "=", "+", "é", "\0", "\x85",
-           "\\", '"', "***", "a", "password=", '"token": "', "<b>"]
+           "<@ ./x", "\\", '"', "***", "a", "password=", '"token": "', "<b>"]
 TYPES = ["text/plain", "application/json", "application/x-www-form-urlencoded", "application/xml",
-         "multipart/form-data; boundary=b", "application/x-ndjson", "text/plain; charset=latin1", ""]
+         "multipart/form-data; boundary=b", "application/x-ndjson",
+         "text/plain; charset=latin1", ""]
 
 
 def walk(tmp_path, *options, **more):
@@ -89,7 +90,8 @@ def test_recorded_text_stays_text(mock, tmp_path, seed):
 
 @pytest.mark.parametrize("command", [
     "curl 'URL/a?b=\\[1\\]' \\\n  -H 'accept: */*' \\\n  -b 'a=1; b=2' -H 'X-Empty;' --insecure",
-    "curl URL -H 'content-type: application/json' --data-raw $'{\"a\":\"it\\'s \\u00e9\\u0021\\\\n\"}'",
+    "curl URL -H 'content-type: application/json' "
+    "--data-raw $'{\"a\":\"it\\'s \\u00e9\\u0021\\\\n\"}'",
     "curl -X PUT \"URL\" -H \"X-A: \\\"\\$1\\\"\" --data-binary $'# a\\r\\n\\x01\\377\\n'",
     "curl -sSG URL/q?x=1 -d a=1 --data-urlencode 'b=c d&e' -uann:pw -A me -e /from",
     "curl --json '{\"token\": \"a b\"}' --url URL ;\ncurl -I URL",

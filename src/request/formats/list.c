@@ -100,10 +100,11 @@ bool list_read(Catalog *catalog, const char *path, Error *error)
     for (Span line; ok && lines_next_filled(&lines, &line);)
         ok = add_line(catalog, line, error) || input_blame(path, lines.number, error);
     lines_close(&lines);
+    ok = ok && (catalog->item_count || error_set(error, "%s holds no URL", path));
     /* A short list's queries were chosen to differ, as in ?size=1 and ?size=1000. */
     if (ok && !give_rows(catalog, true))
         give_rows(catalog, false);
-    return ok && (catalog->item_count || error_set(error, "%s holds no URL", path));
+    return ok;
 }
 
 bool list_first_url(const char *path, Buffer *url, Error *error)

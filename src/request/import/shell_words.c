@@ -159,11 +159,12 @@ static void take_cmd_line(Span *rest, Buffer *line)
             break;
         if (is_quoted || !take_prefix(rest, "^")) {
             is_quoted ^= *rest->data == '"';
-        } else if (take_line_end(rest) && take_line_end(rest)) {
-            buffer_append(line, SPAN("\n"));
+            buffer_append(line, span_take(rest, 1));
             continue;
         }
-        buffer_append(line, span_take(rest, 1));
+        /* A caret passes over one line end, and then keeps what follows, even another. */
+        take_line_end(rest);
+        buffer_append(line, take_line_end(rest) ? SPAN("\n") : span_take(rest, 1));
     }
 }
 

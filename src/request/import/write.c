@@ -375,10 +375,10 @@ void import_write(const Import *import, bool keeps_credentials, Buffer *out, Buf
                      .needed = needed};
     for (size_t i = 0; i < import->count; i++)
         append_step(&writer, &import->steps[i]);
-    Buffer *parts[] = {&writer.servers, &writer.credentials, &writer.steps};
+    Buffer parts[] = {writer.servers, writer.credentials, writer.steps};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        buffer_append(out, buffer_span(parts[i]));
-        buffer_free(parts[i]);
+        buffer_append(out, buffer_span(&parts[i]));
+        buffer_free(&parts[i]);
     }
     json_decref(writer.names);
     json_decref(writer.taken_names);

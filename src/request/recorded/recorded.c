@@ -26,10 +26,12 @@ bool recorded_open(RecordedFile *file, const char *path, Error *error)
 
 void recorded_free(Recorded *request)
 {
-    Buffer *buffers[] = {&request->method, &request->host, &request->target,
-                         &request->fields, &request->body, &request->response_fields};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++)
-        buffer_free(buffers[i]);
+    buffer_free(&request->method);
+    buffer_free(&request->host);
+    buffer_free(&request->target);
+    buffer_free(&request->fields);
+    buffer_free(&request->body);
+    buffer_free(&request->response_fields);
 }
 
 void recorded_close(RecordedFile *file)
