@@ -81,7 +81,7 @@ def _memory(rig: Rig, server: Server, name: str, has_h2load: bool) -> Iterator[R
 def _added_us(rig: Rig, server: Server,
               protocol: Literal["http2", "http3"]) -> Figure | Unavailable:
     """The reported p50, less that on the wire, which holds the server's time for its protocol."""
-    load = Load(32, 10_000, protocol=protocol, body=rig.body(MARKED_BYTES))
+    load = Load(32, 10_000, protocol=protocol, body=rig.body(MARKED_BYTES), options=("-T2s",))
     try:
         with (serving(server, rig.generator_cpu, rig.server_cpu, rig.folder) as (_, url),
               socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as capture):
