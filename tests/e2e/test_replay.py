@@ -91,7 +91,7 @@ def test_a_log_that_caddy_wrote(spawn, mock, tmp_path):
         send_raw(port, head)
     recorder.stop()
     assert "hunter2" in path.read_text()
-    result = run("--replay", path, "--speed=0.01", "-c1", server.url)
+    result = run("--replay", path, "--speed=0.1", "-c1", server.url)
     assert_sent([(each.method, each.target) for each in server.requests], REPLAYED, result)
     assert server.requests[0].fields[1:] == [("Accept", "text/x-a")]
     assert result["replay"]["format"] == "caddy" and skipped(result)["method"] == 1
