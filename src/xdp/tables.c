@@ -84,9 +84,9 @@ typedef struct {
     union {
         struct rtmsg route;
         struct ndmsg neighbour;
-        struct if_stats_msg statistics;
+        struct ifinfomsg link;
         struct nlmsgerr failure;
-        char room[2048];
+        char room[8192];
     };
 } Message;
 
@@ -160,20 +160,40 @@ static int exchange(Message *message)
     return number;
 }
 
-uint64_t tables_missed_packets(unsigned interface)
+/* Gives the link's attributes, which lie in `message`, or none. An empty `namespace_id` is ours. */
+static Span describe_link(Message *message, uint32_t index, Span namespace_id)
 {
-    Message message = {.header = {.nlmsg_len = NLMSG_LENGTH(sizeof message.statistics),
-                                  .nlmsg_type = RTM_GETSTATS},
-                       .statistics = {.ifindex = interface,
-                                      .filter_mask = IFLA_STATS_FILTER_BIT(IFLA_STATS_LINK_64)}};
-    if (exchange(&message))
-        return 0;
-    Span found =
-        find_attribute(attributes_of(&message, sizeof message.statistics), IFLA_STATS_LINK_64);
+    *message = (Message){
+        .header = {.nlmsg_len = NLMSG_LENGTH(sizeof message->link), .nlmsg_type = RTM_GETLINK},
+        .link.ifi_index = (int)index};
+    if (namespace_id.length)
+        add_attribute(message, IFLA_TARGET_NETNSID, namespace_id);
+    return exchange(message) ? (Span){0} : attributes_of(message, sizeof message->link);
+}
+
+static struct rtnl_link_stats64 counts_of(Span link)
+{
     struct rtnl_link_stats64 counts = {0};
+    Span found = find_attribute(link, IFLA_STATS64);
     if (found.length)
         memcpy(&counts, found.data, min_u64(found.length, sizeof counts));
-    return counts.rx_missed_errors;
+    return counts;
+}
+
+/*
+ * A veth with an XDP program has a queue of 256 packets, which one burst from the server can
+ * overflow. The kernel counts that at the link's other end, as packets that could not be sent.
+ */
+uint64_t tables_missed_packets(unsigned interface)
+{
+    Message own, other;
+    Span link = describe_link(&own, interface, (Span){0});
+    Span kind = find_attribute(find_attribute(link, IFLA_LINKINFO), IFLA_INFO_KIND);
+    if (!span_equal(kind, (Span){"veth", sizeof "veth"}))
+        return counts_of(link).rx_missed_errors;
+    return counts_of(describe_link(&other, number_of(find_attribute(link, IFLA_LINK)),
+                                   find_attribute(link, IFLA_LINK_NETNSID)))
+        .tx_dropped;
 }
 
 static Address next_hop_of(Span attributes, const Address *to)

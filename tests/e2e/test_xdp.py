@@ -283,7 +283,22 @@ def test_a_link_that_leaves_checksums_and_segmenting_to_a_card(lab, kind):
     result = site.run("-c4", "-t2", "-n20", "--body-random", "200KB", "--expect-echo",
                       "http://10.78.0.2/echo")
     assert_all_ok(result, 20)
-    assert result["detail"]["evidence"]["dropped_packets"] == 0
+
+
+@needs_root
+def test_what_a_veth_has_no_room_for_is_counted(lab, mock):
+    """The kernel counts a frame that is too long for our end as it does one that overflows it."""
+    site = lab()
+    ip(site.server, "link set eth0 mtu 2000")
+    with site.server.entered():
+        server = mock(host=site.server.address)
+    with site.start("-R100", "-c1", "-d60s", server.url) as load:
+        wait_until(lambda: server.requests, "the load")
+        with site.server.entered(), socket.socket(type=socket.SOCK_DGRAM) as sender:
+            for _ in range(7):
+                sender.sendto(bytes(1900), (site.client.address, 9))
+        result = parse_result(load.stop(signal.SIGINT).stdout)
+    assert result["detail"]["evidence"]["dropped_packets"] == 7
 
 
 @needs_root
