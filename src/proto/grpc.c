@@ -36,23 +36,50 @@ void grpc_end_message(Buffer *body, size_t start)
         body->data[start - i] = (char)(length & 0xff);
 }
 
+const char *grpc_splitter_fault(const GrpcSplitter *splitter)
+{
+    if (splitter->flags > 1)
+        return "the body is not gRPC messages";
+    return splitter->missing_bytes > GRPC_MESSAGE_MAX_BYTES
+               ? "a message is larger than the limit of 64 MiB"
+               : NULL;
+}
+
+/* False if the input runs out first. */
+static bool take_prefix(GrpcSplitter *splitter, Span *input)
+{
+    Span bytes = span_take(input, (size_t)(GRPC_PREFIX_BYTES - splitter->prefix_bytes));
+    uint32_t length = splitter->missing_bytes;
+    size_t i = 0;
+    if (!splitter->prefix_bytes)
+        splitter->flags = (uint8_t)bytes.data[i++];
+    for (; i < bytes.length; i++)
+        length = length << 8 | (uint8_t)bytes.data[i];
+    splitter->missing_bytes = length;
+    splitter->prefix_bytes += (uint8_t)bytes.length;
+    return splitter->prefix_bytes == GRPC_PREFIX_BYTES;
+}
+
 GrpcPart grpc_split(GrpcSplitter *splitter, Span *input, Span *part)
 {
-    if (!input->length)
-        return GRPC_NEEDS_BYTES;
-    for (; splitter->prefix_bytes < GRPC_PREFIX_BYTES; splitter->prefix_bytes++) {
-        if (!input->length)
-            return GRPC_NEEDS_BYTES;
-        uint8_t byte = (uint8_t)*span_take(input, 1).data;
-        if (splitter->prefix_bytes)
-            splitter->message_bytes = splitter->missing_bytes = splitter->missing_bytes << 8 | byte;
-        else
-            splitter->flags = byte;
-    }
+    if (!input->length || !take_prefix(splitter, input) || grpc_splitter_fault(splitter))
+        return GRPC_NO_PART;
     *part = span_take(input, splitter->missing_bytes);
     splitter->missing_bytes -= (uint32_t)part->length;
     if (splitter->missing_bytes)
         return GRPC_MESSAGE_GOES_ON;
     splitter->prefix_bytes = 0;
+    splitter->message_count++;
     return GRPC_MESSAGE_ENDS;
+}
+
+const char *grpc_splitter_end(const GrpcSplitter *splitter, bool is_stream)
+{
+    const char *fault = grpc_splitter_fault(splitter);
+    if (splitter->prefix_bytes)
+        return fault ? fault : "the response ends inside a message";
+    if (is_stream || splitter->message_count == 1)
+        return NULL;
+    return splitter->message_count ? "the method gives one message, but several came"
+                                   : "the status is OK, but no message came";
 }

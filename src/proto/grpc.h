@@ -24,15 +24,26 @@ enum { GRPC_PREFIX_BYTES = 5 };
 size_t grpc_begin_message(Buffer *body);
 void grpc_end_message(Buffer *body, size_t start);
 
-/* Finds the messages in a body that comes in pieces. All zeros to begin with. */
+enum { GRPC_MESSAGE_MAX_BYTES = 64 << 20 };
+
+/* Finds and counts the messages in a body that comes in pieces. All zeros to begin with. */
 typedef struct {
-    uint32_t message_bytes; /* of the present message, once its prefix is whole */
-    uint32_t missing_bytes;
-    uint8_t prefix_bytes; /* how much of the prefix has come; 0 between messages */
-    uint8_t flags;        /* 1 if the message is compressed; anything above that is not gRPC */
+    uint32_t message_count; /* that have ended */
+    uint32_t missing_bytes; /* of the present message, once its prefix is whole */
+    uint8_t prefix_bytes;   /* how much of the prefix has come; 0 between messages */
+    uint8_t flags;          /* 1 if the message is compressed */
 } GrpcSplitter;
 
-typedef enum { GRPC_NEEDS_BYTES, GRPC_MESSAGE_GOES_ON, GRPC_MESSAGE_ENDS } GrpcPart;
+typedef enum { GRPC_NO_PART, GRPC_MESSAGE_GOES_ON, GRPC_MESSAGE_ENDS } GrpcPart;
 
-/* Takes the next part of a message from `*input`. The part is empty if only the prefix has come. */
+/*
+ * Takes the next part of a message from `*input`; it is empty if only the prefix has come. There is
+ * no part when the input is used up, and ever after a fault.
+ */
 GrpcPart grpc_split(GrpcSplitter *splitter, Span *input, Span *part);
+
+/* What is wrong with the body so far, or NULL. */
+const char *grpc_splitter_fault(const GrpcSplitter *splitter);
+
+/* Likewise, for a body that has ended with the status OK. */
+const char *grpc_splitter_end(const GrpcSplitter *splitter, bool is_stream);

@@ -26,7 +26,12 @@ static void fail_stream(Http2Session *session, Http2Stream *stream, uint32_t cod
 /* The stream of the frame being read, or NULL if that has ended or the frame has none. */
 static Http2Stream *stream_of_frame(const Http2Session *session)
 {
-    return http2_streams_find(&session->streams, session->reader.frame.stream_id);
+    return session->frame_stream && session->frame_stream->exchange ? session->frame_stream : NULL;
+}
+
+static void find_stream_of_frame(Http2Session *session)
+{
+    session->frame_stream = http2_streams_find(&session->streams, session->reader.frame.stream_id);
 }
 
 /* Responses. */
@@ -306,12 +311,14 @@ static void end_frame(Http2Session *session, Span content)
 
 void http2_take_bytes(Http2Session *session, Span bytes)
 {
+    find_stream_of_frame(session); /* a frame may be half read, and its stream may have moved */
     while (!session->fault.cause) {
         Span content = {0};
         switch (http2_reader_next(&session->reader, &bytes, &content)) {
         case HTTP2_NEEDS_BYTES:
             return;
         case HTTP2_FRAME_BEGINS:
+            find_stream_of_frame(session);
             begin_frame(session);
             break;
         case HTTP2_DATA_COMES:

@@ -125,6 +125,11 @@ static const char *take_plain_field(Http2Block *block, Span name, Span value)
     return NULL;
 }
 
+/* In `wanted`, this is followed by the name and the value. */
+typedef struct {
+    uint32_t name, value;
+} FieldLengths;
+
 void http2_block_add(Http2Block *block, const ClientContext *context, Buffer *wanted, Span name,
                      Span value)
 {
@@ -143,9 +148,10 @@ void http2_block_add(Http2Block *block, const ClientContext *context, Buffer *wa
     value = span_trim(value);
     block->fault = take_plain_field(block, name, value);
     if (client_wants_field(context, name, value)) {
-        const Span parts[] = {name, SPAN(":"), value, SPAN("\n")};
-        for (size_t i = 0; i < COUNT_OF(parts); i++)
-            buffer_append(wanted, parts[i]);
+        FieldLengths lengths = {(uint32_t)name.length, (uint32_t)value.length};
+        buffer_append(wanted, (Span){(const char *)&lengths, sizeof lengths});
+        buffer_append(wanted, name);
+        buffer_append(wanted, value);
         block->wanted = buffer_span(wanted);
     }
 }
@@ -156,8 +162,10 @@ static void raise_fields(ClientContext *context, Exchange *exchange, Span fields
                          void (*event)(ClientContext *, Exchange *, Span, Span))
 {
     while (fields.length) {
-        Span value = span_cut(&fields, '\n'), name = span_cut(&value, ':');
-        event(context, exchange, name, value);
+        FieldLengths lengths;
+        memcpy(&lengths, span_take(&fields, sizeof lengths).data, sizeof lengths);
+        Span name = span_take(&fields, lengths.name);
+        event(context, exchange, name, span_take(&fields, lengths.value));
     }
 }
 

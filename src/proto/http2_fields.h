@@ -29,7 +29,7 @@ Http2Fields http2_fields_of(Http2Scratch *scratch, Span head, Span scheme);
 /* What one header block of a response says: an interim head, the final head, or trailers. */
 typedef struct {
     const char *fault; /* the first rule that its fields break, or NULL */
-    Span wanted;       /* the fields to raise, each as "name:value\n" */
+    Span wanted;       /* the fields to raise, in a form for http2_take_block */
     uint64_t content_length;
     uint16_t status; /* 0 if it has none */
     bool has_content_length;

@@ -141,12 +141,25 @@ static Http2Fault inflate_block(nghttp2_hd_inflater *inflater, Buffer *wanted,
     return (Http2Fault){0};
 }
 
+/* A block whose fields are all in the table has a byte for each, which is too few for memcmp. */
+static bool stands_for(const Http2Decoded *kept, Span bytes)
+{
+    enum { FEW_BYTES = 8 };
+    if (bytes.length != kept->bytes.length || bytes.length > FEW_BYTES)
+        return span_equal(bytes, buffer_span(&kept->bytes));
+    for (size_t i = 0; i < bytes.length; i++)
+        if (bytes.data[i] != kept->bytes.data[i])
+            return false;
+    return bytes.length > 0;
+}
+
 Http2Fault http2_decode(Http2Decoder *decoder, Http2Scratch *scratch, const ClientContext *context,
                         Span bytes, Http2Block *block)
 {
-    Http2Decoded *kept =
-        span_equal(bytes, buffer_span(&decoder->head.bytes)) ? &decoder->head : &decoder->trailers;
-    if (bytes.length && (kept == &decoder->head || span_equal(bytes, buffer_span(&kept->bytes)))) {
+    Http2Decoded *kept = stands_for(&decoder->head, bytes)       ? &decoder->head
+                         : stands_for(&decoder->trailers, bytes) ? &decoder->trailers
+                                                                 : NULL;
+    if (kept) {
         *block = kept->block;
         return (Http2Fault){0};
     }

@@ -17,6 +17,7 @@ typedef struct {
     Http2Encoder encoder;
     Http2Decoder decoder;
     Http2Streams streams;
+    Http2Stream *frame_stream; /* valid only within http2_take_bytes, which opens no stream */
 
     /* The newest exchanges wait, with no stream_id, until the link and the server have room. */
     uint32_t waiting_count;

@@ -16,11 +16,11 @@ static Buffer read_in_pieces(Span body, size_t piece_bytes)
     GrpcReader reader = {0};
     Buffer story = {0};
     grpc_reader_field(&reader, SPAN("grpc-encoding"), SPAN("gzip"));
+    GrpcSplitter splitter = {0};
     while (body.length)
-        grpc_reader_take(&reader, span_take(&body, piece_bytes), note, &story);
-    grpc_reader_end(&reader, false);
-    buffer_printf(&story, "%ju %s", (uintmax_t)reader.message_count,
-                  reader.fault ? reader.fault : "");
+        grpc_reader_take(&reader, &splitter, span_take(&body, piece_bytes), note, &story);
+    const char *fault = reader.fault ? reader.fault : grpc_splitter_end(&splitter, false);
+    buffer_printf(&story, "%u %s", splitter.message_count, fault ? fault : "");
     grpc_reader_free(&reader);
     return story;
 }

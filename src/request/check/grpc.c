@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <uriparser/Uri.h>
 
-#include "proto/grpc.h"
 #include "request/input.h"
 
 /* Not application/grpc-web, which has its status inside the body. */
@@ -15,11 +14,12 @@ static bool is_grpc_type(Span type)
 
 void grpc_take_field(GrpcOutcome *outcome, Span name, Span value)
 {
-    if (span_equal_nocase(name, SPAN("Content-Type"))) {
+    if (span_equal_nocase(name, SPAN("content-type"))) {
         outcome->is_grpc = is_grpc_type(value);
     } else if (span_equal_nocase(name, SPAN("grpc-status")) && !outcome->code) {
         uint64_t code = 0;
-        bool is_code = span_to_u64(span_trim(value), &code) && code < GRPC_STATUS_COUNT;
+        bool is_code = span_equal(value, SPAN("0")) ||
+                       (span_to_u64(span_trim(value), &code) && code < GRPC_STATUS_COUNT);
         outcome->code = is_code ? (uint8_t)code : GRPC_UNKNOWN;
         outcome->has_code = true;
     }

@@ -1,14 +1,15 @@
 /* gRPC answers 200 to a call that failed, and gives the true outcome in the grpc-status field. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "proto/grpc.h"
 
 /* What a response's fields and trailers have said. All zeros is a response that is not gRPC. */
 typedef struct {
     bool is_grpc;
     bool has_code;
     uint8_t code;
+    GrpcSplitter splitter; /* of the body, if the request was a call */
 } GrpcOutcome;
 
 void grpc_take_field(GrpcOutcome *outcome, Span name, Span value);

@@ -6,14 +6,12 @@
 
 enum { KEPT_MAX_BYTES = 64 << 10 };
 
-static const char TOO_LARGE[] = "a message is larger than the limit of 64 MiB";
-
 void grpc_reader_begin(GrpcReader *reader)
 {
     free(reader->fault);
     if (reader->pieces.capacity > KEPT_MAX_BYTES)
         buffer_free(&reader->pieces);
-    *reader = (GrpcReader){.coding = reader->coding, .pieces = reader->pieces};
+    reader->fault = NULL;
     reader->coding.length = reader->pieces.length = 0;
 }
 
@@ -23,12 +21,6 @@ void grpc_reader_free(GrpcReader *reader)
     buffer_free(&reader->coding);
     buffer_free(&reader->pieces);
     *reader = (GrpcReader){0};
-}
-
-void grpc_reader_fail(GrpcReader *reader, const char *words)
-{
-    if (!reader->fault)
-        reader->fault = span_copy(span_of(words));
 }
 
 void grpc_reader_field(GrpcReader *reader, Span name, Span value)
@@ -55,51 +47,37 @@ static bool inflate_message(Span coding, Span message, Buffer *plain, Error *err
     bool ok = (inflater_end(inflater, NULL) == CAUSE_NONE ||
                error_set(error, "a compressed message cannot be inflated: it is damaged or too "
                                 "large, or its grpc-encoding is not gzip, deflate or zstd")) &&
-              (plain->length <= GRPC_MESSAGE_MAX_BYTES || error_set(error, TOO_LARGE));
+              (plain->length <= GRPC_MESSAGE_MAX_BYTES ||
+               error_set(error, "a message inflates past the limit of 64 MiB"));
     inflater_free(inflater);
     return ok;
 }
 
-static void deliver(GrpcReader *reader, Span message, GrpcListener *listener, void *context)
+static void deliver(GrpcReader *reader, bool is_compressed, Span message, GrpcListener *listener,
+                    void *context)
 {
     Buffer plain = {0};
     Error error;
-    bool ok = reader->splitter.flags
+    bool ok = is_compressed
                   ? inflate_message(buffer_span(&reader->coding), message, &plain, &error) &&
                         listener(context, buffer_span(&plain), &error)
                   : listener(context, message, &error);
     if (!ok)
-        grpc_reader_fail(reader, error.text);
+        reader->fault = span_copy(span_of(error.text));
     buffer_free(&plain);
     reader->pieces.length = 0;
 }
 
-void grpc_reader_take(GrpcReader *reader, Span bytes, GrpcListener *listener, void *context)
+void grpc_reader_take(GrpcReader *reader, GrpcSplitter *splitter, Span bytes,
+                      GrpcListener *listener, void *context)
 {
     Span part;
-    for (GrpcPart kind; !reader->fault && (kind = grpc_split(&reader->splitter, &bytes, &part));) {
-        if (reader->splitter.flags > 1) {
-            grpc_reader_fail(reader, "the body is not gRPC messages");
-        } else if (reader->splitter.message_bytes > GRPC_MESSAGE_MAX_BYTES) {
-            grpc_reader_fail(reader, TOO_LARGE);
-        } else {
-            if (listener && (kind == GRPC_MESSAGE_GOES_ON || reader->pieces.length)) {
-                buffer_append(&reader->pieces, part);
-                part = buffer_span(&reader->pieces);
-            }
-            reader->message_count += kind == GRPC_MESSAGE_ENDS;
-            if (listener && kind == GRPC_MESSAGE_ENDS)
-                deliver(reader, part, listener, context);
+    for (GrpcPart kind; !reader->fault && (kind = grpc_split(splitter, &bytes, &part));) {
+        if (kind == GRPC_MESSAGE_GOES_ON || reader->pieces.length) {
+            buffer_append(&reader->pieces, part);
+            part = buffer_span(&reader->pieces);
         }
+        if (kind == GRPC_MESSAGE_ENDS)
+            deliver(reader, splitter->flags, part, listener, context);
     }
-}
-
-void grpc_reader_end(GrpcReader *reader, bool is_stream)
-{
-    if (reader->splitter.prefix_bytes)
-        grpc_reader_fail(reader, "the response ends inside a message");
-    else if (!is_stream && reader->message_count != 1)
-        grpc_reader_fail(reader, reader->message_count
-                                     ? "the method gives one message, but several came"
-                                     : "the status is OK, but no message came");
 }

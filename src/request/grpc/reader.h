@@ -1,22 +1,17 @@
-/* Reads the messages of a gRPC response as it streams. It keeps only one that has come in pieces.
- */
+/* Puts together the messages of a gRPC response as it streams, and inflates them. */
 #pragma once
 
 #include "base/error.h"
 #include "proto/grpc.h"
 
-enum { GRPC_MESSAGE_MAX_BYTES = 64 << 20 };
-
 /* Starts as all zeros, and serves one response after another. */
 typedef struct {
-    GrpcSplitter splitter;
-    uint64_t message_count;
-    char *fault;   /* why the messages cannot be read, or NULL; nothing is read after it */
+    char *fault;   /* why a message could not be read, or NULL; none is read after it */
     Buffer coding; /* from grpc-encoding */
-    Buffer pieces;
+    Buffer pieces; /* of a message that has not come all at once */
 } GrpcReader;
 
-/* Takes a whole message, inflated. With false and an error, it is the response's fault. */
+/* Takes a whole message. With false and an error, it is the response's fault. */
 typedef bool GrpcListener(void *context, Span message, Error *error);
 
 /* Forgets any earlier response. */
@@ -25,11 +20,6 @@ void grpc_reader_free(GrpcReader *reader);
 
 void grpc_reader_field(GrpcReader *reader, Span name, Span value);
 
-/* Takes more of the body. With a NULL listener the messages are only counted. */
-void grpc_reader_take(GrpcReader *reader, Span bytes, GrpcListener *listener, void *context);
-
-/* The server has ended the response with the status OK. That is a fault if a message is missing. */
-void grpc_reader_end(GrpcReader *reader, bool is_stream);
-
-/* Sets the fault, unless there is one. */
-void grpc_reader_fail(GrpcReader *reader, const char *words);
+/* Takes more of the body, through the response's splitter. */
+void grpc_reader_take(GrpcReader *reader, GrpcSplitter *splitter, Span bytes,
+                      GrpcListener *listener, void *context);

@@ -83,9 +83,10 @@ static bool read_reply(Talk *talk, const ReflectionAnswer *answer)
     Span fields = buffer_span(&answer->fields);
     for (Field field; fields_next(&fields, &field);)
         grpc_reader_field(&reader, field.name, field.value);
-    grpc_reader_take(&reader, buffer_span(&answer->body), keep_reply, &talk->reply);
-    grpc_reader_end(&reader, false);
-    bool ok = !reader.fault || error_set(talk->error, "%s", reader.fault);
+    GrpcSplitter splitter = {0};
+    grpc_reader_take(&reader, &splitter, buffer_span(&answer->body), keep_reply, &talk->reply);
+    const char *fault = reader.fault ? reader.fault : grpc_splitter_end(&splitter, false);
+    bool ok = !fault || error_set(talk->error, "%s", fault);
     grpc_reader_free(&reader);
     return ok;
 }

@@ -6,7 +6,7 @@
 typedef struct {
     Feed *feed;
     const GrpcCall *call;
-    const GrpcReader *reader;
+    const GrpcSplitter *splitter;
     GrpcJsonSink sink;
 } Decoding;
 
@@ -17,7 +17,7 @@ static bool decode(void *context, Span message, Error *error)
     Buffer *json = &decoding->feed->grpc_json;
     json->length = 0;
     if (call->server_streams)
-        buffer_append(json, decoding->reader->message_count == 1 ? SPAN("[") : SPAN(","));
+        buffer_append(json, decoding->splitter->message_count == 1 ? SPAN("[") : SPAN(","));
     if (!protobuf_decode(call->schema, call->output, message, &decoding->feed->grpc_scratch, json,
                          error))
         return error_set(error, "a message is not a %.*s: %s", SPAN_ARGS(call->output->name),
@@ -26,37 +26,48 @@ static bool decode(void *context, Span message, Error *error)
     return true;
 }
 
+static const char *fault_so_far(const Reply *reply)
+{
+    return reply->notes && reply->notes->grpc.fault ? reply->notes->grpc.fault
+                                                    : grpc_splitter_fault(&reply->grpc.splitter);
+}
+
 void grpc_reply_take(Feed *feed, Reply *reply, const Request *request, Span bytes,
                      GrpcJsonSink sink)
 {
-    GrpcReader *reader = &reply_notes(reply)->grpc;
-    Decoding decoding = {feed, pattern_of(feed, request)->grpc, reader, sink};
-    uint64_t earlier_count = reader->message_count;
-    grpc_reader_take(reader, bytes, sink.take ? decode : NULL, &decoding);
+    GrpcSplitter *splitter = &reply->grpc.splitter;
+    uint32_t earlier_count = splitter->message_count;
+    if (sink.take) {
+        Decoding decoding = {feed, pattern_of(feed, request)->grpc, splitter, sink};
+        grpc_reader_take(&reply_notes(reply)->grpc, splitter, bytes, decode, &decoding);
+    } else {
+        for (Span part; grpc_split(splitter, &bytes, &part);)
+            continue;
+    }
     if (!reply->stream)
         return;
-    reply->stream->events += reader->message_count - earlier_count;
-    if (reader->fault)
-        stream_reader_fail(reply->stream, CAUSE_GRPC_MESSAGE, reader->fault);
+    reply->stream->events += splitter->message_count - earlier_count;
+    if (fault_so_far(reply))
+        stream_reader_fail(reply->stream, CAUSE_GRPC_MESSAGE, fault_so_far(reply));
 }
 
 Cause grpc_reply_end(Feed *feed, Reply *reply, const Request *request, uint32_t expected_codes,
                      GrpcJsonSink sink)
 {
-    GrpcReader *reader = &reply_notes(reply)->grpc;
-    GrpcOutcome outcome = reply->grpc;
+    const GrpcOutcome *outcome = &reply->grpc;
     if (request->streams_reply && sink.take)
-        sink.take(sink.context, reader->message_count ? SPAN("]") : SPAN("[]"));
+        sink.take(sink.context, outcome->splitter.message_count ? SPAN("]") : SPAN("[]"));
     /* A stream that we ended, when its time was up or at a fault, has had no status. */
     bool is_cut = reply->stream && (reply->stream->was_held || reply->stream->fault);
-    if (!outcome.is_grpc && !outcome.code)
-        grpc_reader_fail(reader, "the response's Content-Type is not application/grpc");
-    else if (!is_cut && !grpc_status_is_expected(outcome, expected_codes))
+    const char *fault = fault_so_far(reply);
+    if (!outcome->is_grpc && !outcome->code)
+        fault = "the response's Content-Type is not application/grpc";
+    else if (!is_cut && !grpc_status_is_expected(*outcome, expected_codes))
         return CAUSE_GRPC_STATUS;
-    else if (!is_cut && outcome.code == GRPC_OK)
-        grpc_reader_end(reader, request->streams_reply);
-    if (!reader->fault)
+    else if (!is_cut && !fault && outcome->code == GRPC_OK)
+        fault = grpc_splitter_end(&outcome->splitter, request->streams_reply);
+    if (!fault)
         return CAUSE_NONE;
-    error_format(&feed->detail, "%s", reader->fault);
+    error_format(&feed->detail, "%s", fault);
     return CAUSE_GRPC_MESSAGE;
 }
