@@ -7,14 +7,18 @@ static char lower(char c)
     return (char)(c >= 'A' && c <= 'Z' ? c | 0x20 : c);
 }
 
-bool span_equal_nocase(Span a, Span b)
+static __attribute__((noinline)) bool has_same_letters(Span a, Span b)
 {
-    if (a.length != b.length)
-        return false;
     for (size_t i = 0; i < a.length; i++)
         if (lower(a.data[i]) != lower(b.data[i]))
             return false;
     return true;
+}
+
+/* Short enough to be inlined. Most names differ in length, or are the same in case too. */
+bool span_equal_nocase(Span a, Span b)
+{
+    return a.length == b.length && (span_equal(a, b) || has_same_letters(a, b));
 }
 
 static bool is_blank(char c)
