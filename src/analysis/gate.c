@@ -132,23 +132,12 @@ bool gates_check_result(const Gates *gates, const Result *result, Error *error)
     return is_sound;
 }
 
-bool gates_check_entries(const Gates *gates, const char *const *names, size_t count, Error *error)
-{
-    return gates_check_scopes(
-        gates, &(ScopeNames){.entries = names, .entry_count = (unsigned)count}, error);
-}
-
 void gates_free(Gates *gates)
 {
     for (unsigned i = 0; i < gates->count; i++)
         free(gates->items[i].entry);
     free(gates->items);
     *gates = (Gates){0};
-}
-
-const Tally *gate_tally(const Result *result, const char *entry)
-{
-    return scope_tally(scope_of(result, entry));
 }
 
 static GateCheck unmeasured(char *name, double limit)

@@ -56,9 +56,6 @@ bool gates_check_scopes(const Gates *gates, const ScopeNames *names, Error *erro
 /* The same for a run that has been made. */
 bool gates_check_result(const Gates *gates, const Result *result, Error *error);
 
-/* The same for a run that has only entries. */
-bool gates_check_entries(const Gates *gates, const char *const *names, size_t count, Error *error);
-
 void gates_free(Gates *gates);
 
 /* One gate's judgement. Its text is printable. */
@@ -90,6 +87,3 @@ GateReport gates_judge(const Gates *gates, const Result *result);
 const GateCheck *gate_report_failure(const GateReport *report);
 
 void gate_report_free(GateReport *report);
-
-/* An entry's tally, empty if there is no such entry; or for NULL the run's. */
-const Tally *gate_tally(const Result *result, const char *entry);

@@ -124,7 +124,7 @@ static bool none_is_quick(const Curve *curve, const Histogram *latency, double t
         backlog_slot_add(&last, curve->backlog->slots[i]);
     double quicker = (double)histogram_count_below(
         latency, histogram_bucket((uint64_t)((double)last.fastest_us / MARGIN)));
-    quicker = fmax(0, quicker - (double)curve->backlog->after_end);
+    quicker = fmax(0, quicker - (double)curve->backlog->left_out);
     return chance_of(quicker, curve->due_from[0] - curve->due_from[first], (double)last.answered) <
            threshold;
 }

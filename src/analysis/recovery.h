@@ -1,7 +1,7 @@
 /*
  * How long after a spike the server was itself again. A spike is a stage that the load rose to, or
  * began with, and that a stage with a lower top rate follows. The server has recovered once the
- * requests that fall due are about as quick, and as often ok, as they were before the spike.
+ * requests that fall due are ok, and about as quick as they were before the spike.
  */
 #pragma once
 

@@ -39,7 +39,7 @@ void backlog_add_slot(Backlog *backlog, int64_t due_ns, BacklogSlot slot)
 void backlog_record(Backlog *backlog, int64_t due_ns, int64_t arrival_ns, int64_t end_ns)
 {
     if (due_ns >= end_ns) {
-        backlog->after_end++;
+        backlog->left_out++;
         return;
     }
     uint64_t latency_us = (uint64_t)(arrival_ns - due_ns) / NS_PER_US;
@@ -54,7 +54,7 @@ void backlog_add(Backlog *sum, const Backlog *part)
         widen(sum);
     for (unsigned i = 0; i < BACKLOG_SLOTS; i++)
         backlog_add_slot(sum, i * part->slot_ns, part->slots[i]);
-    sum->after_end += part->after_end;
+    sum->left_out += part->left_out;
     sum->end_ns = max_ns(sum->end_ns, part->end_ns);
     histogram_add(&sum->late, &part->late);
 }

@@ -22,7 +22,7 @@ typedef struct {
     int64_t end_ns;  /* nothing fell due from here on */
     int64_t slot_ns; /* doubles whenever the slots are full */
     uint64_t answered;
-    uint64_t after_end; /* responses that are left out, to journeys' steps due after the end */
+    uint64_t left_out; /* responses: streams that we ended, and journeys' steps due after the end */
     uint64_t fastest_us;
     Histogram late; /* for each response that came after the end, how long after */
     BacklogSlot slots[BACKLOG_SLOTS];

@@ -15,17 +15,29 @@ typedef struct {
     uint64_t ok_sum_us; /* of their latencies */
 } CourseSlot;
 
-/* Set the length, which is the stage's as planned, and zero the rest. */
 typedef struct {
-    int64_t length_ns;
     CourseSlot slots[COURSE_SLOTS];
 } Course;
 
+/*
+ * One course, or with journeys one for each step, since each is as slow as it is by its nature and
+ * their shares change after a spike. All zeros is none.
+ */
+typedef struct {
+    int64_t length_ns; /* of the stage, as planned */
+    Course *items;
+    unsigned count;
+} Courses;
+
+/* `steps` is 0 without journeys. */
+void courses_init(Courses *courses, unsigned steps, int64_t length_ns);
+void courses_free(Courses *courses);
+
+/* Counts requests of an entry that were due this long after the stage began. */
+void courses_record(Courses *courses, unsigned entry, int64_t due_ns, CourseSlot requests);
+
+void courses_add(Courses *sum, const Courses *part);
+
+int64_t courses_slot_end_ns(const Courses *courses, unsigned slot);
+
 void course_slot_add(CourseSlot *sum, CourseSlot part);
-
-/* Counts requests that were due this long after the stage began. */
-void course_record(Course *course, int64_t due_ns, CourseSlot requests);
-
-int64_t course_slot_end_ns(const Course *course, unsigned slot);
-
-void course_add(Course *sum, const Course *part);

@@ -178,9 +178,12 @@ TEST(an_entry_has_gates_of_its_own)
     Gates gates = {0};
     Error error;
     assert_true(gates_add_slo(&gates, "logon:p50=1ms", &error));
-    assert_false(gates_check_entries(&gates, (const char *[]){"login", "read"}, 2, &error));
+    assert_false(gates_check_scopes(
+        &gates, &(ScopeNames){.entries = (const char *[]){"login", "read"}, .entry_count = 2},
+        &error));
     assert_contains(error.text, "'logon', but the entries are 'login', 'read'");
-    assert_true(gates_check_entries(&gates, (const char *[]){"logon"}, 1, &error));
+    assert_true(gates_check_scopes(
+        &gates, &(ScopeNames){.entries = (const char *[]){"logon"}, .entry_count = 1}, &error));
     gates_free(&gates);
 }
 

@@ -20,8 +20,8 @@ static json_t *json_of_backlog(const Backlog *backlog)
                                (json_int_t)backlog->slot_ns, "slots", buffer_text(&slots),
                                "late_histogram", json_of_histogram(&backlog->late));
     buffer_free(&slots);
-    if (backlog->after_end)
-        json_object_set_new(object, "after_end", json_of_count(backlog->after_end));
+    if (backlog->left_out)
+        json_object_set_new(object, "left_out", json_of_count(backlog->left_out));
     return object;
 }
 
@@ -29,7 +29,7 @@ void json_add_backlogs(json_t *detail, const Tally *tally, const Backlog *backlo
                        const Backlog *starts)
 {
     /* An entry that was read from a result of 0.1.0 has none. */
-    if (backlog->answered + backlog->after_end == counts_responses(&tally->counts))
+    if (backlog->answered + backlog->left_out == counts_responses(&tally->counts))
         json_object_set_new(detail, "backlog", json_of_backlog(backlog));
     if (starts->answered)
         json_object_set_new(detail, "starts", json_of_backlog(starts));
@@ -52,8 +52,8 @@ static void node_backlog(const Node *node, uint64_t responses, Backlog *backlog)
         if (node_require(&slots, is_sound, "does not have three sound numbers for each slot"))
             backlog_add_slot(backlog, i * backlog->slot_ns, slot);
     }
-    Node after_end = node_member(node, "after_end");
-    backlog->after_end = node_is_null(&after_end) ? 0 : node_count(&after_end, responses);
+    Node left_out = node_member(node, "left_out");
+    backlog->left_out = node_is_null(&left_out) ? 0 : node_count(&left_out, responses);
     node_require(&slots, backlog->answered <= responses, "does not agree with the ledger");
     node_histogram(&late, node_span(&late), backlog->answered, &backlog->late);
 }
@@ -68,35 +68,48 @@ bool node_backlogs(const Node *detail, const Tally *tally, Backlog *backlog, Bac
         return false;
     node_backlog(&ends, responses, backlog);
     Node slots = node_member(&ends, "slots");
-    node_require(&slots, backlog->answered + backlog->after_end == responses,
+    node_require(&slots, backlog->answered + backlog->left_out == responses,
                  "does not agree with the ledger");
     return true;
 }
 
-json_t *json_of_course(const Course *course)
+json_t *json_of_courses(const Courses *courses)
 {
-    Buffer slots = {0};
-    for (const CourseSlot *slot = course->slots; slot < course->slots + COURSE_SLOTS; slot++)
-        buffer_printf(&slots, "%s%" PRIu64 " %" PRIu64 " %" PRIu64, slots.length ? " " : "",
-                      slot->ok, slot->not_ok, slot->ok_sum_us);
-    json_t *object = json_pack("{sI ss}", "length_ns", (json_int_t)course->length_ns, "slots",
-                               buffer_text(&slots));
-    buffer_free(&slots);
-    return object;
+    json_t *items = json_array();
+    for (const Course *course = courses->items; course < courses->items + courses->count;
+         course++) {
+        Buffer slots = {0};
+        for (const CourseSlot *slot = course->slots; slot < course->slots + COURSE_SLOTS; slot++)
+            buffer_printf(&slots, "%s%" PRIu64 " %" PRIu64 " %" PRIu64, slots.length ? " " : "",
+                          slot->ok, slot->not_ok, slot->ok_sum_us);
+        json_array_append_new(items, json_string(buffer_text(&slots)));
+        buffer_free(&slots);
+    }
+    return json_pack("{sI so}", "length_ns", (json_int_t)courses->length_ns, "slots", items);
 }
 
-void node_course(const Node *node, uint64_t requests, Course *course)
+static void node_course(const Node *slots, uint64_t requests, Course *course)
 {
-    course->length_ns = (int64_t)node_count_at(node, "length_ns", MAX_TIME_NS);
-    Node slots = node_member(node, "slots");
-    Span rest = node_span(&slots);
+    Span rest = node_span(slots);
     for (CourseSlot *slot = course->slots; slot < course->slots + COURSE_SLOTS; slot++)
-        node_require(&slots,
+        node_require(slots,
                      span_to_u64(span_cut(&rest, ' '), &slot->ok) &&
                          span_to_u64(span_cut(&rest, ' '), &slot->not_ok) &&
                          span_to_u64(span_cut(&rest, ' '), &slot->ok_sum_us) &&
                          max_u64(slot->ok, slot->not_ok) <= requests,
                      "does not have three sound numbers for each slot");
+}
+
+void node_courses(const Node *node, Result *stage)
+{
+    Courses *courses = &stage->stage.courses;
+    Node items = node_member(node, "slots");
+    courses_init(courses, (unsigned)node_length(&items, max_u64(1, stage->entry_count)),
+                 (int64_t)node_count_at(node, "length_ns", MAX_TIME_NS));
+    for (unsigned i = 0; i < courses->count; i++) {
+        Node slots = node_item(&items, i);
+        node_course(&slots, stage->scheduled, &courses->items[i]);
+    }
 }
 
 void backlog_from_timeline(Result *result)
