@@ -63,7 +63,7 @@ void result_add_requests(Result *sum, const Result *part)
     backlog_add(&sum->backlog, &part->backlog);
     backlog_add(&sum->starts, &part->starts);
     journeys_add(&sum->journeys, &part->journeys);
-    course_add(&sum->stage.course, &part->stage.course);
+    courses_add(&sum->stage.courses, &part->stage.courses);
     for (unsigned i = 0; i < part->entry_count; i++)
         entry_add(entry_named(sum, part->entries[i].name, i), &part->entries[i]);
 }
@@ -141,6 +141,7 @@ void result_free(Result *result)
     journeys_free(&result->journeys);
     for (unsigned i = 0; i < result->stage_count; i++)
         result_free(result->stages[i]);
+    courses_free(&result->stage.courses);
     backlog_free(&result->backlog);
     backlog_free(&result->starts);
     histogram_free(&result->stalls.lengths);

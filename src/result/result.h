@@ -150,7 +150,7 @@ typedef struct {
     const Result *run; /* NULL if this is no stage, and the rest is then not set */
     char name[16];     /* "stage1" for the first */
     int64_t start_ns;  /* from the window's start */
-    Course course;
+    Courses courses;
 
     /* From verdict_judge, for a spike: see analysis/recovery.h. INFINITY for never; else NAN. */
     double recovery_us;

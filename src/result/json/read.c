@@ -340,10 +340,10 @@ static void read_stage(const Node *object, Result *stage, GateReport *gates)
     Node recovered = node_member(object, "recovered"), time = node_member(object, "recovery_s");
     if (!node_is_null(&recovered))
         stage->stage.recovery_us = node_flag(&recovered) ? 1e6 * node_number(&time) : INFINITY;
-    Node detail = node_member(object, "detail"), course = node_member(&detail, "course");
+    Node detail = node_member(object, "detail"), courses = node_member(&detail, "courses");
     members_at(&detail, "evidence", EVIDENCE_MEMBERS, stage);
     node_backlogs(&detail, &stage->tally, &stage->backlog, &stage->starts);
-    node_course(&course, stage->scheduled, &stage->stage.course);
+    node_courses(&courses, stage);
 }
 
 static void read_stages(const Node *object, SavedRun *run)

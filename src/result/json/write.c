@@ -344,8 +344,8 @@ static json_t *stage_of(const Result *stage, const GateReport *gates)
     add_tally(object, stage, NULL);
     json_object_set_new(object, "journeys", json_of_journeys(stage));
     json_object_set_new(object, "entries", entries_of(stage));
-    json_object_set_new(add_evidence(object, stage), "course",
-                        json_of_course(&stage->stage.course));
+    json_object_set_new(add_evidence(object, stage), "courses",
+                        json_of_courses(&stage->stage.courses));
     return object;
 }
 
