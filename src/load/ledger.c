@@ -12,7 +12,9 @@ static Result *new_stage(const Plan *plan, const Stage *planned, int64_t start_n
     const SourceTraits *traits = source_traits(plan->source);
     Result *stage = result_new();
     stage->stage.start_ns = start_ns;
-    stage->duration_ns = stage->stage.course.length_ns = planned->duration_ns;
+    stage->duration_ns = planned->duration_ns;
+    courses_init(&stage->stage.courses, traits->journey_count ? traits->entry_count : 0,
+                 planned->duration_ns);
     stage->shape.rate_start = planned->rate_start / plan->shard_count;
     stage->shape.rate_end = planned->rate_end / plan->shard_count;
     journeys_init(&stage->journeys, traits->journey_names, traits->journey_count);
@@ -161,7 +163,11 @@ static inline void time_answer(Backlog *backlog, Backlog *starts, const Sample *
 {
     if (!has_response(sample->ending))
         return;
-    backlog_record(backlog, sample->due_ns, sample->finish_ns, end_ns);
+    /* When a held stream ends is our choice, so only its start tells of the server. */
+    if (sample->was_held)
+        backlog->left_out++;
+    else
+        backlog_record(backlog, sample->due_ns, sample->finish_ns, end_ns);
     if (sample->is_stream)
         backlog_record(starts, sample->due_ns, max_ns(sample->start_ns, sample->sent_ns), end_ns);
 }
@@ -291,7 +297,7 @@ __attribute__((noinline)) static void record_in_stage(const Ledger *ledger, cons
         stage->evidence.last_ok_us =
             fmax(stage->evidence.last_ok_us, (double)sample.finish_ns * 1e-3);
     }
-    course_record(&stage->stage.course, sample.due_ns, request);
+    courses_record(&stage->stage.courses, sample.entry, sample.due_ns, request);
 }
 
 void ledger_record(Ledger *ledger, const Sample *sample)
@@ -349,7 +355,8 @@ void ledger_drop(Ledger *ledger, const Drop *drop)
         return;
     int64_t due_ns = max_ns(0, drop->due_ns - stage->stage.start_ns);
     count_drop(ledger, &stage->tally, stage->entries, &stage->evidence, drop, due_ns);
-    course_record(&stage->stage.course, due_ns, (CourseSlot){.not_ok = drop->count});
+    /* For the recovery it does not matter which step was not ok. */
+    courses_record(&stage->stage.courses, 0, due_ns, (CourseSlot){.not_ok = drop->count});
 }
 
 void ledger_record_journey(Ledger *ledger, const JourneySample *sample)
