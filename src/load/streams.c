@@ -13,7 +13,13 @@
  * the timeout, so that one that hangs fails, and twice as long in all as the longest that ended.
  */
 #define GRACE_NS (5 * NS_PER_S)
+
+/*
+ * A model's answer is meant to end, and may take minutes. So after the window's end each token
+ * gives it a new grace, up to a limit for the answer that never does end.
+ */
 #define LLM_GRACE_NS (30 * NS_PER_S)
+#define LLM_OVERTIME_NS (600 * NS_PER_S)
 
 /* The arrivals of a stream's events, or of those that held a token. */
 typedef struct {
@@ -25,6 +31,7 @@ typedef struct {
     StreamReader reader;
     Series events, tokens;
     int64_t opened_ns;
+    int64_t graced_ns; /* when a token last gave it a new grace, or else when it opened */
     Flight *flight;
     ListNode node; /* in `open`, until its flight is seen to have ended */
 } Stream;
@@ -38,6 +45,11 @@ static uint64_t entry_bit(const Flight *flight)
 {
     static_assert(SOURCE_MAX_ENTRIES <= 64, "an entry needs a bit");
     return UINT64_C(1) << flight->exchange.request.entry;
+}
+
+static int64_t window_end_ns(const Streams *streams)
+{
+    return streams->origin_ns + streams->ledger->end_ns;
 }
 
 void streams_init(Streams *streams, const Plan *plan, Flights *flights, Ledger *ledger)
@@ -110,7 +122,7 @@ static void time_events(Streams *streams, Stream *stream, int64_t arrival_ns)
     Gain events = advance(&stream->events, stream->reader.events, flight->due_ns, arrival_ns);
     Gain tokens = advance(&stream->tokens, stream->reader.token_chunks, flight->due_ns, arrival_ns);
     Tallies tallies = tallies_at(streams, flight, arrival_ns);
-    bool is_in_window = arrival_ns - streams->origin_ns < streams->ledger->end_ns;
+    bool is_in_window = arrival_ns < window_end_ns(streams);
     for (unsigned i = 0; is_in_window && i < tallies.count; i++) {
         tallies.items[i]->stream.window_events += events.count;
         tallies.items[i]->llm.window_chunks += tokens.count;
@@ -142,19 +154,44 @@ static int64_t believable_ns(const Stream *stream, int64_t arrival_ns, int64_t n
                                                    : now_ns;
 }
 
+static void renew_grace(Streams *streams, Stream *stream, int64_t now_ns)
+{
+    int64_t overtime_ns = now_ns - window_end_ns(streams);
+    if (overtime_ns <= 0 || overtime_ns > LLM_OVERTIME_NS)
+        return;
+    stream->graced_ns = now_ns;
+    list_remove(&stream->node);
+    list_append(&streams->open, &stream->node);
+}
+
+static void put_first(Streams *streams, Stream *stream)
+{
+    list_remove(&stream->node);
+    list_insert_after(&streams->open, &stream->node);
+}
+
 void streams_note_bytes(Streams *streams, Flight *flight, int64_t arrival_ns, int64_t now_ns)
 {
     Stream *stream = stream_of(flight);
+    if (stream->reader.token_chunks != stream->tokens.count)
+        renew_grace(streams, stream, now_ns);
     if (stream->reader.events != stream->events.count)
         time_events(streams, stream, believable_ns(stream, arrival_ns, now_ns));
     restart_timeout(streams, flight, now_ns);
-    if (stream->reader.fault) {
-        list_remove(&stream->node);
-        list_insert_after(&streams->open, &stream->node);
-    }
+    if (stream->reader.fault)
+        put_first(streams, stream);
 }
 
 /* Opening and ending. */
+
+/*
+ * Nothing of a request of the warm-up is measured. In closed loop a held one would keep its
+ * connection out of the result for as long as it lasts, so it gives way to a new one.
+ */
+static bool ends_with_warmup(const Streams *streams, const Stream *stream)
+{
+    return streams->plan->hold_ns && streams->plan->closed && !stream->flight->is_measured;
+}
 
 bool streams_take_field(Streams *streams, Flight *flight, Span name, Span value, int64_t now_ns)
 {
@@ -168,9 +205,11 @@ bool streams_take_field(Streams *streams, Flight *flight, Span name, Span value,
         return false;
     Stream *stream = memory_new(1, sizeof *stream);
     stream_reader_init(&stream->reader, format, streams->is_llm);
-    stream->opened_ns = now_ns;
+    stream->opened_ns = stream->graced_ns = now_ns;
     stream->flight = flight;
     list_append(&streams->open, &stream->node);
+    if (ends_with_warmup(streams, stream) && now_ns >= streams->origin_ns)
+        put_first(streams, stream);
     flight->reply.stream = &stream->reader;
     restart_timeout(streams, flight, now_ns);
     return true;
@@ -180,13 +219,17 @@ static int64_t due_ns_of(const Streams *streams, const Stream *stream)
 {
     if (stream->reader.fault)
         return stream->opened_ns;
+    if (streams->is_llm)
+        return max_ns(window_end_ns(streams), stream->graced_ns) + streams->grace_ns;
     int64_t hold_ns = streams->plan->hold_ns;
+    if (ends_with_warmup(streams, stream))
+        return min_ns(stream->opened_ns + hold_ns, streams->origin_ns);
     /* A run that is cut short has no time to wait, but a stream that has lasted is no failure. */
-    if (streams->is_stopping && !streams->is_llm && (hold_ns || !streams->ending_entries))
+    if (streams->is_stopping && (hold_ns || !streams->ending_entries))
         return stream->opened_ns + min_ns(streams->grace_ns, hold_ns ? hold_ns : NEVER_NS);
     if (hold_ns)
         return stream->opened_ns + hold_ns;
-    int64_t from_ns = max_ns(streams->origin_ns + streams->ledger->end_ns, stream->opened_ns);
+    int64_t from_ns = max_ns(window_end_ns(streams), stream->opened_ns);
     int64_t grace_ns =
         max_ns(streams->grace_ns, streams->ending_entries ? streams->plan->timeout_ns : 0);
     return max_ns(from_ns + grace_ns, stream->opened_ns + 2 * streams->longest_ns);
@@ -221,8 +264,13 @@ bool streams_cut_if_due(Streams *streams, Flight *flight, int64_t now_ns)
     reader->was_held = true;
     if (streams->is_llm) {
         Error words;
-        error_format(&words, "it was still going %s after the run's end; a longer -T waits longer",
-                     units_time((double)streams->grace_ns / NS_PER_US).text);
+        if (stream_of(flight)->tokens.last_ns - window_end_ns(streams) > LLM_OVERTIME_NS)
+            error_format(&words, "it was still going %d minutes after the run's end",
+                         (int)(LLM_OVERTIME_NS / NS_PER_S / 60));
+        else
+            error_format(&words,
+                         "no token came for %s after the run's end; a longer -T waits longer",
+                         units_time((double)streams->grace_ns / NS_PER_US).text);
         stream_reader_fail(reader, CAUSE_INCOMPLETE, words.text);
     }
     return true;
@@ -270,15 +318,10 @@ Cause streams_judge(Streams *streams, Flight *flight, Cause cause)
     return reader->fault;
 }
 
-static uint64_t output_tokens_of(const Stream *stream)
-{
-    return stream->reader.output_tokens ? stream->reader.output_tokens : stream->tokens.count;
-}
-
 /* The time for each token after the first; 0 with only one. */
 static int64_t tpot_ns_of(const Stream *stream)
 {
-    int64_t tokens = (int64_t)output_tokens_of(stream);
+    int64_t tokens = (int64_t)stream_reader_sent_tokens(&stream->reader);
     return tokens > 1 ? (stream->tokens.last_ns - stream->tokens.first_ns) / (tokens - 1) : 0;
 }
 
@@ -328,8 +371,8 @@ static void record_answer(const Streams *streams, const Stream *stream, const Sa
     tally->llm.without_usage += !stream->reader.output_tokens;
     tally->llm.good += meets_gates(streams->plan->gates, stream, sample);
     tally->llm.input_tokens += stream->reader.input_tokens;
-    tally->llm.output_tokens += output_tokens_of(stream);
-    if (output_tokens_of(stream) > 1)
+    tally->llm.output_tokens += stream_reader_output_tokens(&stream->reader);
+    if (stream_reader_sent_tokens(&stream->reader) > 1)
         histogram_record(&tally->tpot, ledger_to_us(tpot_ns_of(stream)), 1);
 }
 

@@ -4,7 +4,7 @@
  *
  * A stream that the server does not end is ended by us: --hold after its head came, or some time
  * after the window's end. It is then ok if nothing was wrong with it so far. A model's answer is
- * meant to end, so one that we cut off is not ok.
+ * meant to end: we wait for as long as its tokens come, and one that we cut off is not ok.
  */
 #pragma once
 

@@ -13,9 +13,9 @@ DONE = b"data: [DONE]\n\n"
 ANSWER = stream(delta(content="a"), delta("stop"), DONE)
 
 
-def usage(input_tokens, output_tokens):
-    return event({"choices": [],
-                  "usage": {"prompt_tokens": input_tokens, "completion_tokens": output_tokens}})
+def usage(input_tokens, output_tokens, **more):
+    return event({"choices": [], "usage": {"prompt_tokens": input_tokens,
+                                           "completion_tokens": output_tokens, **more}})
 
 
 def bodies(server):
@@ -66,6 +66,7 @@ def test_prompts_from_json_lines(mock, tmp_path):
     ((), "\n", "has no prompt"),
     (("-b", "[]"), '"a"', "must be a JSON object"),
     (("-b", '{"stream": false}'), '"a"', '--llm sets "stream"'),
+    (("-b", '{"n": 2}'), '"a"', '"n" must be 1'),
     (("--hold", "1s"), '"a"', "--hold"),
     (("--prompt-tokens", 5), '"a"', "--prompt-tokens")])
 def test_bad_input_is_refused_before_any_load(mock, tmp_path, options, text, words):
@@ -94,6 +95,17 @@ def test_tpot_divides_by_the_tokens_of_usage(mock):
     assert (figures["input_tokens"], figures["output_tokens"]) == (9, 5)
     assert figures["tokens_from"] == "usage"
     assert figures["tpot_us"]["max"] == pytest.approx(figures["itl_us"]["max"] / 4, abs=1)
+
+
+@pytest.mark.parametrize("first, output_tokens, timed", [
+    ("content", 105, 5), ("reasoning", 105, 105), ("content", 2, 2)])
+def test_tpot_leaves_out_reasoning_that_was_not_sent(mock, first, output_tokens, timed):
+    server = mock(stream(
+        delta(**{first: "a"}), 0.2, delta("stop", content="b"),
+        usage(9, output_tokens, completion_tokens_details={"reasoning_tokens": 100})))
+    figures = run("--llm", "m", "-n1", server.url)["llm"]
+    assert figures["output_tokens"] == output_tokens
+    assert figures["tpot_us"]["max"] == pytest.approx(figures["itl_us"]["max"] / (timed - 1), abs=1)
 
 
 @pytest.mark.parametrize("handler, cause, words", [

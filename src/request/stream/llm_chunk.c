@@ -13,12 +13,15 @@ typedef enum {
     PART_CHOICE,
     PART_DELTA,
     PART_TEXT,
+    PART_REASONING,
     PART_TOOL_CALLS,
     PART_TOOL_CALL,
     PART_FINISH_REASON,
     PART_USAGE,
     PART_INPUT_TOKENS,
     PART_OUTPUT_TOKENS,
+    PART_OUTPUT_DETAILS,
+    PART_REASONING_TOKENS,
     PART_ERROR,
     PART_OBJECT_NAME,
 } Part;
@@ -42,15 +45,18 @@ static Part member_of(Part owner, Span key)
                : IS(key, "finish_reason") ? PART_FINISH_REASON
                                           : PART_OTHER;
     case PART_DELTA:
-        return IS(key, "content") || IS(key, "reasoning") || IS(key, "reasoning_content")
-                   ? PART_TEXT
-               : IS(key, "tool_calls")    ? PART_TOOL_CALLS
-               : IS(key, "function_call") ? PART_TOOL_CALL
-                                          : PART_OTHER;
+        return IS(key, "content")                                     ? PART_TEXT
+               : IS(key, "reasoning") || IS(key, "reasoning_content") ? PART_REASONING
+               : IS(key, "tool_calls")                                ? PART_TOOL_CALLS
+               : IS(key, "function_call")                             ? PART_TOOL_CALL
+                                                                      : PART_OTHER;
     case PART_USAGE:
-        return IS(key, "prompt_tokens")       ? PART_INPUT_TOKENS
-               : IS(key, "completion_tokens") ? PART_OUTPUT_TOKENS
-                                              : PART_OTHER;
+        return IS(key, "prompt_tokens")               ? PART_INPUT_TOKENS
+               : IS(key, "completion_tokens")         ? PART_OUTPUT_TOKENS
+               : IS(key, "completion_tokens_details") ? PART_OUTPUT_DETAILS
+                                                      : PART_OTHER;
+    case PART_OUTPUT_DETAILS:
+        return IS(key, "reasoning_tokens") ? PART_REASONING_TOKENS : PART_OTHER;
     default:
         return PART_OTHER;
     }
@@ -76,6 +82,9 @@ static void take_value(LlmChunk *chunk, Part part, JsonToken token)
     bool has_text = token.kind == TOKEN_STRING && token.text.length > 2;
     if (part == PART_TEXT) {
         chunk->has_token |= has_text;
+    } else if (part == PART_REASONING) {
+        chunk->has_token |= has_text;
+        chunk->has_reasoning |= has_text;
     } else if (part == PART_TOOL_CALL) {
         chunk->has_token |= token.kind == TOKEN_OBJECT;
     } else if (part == PART_FINISH_REASON && has_text) {
@@ -89,6 +98,8 @@ static void take_value(LlmChunk *chunk, Part part, JsonToken token)
         take_count(token.text, &chunk->input_tokens);
     } else if (part == PART_OUTPUT_TOKENS) {
         take_count(token.text, &chunk->output_tokens);
+    } else if (part == PART_REASONING_TOKENS) {
+        take_count(token.text, &chunk->reasoning_tokens);
     }
 }
 

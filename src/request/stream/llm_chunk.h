@@ -4,10 +4,12 @@
 #include "base/span.h"
 
 typedef struct {
-    bool has_token;   /* content, reasoning or a tool call; not a role, or empty text */
+    bool has_token; /* content, reasoning or a tool call; not a role, or empty text */
+    bool has_reasoning;
     bool is_finished; /* it has a finish_reason, or is the closing [DONE] */
     bool is_error;
     uint64_t input_tokens, output_tokens; /* from `usage`, at any depth; 0 without it */
+    uint64_t reasoning_tokens;            /* the part of the output that `usage` calls reasoning */
 } LlmChunk;
 
 /* False if the data is neither a JSON object, [DONE] nor blank. */

@@ -55,6 +55,9 @@ static bool add_typed_members(json_t *shared, Span text, bool is_literal, Error 
                         typed ? "" : ": ", typed ? "" : fault.text);
     for (size_t i = 0; ok && i < COUNT_OF(OURS); i++)
         ok = !json_object_get(typed, OURS[i]) || error_set(error, "--llm sets \"%s\"", OURS[i]);
+    /* The tokens of several answers would share one stream, and each seem that much quicker. */
+    if (ok && json_number_value(json_object_get(typed, "n")) > 1)
+        ok = error_set(error, "--llm times one answer for each request, so \"n\" must be 1");
     const char *key;
     json_object_foreach(typed, key, value)
     {

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/error.h"
 #include "base/json/value.h"
 #include "request/stream/llm_chunk.h"
@@ -58,6 +59,9 @@ static void take_answer(StreamReader *reader, StreamEvent event)
         stream_reader_fail(reader, CAUSE_MISMATCH, "an event's data is not a JSON object");
     reader->token_chunks += chunk.has_token;
     reader->is_finished |= chunk.is_finished;
+    reader->has_reasoning |= chunk.has_reasoning;
+    if (chunk.reasoning_tokens)
+        reader->reasoning_tokens = (uint32_t)chunk.reasoning_tokens;
     if (chunk.input_tokens)
         reader->input_tokens = (uint32_t)chunk.input_tokens;
     if (chunk.output_tokens)
@@ -96,4 +100,18 @@ void stream_reader_end(StreamReader *reader)
     else if (!reader->token_chunks)
         stream_reader_fail(reader, CAUSE_INCOMPLETE,
                            "it ended with no content, reasoning or tool call");
+}
+
+uint64_t stream_reader_output_tokens(const StreamReader *reader)
+{
+    return reader->output_tokens ? reader->output_tokens : reader->token_chunks;
+}
+
+uint64_t stream_reader_sent_tokens(const StreamReader *reader)
+{
+    uint64_t output = stream_reader_output_tokens(reader);
+    if (!reader->reasoning_tokens || reader->has_reasoning)
+        return output;
+    /* Some servers send reasoning as content, and some have left it out of the output already. */
+    return max_u64(reader->token_chunks, output - min_u64(output, reader->reasoning_tokens));
 }

@@ -13,11 +13,13 @@ typedef struct StreamReader {
     uint64_t events;
     uint64_t token_chunks;                /* the events of a model's answer that held a token */
     uint32_t input_tokens, output_tokens; /* from the latest `usage`; 0 without any */
-    char *fault_words;                    /* may quote the server, and are not yet masked */
+    uint32_t reasoning_tokens;            /* likewise: a part of the output */
     uint8_t fault;                        /* a Cause; nothing more is read once there is one */
     uint8_t format;                       /* a StreamFormat */
-    bool is_finished;                     /* the model has said that its answer is whole */
+    bool is_finished : 1;                 /* the model has said that its answer is whole */
+    bool has_reasoning : 1;               /* some chunk held reasoning */
     bool was_held;                        /* we ended it, and the server had not */
+    char *fault_words;                    /* may quote the server, and are not yet masked */
     EventSplitter splitter;
 } StreamReader;
 
@@ -30,6 +32,12 @@ void stream_reader_take(StreamReader *reader, Span bytes);
 
 /* The server has ended the body in good order. That may complete an event, or be a fault. */
 void stream_reader_end(StreamReader *reader);
+
+/* An answer's tokens by its usage. Without that, each chunk with a token counts as one. */
+uint64_t stream_reader_output_tokens(const StreamReader *reader);
+
+/* Those of them that its chunks held: a model may count reasoning that it does not send. */
+uint64_t stream_reader_sent_tokens(const StreamReader *reader);
 
 /* Sets the fault, unless there is one. The engine then ends the stream at once. */
 void stream_reader_fail(StreamReader *reader, Cause cause, const char *words);
