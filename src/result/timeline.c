@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/units.h"
 
 void idle_counts_add(IdleCounts *sum, IdleCounts part)
@@ -10,6 +11,24 @@ void idle_counts_add(IdleCounts *sum, IdleCounts part)
     sum->opened += part.opened;
     sum->closed += part.closed;
     sum->failed += part.failed;
+}
+
+double server_use_cores(ServerUse use)
+{
+    return use.cpu_span_us ? (double)use.cpu_us / (double)use.cpu_span_us : NAN;
+}
+
+double server_use_memory_bytes(ServerUse use)
+{
+    return use.memory_bytes ? (double)use.memory_bytes : NAN;
+}
+
+/* Shards that watch one server each see all of it. Adding their spans too gives their mean. */
+static void server_use_add(ServerUse *sum, ServerUse part)
+{
+    sum->cpu_us += part.cpu_us;
+    sum->cpu_span_us += part.cpu_span_us;
+    sum->memory_bytes = max_u64(sum->memory_bytes, part.memory_bytes);
 }
 
 void timeline_row_latency(const TimelineRow *row, Histogram *sum)
@@ -34,6 +53,7 @@ void timeline_row_add(TimelineRow *row, const Stretch *stretch, const Histogram 
     sum->arrived_ok += stretch->arrived_ok;
     counts_add(&sum->counts, &stretch->counts);
     idle_counts_add(&sum->idle, stretch->idle);
+    server_use_add(&sum->server, stretch->server);
     sum->journeys_due += stretch->journeys_due;
     for (JourneyEnd end = 0; end < JOURNEY_END_COUNT; end++)
         sum->journey_ends[end] += stretch->journey_ends[end];

@@ -21,6 +21,16 @@ static inline uint64_t idle_counts_open(IdleCounts counts)
     return counts.opened > counts.closed ? counts.opened - counts.closed : 0;
 }
 
+/* What the server used during a stretch, if it was measured. All zeros is nothing known. */
+typedef struct {
+    uint64_t cpu_us, cpu_span_us; /* the time that it used, and the time between the readings */
+    uint64_t memory_bytes;        /* at an interval's end; of several intervals, the most */
+} ServerUse;
+
+/* These two are NAN where it is not known. */
+double server_use_cores(ServerUse use);
+double server_use_memory_bytes(ServerUse use);
+
 /*
  * A stretch of the measured window. Outcomes count where they became known, and those after the
  * window's end count in the last stretch, so that the stretches add up to the run.
@@ -35,6 +45,7 @@ typedef struct {
     unsigned stage;        /* that it begins in, from 1; not saved */
     uint64_t journeys_due; /* by the schedule; 0 in closed loop */
     uint64_t journey_ends[JOURNEY_END_COUNT]; /* of the window's journeys */
+    ServerUse server;
 } Stretch;
 
 typedef struct {

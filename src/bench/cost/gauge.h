@@ -12,15 +12,20 @@
 typedef enum { READING_OPENING, READING_CLOSING, READING_LIVE } Reading;
 typedef enum { SAMPLE_FIRST, SAMPLE_FURTHER, SAMPLE_LAST } Sample;
 
+typedef struct {
+    double now_bytes;
+    double peak_bytes; /* a lower bound on the window's */
+} MemoryReading;
+
 typedef struct Gauge Gauge;
 
 /* A reading that cannot be taken is NAN, with the cause. */
 struct Gauge {
-    /* CPU time since some earlier moment. Live readings may come from a thread of their own. */
+    /* CPU time since some earlier moment. Live readings are those inside a window. */
     double (*cpu_usec)(Gauge *gauge, Reading reading, Error *error);
 
-    /* A lower bound on the window's peak. It may be slow, and has a thread of its own. */
-    double (*memory_bytes)(Gauge *gauge, Sample sample, Error *error);
+    /* It may be slow, and has a thread of its own. */
+    MemoryReading (*memory)(Gauge *gauge, Sample sample, Error *error);
 
     /* After a window: says how it was read, and notes doubts. False if CPU time surely escaped. */
     bool (*account)(Gauge *gauge, Buffer *source, Verdict *verdict, Error *error);

@@ -37,20 +37,19 @@ static double read_cpu_usec(Gauge *gauge, Reading reading, Error *error)
     return usage_usec - (double)own_ns / NS_PER_US;
 }
 
-static double read_memory_bytes(Gauge *gauge, __attribute__((unused)) Sample sample, Error *error)
+static MemoryReading read_memory(Gauge *gauge, __attribute__((unused)) Sample sample, Error *error)
 {
     const CgroupGauge *self = (CgroupGauge *)gauge;
     if (self->holds_generator) {
         error_format(error, "tactus itself runs in %s", self->name);
-        return NAN;
+        return (MemoryReading){NAN, NAN};
     }
-    char digits[32] = {0};
-    if (self->peak_was_reset && pread(self->peak, digits, sizeof digits - 1, 0) > 0)
-        return strtod(digits, NULL);
     double bytes = kernel_file_number("", error, "%s/memory.current", self->name);
     if (isnan(bytes) && !isnan(read_usage_usec(self->name, error)))
         error_format(error, "%s has no memory controller", self->name);
-    return bytes;
+    char digits[32] = {0};
+    bool knows_peak = self->peak_was_reset && pread(self->peak, digits, sizeof digits - 1, 0) > 0;
+    return (MemoryReading){bytes, knows_peak ? strtod(digits, NULL) : bytes};
 }
 
 static bool account(Gauge *gauge, Buffer *source, __attribute__((unused)) Verdict *verdict,
@@ -120,7 +119,7 @@ Gauge *gauge_open_cgroup(const char *folder, Error *error)
     CgroupGauge *self = memory_new(1, sizeof *self);
     *self = (CgroupGauge){
         .gauge = {.cpu_usec = read_cpu_usec,
-                  .memory_bytes = read_memory_bytes,
+                  .memory = read_memory,
                   .account = account,
                   .close = close_gauge},
         .name = span_copy(span_of(folder)),

@@ -7,16 +7,16 @@
 #include "bench/cost/gauge.h"
 #include "bench/cost/process_tree.h"
 
-/* PSS is read again only when the resident sizes, which cost nothing, have grown by this factor. */
-#define GROWTH_WORTH_A_SAMPLE 1.03
+/* PSS is read again only when the resident sizes, which cost nothing, have moved by this share. */
+#define CHANGE_WORTH_A_SAMPLE 0.03
 
 typedef struct {
     Gauge gauge;
     const _Atomic int64_t *reaped_ns;
-    ProcessTree edges, live, sampled; /* one for each thread, so that none waits for another */
+    ProcessTree edges, live, sampled; /* for the window's edges, its intervals, and the sampler */
     ForkWatch *forks;                 /* during a window */
     int64_t opening_in_ticks_ns, closing_in_ticks_ns;
-    double sampled_resident_bytes;
+    double sampled_resident_bytes, sampled_pss_bytes;
 } ProcessGauge;
 
 static size_t first_charged(const ProcessGauge *self)
@@ -59,21 +59,23 @@ static double sum_pss_bytes(const ProcessGauge *self, Error *error)
     return sum;
 }
 
-static double read_memory_bytes(Gauge *gauge, Sample sample, Error *error)
+static MemoryReading read_memory(Gauge *gauge, Sample sample, Error *error)
 {
     ProcessGauge *self = (ProcessGauge *)gauge;
     if (sample == SAMPLE_FIRST)
         process_tree_free(&self->sampled);
     if (!process_tree_refresh(&self->sampled, error))
-        return NAN;
+        return (MemoryReading){NAN, NAN};
     double resident_bytes = 0;
     for (size_t i = first_charged(self); i < self->sampled.count; i++)
         resident_bytes += (double)self->sampled.members[i].resident_bytes;
-    if (sample == SAMPLE_FURTHER &&
-        resident_bytes < self->sampled_resident_bytes * GROWTH_WORTH_A_SAMPLE)
-        return 0;
-    self->sampled_resident_bytes = resident_bytes;
-    return sum_pss_bytes(self, error);
+    double change_bytes = fabs(resident_bytes - self->sampled_resident_bytes);
+    if (sample != SAMPLE_FURTHER ||
+        change_bytes >= CHANGE_WORTH_A_SAMPLE * self->sampled_resident_bytes) {
+        self->sampled_resident_bytes = resident_bytes;
+        self->sampled_pss_bytes = sum_pss_bytes(self, error);
+    }
+    return (MemoryReading){self->sampled_pss_bytes, self->sampled_pss_bytes};
 }
 
 static bool account(Gauge *gauge, Buffer *source, Verdict *verdict, Error *error)
@@ -123,10 +125,8 @@ Gauge *gauge_open_process(pid_t pid, const _Atomic int64_t *reaped_ns, Error *er
         return NULL;
     }
     ProcessGauge *self = memory_new(1, sizeof *self);
-    self->gauge = (Gauge){.cpu_usec = read_cpu_usec,
-                          .memory_bytes = read_memory_bytes,
-                          .account = account,
-                          .close = close_gauge};
+    self->gauge = (Gauge){
+        .cpu_usec = read_cpu_usec, .memory = read_memory, .account = account, .close = close_gauge};
     sched_getaffinity(pid, sizeof self->gauge.cpus, &self->gauge.cpus);
     self->reaped_ns = reaped_ns;
     self->edges.root = self->live.root = self->sampled.root = pid;

@@ -22,22 +22,27 @@ enum { GAP_PER_SAMPLE_TIME = 200 };
 
 struct Meter {
     Gauge *gauge;
-    _Atomic double opening_usec; /* NAN outside a window */
+    double opening_usec; /* NAN outside a window */
     double window_usec;
+    int64_t closed_ns;
+    double booked_usec; /* how much of the window's CPU time is in intervals, and up to when */
+    int64_t booked_ns;
     Error cpu_error;
 
     pthread_t sampler;
     bool sampling;
     sem_t window_over;
-    double peak_bytes; /* this and the next are the sampler's until it is joined */
+    _Atomic uint64_t latest_bytes; /* 0 if it is not known */
+    double peak_bytes;             /* this and the next are the sampler's until it is joined */
     Error memory_error;
 };
 
 static bool take_sample(Meter *meter, Sample sample)
 {
-    double bytes = meter->gauge->memory_bytes(meter->gauge, sample, &meter->memory_error);
-    meter->peak_bytes = isnan(bytes) ? NAN : fmax(meter->peak_bytes, bytes);
-    return !isnan(bytes);
+    MemoryReading memory = meter->gauge->memory(meter->gauge, sample, &meter->memory_error);
+    meter->latest_bytes = (uint64_t)fmax(0, memory.now_bytes);
+    meter->peak_bytes = isnan(memory.peak_bytes) ? NAN : fmax(meter->peak_bytes, memory.peak_bytes);
+    return !isnan(memory.peak_bytes);
 }
 
 static bool window_ends_within(Meter *meter, int64_t wait_ns)
@@ -90,6 +95,8 @@ static void forget_window(Meter *meter)
 {
     stop_sampler(meter);
     meter->opening_usec = meter->window_usec = meter->peak_bytes = NAN;
+    meter->booked_usec = 0;
+    meter->latest_bytes = 0;
     error_format(&meter->cpu_error, "the run ended before its measured window began");
     meter->memory_error = meter->cpu_error;
 }
@@ -106,6 +113,7 @@ static void on_window_opened(void *self)
 {
     Meter *meter = self;
     meter->opening_usec = meter->gauge->cpu_usec(meter->gauge, READING_OPENING, &meter->cpu_error);
+    meter->booked_ns = clock_now_ns();
     start_sampler(meter);
 }
 
@@ -117,8 +125,29 @@ static void on_window_closed(void *self)
         meter->window_usec =
             meter->gauge->cpu_usec(meter->gauge, READING_CLOSING, &meter->cpu_error) - opening_usec;
     meter->opening_usec = NAN;
+    meter->closed_ns = clock_now_ns();
     if (meter->sampling)
         sem_post(&meter->window_over);
+}
+
+/* What the server has used since the last interval. Together they are the window's CPU time. */
+static void on_measure(void *self, Stretch *stretch)
+{
+    Meter *meter = self;
+    stretch->server.memory_bytes = meter->latest_bytes;
+    bool is_open = !isnan(meter->opening_usec);
+    double used_usec = is_open ? meter->gauge->cpu_usec(meter->gauge, READING_LIVE, &(Error){0}) -
+                                     meter->opening_usec
+                               : meter->window_usec;
+    if (isnan(used_usec))
+        return;
+    /* A reading falls back for a moment when it misses a child that is just being reaped. */
+    used_usec = fmax(round(used_usec), meter->booked_usec);
+    int64_t read_ns = is_open ? clock_now_ns() : meter->closed_ns;
+    stretch->server.cpu_us = (uint64_t)(used_usec - meter->booked_usec);
+    stretch->server.cpu_span_us = (uint64_t)((read_ns - meter->booked_ns) / NS_PER_US);
+    meter->booked_usec = used_usec;
+    meter->booked_ns = read_ns;
 }
 
 RunObserver meter_observer(Meter *meter)
@@ -126,16 +155,8 @@ RunObserver meter_observer(Meter *meter)
     return (RunObserver){.self = meter,
                          .started = on_started,
                          .window_opened = on_window_opened,
+                         .measure = on_measure,
                          .window_closed = on_window_closed};
-}
-
-double meter_cpu_usec(void *meter)
-{
-    Meter *self = meter;
-    double opening_usec = self->opening_usec;
-    if (isnan(opening_usec))
-        return NAN;
-    return self->gauge->cpu_usec(self->gauge, READING_LIVE, &(Error){0}) - opening_usec;
 }
 
 /* Drops the figures that cannot be the server's, and gives the cause of each that is missing. */
@@ -193,6 +214,7 @@ void meter_report(Meter *meter, Result *result)
                          .peak_memory_bytes = meter->peak_bytes,
                          .source = source.data};
     cost->reason = describe_gaps(meter, cost);
+    result_drop_unknown_server_use(result);
     forget_window(meter);
 }
 

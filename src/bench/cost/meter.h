@@ -18,11 +18,8 @@ Meter *meter_open(Gauge *gauge);
 /* Harmless on NULL. */
 void meter_close(Meter *meter);
 
-/* Takes the readings. A meter serves one run after another. */
+/* Takes the readings, also for each interval. A meter serves one run after another. */
 RunObserver meter_observer(Meter *meter);
-
-/* The CPU time used in the window so far, or NAN. Its signature suits LiveSettings. */
-double meter_cpu_usec(void *meter);
 
 /* Sets `result->server` from the run that just ended. */
 void meter_report(Meter *meter, Result *result);

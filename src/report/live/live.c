@@ -1,7 +1,6 @@
 #include "report/live/live.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,8 +24,6 @@ struct Live {
     LineWriter *lines;
     uint64_t lines_skipped;
     Dashboard dashboard;
-    double server_cpu_usec; /* the last reading, and when it was taken */
-    int64_t server_read_ns;
 };
 
 static void show(Live *live)
@@ -53,7 +50,8 @@ static void on_opening_idle(void *self, IdleCounts counts)
 static void on_started(void *self, const RunStart *start)
 {
     Live *live = self;
-    live->server_read_ns = start->window_start_ns;
+    if (live->series)
+        timeseries_start(live->series, start);
     char *method = text_printable(span_of(start->method));
     live->dashboard.title = live->title = memory_printf("%s %s", method, live->settings.url);
     free(method);
@@ -67,20 +65,6 @@ static void on_started(void *self, const RunStart *start)
     }
 }
 
-/* The CPU that the server has used since the last call, in cores. */
-static double read_server_cores(Live *live)
-{
-    if (!live->settings.server_cpu_usec)
-        return NAN;
-    double cpu_usec = live->settings.server_cpu_usec(live->settings.server);
-    int64_t now_ns = live->dashboard.closed_ns ? live->dashboard.closed_ns : clock_now_ns();
-    double cores =
-        (cpu_usec - live->server_cpu_usec) * 1e3 / (double)(now_ns - live->server_read_ns);
-    live->server_cpu_usec = cpu_usec;
-    live->server_read_ns = now_ns;
-    return isfinite(cores) && cores >= 0 ? cores : NAN;
-}
-
 static void append_line(Live *live, const RunInterval *interval)
 {
     if (line_writer_is_full(live->lines) && !interval->last) {
@@ -92,7 +76,8 @@ static void append_line(Live *live, const RunInterval *interval)
         buffer_printf(&line, "(%s lines left out while nothing was reading)\n",
                       units_count((double)live->lines_skipped).text);
     live->lines_skipped = 0;
-    progress_interval(&line, live->dashboard.start.shape.closed, interval, read_server_cores(live));
+    progress_interval(&line, live->dashboard.start.shape.closed, interval,
+                      server_use_cores(interval->stretch.server));
     line_writer_send(live->lines, buffer_span(&line));
     buffer_free(&line);
 }
@@ -100,10 +85,9 @@ static void append_line(Live *live, const RunInterval *interval)
 static bool on_interval(void *self, const RunInterval *interval)
 {
     Live *live = self;
-    bool wanted =
-        !live->series || timeseries_add(live->series, &live->dashboard.start.shape, interval);
+    bool wanted = !live->series || timeseries_add(live->series, interval);
     if (live->screen)
-        dashboard_add(&live->dashboard, interval, read_server_cores(live));
+        dashboard_add(&live->dashboard, interval, server_use_cores(interval->stretch.server));
     show(live);
     if (live->lines)
         append_line(live, interval);
@@ -120,7 +104,8 @@ static void on_window_closed(void *self)
 Live *live_open(const LiveSettings *settings, Error *error)
 {
     const Draft *rows = settings->timeseries;
-    TimeSeries *series = rows ? timeseries_open(rows, settings->timeseries_histogram, error) : NULL;
+    TimeSeries *series =
+        rows ? timeseries_open(rows, settings->timeseries_histogram, settings->tags, error) : NULL;
     if (rows && !series)
         return NULL;
     Live *live = memory_new(1, sizeof *live);

@@ -13,10 +13,7 @@ typedef struct {
     const char *url;         /* printable */
     const Draft *timeseries; /* where its rows go; NULL for none */
     bool timeseries_histogram;
-
-    /* Optional: the CPU time that the server has used in the window so far, or NAN. */
-    double (*server_cpu_usec)(void *server);
-    void *server;
+    const json_t *tags; /* for its rows; may be NULL */
 } LiveSettings;
 
 typedef struct Live Live;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -15,14 +16,17 @@ enum { PATIENCE_S = 10 };
 struct TimeSeries {
     char *name;
     LineWriter *writer;
-    bool with_histograms, closed_loop;
-    bool has_idle, has_journeys;
+    bool with_histograms;
+    const json_t *tags;
+    RunStart start;
     IdleCounts idle;  /* up to the last row that was sent */
     TimelineRow held; /* the intervals that came while the writer was full */
-    Tally held_tally; /* and their figures on streams */
+    Tally held_tally; /* and the rest of their figures */
+    EntryStretch *held_entries;
 };
 
-TimeSeries *timeseries_open(const Draft *file, bool with_histograms, Error *error)
+TimeSeries *timeseries_open(const Draft *file, bool with_histograms, const json_t *tags,
+                            Error *error)
 {
     const char *name = file_is_standard_stream(file->path) ? "standard output" : file->path;
     int descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
@@ -32,9 +36,50 @@ TimeSeries *timeseries_open(const Draft *file, bool with_histograms, Error *erro
         return NULL;
     }
     TimeSeries *series = memory_new(1, sizeof *series);
-    *series = (TimeSeries){
-        .name = span_copy(span_of(name)), .writer = writer, .with_histograms = with_histograms};
+    *series = (TimeSeries){.name = span_copy(span_of(name)),
+                           .writer = writer,
+                           .with_histograms = with_histograms,
+                           .tags = tags};
     return series;
+}
+
+void timeseries_start(TimeSeries *series, const RunStart *start)
+{
+    series->start = *start;
+    series->held_entries = entry_stretches_new(start->entry_count);
+}
+
+/* RFC 3339, in UTC and to the millisecond. */
+static json_t *clock_time_of(int64_t unix_ns)
+{
+    time_t seconds = unix_ns / NS_PER_S;
+    char text[32];
+    strftime(text, sizeof text, "%FT%T", gmtime_r(&seconds, &(struct tm){0}));
+    return json_sprintf("%s.%03dZ", text, (int)(unix_ns % NS_PER_S / NS_PER_MS));
+}
+
+static json_t *entries_of(const RunStart *start, const EntryStretch *entries)
+{
+    json_t *rows = json_array();
+    for (unsigned i = 0; i < start->entry_count; i++) {
+        Counts counts = {0};
+        memcpy(counts.outcomes, entries[i].outcomes, sizeof counts.outcomes);
+        uint64_t errors = counts_total(&counts) - counts.outcomes[OUTCOME_OK];
+        json_array_append_new(rows, json_pack("{so so so so}", "name",
+                                              json_of_text(start->entry_names[i]), "requests",
+                                              json_of_count(counts_responses(&counts)), "errors",
+                                              json_of_count(errors), "latency_us",
+                                              json_of_summary(&entries[i].latency)));
+    }
+    return rows;
+}
+
+static json_t *server_of(ServerUse use)
+{
+    return json_pack("{so so so}", "cpu_usec",
+                     use.cpu_span_us ? json_of_count(use.cpu_us) : json_null(), "cpu_cores",
+                     json_of_figure(server_use_cores(use)), "memory_bytes",
+                     json_of_number(server_use_memory_bytes(use)));
 }
 
 /* Each group has the rate of what arrived in the row, and a summary of each of its metrics. */
@@ -58,15 +103,17 @@ static void add_streams(json_t *row, const Stretch *stretch, const Tally *tally)
 }
 
 static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram *latency,
-                     const Tally *tally)
+                     const Tally *tally, const EntryStretch *entries)
 {
+    const LoadShape *shape = &series->start.shape;
     const Counts *counts = &stretch->counts;
-    uint64_t offered = series->closed_loop ? stretch->arrived : stretch->due;
+    uint64_t offered = shape->closed ? stretch->arrived : stretch->due;
     const struct {
         const char *key;
         json_t *value;
     } members[] = {
         {"t", json_of_number((double)stretch->end_ns / 1e9)},
+        {"time", clock_time_of(series->start.window_start_unix_ns + stretch->end_ns)},
         {"interval_s", json_of_number((double)(stretch->end_ns - stretch->start_ns) / 1e9)},
         {"target_rate", json_of_figure(stretch_rate(stretch, offered))},
         {"achieved_rate", json_of_figure(stretch_rate(stretch, stretch->arrived))},
@@ -74,6 +121,7 @@ static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram
         {"errors", json_of_count(counts_total(counts) - counts->outcomes[OUTCOME_OK])},
         {"error_rate", json_of_figure(counts_error_rate(counts))},
         {"errors_by_kind", json_of_errors(counts)},
+        {"statuses", json_of_statuses(tally)},
         {"bytes", json_of_count(counts->bytes)},
         {"bytes_per_sec", json_of_figure(stretch_rate(stretch, counts->bytes))},
         {"max_schedule_lag_us", json_of_count(counts->max_schedule_lag_us)},
@@ -84,13 +132,19 @@ static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram
         json_object_set_new(row, members[i].key, members[i].value);
     add_streams(row, stretch, tally);
     idle_counts_add(&series->idle, stretch->idle);
-    if (series->has_idle)
+    if (shape->idle)
         json_object_set_new(row, "connections",
                             json_pack("{so}", "idle", json_of_idle(series->idle)));
     if (stretch->stage)
         json_object_set_new(row, "stage", json_of_count(stretch->stage));
-    if (series->has_journeys)
+    if (shape->has_journeys)
         json_object_set_new(row, "journeys", json_of_journey_ends(stretch));
+    if (series->start.entry_count)
+        json_object_set_new(row, "entries", entries_of(&series->start, entries));
+    if (stretch->server.cpu_span_us || stretch->server.memory_bytes)
+        json_object_set_new(row, "server", server_of(stretch->server));
+    if (json_object_size(series->tags))
+        json_object_set_new(row, "tags", json_deep_copy(series->tags));
     if (series->with_histograms)
         json_object_set_new(row, "latency_histogram", json_of_histogram(latency));
     Buffer line = {0};
@@ -105,24 +159,24 @@ static void send_held(TimeSeries *series)
         return;
     Histogram latency = {0};
     timeline_row_latency(&series->held, &latency);
-    send_row(series, &series->held.stretch, &latency, &series->held_tally);
+    send_row(series, &series->held.stretch, &latency, &series->held_tally, series->held_entries);
+    entry_stretches_clear(series->held_entries, series->start.entry_count);
     tally_free(&series->held_tally);
     histogram_free(&latency);
     free(series->held.latency);
     series->held = (TimelineRow){0};
 }
 
-bool timeseries_add(TimeSeries *series, const LoadShape *shape, const RunInterval *interval)
+bool timeseries_add(TimeSeries *series, const RunInterval *interval)
 {
-    series->closed_loop = shape->closed;
-    series->has_idle = shape->idle;
-    series->has_journeys = shape->has_journeys;
     if (line_writer_is_full(series->writer)) {
         timeline_row_add(&series->held, &interval->stretch, &interval->tally->latency);
         tally_add(&series->held_tally, interval->tally);
+        entry_stretches_add(series->held_entries, interval->entries, series->start.entry_count);
     } else {
         send_held(series);
-        send_row(series, &interval->stretch, &interval->tally->latency, interval->tally);
+        send_row(series, &interval->stretch, &interval->tally->latency, interval->tally,
+                 interval->entries);
     }
     return !line_writer_is_deserted(series->writer);
 }
@@ -137,6 +191,7 @@ bool timeseries_close(TimeSeries *series, Error *error)
     else if (failure)
         error_format(error, "the time series in %s is incomplete: %s", series->name,
                      strerror(failure));
+    entry_stretches_free(series->held_entries, series->start.entry_count);
     free(series->name);
     free(series);
     return !failure;
