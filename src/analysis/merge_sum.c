@@ -26,6 +26,8 @@ static Result *begin(const Result *first)
     sum->method = copy(first->method);
     sum->fingerprint = copy(first->fingerprint);
     sum->protocol = copy(first->protocol);
+    sum->title = copy(first->title);
+    sum->tags = json_deep_copy(first->tags);
     sum->config = json_deep_copy(first->config);
     json_object_del(sum->config, "shard");
     sum->shape = (LoadShape){.closed = first->shape.closed,
@@ -68,6 +70,19 @@ static void add_stages(Result *run, const Result *shard)
     }
 }
 
+/* A tag that tells the shards apart, such as a region, is not true of their sum. */
+static void keep_shared_tags(json_t *sum, const json_t *part)
+{
+    const char *name;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(sum, next, name, value)
+    {
+        if (!json_equal(value, json_object_get(part, name)))
+            json_object_del(sum, name);
+    }
+}
+
 static void add(Result *sum, const Result *part)
 {
     sum->shape.rate_start += part->shape.rate_start;
@@ -83,6 +98,9 @@ static void add(Result *sum, const Result *part)
     if (part->start_late_ns > sum->start_late_ns)
         sum->start_late_ns = part->start_late_ns;
     sum->interrupted |= part->interrupted;
+    if (!sum->aborted && part->aborted)
+        sum->aborted = memory_printf("in shard %u, %s", part->shard_index, part->aborted);
+    keep_shared_tags(sum->tags, part->tags);
     result_add_requests(sum, part);
     add_stages(sum, part);
     /* Every shard sees the same stalls, so they are not added: the shard that saw most speaks. */
@@ -226,5 +244,6 @@ Result *merge_sum(const Shard *shards, size_t count)
     add_timelines(&sum->timeline, shards, count);
     sum->last_interval = last_interval_of(shards, count);
     take_server_cost(sum, shards, count);
+    result_drop_unknown_server_use(sum);
     return sum;
 }

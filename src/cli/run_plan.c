@@ -237,6 +237,7 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
         .requests = options->requests,
         .warmup_ns = options->warmup_ns,
         .interval_ns = options->interval_ns,
+        .watches_entries = options->timeseries_path,
         .timeout_ns = choose_timeout_ns(invocation, gates, duration_ns),
         .deadline_ns = options->deadline_ns,
         .deadline_abort = options->deadline_abort && options->deadline_ns,

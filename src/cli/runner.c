@@ -231,9 +231,7 @@ static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *
                              .warmup_ns = plan->warmup_ns,
                              .url = runner->url.shown,
                              .timeseries = rows ? &rows->draft : NULL,
-                             .timeseries_histogram = options->timeseries_histogram,
-                             .server_cpu_usec = testbed_server_cpu_usec,
-                             .server = runner->testbed};
+                             .timeseries_histogram = options->timeseries_histogram};
     Error error, late;
     Live *live = live_open(&settings, &error);
     Result *result = NULL;

@@ -77,7 +77,9 @@ typedef struct {
     int64_t duration_ns; /* this, `requests` or both must be set */
     uint64_t requests;
     int64_t warmup_ns;
-    int64_t interval_ns; /* required */
+    int64_t interval_ns;  /* required */
+    bool watches_entries; /* each interval has each entry's outcomes and latency */
+    bool watches_waiting; /* and the ages of the requests that are in flight at its end */
 
     int64_t timeout_ns; /* required */
     int64_t deadline_ns;
@@ -104,6 +106,11 @@ typedef struct {
 static inline bool plan_keeps_times(const Plan *plan)
 {
     return !plan->closed || plan->users;
+}
+
+static inline unsigned plan_watched_entries(const Plan *plan)
+{
+    return plan->watches_entries ? source_traits(plan->source)->entry_count : 0;
 }
 
 /* Whether a connection is made only for a request that is due, so that no pool is made first. */

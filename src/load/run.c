@@ -196,6 +196,9 @@ static bool begin(Run *run, Result *result)
                       .address = *address ? address : NULL,
                       .established = result->connections.established,
                       .window_start_ns = control->origin_ns,
+                      .window_start_unix_ns = result->start_unix_ns,
+                      .entry_names = source_traits(plan->source)->entry_names,
+                      .entry_count = plan_watched_entries(plan),
                       .planned_ns = plan->closed ? plan->duration_ns : run->schedule.end_ns,
                       .planned_requests = plan->requests};
     for (size_t i = 0; i < run->collector.observer_count; i++)

@@ -2,15 +2,19 @@
 #pragma once
 
 #include "load/platform.h"
+#include "result/entry_stretch.h"
 
 typedef struct {
     LoadShape shape;
     const char *method; /* of the first request, which a script may have chosen */
     uint64_t established;
-    const char *address;       /* where the connections went, if that is one place; or NULL */
-    int64_t window_start_ns;   /* after any wait and warm-up, so perhaps in the future */
+    const char *address;     /* where the connections went, if that is one place; or NULL */
+    int64_t window_start_ns; /* after any wait and warm-up, so perhaps in the future */
+    int64_t window_start_unix_ns;
     int64_t planned_ns;        /* the window's planned length, or 0 when only a count ends it */
     uint64_t planned_requests; /* or 0 */
+    const char *const *entry_names;
+    unsigned entry_count; /* 0 unless the plan watches entries */
 } RunStart;
 
 /* One interval. The last may be shorter, and holds what became known after the window's end. */
@@ -20,7 +24,10 @@ typedef struct {
     const Tally *so_far;   /* the run's, up to and with this interval */
     double generator_busy; /* the share of it that the busiest thread spent working */
     bool last;
-    IdleCounts idle; /* the run's, like `so_far` */
+    IdleCounts idle;             /* the run's, like `so_far` */
+    const EntryStretch *entries; /* its own, as many as RunStart says */
+    const Histogram
+        *waiting; /* if the plan watches that: the ages of requests unanswered at its end */
 } RunInterval;
 
 /*
@@ -33,6 +40,7 @@ typedef struct {
     void (*opening_idle)(void *self, IdleCounts counts); /* each second that they delay the start */
     void (*started)(void *self, const RunStart *start);  /* the pool is ready */
     void (*window_opened)(void *self);
+    void (*measure)(void *self, Stretch *stretch); /* adds what the engine cannot see, before: */
     bool (*interval)(void *self, const RunInterval *interval); /* false ends the run early */
     void (*window_closed)(void *self);                         /* requests may still be in flight */
 } RunObserver;

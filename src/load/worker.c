@@ -352,6 +352,15 @@ static void heed_first_connects(Worker *worker)
         control_stop(control);
 }
 
+/* A server that has stopped answering shows in nothing else until its requests time out. */
+static void note_waiting(Worker *worker)
+{
+    Histogram *ages = &worker->ledger.page->waiting;
+    histogram_clear(ages);
+    FOR_EACH_ORIGIN (origin, worker)
+        flights_record_ages(&origin->flights, worker->timing.now_ns, ages);
+}
+
 static void turn_page(Worker *worker)
 {
     /* What becomes known once nothing is left to send belongs to the last interval. */
@@ -363,6 +372,8 @@ static void turn_page(Worker *worker)
         worker->turn_ns = NEVER_NS;
         return;
     }
+    if (worker->plan->watches_waiting)
+        note_waiting(worker);
     bool turned = ledger_turn_page(&worker->ledger, (uint64_t)interval);
     worker->turn_ns =
         turned ? worker->origin_ns + (interval + 1) * interval_ns : now_ns + NS_PER_MS;

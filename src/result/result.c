@@ -27,6 +27,21 @@ Result *result_new(void)
     return result;
 }
 
+static void drop_unknown_use(const ServerCost *cost, ServerUse *use)
+{
+    if (isnan(cost->cpu_usec))
+        use->cpu_us = use->cpu_span_us = 0;
+    if (isnan(cost->peak_memory_bytes))
+        use->memory_bytes = 0;
+}
+
+void result_drop_unknown_server_use(Result *result)
+{
+    for (unsigned i = 0; i < result->timeline.count; i++)
+        drop_unknown_use(&result->server, &result->timeline.rows[i].stretch.server);
+    drop_unknown_use(&result->server, &result->last_interval.server);
+}
+
 Result *result_add_stage(Result *run, int64_t start_ns)
 {
     assert(run->stage_count < STAGES_MAX);
@@ -122,12 +137,20 @@ void result_free(Result *result)
 {
     if (!result)
         return;
-    char *strings[] = {result->version,          result->url,
-                       result->method,           result->fingerprint,
-                       result->protocol,         result->server.source,
-                       result->server.reason,    result->connections.address,
-                       result->generator.engine, result->generator.cpu_model,
-                       result->generator.kernel, result->generator.host};
+    char *strings[] = {result->version,
+                       result->url,
+                       result->method,
+                       result->fingerprint,
+                       result->protocol,
+                       result->server.source,
+                       result->server.reason,
+                       result->connections.address,
+                       result->generator.engine,
+                       result->generator.cpu_model,
+                       result->generator.kernel,
+                       result->generator.host,
+                       result->title,
+                       result->aborted};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         free(strings[i]);
     for (size_t i = 0; i < CAUSE_COUNT; i++)
@@ -147,6 +170,7 @@ void result_free(Result *result)
     histogram_free(&result->stalls.lengths);
     free(result->entries);
     json_decref(result->config);
+    json_decref(result->tags);
     tally_free(&result->tally);
     timeline_free(&result->timeline);
     verdict_free(&result->verdict);

@@ -162,6 +162,9 @@ struct Result {
     json_t *config;               /* every setting that shaped the load, without credentials */
     char *fingerprint;            /* of all that shapes the load */
     ServerCost server;
+    char *title;   /* for the head of its reports */
+    json_t *tags;  /* an object of texts, or NULL */
+    char *aborted; /* why --abort-on interrupted it; NULL if it did not */
 
     /* From the engine. */
     LoadShape shape;
@@ -200,6 +203,9 @@ struct Result {
 /* An empty result: of one shard in one, with NAN for every figure that may not exist. */
 Result *result_new(void);
 void result_free(Result *result);
+
+/* Takes from the timeline what `server` lacks, since those readings were not believed. */
+void result_drop_unknown_server_use(Result *result);
 
 /* Appends an empty stage. */
 Result *result_add_stage(Result *run, int64_t start_ns);

@@ -1,7 +1,6 @@
 #include "run/testbed.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -182,12 +181,6 @@ Result *testbed_run(Testbed *testbed, const Plan *plan, const RunObserver *obser
     result->config = testbed->spec.describe(testbed->spec.self, plan);
     result->fingerprint = settings_fingerprint(result->config);
     return result;
-}
-
-double testbed_server_cpu_usec(void *testbed)
-{
-    Meter *meter = ((Testbed *)testbed)->meter;
-    return meter ? meter_cpu_usec(meter) : NAN;
 }
 
 bool testbed_validate(Testbed *testbed, const char *contract, int64_t timeout_ns,

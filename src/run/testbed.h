@@ -52,9 +52,6 @@ const Plan *testbed_plan(const Testbed *testbed);
 Result *testbed_run(Testbed *testbed, const Plan *plan, const RunObserver *observers,
                     size_t observer_count, Error *error);
 
-/* The CPU time that the server has used in the current run's window, or NAN. For any thread. */
-double testbed_server_cpu_usec(void *testbed);
-
 /* validate_run on the target, with its headers and TLS settings, always over HTTP/1.1. */
 bool testbed_validate(Testbed *testbed, const char *contract, int64_t timeout_ns,
                       bool (*interrupted)(void), Validation *validation, Error *error);

@@ -24,23 +24,29 @@ TEST(rows_widen_for_a_reader_far_behind_and_still_add_up)
     assert_int_equal(pipe(ends), 0);
     Error error;
     TimeSeries *series =
-        timeseries_open(&(Draft){.path = "a pipe", .descriptor = ends[1]}, false, &error);
+        timeseries_open(&(Draft){.path = "a pipe", .descriptor = ends[1]}, false, NULL, &error);
+    timeseries_start(series,
+                     &(RunStart){.entry_names = (const char *[]){"only"}, .entry_count = 1});
     close(ends[1]);
     Tally tally = {0};
     histogram_record(&tally.latency, 100, 3);
     for (int64_t i = 0; i < INTERVALS; i++) {
         Stretch stretch = {i * NS_PER_S, (i + 1) * NS_PER_S, 3, 3, 3, .counts = {.outcomes = {3}}};
-        assert_true(timeseries_add(series, &(LoadShape){0},
-                                   &(RunInterval){.stretch = stretch, .tally = &tally}));
+        assert_true(
+            timeseries_add(series, &(RunInterval){.stretch = stretch,
+                                                  .tally = &tally,
+                                                  .entries = &(EntryStretch){.outcomes = {3}}}));
     }
     pthread_t closer;
     assert_true(line_writer_start_thread(&closer, close_series, series));
 
     FILE *reader = fdopen(ends[0], "r");
-    double rows = 0, requests = 0, seconds = 0;
+    double rows = 0, requests = 0, of_entry = 0, seconds = 0;
     for (char line[1024]; fgets(line, sizeof line, reader); rows++) {
         json_t *row = json_loads(line, 0, NULL);
         requests += json_number_value(json_object_get(row, "requests"));
+        json_t *entry = json_array_get(json_object_get(row, "entries"), 0);
+        of_entry += json_number_value(json_object_get(entry, "requests"));
         seconds += json_number_value(json_object_get(row, "interval_s"));
         assert_true(json_number_value(json_object_get(row, "t")) == seconds);
         json_decref(row);
@@ -49,6 +55,7 @@ TEST(rows_widen_for_a_reader_far_behind_and_still_add_up)
     pthread_join(closer, &written);
     assert_non_null(written);
     assert_true(rows < INTERVALS && requests == 3 * INTERVALS && seconds == INTERVALS);
+    assert_true(of_entry == requests);
     fclose(reader);
     tally_free(&tally);
 }

@@ -23,9 +23,10 @@ json_t *json_of_figure(double value);
 json_t *json_of_summary(const Histogram *histogram); /* min, mean, stdev, max, p50... */
 json_t *json_of_histogram(const Histogram *histogram);
 json_t *json_of_errors(const Counts *counts); /* connect, read, write... */
+json_t *json_of_statuses(const Tally *tally); /* a count for each status that came */
+json_t *json_of_idle(IdleCounts counts);      /* opened, open, closed, failed */
 
 /* `passed` and `checks`; null for NULL or no gates. */
-json_t *json_of_idle(IdleCounts counts); /* opened, open, closed, failed */
 json_t *json_of_gates(const GateReport *gates);
 
 /* The whole result. `gates` may be NULL. A command may add keys of its own. */

@@ -17,9 +17,11 @@ const Member TARGET_MEMBERS[] = {MEMBER("url", TEXT, url), MEMBER("method", TEXT
 
 const Member IDENTITY_MEMBERS[] = {
     MEMBER("tactus_version", TEXT, version),
+    NEWER_MEMBER("title", TEXT, title),
     MEMBER("fingerprint", TEXT, fingerprint),
     MEMBER("protocol", TEXT, protocol),
     MEMBER("interrupted", FLAG, interrupted),
+    NEWER_MEMBER("aborted", TEXT, aborted),
     MEMBER("start_unix_ns", I64, start_unix_ns),
     MEMBER("duration_ns", I64, duration_ns),
     {0},
@@ -175,6 +177,9 @@ void stretch_columns(Stretch *stretch, Column columns[STRETCH_COLUMNS])
     *columns++ = (Column){"journeys_completed", &stretch->journey_ends[JOURNEY_COMPLETED]};
     *columns++ = (Column){"journeys_failed", &stretch->journey_ends[JOURNEY_FAILED]};
     *columns++ = (Column){"journeys_unfinished", &stretch->journey_ends[JOURNEY_UNFINISHED]};
+    *columns++ = (Column){"server_cpu_us", &stretch->server.cpu_us};
+    *columns++ = (Column){"server_cpu_span_us", &stretch->server.cpu_span_us};
+    *columns++ = (Column){"server_memory_bytes", &stretch->server.memory_bytes};
     *columns++ = (Column){"bytes", &counts->bytes};
     *columns++ = (Column){"bytes_sent", &counts->bytes_sent};
     *columns = (Column){"max_schedule_lag_us", &counts->max_schedule_lag_us};

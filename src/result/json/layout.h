@@ -43,7 +43,7 @@ static inline bool histogram_is_detail(Metric metric)
  * A timeline's row is one string, "0 1000000000 50 ... HISTFAAA", because parsing costs by the
  * node. These are the numbers in it, which the saved timeline names so that more can be added.
  */
-enum { STRETCH_COLUMNS = 12 + OUTCOME_COUNT + ERROR_KIND_COUNT + JOURNEY_END_COUNT };
+enum { STRETCH_COLUMNS = 15 + OUTCOME_COUNT + ERROR_KIND_COUNT + JOURNEY_END_COUNT };
 
 typedef struct {
     const char *name;

@@ -279,6 +279,19 @@ static void read_connections(const Node *object, Result *result)
     }
 }
 
+static void read_tags(const Node *object, Result *result)
+{
+    Node tags = node_member(object, "tags");
+    if (node_is_null(&tags) ||
+        !node_require(&tags, json_is_object(tags.value), "must be an object"))
+        return;
+    const char *name;
+    json_t *value;
+    json_object_foreach(tags.value, name, value)
+        node_require(&tags, json_is_string(value), "must hold only text");
+    result->tags = node_printable_copy(&tags);
+}
+
 static void read_setting(const Node *object, Result *result)
 {
     node_members(object, IDENTITY_MEMBERS, result);
@@ -288,6 +301,7 @@ static void read_setting(const Node *object, Result *result)
     json_decref(result->config);
     result->config = node_printable_copy(&config);
     members_at(object, "target", TARGET_MEMBERS, result);
+    read_tags(object, result);
     read_connections(object, result);
     members_at(object, "generator", GENERATOR_MEMBERS, result);
 

@@ -110,22 +110,29 @@ static json_t *object_of(const Member *fields, const void *owner)
     return add_members(json_object(), fields, owner);
 }
 
-static void add_statuses(json_t *object, const Tally *tally)
+json_t *json_of_statuses(const Tally *tally)
 {
-    json_t *classes = json_object(), *statuses = json_object();
-    char key[8];
-    for (unsigned digit = 1; digit <= 5; digit++) {
-        snprintf(key, sizeof key, "%uxx", digit);
-        json_object_set_new(classes, key, json_of_count(tally_status_class(tally, digit)));
-    }
+    json_t *statuses = json_object();
     for (unsigned status = 1; status < STATUS_LIMIT; status++) {
         if (!tally->statuses[status])
             continue;
+        char key[8];
         snprintf(key, sizeof key, "%u", status);
         json_object_set_new(statuses, key, json_of_count(tally->statuses[status]));
     }
+    return statuses;
+}
+
+static void add_statuses(json_t *object, const Tally *tally)
+{
+    json_t *classes = json_object();
+    for (unsigned digit = 1; digit <= 5; digit++) {
+        char key[8];
+        snprintf(key, sizeof key, "%uxx", digit);
+        json_object_set_new(classes, key, json_of_count(tally_status_class(tally, digit)));
+    }
     json_object_set_new(object, "status_codes", classes);
-    json_object_set_new(object, "statuses", statuses);
+    json_object_set_new(object, "statuses", json_of_statuses(tally));
     json_object_set_new(object, "websocket_replies", json_of_count(tally->statuses[0]));
 }
 
@@ -373,6 +380,7 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     /* A harness written for zrk looks this key up. */
     json_object_set_new(root, "zrk_version", json_string("tactus " TACTUS_VERSION));
     json_object_set_new(root, "target", object_of(TARGET_MEMBERS, result));
+    json_object_set_new(root, "tags", result->tags ? json_deep_copy(result->tags) : json_object());
     json_object_set_new(root, "verdict", verdict_of(&result->verdict));
     json_object_set_new(root, "gates", json_of_gates(gates));
     json_object_set_new(root, "ramp", ramp_of(result));
