@@ -115,6 +115,8 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
         .tally = &sum->tally,
         .so_far = &result->tally,
         .generator_busy = fmin(1, (double)sum->busy_ns / (double)max_ns(1, end_ns - start_ns)),
+        .entries = sum->entries,
+        .waiting = &sum->waiting,
         .last = is_last};
     interval.stretch.idle = gather_idle(collector, &window->idle);
     interval.idle = window->idle;
@@ -134,6 +136,9 @@ static void gather(Window *window, int64_t end_ns, bool is_last)
            stages_duration_ns(plan->stages, interval.stretch.stage) <= start_ns)
         interval.stretch.stage++;
     memcpy(interval.stretch.journey_ends, sum->journey_ends, sizeof sum->journey_ends);
+    FOR_EACH_OBSERVER(observer, collector)
+    if (observer->measure)
+        observer->measure(observer->self, &interval.stretch);
     tally_add(&result->tally, &sum->tally);
     timeline_append(&result->timeline, &interval.stretch, &sum->tally.latency);
     result->evidence.window_arrived += (double)sum->arrived;
@@ -184,6 +189,7 @@ void collector_follow(Collector *collector, Result *result)
     Window *window = memory_new(1, sizeof *window);
     window->collector = collector;
     window->result = result;
+    ledger_page_init(&window->sum, collector->plan);
     lane_init(&window->due, collector->schedule, 0, 1, 1);
     lane_take(&window->due, lane_count_before(&window->due, 0, UINT64_MAX));
 
@@ -202,6 +208,6 @@ void collector_follow(Collector *collector, Result *result)
     while (next_boundary_ns(window) < result->duration_ns)
         gather(window, next_boundary_ns(window), false);
     gather(window, result->duration_ns, true);
-    tally_free(&window->sum.tally);
+    ledger_page_free(&window->sum);
     free(window);
 }

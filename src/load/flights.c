@@ -168,3 +168,12 @@ void flights_note_cause(Flights *flights, Cause cause, const char *detail)
     *kept = text_printable(buffer_span(&shown));
     buffer_free(&shown);
 }
+
+void flights_record_ages(const Flights *flights, int64_t now_ns, Histogram *ages)
+{
+    for (ListNode *node = flights->timed.next; node != &flights->timed; node = node->next) {
+        const Flight *flight = CONTAINER_OF(node, Flight, node);
+        if (!flight->reply.stream)
+            histogram_record(ages, (uint64_t)(max_ns(0, now_ns - flight->due_ns) / NS_PER_US), 1);
+    }
+}

@@ -82,6 +82,9 @@ void flights_release(Flights *flights, Flight *flight);
 /* Keeps the words, which may be NULL, unless their cause already has some. */
 void flights_note_cause(Flights *flights, Cause cause, const char *detail);
 
+/* Records how long ago each unanswered request was due. A stream that has begun is answered. */
+void flights_record_ages(const Flights *flights, int64_t now_ns, Histogram *ages);
+
 /* The first in `made`, `timed` or `ended`, or NULL. */
 static inline Flight *flights_first(const ListNode *list)
 {

@@ -28,6 +28,8 @@ static Result *new_stage(const Plan *plan, const Stage *planned, int64_t start_n
 void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule,
                  _Atomic int64_t *last_answer_ns)
 {
+    for (size_t i = 0; i < LEDGER_PAGES; i++)
+        ledger_page_init(&ledger->pages[i], plan);
     ledger->page = ledger->pages;
     ledger->end_ns = plan->duration_ns ? plan->duration_ns : PLAN_MAX_TIME_NS;
     ledger->due_end_ns = min_ns(ledger->end_ns, schedule->end_ns);
@@ -48,7 +50,7 @@ void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule,
 void ledger_free(Ledger *ledger)
 {
     for (size_t i = 0; i < LEDGER_PAGES; i++)
-        tally_free(&ledger->pages[i].tally);
+        ledger_page_free(&ledger->pages[i]);
     for (size_t i = 0; i < ledger->entry_count; i++)
         entry_free(&ledger->entries[i]);
     free(ledger->entries);
@@ -136,6 +138,15 @@ static inline void count_ending(const Ledger *ledger, Tally *tally, Ending endin
         tally->counts.errors[ERROR_MISMATCH] += count;
     if (is_sample(ledger, ending))
         histogram_record(&tally->latency, ledger_to_us(latency_ns), count);
+}
+
+static void count_in_page_entry(const Ledger *ledger, size_t place, Ending ending,
+                                int64_t latency_ns, uint64_t count)
+{
+    EntryStretch *entry = &ledger->page->entries[place];
+    entry->outcomes[ending.outcome] += count;
+    if (count && is_sample(ledger, ending))
+        histogram_record(&entry->latency, ledger_to_us(latency_ns), count);
 }
 
 static inline void count_sample(const Ledger *ledger, Tally *tally, const Sample *sample)
@@ -318,6 +329,9 @@ void ledger_record(Ledger *ledger, const Sample *sample)
     time_answer(&ledger->backlog, &ledger->starts, sample, ledger->due_end_ns);
     if (ledger->entries)
         record_in_entry(ledger, &ledger->entries[sample->entry], sample, ledger->due_end_ns);
+    if (ledger->page->entries)
+        count_in_page_entry(ledger, sample->entry, sample->ending,
+                            sample->finish_ns - sample->due_ns, 1);
     if (ledger->stage_count)
         record_in_stage(ledger, sample);
     AddressUse *use = &ledger->routes[sample->route];
@@ -348,6 +362,8 @@ void ledger_drop(Ledger *ledger, const Drop *drop)
 {
     count_drop(ledger, &ledger->page->tally, ledger->entries, &ledger->evidence, drop,
                drop->due_ns);
+    for (size_t i = 0; i < ledger->page->entry_count; i++)
+        count_in_page_entry(ledger, i, drop->ending, drop->age_ns, drop->by_entry[i]);
     if (!ledger->paced)
         ledger->last_finish_ns = max_ns(ledger->last_finish_ns, drop->due_ns + drop->age_ns);
     Result *stage = stage_at(ledger, drop->due_ns);
@@ -408,6 +424,8 @@ void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum)
         /* Keeping ok requests out of `latency` until now saves the thread a histogram for each. */
         tally_add(&sum->tally, &page->tally);
         histogram_add(&sum->tally.latency, &page->tally.ok_latency);
+        entry_stretches_add(sum->entries, page->entries, page->entry_count);
+        histogram_add(&sum->waiting, &page->waiting);
         sum->arrived += page->arrived;
         sum->arrived_ok += page->arrived_ok;
         sum->steps_due += page->steps_due;
@@ -419,8 +437,23 @@ void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum)
     sum->busy_ns = max_ns(sum->busy_ns, busy_ns);
 }
 
+void ledger_page_init(LedgerPage *page, const Plan *plan)
+{
+    page->entry_count = plan_watched_entries(plan);
+    page->entries = entry_stretches_new(page->entry_count);
+}
+
+void ledger_page_free(LedgerPage *page)
+{
+    tally_free(&page->tally);
+    entry_stretches_free(page->entries, page->entry_count);
+    histogram_free(&page->waiting);
+}
+
 void ledger_page_clear(LedgerPage *page)
 {
+    entry_stretches_clear(page->entries, page->entry_count);
+    histogram_clear(&page->waiting);
     tally_clear(&page->tally);
     page->arrived = page->arrived_ok = page->steps_due = 0;
     memset(page->journey_ends, 0, sizeof page->journey_ends);

@@ -7,6 +7,7 @@
 
 #include "load/schedule.h"
 #include "load/silences.h"
+#include "result/entry_stretch.h"
 
 enum { LEDGER_PAGES = 4, LEDGER_MAX_ROUTES = 256 };
 
@@ -17,6 +18,9 @@ typedef struct {
     uint64_t journey_ends[JOURNEY_END_COUNT];
     int64_t busy_ns;
     Tally tally; /* of the metrics, only latency; until it is collected, of requests not ok */
+    EntryStretch *entries; /* those that the plan watches */
+    unsigned entry_count;
+    Histogram waiting; /* the ages of requests in flight at its end; its thread fills this in */
 } LedgerPage;
 
 typedef struct {
@@ -129,7 +133,9 @@ void ledger_close(Ledger *ledger);
 /* For the collector: adds the pages up to and with this interval to `sum`, and empties them. */
 void ledger_collect(Ledger *ledger, uint64_t interval, LedgerPage *sum);
 
+void ledger_page_init(LedgerPage *page, const Plan *plan);
 void ledger_page_clear(LedgerPage *page);
+void ledger_page_free(LedgerPage *page);
 
 /* After ledger_close: adds what is not on the pages to the result, whose entries must exist. */
 void ledger_report(Ledger *ledger, Result *result);
