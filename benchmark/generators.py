@@ -23,6 +23,7 @@ class Load:
     depth: int = 1  # pipelined requests, or streams
     protocol: Literal["http1", "http2", "http3", "websocket"] = "http1"
     body: Path | None = None
+    headers: tuple[str, ...] = ()  # for tactus and h2load
     script: str = ""  # Lua, or JavaScript for k6
     keep_alive: bool = True
     seconds: int = 0  # 0 is the length that the user chose
@@ -79,6 +80,10 @@ def _basics(job: Job) -> Command:
     return ["-t", 1, "-c", job.load.connections, "-d", f"{job.seconds}s"]
 
 
+def _headers(job: Job) -> Command:
+    return [word for header in job.load.headers for word in ("-H", header)]
+
+
 def _script(job: Job, text: str) -> Command:
     path = job.folder / "script.lua"
     path.write_text(text)
@@ -100,7 +105,7 @@ def _tactus(job: Job) -> Command:
         *_when(has_streams, f"--{load.protocol}"),
         *_when(load.protocol == "websocket", "--ws", "--ws-msg", "hello"),
         *_when(load.depth > 1, "--streams" if has_streams else "--pipeline", load.depth),
-        *_when(load.body, "-b", f"@{load.body}"), *_script(job, load.script),
+        *_when(load.body, "-b", f"@{load.body}"), *_headers(job), *_script(job, load.script),
         *_when(not load.keep_alive, "--disable-keepalive"), *load.options, job.url + load.query]
 
 
@@ -160,7 +165,7 @@ def _h2load(job: Job) -> Command:
             *_when(load.protocol == "http1", "--h1"),
             *_when(load.protocol == "http3", "--alpn-list=h3"),
             *_when(load.rate, "--rps", load.rate / load.connections),
-            *_when(load.body, "-d", load.body), job.url]
+            *_when(load.body, "-d", load.body), *_headers(job), job.url]
 
 
 def _parse_h2load(_: Job, text: str) -> Sample:
@@ -180,6 +185,14 @@ def _parse_k6(job: Job, _: str) -> Sample:
     metrics = json.loads(job.output.read_text())["metrics"]
     return Sample(metrics["http_reqs"]["count"], metrics["http_reqs"]["rate"],
                   errors=metrics["http_req_failed"]["passes"])
+
+
+def _parse_k6_checks(job: Job, _: str) -> Sample:
+    """k6 does not count gRPC calls, so the script checks each one once."""
+    metrics = json.loads(job.output.read_text())["metrics"]
+    checks = metrics.get("checks", {"passes": 0, "fails": 0})
+    count = checks["passes"] + checks["fails"]
+    return Sample(count, count / job.seconds, errors=checks["fails"])
 
 
 def _gtlsclient(job: Job) -> Command:
@@ -215,6 +228,7 @@ GENERATORS = {
     "gcannon": Generator(_gcannon, _parse_gcannon),
     "h2load": Generator(_h2load, _parse_h2load),
     "k6": Generator(_k6, _parse_k6),
+    "k6 checks": Generator(_k6, _parse_k6_checks),
     "gtlsclient": Generator(_gtlsclient, lambda job, _: Sample(
         job.load.requests_per_s * job.seconds, rate=0)),
 }

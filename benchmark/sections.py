@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from . import servers
 from .generators import OVERLOAD_RATE, Load, Sample
+from .grpc_calls import grpc
 from .http3 import http3
 from .journeys import journeys
 from .processes import TACTUS, Child, has_avx512
@@ -256,4 +257,4 @@ def _peak(run: Sample) -> float:
 
 SECTIONS = {section.__name__: section for section in (
     latency, accuracy, throughput, shapes, memory, echo, tls, views, workloads, journeys, replay,
-    http2, http3, websocket, streams, veth, xdp)}
+    http2, http3, grpc, websocket, streams, veth, xdp)}
