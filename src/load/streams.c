@@ -1,6 +1,7 @@
 #include "load/streams.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/gate.h"
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     StreamReader reader;
     Series events, tokens;
+    uint64_t window_chunks; /* of `tokens`, those that arrived inside the window */
     int64_t opened_ns;
     int64_t graced_ns; /* when a token last gave it a new grace, or else when it opened */
     Flight *flight;
@@ -123,6 +125,8 @@ static void time_events(Streams *streams, Stream *stream, int64_t arrival_ns)
     Gain tokens = advance(&stream->tokens, stream->reader.token_chunks, flight->due_ns, arrival_ns);
     Tallies tallies = tallies_at(streams, flight, arrival_ns);
     bool is_in_window = arrival_ns < window_end_ns(streams);
+    if (is_in_window && tallies.count)
+        stream->window_chunks += tokens.count;
     for (unsigned i = 0; is_in_window && i < tallies.count; i++) {
         tallies.items[i]->stream.window_events += events.count;
         tallies.items[i]->llm.window_chunks += tokens.count;
@@ -352,12 +356,22 @@ static int64_t own_time_ns(const Stream *stream, const Sample *sample, Metric me
     }
 }
 
-/* A model's run has no entries, so a gate that names something names a stage, and is left out. */
-static bool meets_gates(const Gates *gates, const Stream *stream, const Sample *sample)
+/* A model's run has no entries, so a gate that names something names a stage. */
+static bool is_covered(const Ledger *ledger, const Gate *gate, int64_t due_ns)
 {
+    unsigned number = gate->entry ? scope_stage_number(gate->entry, ledger->stage_count) : 0;
+    if (!number)
+        return true;
+    int64_t start_ns = ledger->stages[number - 1]->stage.start_ns;
+    return due_ns >= start_ns && due_ns < ledger_stage_end_ns(ledger, start_ns);
+}
+
+static bool meets_gates(const Streams *streams, const Stream *stream, const Sample *sample)
+{
+    const Gates *gates = streams->plan->gates;
     for (unsigned i = 0; gates && i < gates->count; i++) {
         const Gate *gate = &gates->items[i];
-        if (gate->kind == GATE_LATENCY && !gate->entry &&
+        if (gate->kind == GATE_LATENCY && is_covered(streams->ledger, gate, sample->due_ns) &&
             (double)own_time_ns(stream, sample, gate->statistic.metric) > gate->limit * NS_PER_US)
             return false;
     }
@@ -369,11 +383,19 @@ static void record_answer(const Streams *streams, const Stream *stream, const Sa
 {
     tally->llm.answers++;
     tally->llm.without_usage += !stream->reader.output_tokens;
-    tally->llm.good += meets_gates(streams->plan->gates, stream, sample);
+    tally->llm.good += meets_gates(streams, stream, sample);
     tally->llm.input_tokens += stream->reader.input_tokens;
     tally->llm.output_tokens += stream_reader_output_tokens(&stream->reader);
     if (stream_reader_sent_tokens(&stream->reader) > 1)
         histogram_record(&tally->tpot, ledger_to_us(tpot_ns_of(stream)), 1);
+}
+
+/* Usage does not say which chunk held which tokens, so each gets an equal share. */
+static void record_window_tokens(const Streams *streams, const Stream *stream)
+{
+    double share = (double)stream->window_chunks / (double)stream->tokens.count;
+    streams->ledger->page->tally.llm.window_tokens +=
+        (uint64_t)llround(share * (double)stream_reader_output_tokens(&stream->reader));
 }
 
 static void record_ok(const Streams *streams, const Stream *stream, const Sample *sample,
@@ -409,6 +431,8 @@ void streams_close(Streams *streams, Flight *flight, Sample *sample)
         if (is_ok)
             record_ok(streams, stream, sample, tallies.items[i]);
     }
+    if (is_ok && stream->window_chunks)
+        record_window_tokens(streams, stream);
     list_remove(&stream->node);
     stream_reader_free(&stream->reader);
     free(stream);

@@ -32,8 +32,7 @@ static void add_events(StreamFacts *facts, const Result *result)
 static void add_tokens(StreamFacts *facts, const Result *result)
 {
     const LlmCounts *counts = &result->tally.llm;
-    Buffer *remark =
-        add(facts, "Tokens", result_ok_per_sec(result, counts->output_tokens), "output tokens/s");
+    Buffer *remark = add(facts, "Tokens", result_output_tokens_per_sec(result), "output tokens/s");
     buffer_printf(remark, "%s out", count_of(counts->output_tokens).text);
     if (counts->without_usage < counts->answers)
         buffer_printf(remark, ", %s in", count_of(counts->input_tokens).text);

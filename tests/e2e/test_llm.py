@@ -151,6 +151,30 @@ def test_goodput_leaves_out_answers_past_a_gate(mock):
     assert result["llm"]["goodput"] == pytest.approx(result["ok_rate"] * 3 / 4)
 
 
+def test_a_gate_on_a_stage_bounds_the_goodput_of_that_stage(mock):
+    result = run("--llm", "m", "--stages", "500ms@20,500ms@20", "--slo", "stage2:ttft.p50=1ms",
+                 mock(stream(0.01, delta(content="a"), DONE)).url, code=3)
+    first, second = (stage["llm"] for stage in result["stages"])
+    assert result["llm"]["good"] == first["answers"] > 0
+    assert second["good"] == 0
+
+
+def test_a_closed_loop_is_not_credited_with_tokens_from_after_its_end(mock):
+    def handler(connection, request):
+        late = [1.0, delta(content="b") * 999] if request.index == 2 else []
+        stream(delta(content="a"), *late, DONE)(connection, request)
+
+    result = run("--llm", "m", "-c1", "-d1s", mock(handler).url, code=None)
+    assert result["llm"]["output_tokens"] == 1002
+    assert result["llm"]["output_tokens_per_sec"] == result["llm"]["window_tokens"] == 3
+
+
+def test_a_gate_on_tokens_needs_a_model(mock):
+    server = mock(ANSWER)
+    assert "--llm" in tactus("--slo", "ttft.p99=1s", server.url, code=2).stderr
+    assert not server.connections
+
+
 @pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/completions"])
 def test_the_mock_model_keeps_its_timings(serve, tmp_path, path):
     saved, page = tmp_path / "r.json", tmp_path / "p.html"
