@@ -88,9 +88,9 @@ static double latency_less_us(const Measure *measure, ResultScope scope, double 
     return scope_judged_us(scope, statistic);
 }
 
-static double llm_per_sec(const Result *result, uint64_t count)
+static double llm_figure(const Result *result, double figure)
 {
-    return tally_has_group(&result->tally, GROUP_LLM) ? result_ok_per_sec(result, count) : NAN;
+    return tally_has_group(&result->tally, GROUP_LLM) ? figure : NAN;
 }
 
 double measure_value_less(const Measure *measure, const Result *result, double deviations)
@@ -111,9 +111,9 @@ double measure_value_less(const Measure *measure, const Result *result, double d
     case MEASURE_EVENTS:
         return tally_has_group(&result->tally, GROUP_STREAM) ? result_events_per_sec(result) : NAN;
     case MEASURE_OUTPUT_TOKENS:
-        return llm_per_sec(result, result->tally.llm.output_tokens);
+        return llm_figure(result, result_output_tokens_per_sec(result));
     case MEASURE_GOODPUT:
-        return llm_per_sec(result, result->tally.llm.good);
+        return llm_figure(result, result_ok_per_sec(result, result->tally.llm.good));
     case MEASURE_SERVER_CPU:
         return result->server.cpu_per_req_us;
     case MEASURE_IDLE_LOST: {

@@ -16,6 +16,11 @@ static unsigned take_stage(const char **name, unsigned stage_count)
     return (unsigned)number;
 }
 
+unsigned scope_stage_number(const char *name, unsigned stage_count)
+{
+    return take_stage(&name, stage_count);
+}
+
 static const Entry *entry_of(ResultScope scope)
 {
     for (unsigned i = 0; scope.name && i < scope.result->entry_count; i++)

@@ -18,6 +18,9 @@ ResultScope scope_of(const Result *result, const char *name);
 /* Whether anything was due in it. */
 bool scope_has_data(ResultScope scope);
 
+/* The N of a name that begins with one of the run's stages, "stageN"; or else 0. */
+unsigned scope_stage_number(const char *name, unsigned stage_count);
+
 /* Each is empty if there is no such thing. */
 const Tally *scope_tally(ResultScope scope);
 const JourneyTally *scope_journeys(ResultScope scope);
