@@ -356,6 +356,9 @@ bool run_plan_gates(const RunOptions *options, Gates *gates, Error *error)
     for (size_t i = 0; i < options->slos.count; i++) {
         if (!gates_add_slo(gates, options->slos.items[i], error))
             return error_set(error, "--slo: %s", error->text);
+        const MetricRow *row = &METRIC_ROWS[gates->items[gates->count - 1].statistic.metric];
+        if (row->group == GROUP_LLM && !options->source.llm_model)
+            return error_set(error, "--slo: only a run with --llm measures %s", row->name);
     }
     for (size_t i = 0; i < options->max_error_rates.count; i++) {
         if (!gates_add_max_error_rate(gates, options->max_error_rates.items[i], error))

@@ -151,8 +151,7 @@ static void add_row(Table *table, const FindStep *step, Columns columns, bool is
                isnan(error_share(result)) ? "-" : units_share(error_share(result)).text);
     table_cell(table, "%s", units_count(step->result->shape.connections).text);
     if (columns == COLUMNS_LLM) {
-        table_cell(table, "%s",
-                   progress_count(result_ok_per_sec(result, result->tally.llm.output_tokens)).text);
+        table_cell(table, "%s", progress_count(result_output_tokens_per_sec(result)).text);
         add_time(table, &result->tally.ttft, 99);
         add_time(table, &result->tally.tpot, 99);
     } else if (columns == COLUMNS_JOURNEYS) {

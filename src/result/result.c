@@ -104,6 +104,14 @@ double result_requests_per_sec(const Result *result)
     return per_sec(result, (uint64_t)result->evidence.window_arrived);
 }
 
+/* A closed loop ends amid its longest answers, so their mean length would overstate its rate. */
+double result_output_tokens_per_sec(const Result *result)
+{
+    const LlmCounts *counts = &result->tally.llm;
+    return result->shape.closed ? per_sec(result, counts->window_tokens)
+                                : result_ok_per_sec(result, counts->output_tokens);
+}
+
 double result_events_per_sec(const Result *result)
 {
     const StreamCounts *counts = &result->tally.stream;

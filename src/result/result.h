@@ -231,6 +231,8 @@ double result_ok_per_sec(const Result *result, uint64_t count);
 /* `achieved_rate` in requests, where it may count journeys. */
 double result_requests_per_sec(const Result *result);
 
+double result_output_tokens_per_sec(const Result *result);
+
 double result_events_per_sec(const Result *result);
 
 /* NAN in a run without journeys. In a paced run it is `ok_rate`. */

@@ -71,6 +71,7 @@ typedef struct {
     X(good)          /* and the ones within the time of every latency gate */                      \
     X(input_tokens)  /* of ok answers, like the next */                                            \
     X(output_tokens)                                                                               \
+    X(window_tokens) /* of ok answers, the warm-up's too, that arrived inside the window */        \
     X(window_chunks) /* with tokens, that arrived inside the window */
 /* clang-format on */
 

@@ -24,7 +24,7 @@ static json_t *llm_of(const Result *result, const LlmCounts *counts)
     const char *source = !counts->without_usage ? "usage" : has_usage ? "both" : "chunks";
     json_object_set_new(object, "tokens_from", json_of_text(counts->answers ? source : NULL));
     json_object_set_new(object, "output_tokens_per_sec",
-                        json_of_figure(result_ok_per_sec(result, counts->output_tokens)));
+                        json_of_figure(result_output_tokens_per_sec(result)));
     json_object_set_new(object, "goodput", json_of_figure(result_ok_per_sec(result, counts->good)));
     return object;
 }
