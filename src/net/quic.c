@@ -133,12 +133,18 @@ static Cause blame(const Quic *quic, Cause cause, const char *words)
     return cause;
 }
 
+QuicCloseCode quic_close_code(const Quic *quic)
+{
+    ngtcp2_ccerr reason = quic_close_reason(quic->conn);
+    return (QuicCloseCode){reason.error_code, reason.type != NGTCP2_CCERR_TYPE_APPLICATION};
+}
+
 static Cause blame_servers_close(const Quic *quic)
 {
     if (quic->was_reset)
         return blame(quic, CAUSE_RESET, "the server no longer knows the connection");
     ngtcp2_ccerr reason = quic_close_reason(quic->conn);
-    bool is_quics = reason.type != NGTCP2_CCERR_TYPE_APPLICATION;
+    bool is_quics = quic_close_code(quic).is_quics;
     if (is_quics && reason.error_code >> 8 == NGTCP2_CRYPTO_ERROR >> 8) {
         int alert = (int)(reason.error_code & 0xff);
         error_format(quic->spec.detail, "%d, %s", alert, tls_facts_alert(alert));

@@ -51,6 +51,14 @@ Cause quic_flush(Quic *quic, bool is_idle, int64_t now_ns);
 int64_t quic_wake_ns(const Quic *quic);
 Cause quic_wake(Quic *quic, int64_t now_ns);
 
+/* Why the server closed the connection, after a call has given CAUSE_CLOSED. */
+typedef struct {
+    uint64_t code;
+    bool is_quics; /* and not the application's */
+} QuicCloseCode;
+
+QuicCloseCode quic_close_code(const Quic *quic);
+
 /* Whether the handshake is done, with the server's certificate and protocol accepted. */
 bool quic_is_ready(const Quic *quic);
 

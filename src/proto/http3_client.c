@@ -26,6 +26,7 @@ typedef struct {
     ListNode streams; /* oldest first */
     Http3Control control;
     Http3Fault fault; /* that ends the connection */
+    bool was_aborted; /* the server closed it, and named an error */
 } Session;
 
 static void thread_start(ClientContext *context)
@@ -174,9 +175,25 @@ static void dial(ClientContext *context, Client *client, TlsContext *tls, int64_
     session->quic = quic_new(&spec, context->now_ns);
 }
 
+/*
+ * The engine sends a request again if it may have crossed the close of an idle or used-up
+ * connection. One that the server had acknowledged did not. Nor is an abort such a close, and it
+ * seldom acknowledges the request that caused it.
+ */
+static void mark_dropped(Session *session)
+{
+    for (ListNode *node = session->streams.next; node != &session->streams; node = node->next) {
+        Stream *stream = stream_at(node);
+        if (stream->exchange && quic_stream_id(stream->carrier) >= 0)
+            stream->exchange->was_dropped =
+                session->was_aborted || quic_stream_was_delivered(stream->carrier);
+    }
+}
+
 static void close_client(ClientContext *context, Client *client)
 {
     Session *session = client->state;
+    mark_dropped(session);
     quic_close(session->quic, session->fault.cause ? session->fault.code : NGHTTP3_H3_NO_ERROR,
                context->now_ns);
     for (ListNode *node = session->streams.next, *next; node != &session->streams; node = next) {
@@ -213,25 +230,14 @@ static void greet(Session *session)
         (uint32_t)max_u64(1, min_u64(session->context->depth, quic_stream_limit(session->quic)));
 }
 
-/*
- * The engine sends a request again if its connection ends first, since the two may have crossed.
- * They did not if the server had acknowledged the request: then it has dropped it, which is a
- * failure.
- */
-static void fail_delivered(Session *session, Cause cause)
+/* A code that HTTP/3 does not define means no error (RFC 9114, 8). */
+static bool is_error(QuicCloseCode close)
 {
-    ClientContext *context = session->context;
-    Error words = context->detail;
-    for (ListNode *node = session->streams.next, *next; node != &session->streams; node = next) {
-        next = node->next;
-        Stream *stream = stream_at(node);
-        if (stream->exchange && !stream->exchange->received_bytes &&
-            quic_stream_was_delivered(stream->carrier)) {
-            error_format(&context->detail, "the server had the request; %s", words.text);
-            fail_stream(session, stream, cause, NGHTTP3_H3_REQUEST_CANCELLED);
-        }
-    }
-    context->detail = words;
+    if (close.is_quics)
+        return close.code != 0;
+    return (close.code > NGHTTP3_H3_NO_ERROR && close.code <= NGHTTP3_H3_VERSION_FALLBACK) ||
+           (close.code >= NGHTTP3_QPACK_DECOMPRESSION_FAILED &&
+            close.code <= NGHTTP3_QPACK_DECODER_STREAM_ERROR);
 }
 
 static Cause receive(ClientContext *context, Client *client, Span datagram)
@@ -242,8 +248,7 @@ static Cause receive(ClientContext *context, Client *client, Span datagram)
         error_format(&context->detail, "%s", session->fault.why);
         return session->fault.cause;
     }
-    if (cause == CAUSE_CLOSED)
-        fail_delivered(session, cause);
+    session->was_aborted = cause == CAUSE_CLOSED && is_error(quic_close_code(session->quic));
     if (!cause && !client->capacity && quic_is_ready(session->quic))
         greet(session);
     return cause;

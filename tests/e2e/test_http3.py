@@ -10,7 +10,7 @@ import pytest
 from harness import (answer, causes, free_port, parse_result, response, run, start, tactus,
                      wait_until)
 from harness.network import Namespace, Network, needs_root
-from harness.quic import Caddy, Ngtcp2, Relay, UdpPort, closing_packet
+from harness.quic import Caddy, Ngtcp2, Relay, UdpPort, closing_packet, servers_packet, varint
 
 OK = {"handler": "static_response", "body": "ok"}
 
@@ -184,6 +184,47 @@ def test_a_slow_stream_times_out_alone(caddy, mock, http3):
     result = http3("-n6", "-c1", "-T2s", server.url + "/{SEQ:0}", code=None)
     assert (result["ledger"]["ok"], causes(result)) == (5, {"timeout": 1})
     assert result["connections"]["reconnects"] == 0
+
+
+def close_frame(code):
+    return b"\x1d" + varint(code) + b"\0"
+
+
+@pytest.mark.parametrize("frame,failures,retries", [
+    (close_frame(0x102), {"closed": 1}, 0), (b"\x1c\1\0\0", {"closed": 1}, 0),
+    (close_frame(0x100), {}, 1), (close_frame(0), {}, 1), (b"\x1c\0\0\0", {}, 1),
+    (b"\x04\x04" + varint(0x102) + b"\0", {"stream_reset": 1}, 0),
+], ids=["HTTP/3's error", "QUIC's error", "H3_NO_ERROR", "an unknown code", "QUIC's NO_ERROR",
+        "RESET_STREAM"])
+def test_what_meets_a_request_that_is_not_acknowledged(ngtcp2, http3, tmp_path, frame, failures,
+                                                       retries):
+    server, keys, answered = ngtcp2(), tmp_path / "keys", []
+
+    def answer_the_long_request(data):
+        if not data[0] & 0x80 and 700 < len(data) < 1100 and not answered:
+            answered.append(data)
+            return servers_packet(keys, frame)
+
+    (tmp_path / "urls").write_text(f"/5\n/5?{'X' * 700}\n")
+    with Relay(server.port, intercept=answer_the_long_request) as relay:
+        result = http3("-n2", "-c1", "--urls", tmp_path / "urls", "--ciphers",
+                       "TLS_AES_128_GCM_SHA256", relay.url, env={"SSLKEYLOGFILE": str(keys)},
+                       code=None)
+    assert answered and (causes(result), result["connections"]["retries"]) == (failures, retries)
+
+
+def test_a_request_fails_when_the_server_dies_with_it(caddy, mock, http3):
+    def hold_one_and_die(connection, request):
+        if request.target == "/8":
+            server.kill()
+        elif request.target == "/4":
+            connection.drain()
+        else:
+            connection.send(response())
+
+    server = caddy(proxy_to(mock(hold_one_and_die).port))
+    result = http3("-R40", "-n40", "-c1", "--streams", 40, server.url + "/{SEQ:0}", code=None)
+    assert causes(result).get("reset", 0) >= 1
 
 
 def test_a_server_that_comes_back_is_used_again(ngtcp2):
