@@ -103,7 +103,7 @@ void connection_park(Connection *connection, Flight *flight)
     Exchange *exchange = &flight->exchange;
     exchange->received_bytes = exchange->body_put_bytes = 0;
     exchange->stream_id = exchange->status = 0;
-    exchange->encoded = false;
+    exchange->encoded = exchange->was_dropped = false;
     list_append(&connection->parked, &exchange->node);
     connection->parked_count++;
     flight->connection = connection;
@@ -238,7 +238,8 @@ typedef enum { RETRY_NONE, RETRY_ONCE, RETRY_ALL } Retry;
 
 static bool may_retry(const Flight *flight, Retry retry)
 {
-    return !flight->exchange.received_bytes && flight->exchange.request.idempotent &&
+    const Exchange *exchange = &flight->exchange;
+    return !exchange->received_bytes && !exchange->was_dropped && exchange->request.idempotent &&
            retry >= (flight->retried ? RETRY_ALL : RETRY_ONCE);
 }
 

@@ -20,8 +20,9 @@ typedef struct {
     int64_t first_byte_ns;   /* when it began */
     size_t body_put_bytes;   /* the protocol's own, like stream_id */
     int32_t stream_id;
-    uint16_t status; /* the final one, as soon as it is known; 0 for a WebSocket message */
-    bool encoded;    /* the body is compressed, or otherwise coded */
+    uint16_t status;  /* the final one, as soon as it is known; 0 for a WebSocket message */
+    bool encoded;     /* the body is compressed, or otherwise coded */
+    bool was_dropped; /* Protocol.close may say so: the server failed it, so it gets no retry */
 } Exchange;
 
 /* The engine zeroes all but `link` and `exchanges` before Protocol.open. */

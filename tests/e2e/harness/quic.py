@@ -102,16 +102,21 @@ class UdpPort:
 
 
 class Relay(UdpPort):
-    """Stands between a server and its latest client. `passes(data)` judges the server's side."""
+    """Stands between a server and its latest client. `passes(data)` judges the server's side.
 
-    def __init__(self, server_port, passes=lambda _: True):
+    `intercept(data)` may give an answer to a datagram of the client's, which then goes no further.
+    """
+
+    def __init__(self, server_port, passes=lambda _: True, intercept=lambda _: None):
         super().__init__(Relay._forward)
+        self._intercept = intercept
         self.server, self.client, self._passes = ("127.0.0.1", server_port), None, passes
 
     def _forward(self, data, sender):
         if sender != self.server:
             self.client = sender
-            self.socket.sendto(data, self.server)
+            answer = self._intercept(data)
+            self.socket.sendto(answer or data, sender if answer else self.server)
         elif self._passes(data):
             self.socket.sendto(data, self.client)
 
@@ -126,16 +131,35 @@ def _expand(secret, label, length):
     return _hmac(secret, bytes([0, length, 6 + len(label)]) + b"tls13 " + label + b"\0\1")[:length]
 
 
+def _packet(secret, header, frames):
+    """Seals frames with AES-128-GCM. The header ends with a packet number of one byte."""
+    iv = _expand(secret, b"quic iv", 12)
+    sealed = aead.AESGCM(_expand(secret, b"quic key", 16)).encrypt(
+        iv[:-1] + bytes([iv[-1] ^ header[-1]]), frames, header)
+    masker = Cipher(algorithms.AES(_expand(secret, b"quic hp", 16)), modes.ECB()).encryptor()
+    mask = masker.update(sealed[3:19])
+    masked_bits = 0x0f if header[0] & 0x80 else 0x1f
+    return bytes([header[0] ^ mask[0] & masked_bits, *header[1:-1], header[-1] ^ mask[1]]) + sealed
+
+
+def varint(number):
+    return (0x4000 | number).to_bytes(2, "big")
+
+
 def closing_packet(first_packet, code):
     """The Initial with which a server turns a client's first packet down (RFC 9001, 5.2)."""
     first_id = first_packet[6:6 + first_packet[5]]
     rest = first_packet[6 + len(first_id):]
     salt = bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a")
-    secret = _expand(_hmac(salt, first_id), b"server in", 32)
-    frames = b"\x1c" + (0x4000 | code).to_bytes(2, "big") + bytes(20)
+    frames = b"\x1c" + varint(code) + bytes(20)
     header = b"\xc0\0\0\0\1" + rest[:1 + rest[0]] + b"\1s\0" + bytes([1 + len(frames) + 16, 0])
-    sealed = aead.AESGCM(_expand(secret, b"quic key", 16)).encrypt(
-        _expand(secret, b"quic iv", 12), frames, header)
-    masker = Cipher(algorithms.AES(_expand(secret, b"quic hp", 16)), modes.ECB()).encryptor()
-    mask = masker.update(sealed[3:19])
-    return bytes([header[0] ^ mask[0] & 15, *header[1:-1], mask[1]]) + sealed
+    return _packet(_expand(_hmac(salt, first_id), b"server in", 32), header, frames)
+
+
+def servers_packet(key_log, frames):
+    """A packet from the server of the latest connection in this SSLKEYLOGFILE.
+
+    Its number is 100, which a young connection has not reached.
+    """
+    secret = re.findall(r"SERVER_TRAFFIC_SECRET_0 \w+ (\w+)", key_log.read_text())[-1]
+    return _packet(bytes.fromhex(secret), bytes([0x40, 100]), frames + bytes(20))
