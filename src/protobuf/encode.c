@@ -94,6 +94,12 @@ static Span plain_text(Encoder *encoder)
     return buffer_span(&encoder->unescaped);
 }
 
+/* For an error. The outline had no fault, so in filled text it is a value, which may be secret. */
+static Span quotable(const Encoder *encoder, Span text)
+{
+    return encoder->job->memo ? SPAN("***") : text;
+}
+
 static bool is_at_text(const Encoder *encoder)
 {
     return encoder->token.kind == TOKEN_STRING || encoder->token.kind == TOKEN_KEY;
@@ -178,7 +184,7 @@ static bool fail_naming(Encoder *encoder, const ProtoType *type, Suggestion *sug
     }
     for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)
         suggest_offer(suggestion, names.data + at);
-    Span typed = span_take(&suggestion->typed, NAME_MAX_BYTES);
+    Span typed = quotable(encoder, span_take(&suggestion->typed, NAME_MAX_BYTES));
     error_format(encoder->error, ": %.*s has no %s '%.*s'; %s%s%s", SPAN_ARGS(type->name),
                  is_enum ? "value" : "field", SPAN_ARGS(typed),
                  suggestion->best ? "did you mean " : "it has ",
@@ -328,7 +334,7 @@ static bool put_map(Encoder *encoder, const ProtoField *field)
         if (recall(encoder, field->type))
             continue;
         MemberStart start = start_member(encoder);
-        Span key = is_at_hole(encoder) ? SPAN("*") : encoder->token.text;
+        Span key = is_at_hole(encoder) ? SPAN("*") : quotable(encoder, encoder->token.text);
         if (!put_entry(encoder, field))
             return scalar_blame(encoder->error, "[%.*s]", SPAN_ARGS(key));
         learn(encoder, &start, field->type, NULL);
@@ -539,7 +545,8 @@ static const ProtoType *put_type_url(Encoder *encoder, const ProtoType *any)
     if (!type && encoder->job->missing_type)
         buffer_append(encoder->job->missing_type, name);
     if (!type)
-        error_format(encoder->error, ": the descriptors have no message '%.*s'", SPAN_ARGS(name));
+        error_format(encoder->error, ": the descriptors have no message '%.*s'",
+                     SPAN_ARGS(quotable(encoder, name)));
     return type;
 }
 

@@ -133,6 +133,27 @@ def test_a_sequence_that_outgrows_its_field_ends_the_run(server):
     assert len(peer.calls) == 2
 
 
+def test_idle_connections_make_the_call_too(server):
+    peer = server()
+    result = run(*SAY, "-b", '{"text": "{SEQ:1}"}', "--idle", 2, "-n2", "-c1", peer.url)
+    assert result["connections"]["idle"]["open"] == 2
+    assert sorted(texts(call.messages)[0] for call in peer.calls) == [*"1234"]
+    done = tactus(*SAY, "-b", '{"count": {SEQ:2147483647}}', "--idle", 2, "-n1", peer.url, code=1)
+    assert "$.count: the number is outside the range of int32" in done.stderr
+
+
+@pytest.mark.parametrize("body, words", [
+    ('{"oneColour": "{{word}}"}', "has no value '***'"), ('{"{{word}}": 1}', "has no field '***'"),
+    ('{"byInt32": {"{{word}}": 1}}', "$.byInt32[***]"),
+    ('{"any": {"@type": "x/{{word}}"}}', "have no message '***'")])
+def test_a_captured_value_that_does_not_fit_is_not_quoted(server, tmp_path, body, words):
+    journey = tmp_path / "trip.http"
+    journey.write_text('# @capture word json $.text\nGRPC /kinds.Mirror/Join\n\n'
+                       '{"text": "ses"} {"text": "ame"}\n\n###\nGRPC /kinds.Mirror/Echo\n\n' + body)
+    result = run("--journey", journey, "--users", 1, "-n1", server().url, code=None)
+    assert words in result["error_details"]["capture"] and "sesame" not in json.dumps(result)
+
+
 def by_count(messages, context):
     code = Text.FromString(messages[0]).count % 3
     if code:
@@ -176,6 +197,8 @@ def test_a_stream_that_never_ends_is_held_or_times_out(server):
                server(Spell=until_cancelled).url)
     held = run(*options, "--hold", "1s", "--expect-json", '$[0].text == "a"')
     assert (held["ledger"]["ok"], held["stream"]["events"]) == (1, 1)
+    refused = run(*options, "--hold", "10ms", "--expect-status", "UNAUTHENTICATED")
+    assert causes(refused) == {"grpc_status": 1}
     assert causes(run(*options, "-T", "300ms", code=None)) == {"timeout": 1}
 
 
@@ -210,6 +233,14 @@ def test_a_broken_reply_is_not_ok(mock, fields, body, is_read, detail):
                  peer.url)
     assert causes(result) == {"grpc_message": 2}
     assert detail in result["error_details"]["grpc_message"]
+
+
+@pytest.mark.parametrize("status, options, ok", [
+    ("304", [], 0), ("302", ["--expect-status", "2xx,3xx"], 0), ("503", [], 0),
+    ("503", ["--expect-status", "OK,503"], 1)])
+def test_a_gateways_answer_is_ok_only_as_an_expected_error(mock, status, options, ok):
+    peer = mock(on_connect=http2_server([(":status", status)], b"", []))
+    assert run(*SAY, "--proto", KINDS, "-n1", *options, peer.url)["ledger"]["ok"] == ok
 
 
 def test_a_mix_of_calls_needs_no_other_option(server, tmp_path):
@@ -252,5 +283,5 @@ def test_debug_shows_both_sides_as_json(server):
     shown = tactus("--debug", "--grpc", "kinds.Mirror/Join", "-b", '{"text": "a{SEQ:5}"}',
                    server().url).stdout
     for words in ("/kinds.Mirror/Join", '{"text": "a5"}', '{"text":"a5","count":1}',
-                  "grpc-status: 0"):
+                  "grpc-timeout: 30020m", "grpc-status: 0"):
         assert words in shown

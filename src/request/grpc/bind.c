@@ -10,7 +10,7 @@
 #include "request/grpc/body.h"
 #include "request/input.h"
 
-enum { LISTED_MAX_BYTES = 300, TIMEOUT_MAX_COUNT = 99999999 };
+enum { LISTED_MAX_BYTES = 300, TIMEOUT_MAX_COUNT = 99999999, DEADLINE_MARGIN_NS = 20 * NS_PER_MS };
 
 bool grpc_blame(const Pattern *pattern, Error *error)
 {
@@ -63,8 +63,9 @@ static bool find_message(const Schema *schema, Span name, const ProtoType **type
 }
 
 /*
- * Tells the server when we will stop waiting, as gRPC's own clients do. It is rounded up, so our
- * timeout always comes first. A stream of replies gets no deadline: its timeout bounds only
+ * Tells the server when we will stop waiting, as gRPC's own clients do. Servers keep time coarsely
+ * and may give up a little early, so it has a margin: a slow call is then always a timeout, and not
+ * now and then a status or a reset. A stream of replies gets no deadline: its timeout bounds only
  * silence.
  */
 static void add_deadline(Pattern *pattern, int64_t timeout_ns)
@@ -74,6 +75,7 @@ static void add_deadline(Pattern *pattern, int64_t timeout_ns)
     span_cut(&fields, '\n');
     if (!timeout_ns || pattern->grpc->server_streams || fields_find(fields, "grpc-timeout").data)
         return;
+    timeout_ns += DEADLINE_MARGIN_NS;
     bool fits_ms = timeout_ns / NS_PER_MS < TIMEOUT_MAX_COUNT;
     int64_t unit_ns = fits_ms ? NS_PER_MS : NS_PER_S;
     head->length -= SPAN("\r\n").length;

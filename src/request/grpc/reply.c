@@ -20,8 +20,8 @@ static bool decode(void *context, Span message, Error *error)
         buffer_append(json, decoding->splitter->message_count == 1 ? SPAN("[") : SPAN(","));
     if (!protobuf_decode(call->schema, call->output, message, &decoding->feed->grpc_scratch, json,
                          error))
-        return error_set(error, "a message is not a %.*s: %s", SPAN_ARGS(call->output->name),
-                         error->text);
+        return error_set(error, "a message cannot be decoded as %.*s: %s",
+                         SPAN_ARGS(call->output->name), error->text);
     decoding->sink.take(decoding->sink.context, buffer_span(json));
     return true;
 }
@@ -54,15 +54,16 @@ void grpc_reply_take(Feed *feed, Reply *reply, const Request *request, Span byte
 Cause grpc_reply_end(Feed *feed, Reply *reply, const Request *request, uint32_t expected_codes,
                      GrpcJsonSink sink)
 {
-    const GrpcOutcome *outcome = &reply->grpc;
+    GrpcOutcome *outcome = &reply->grpc;
     if (request->streams_reply && sink.take)
         sink.take(sink.context, outcome->splitter.message_count ? SPAN("]") : SPAN("[]"));
-    /* A stream that we ended, when its time was up or at a fault, has had no status. */
+    /* A stream that we ended has had no status. If only its time was up, it stands for OK. */
     bool is_cut = reply->stream && (reply->stream->was_held || reply->stream->fault);
+    outcome->has_code |= is_cut;
     const char *fault = fault_so_far(reply);
     if (!outcome->is_grpc && !outcome->code)
         fault = "the response's Content-Type is not application/grpc";
-    else if (!is_cut && !grpc_status_is_expected(*outcome, expected_codes))
+    else if (!(is_cut && fault) && !grpc_status_is_expected(*outcome, expected_codes))
         return CAUSE_GRPC_STATUS;
     else if (!is_cut && !fault && outcome->code == GRPC_OK)
         fault = grpc_splitter_end(&outcome->splitter, request->streams_reply);
