@@ -97,30 +97,6 @@ static void dial(Idlers *idlers, Idler *idler, bool goes_on)
     connection_open(&idlers->wire, &idler->connection, &dial);
 }
 
-static void begin_attempt(Idlers *idlers)
-{
-    /* By now the pool has found out which of the server's addresses answer. */
-    if (!idlers->begun)
-        idlers->routes = idlers->pool->routes;
-    if (plan_of(idlers)->ramp_up_ns)
-        idlers->pacer.under_way++;
-    else
-        pacer_begin_attempt(&idlers->pacer, now_ns(idlers));
-
-    Flight *flight = memory_new(1, sizeof *flight);
-    list_init(&flight->node);
-    source_make_reserved(plan_of(idlers)->source,
-                         idlers->spec.first_ordinal + number_in_shard(idlers, idlers->begun),
-                         &flight->exchange.request, &flight->storage);
-    flight->due_ns = flight->sent_ns = now_ns(idlers);
-    flights_start_timer(&idlers->flights, flight, flight->sent_ns);
-
-    Idler *idler = &idlers->members[idlers->begun++];
-    connection_init(&idler->connection);
-    connection_park(&idler->connection, flight);
-    dial(idlers, idler, false);
-}
-
 static void free_flight(Idlers *idlers, Flight *flight)
 {
     list_remove(&flight->node);
@@ -171,6 +147,35 @@ static void end_attempt(Idlers *idlers, Idler *idler, Flight *flight)
     /* The pacer gives up after many failures, so the rest do not each wait out the timeout. */
     if (cause && !plan_of(idlers)->ramp_up_ns && idlers_are_settled(idlers))
         count_failures(idlers, cause, idlers->spec.count - idlers->begun);
+}
+
+static void begin_attempt(Idlers *idlers)
+{
+    /* By now the pool has found out which of the server's addresses answer. */
+    if (!idlers->begun)
+        idlers->routes = idlers->pool->routes;
+    if (plan_of(idlers)->ramp_up_ns)
+        idlers->pacer.under_way++;
+    else
+        pacer_begin_attempt(&idlers->pacer, now_ns(idlers));
+
+    Flight *flight = memory_new(1, sizeof *flight);
+    list_init(&flight->node);
+    bool is_made = feed_make_reserved(
+        idlers->spec.feed, idlers->spec.first_ordinal + number_in_shard(idlers, idlers->begun),
+        &flight->exchange.request, &flight->storage);
+    flight->due_ns = flight->sent_ns = now_ns(idlers);
+    flights_start_timer(&idlers->flights, flight, flight->sent_ns);
+
+    Idler *idler = &idlers->members[idlers->begun++];
+    connection_init(&idler->connection);
+    if (!is_made) { /* the feed has failed, and the run will end with its words */
+        flight->ending = ending_failed(CAUSE_GRPC_MESSAGE, ERROR_WRITE);
+        end_attempt(idlers, idler, flight);
+        return;
+    }
+    connection_park(&idler->connection, flight);
+    dial(idlers, idler, false);
 }
 
 /* Acts on what became of a connection during one call. */

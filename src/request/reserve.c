@@ -10,7 +10,8 @@ uint64_t source_reserve(Source *source, uint64_t count)
     return atomic_fetch_add(&source->next_ordinal, count);
 }
 
-void source_make_reserved(const Source *source, uint64_t ordinal, Request *request, Buffer *storage)
+bool feed_make_reserved(Feed *feed, uint64_t ordinal, Request *request, Buffer *storage)
 {
-    rotation_make(&source->rotation, ordinal, request, storage);
+    rotation_make(&feed->source->rotation, ordinal, request, storage);
+    return feed_encode_call_or_halt(feed, request, storage);
 }

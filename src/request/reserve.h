@@ -6,11 +6,10 @@
 #pragma once
 
 #include "proto/request.h"
-#include "request/source.h"
+#include "request/feed.h"
 
 /* Sets the next `count` requests aside, and gives the first one's ordinal. Not for a script. */
 uint64_t source_reserve(Source *source, uint64_t count);
 
-/* Makes one of them, with `storage` as for feed_next. Safe from any thread. */
-void source_make_reserved(const Source *source, uint64_t ordinal, Request *request,
-                          Buffer *storage);
+/* Makes one of them, with `storage` as for feed_next. False if the feed has failed at it. */
+bool feed_make_reserved(Feed *feed, uint64_t ordinal, Request *request, Buffer *storage);

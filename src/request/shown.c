@@ -192,6 +192,8 @@ static bool is_well_known(Span name)
                                         "Content-Length",
                                         "Content-Type",
                                         "Expect",
+                                        "grpc-accept-encoding",
+                                        "grpc-timeout",
                                         "Host",
                                         "Keep-Alive",
                                         "Origin",

@@ -70,6 +70,9 @@ void feed_adopt_draft(Feed *feed, Request *request, Buffer *storage);
 /* The last step in making a request, if `makes_calls`: a gRPC call's JSON becomes protobuf. */
 bool feed_encode_call(Feed *feed, Request *request, Buffer *storage, Error *error);
 
+/* Likewise, but a body that does not fit is the feed's failure. */
+bool feed_encode_call_or_halt(Feed *feed, Request *request, Buffer *storage);
+
 /* Puts the entry's name before the detail, which feed_reply_detail then gives. */
 void feed_name_detail(Feed *feed, unsigned entry);
 
