@@ -223,7 +223,7 @@ static Cause judge(Feed *feed, Reply *reply, const Request *request, unsigned st
         expectation = &feed->source->catalog.expectation;
     if (status && !expect_allows_status(expectation, status))
         return CAUSE_STATUS;
-    if (feed->makes_calls && pattern_of(feed, request)->grpc && status / 100 == 2) {
+    if (feed->makes_calls && pattern_of(feed, request)->grpc && status < 400) {
         Cause cause = grpc_reply_end(feed, reply, request, expectation->grpc_codes,
                                      sink_for(&(Reading){feed, reply, request}));
         if (cause)
