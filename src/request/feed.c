@@ -55,10 +55,15 @@ bool feed_next(Feed *feed, Request *request, Buffer *storage)
         replay_make_first(source->traits.replay, request, storage);
     if (feed->transcript)
         transcript_add_request(feed->transcript, &source->catalog, request, 0);
-    if (!feed->makes_calls || feed_encode_call(feed, request, storage, &feed->failure))
+    return !feed->makes_calls || feed_encode_call_or_halt(feed, request, storage);
+}
+
+bool feed_encode_call_or_halt(Feed *feed, Request *request, Buffer *storage)
+{
+    if (feed_encode_call(feed, request, storage, &feed->failure))
         return true;
     feed->has_failed = true;
-    return grpc_blame(&source->catalog.patterns[request->tag], &feed->failure);
+    return grpc_blame(&feed->source->catalog.patterns[request->tag], &feed->failure);
 }
 
 bool feed_encode_call(Feed *feed, Request *request, Buffer *storage, Error *error)
