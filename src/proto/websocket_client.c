@@ -2,6 +2,7 @@
  * WebSocket behind the engine's seam: a message and its reply are a request. The reply is the next
  * message from the server or, with --ws-match, the next that holds a certain text.
  */
+#include <ctype.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
 
@@ -33,6 +34,7 @@ typedef struct {
     bool has_sent;         /* a message; before that, one from the server is a greeting */
     Exchange *answered;    /* by the message that is coming in, or NULL */
     struct Search *search; /* while it is not yet known which that is */
+    Buffer last_match;     /* the latest answered request's own text, if such texts may repeat */
     WebsocketScanner scanner;
 } State;
 
@@ -176,31 +178,54 @@ static const ListNode *last_sent(const Client *client)
     return state->in_frame ? &state->putting->node : state->putting->node.previous;
 }
 
+static bool splits_number(Span text, const char *at)
+{
+    return at > text.data && at < text.data + text.length && isdigit((unsigned char)at[-1]) &&
+           isdigit((unsigned char)*at);
+}
+
+/* A number counts only whole, or the reply to "id":12 would answer "id":1. */
 static bool holds(Span text, Span part)
 {
-    return text.length && memmem(text.data, text.length, part.data, part.length);
+    for (Span rest = text; rest.length;) {
+        const char *found = memmem(rest.data, rest.length, part.data, part.length);
+        if (!found)
+            break;
+        if (!splits_number(text, found) && !splits_number(text, found + part.length))
+            return true;
+        span_take(&rest, (size_t)(found - rest.data) + 1);
+    }
+    return false;
 }
 
 /* The oldest exchange, up to `end`, whose text the message holds; or NULL. */
 static Exchange *find_answered(ClientContext *context, Client *client, const ListNode *end,
                                Span message)
 {
+    State *state = client->state;
     Span common = context->talk->match;
     message = span_take(&message, WEBSOCKET_SEARCH_BYTES);
     if (common.length) {
         if (!holds(message, common))
             return NULL;
         /* A reply too many shows that the text does not tell replies from other messages. */
-        context->stray_messages += end == &client->exchanges && ((State *)client->state)->has_sent;
+        context->stray_messages += end == &client->exchanges && state->has_sent;
         return end == &client->exchanges ? NULL : client_oldest(client);
     }
     for (ListNode *node = &client->exchanges; node != end;) {
         node = node->next;
         Exchange *exchange = CONTAINER_OF(node, Exchange, node);
         const Request *request = &exchange->request;
-        if (holds(message, span_of(request->body.data + request->body.length)))
+        Span own = span_of(request->body.data + request->body.length);
+        if (holds(message, own)) {
+            state->last_match.length = 0;
+            buffer_append(&state->last_match, context->talk->may_repeat ? own : (Span){0});
             return exchange;
+        }
     }
+    /* This may be the true reply, after another connection's broadcast was taken for it. */
+    context->stray_messages +=
+        state->last_match.length && holds(message, buffer_span(&state->last_match));
     return NULL;
 }
 
@@ -355,6 +380,7 @@ static void close_client(ClientContext *context, Client *client)
         begin_frame(context, client, WEBSOCKET_OP_CLOSE,
                     websocket_close_payload(room, state->close_code));
     buffer_free(&state->pong);
+    buffer_free(&state->last_match);
     drop_search(state);
     free(state);
 }

@@ -15,6 +15,7 @@ typedef struct WebsocketTalk {
     void (*make_init)(struct WebsocketTalk *, Buffer *out);
     bool is_init_binary;
 
-    bool matches; /* a reply is known by its text, and not by its order */
-    Span match;   /* that text, or empty: each request has its own, as a string after its body */
+    bool matches;    /* a reply is known by its text, and not by its order */
+    Span match;      /* that text, or empty: each request has its own, as a string after its body */
+    bool may_repeat; /* two requests may have the same text of their own */
 } WebsocketTalk;

@@ -90,7 +90,9 @@ static bool compile_match(WebsocketTexts *texts, const Template *message, Scope 
     for (size_t i = 0; i < match->piece_count; i++)
         if (!follow_message(texts, i, message, error))
             return false;
-    texts->talk.matches = true;
+    texts->talk.matches = texts->talk.may_repeat = true;
+    for (size_t i = 0; i < match->piece_count; i++)
+        texts->talk.may_repeat &= match->pieces[i].kind != PIECE_SEQUENCE;
     texts->talk.match = match->piece_count ? (Span){0} : buffer_span(&match->text);
     return template_most_bytes(match) <= WEBSOCKET_MATCH_MAX_BYTES ||
            error_set(error, "it is longer than the limit of 4 KiB");

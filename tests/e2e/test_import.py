@@ -10,7 +10,8 @@ import pytest
 from harness import response, run, tactus
 from recordings import har, har_entry
 
-CURLS_OWN = {"user-agent", "accept"}
+CURLS_OWN = {"user-agent"}
+BOUNDARY = r"-{24}\w{16,}|tactus-7\w+"
 HOSTILE = ["\n", "\n", "\r\n", "\n\n", " ", "\t", "#", "###", "# @think 9s", "//", "< ./x",
            "> {% x %}", ">> out", "@a = b", "{{base}}", "{{$processEnv HOME}}", "{", "}", "{SEQ:1}",
            "{CSV:a}", "GET /x", "A: b", "--b", "--b--", "%", "%&", "&", "=", "+", "é", "\0", "\x85",
@@ -96,19 +97,30 @@ def test_recorded_text_stays_text(mock, tmp_path, seed):
     "curl -sSG URL/q?x=1 -d a=1 --data-urlencode 'b=c d&e' -uann:pw -A me -e /from",
     "curl --json '{\"token\": \"a b\"}' --url URL ;\ncurl -I URL",
     "curl URL --data-raw '@a' -d b=2 # a comment",
+    "curl -G 'URL/?' -d a=1 -A a -A b -e x -e 'y;auto' -u a:b -u c:d",
+    "curl $'URL/a/../{b}[1-2]' -g --path-as-is -A ''",
+    "curl URL -H 'Content-Type: multipart/form-data' -F 'a= b ' -F 'c=\"d\\\";e\";type=text/x'"
+    " --form-string 'f=@g;h'",
+    "curl http://a%40b:c@HOST ; curl http://a:b@HOST -u c:d ; "
+    "curl http://a:b@HOST -H 'Authorization: Bearer c'",
 ])
 def test_a_command_sends_what_curl_does(mock, tmp_path, command):
     theirs, ours = (mock(lambda connection, _: connection.send(response(b""))) for _ in range(2))
-    subprocess.run(["bash", "-c", command.replace("URL", theirs.url)], check=True,
+
+    def aimed(server):
+        return command.replace("URL", server.url).replace("HOST", server.url.split("//")[1])
+
+    subprocess.run(["bash", "-c", aimed(theirs)], check=True,
                    env={"LC_ALL": "C.UTF-8", "PATH": "/usr/bin"}, capture_output=True)
-    tactus("import", "--curl", command.replace("URL", ours.url), "--keep-credentials", "-o",
-           tmp_path / "out.http")
+    tactus("import", "--curl", aimed(ours), "--keep-credentials", "-o", tmp_path / "out.http")
     walk(tmp_path)
 
     def essence(request, others):
-        names = set(request.headers) - {"host"} - (CURLS_OWN - set(others.headers))
-        return (request.method, request.target, request.body,
-                {name: request.headers[name] for name in names})
+        names = set(request.headers) - {"host", "content-length"}
+        names -= CURLS_OWN - set(others.headers)
+        return (request.method, request.target, re.sub(BOUNDARY.encode(), b"B", request.body),
+                sorted((name.lower(), re.sub(BOUNDARY, "B", value))
+                       for name, value in request.fields if name.lower() in names))
 
     assert len(ours.requests) == len(theirs.requests) > 0
     for our, their in zip(ours.requests, theirs.requests):
@@ -142,6 +154,8 @@ def test_a_command_for_cmd(mock, tmp_path, line_end):
     ('curl a.test -H "A: $B"', "$variable"), ("curl a.test | sh", "for the shell"),
     ("curl a.test -H", "lacks its value"), ("curl a.test -H $'A: b\\nC: d'", "line break"),
     ("curl a.test b.test", "more than one URL"), ("curl a.test -X GRPC", "cannot hold"),
+    ("curl 'a.test/{a,b}'", "would expand"), ("curl 'a.test/[1-9]'", "would expand"),
+    ("curl a.test/a/../b", "--path-as-is"), ("curl a.test -F 'a=b;c'", "--form-string"),
 ])
 def test_a_command_that_cannot_be_imported_is_refused(tmp_path, command, words):
     done = tactus("import", "--curl", command, "-o", tmp_path / "out.http", code=2)

@@ -217,6 +217,19 @@ def test_no_recorded_credential_is_sent_or_saved(mock, log):
     assert (result["replay"]["stripped"], result["replay"]["host"]) == (2, "shop.test")
 
 
+def test_a_credential_within_a_value_is_not_sent(mock, log):
+    key, server = "ST-1-aB3dE9fGh2jK7Lq0Zx5", mock()
+    hidden = ["next=%2Fa%3Faccess_token%3Dhunter2", "next=%252Fa%253Ftoken%253Dhunter2",
+              "url=https://ann:hunter2@a.test/", "v=%7B%22password%22%3A%22hunter2%22%7D",
+              "token=a;hunter2?hunter2", f"ticket={key}", f"SAMLResponse={key}"]
+    plain = ["next=%2Fa%3Fpage%3D2", "ticket=42", "q=forgot%20password", "url=https://a.test/;b"]
+    lines = [log_line(0, f"/?a=1&{text}&b=2") for text in hidden + plain]
+    result = run(*log(lines), "--speed=10", "-c1", server.url)
+    assert_sent(targets(server),
+                ["/?a=1&b=2"] * len(hidden) + [f"/?a=1&{text}&b=2" for text in plain], result)
+    assert result["replay"]["stripped"] == len(hidden)
+
+
 def test_which_host_of_a_har_file_is_replayed(mock, log):
     server = mock()
     entries = [har_entry(0, "https://a.test/a"), har_entry(0, "https://b.test/b")]

@@ -287,15 +287,28 @@ def test_a_match_finds_replies_that_come_out_of_order_and_in_pieces(library_serv
     assert 200_000 < result["bytes"] < 200_100
 
 
-def test_a_fixed_match_that_pushes_hold_too_spoils_the_run(library_server):
+def test_a_match_takes_no_part_of_a_number(library_server):
+    async def others_first(socket):
+        with contextlib.suppress(websockets.ConnectionClosed):
+            async for message in socket:
+                for text in (message + "2", "2" + message, f"2{message} {message} mine"):
+                    await socket.send(text)
+
+    result = run("-n3", "-c1", "--ws-msg={SEQ:1}", "--ws-match={SEQ:1}", "--expect-contains=mine",
+                 library_server(others_first))
+    assert result["ledger"]["ok"] == 3
+
+
+@pytest.mark.parametrize("match", ["pong", "pong{RAND:1:2}"])
+def test_a_match_that_pushes_hold_too_spoils_the_run(library_server, match):
     async def twice(socket):
         with contextlib.suppress(websockets.ConnectionClosed):
-            async for _ in socket:
+            async for text in socket:
                 await asyncio.sleep(0.02)
-                for message in ("news", "pong", "pong"):
+                for message in ("news", text, text):
                     await socket.send(message)
 
-    result = run("-R5", "-n3", "-c1", "--ws-match=pong", library_server(twice))
+    result = run("-R5", "-n3", "-c1", "--ws-msg", match, "--ws-match", match, library_server(twice))
     assert result["verdict"]["status"] == "not_measured"
     assert "--ws-match" in result["verdict"]["message"]
 

@@ -123,7 +123,8 @@ TEST(a_request_in_caddys_log_began_its_duration_before_its_line)
     Buffer log = {0};
     static const char *const LINES[][3] = {{"1700000001.25", "2.5e-1", "/b"},
                                            {"1700000002000.0", "1.5", "/a"},
-                                           {"\"2023-11-14T22:13:24.000Z\"", "\"500ms\"", "/c"}};
+                                           {"\"2023-11-14T22:13:24.000Z\"", "\"500ms\"", "/c"},
+                                           {"1700000005500000000", "4086", "/d"}};
     for (size_t i = 0; i < COUNT_OF(LINES); i++)
         buffer_printf(
             &log, "{\"ts\":%s,\"duration\":%s,\"request\":{\"method\":\"GET\",\"uri\":\"%s\"}}\n",
@@ -133,6 +134,7 @@ TEST(a_request_in_caddys_log_began_its_duration_before_its_line)
     assert_next(&rig, 0, "/a");
     assert_next(&rig, 500 * NS_PER_MS, "/b");
     assert_next(&rig, 3 * NS_PER_S, "/c");
+    assert_next(&rig, 5 * NS_PER_S, "/d");
     rig_close(&rig);
 }
 

@@ -12,6 +12,7 @@
 typedef enum {
     CURL_IGNORED,
     CURL_GLOB_OFF,
+    CURL_PATH_AS_IS,
     CURL_LOCATION,
     CURL_COMPRESSED,
     CURL_HEAD,
@@ -30,6 +31,7 @@ typedef enum {
     CURL_DATA_URLENCODE,
     CURL_JSON,
     CURL_FORM,
+    CURL_FORM_STRING,
 } CurlMeaning;
 
 typedef struct {
@@ -56,9 +58,11 @@ static const CurlOption OPTIONS[] = {
     {"data-urlencode", 0, CURL_DATA_URLENCODE},
     {"json", 0, CURL_JSON},
     {"form", 'F', CURL_FORM},
+    {"form-string", 0, CURL_FORM_STRING},
     {"compressed", 0, CURL_COMPRESSED},
     {"location", 'L', CURL_LOCATION},
     {"globoff", 'g', CURL_GLOB_OFF},
+    {"path-as-is", 0, CURL_PATH_AS_IS},
     {"insecure", 'k', CURL_IGNORED},
     {"silent", 's', CURL_IGNORED},
     {"show-error", 'S', CURL_IGNORED},
@@ -66,7 +70,6 @@ static const CurlOption OPTIONS[] = {
     {"include", 'i', CURL_IGNORED},
     {"fail", 'f', CURL_IGNORED},
     {"no-buffer", 'N', CURL_IGNORED},
-    {"path-as-is", 0, CURL_IGNORED},
     {"http1.1", 0, CURL_IGNORED},
     {"http2", 0, CURL_IGNORED},
     {"output", 'o', CURL_IGNORED_WITH_VALUE},
@@ -77,11 +80,11 @@ static const CurlOption OPTIONS[] = {
 
 typedef struct {
     ImportedStep step;
-    Span url, method;
+    Span url, method, user, user_agent, referer; /* of each, the last that was given */
     Buffer defaults;    /* the headers that curl adds unless -H names them */
     Buffer named;       /* those that -H names, even if only to remove them */
     uint32_t has_given; /* a bit for each meaning */
-    bool has_data;
+    bool has_data, has_form;
 } Curl;
 
 static bool has(const Curl *curl, CurlMeaning meaning)
@@ -113,9 +116,8 @@ static bool add_header(Curl *curl, Span line, Error *error)
     return ok;
 }
 
-static bool add_default(Curl *curl, const char *name, Span value, Error *error)
+static bool check_one_line(Span value, Error *error)
 {
-    recorded_add_field(&curl->defaults, span_of(name), value);
     return fields_is_one_line(value) || error_set(error, "its value holds a line break");
 }
 
@@ -142,21 +144,50 @@ static bool add_data(Curl *curl, CurlMeaning meaning, Span value, Error *error)
     return true;
 }
 
-static bool add_part(Curl *curl, Span value, Error *error)
+/* What follows "name=" in --form: text, which may be in quotes, and then perhaps ";type=...". */
+static bool read_form_value(Span value, Buffer *content, Span *type, Error *error)
+{
+    if (value.length && input_is_one_of(*value.data, "@<"))
+        return refuse_file(error);
+    value = span_trim(value);
+    if (span_starts_with(value, SPAN("\""))) {
+        for (span_take(&value, 1); value.length && *value.data != '"';) {
+            span_take(&value, span_starts_with(value, SPAN("\\\"")) ||
+                                  span_starts_with(value, SPAN("\\\\")));
+            buffer_append(content, span_take(&value, 1));
+        }
+        if (!span_take(&value, 1).length)
+            return error_set(error, "a quote in its value is not closed: use --form-string");
+    } else {
+        buffer_append(content, span_trim(input_take_until(&value, ";")));
+    }
+    if (span_starts_with(value, SPAN(";type="))) {
+        span_take(&value, strlen(";type="));
+        *type = input_take_until(&value, ";\r\n");
+    }
+    return (!value.length && !span_starts_with(buffer_span(content), SPAN("("))) ||
+           error_set(error, "only text and a ;type= can be imported: for text with ; ( or \", use "
+                            "--form-string");
+}
+
+static bool add_part(Curl *curl, CurlMeaning meaning, Span value, Error *error)
 {
     Span name = input_take_until(&value, "=\"\r\n");
     if (!span_equal(span_take(&value, 1), SPAN("=")))
         return error_set(error, "its value is not name=content");
-    if (value.length && input_is_one_of(*value.data, "@<"))
-        return refuse_file(error);
-    if (value.length > 1 && *value.data == '"' && value.data[value.length - 1] == '"')
-        value = (Span){value.data + 1, value.length - 2};
-    Buffer *body = &curl->step.request.body;
-    buffer_printf(body, "--%s\r\nContent-Disposition: form-data; name=\"%.*s\"\r\n\r\n", BOUNDARY,
+    Buffer *body = &curl->step.request.body, content = {0};
+    Span type = {0};
+    bool ok = meaning == CURL_FORM_STRING || read_form_value(value, &content, &type, error);
+    buffer_printf(body, "--%s\r\nContent-Disposition: form-data; name=\"%.*s\"\r\n", BOUNDARY,
                   SPAN_ARGS(name));
-    buffer_append(body, value);
+    if (type.length)
+        fields_add(body, SPAN("Content-Type"), type);
     buffer_append(body, SPAN("\r\n"));
-    return true;
+    buffer_append(body, meaning == CURL_FORM_STRING ? value : buffer_span(&content));
+    buffer_append(body, SPAN("\r\n"));
+    buffer_free(&content);
+    curl->has_form = true;
+    return ok;
 }
 
 static bool apply(Curl *curl, CurlMeaning meaning, Span value, Error *error)
@@ -173,17 +204,25 @@ static bool apply(Curl *curl, CurlMeaning meaning, Span value, Error *error)
     case CURL_HEADER:
         return add_header(curl, value, error);
     case CURL_COOKIE:
-        return input_holds(value, '=') ? add_default(curl, "Cookie", value, error)
-                                       : refuse_file(error);
+        recorded_add_field(&curl->defaults, SPAN("Cookie"), value);
+        return input_holds(value, '=') ? check_one_line(value, error) : refuse_file(error);
     case CURL_USER:
-        fields_add_basic(&curl->defaults, value);
+        curl->user = value;
         return input_holds(value, ':') || error_set(error, "its value is not USER:PASSWORD");
     case CURL_USER_AGENT:
-        return add_default(curl, "User-Agent", value, error);
+        curl->user_agent = value;
+        return check_one_line(value, error);
     case CURL_REFERER:
-        return add_default(curl, "Referer", value, error);
+        /* The suffix is curl's own, and asks for a Referer on redirects. */
+        if (value.length >= strlen(";auto") &&
+            span_equal((Span){value.data + value.length - strlen(";auto"), strlen(";auto")},
+                       SPAN(";auto")))
+            value.length -= strlen(";auto");
+        curl->referer = value;
+        return check_one_line(value, error);
     case CURL_FORM:
-        return add_part(curl, value, error);
+    case CURL_FORM_STRING:
+        return add_part(curl, meaning, value, error);
     default:
         return meaning < CURL_DATA || add_data(curl, meaning, value, error);
     }
@@ -226,37 +265,89 @@ static bool read_options(Curl *curl, const ShellWords *words, size_t *next, Erro
     return true;
 }
 
+/* Whether the text begins with what curl expands into several URLs: {a,b} or [1-9]. */
+static bool begins_glob(Span rest)
+{
+    return *rest.data == '{' ||
+           (span_take(&rest, 1).data[0] == '[' && input_holds(input_take_until(&rest, "[]"), '-'));
+}
+
+static bool has_dot_segment(Span target)
+{
+    for (Span path = span_cut(&target, '?'); path.length;) {
+        Span segment = span_cut(&path, '/');
+        if (span_equal(segment, SPAN(".")) || span_equal(segment, SPAN("..")))
+            return true;
+    }
+    return false;
+}
+
 static bool set_url(Curl *curl, Error *error)
 {
     Recorded *request = &curl->step.request;
     Buffer url = {0};
+    bool has_glob = false;
     buffer_append(&url, url_is_absolute(curl->url) ? SPAN("") : SPAN("http://"));
     /* A backslash keeps curl from taking a bracket for a range of URLs. */
     for (Span rest = span_cut(&curl->url, '#'); rest.length;) {
+        has_glob |= !has(curl, CURL_GLOB_OFF) && begins_glob(rest);
         span_take(&rest, !has(curl, CURL_GLOB_OFF) && rest.length > 1 && *rest.data == '\\' &&
                              input_is_one_of(rest.data[1], "[]{}"));
         buffer_append(&url, span_take(&rest, 1));
     }
     if (has(curl, CURL_GET) && curl->has_data) {
-        buffer_append(&url, input_holds(buffer_span(&url), '?') ? SPAN("&") : SPAN("?"));
+        Span query = buffer_span(&url);
+        input_take_until(&query, "?");
+        buffer_append(&url, !query.length ? SPAN("?") : query.length > 1 ? SPAN("&") : SPAN(""));
         buffer_append(&url, buffer_span(&request->body));
         request->body.length = 0;
         curl->has_data = false;
     }
     bool ok = recorded_set_url(request, buffer_span(&url)) == SKIP_NONE;
     buffer_free(&url);
-    return ok || error_set(error, "it has no http:// or https:// URL");
+    if (!ok)
+        return error_set(error, "it has no http:// or https:// URL");
+    if (has_glob)
+        return error_set(error, "curl would expand the {} or [] in its URL: write each URL out, or "
+                                "add -g to send it as it is");
+    return has(curl, CURL_PATH_AS_IS) || !has_dot_segment(buffer_span(&request->target)) ||
+           error_set(error,
+                     "curl would shorten the . or .. in its path: shorten it, or add --path-as-is");
+}
+
+/* curl adds its boundary to a type that -H gives. */
+static void add_boundary(Buffer *fields)
+{
+    Buffer given = *fields;
+    *fields = (Buffer){0};
+    Span rest = buffer_span(&given);
+    for (Field field; fields_next(&rest, &field);) {
+        if (field_is(field, "Content-Type"))
+            buffer_printf(fields, "Content-Type: %.*s; boundary=%s\r\n", SPAN_ARGS(field.value),
+                          BOUNDARY);
+        else
+            fields_add(fields, field.name, field.value);
+    }
+    buffer_free(&given);
 }
 
 static void add_implied_fields(Curl *curl)
 {
     Buffer *defaults = &curl->defaults;
+    if (has(curl, CURL_USER))
+        fields_add_basic(defaults, curl->user);
+    if (curl->user_agent.length)
+        recorded_add_field(defaults, SPAN("User-Agent"), curl->user_agent);
+    if (curl->referer.length)
+        recorded_add_field(defaults, SPAN("Referer"), curl->referer);
+    fields_add(defaults, SPAN("Accept"),
+               has(curl, CURL_JSON) ? SPAN("application/json") : SPAN("*/*"));
     if (has(curl, CURL_JSON))
-        buffer_printf(defaults, "Content-Type: application/json\r\nAccept: application/json\r\n");
-    else if (curl->has_data)
+        buffer_printf(defaults, "Content-Type: application/json\r\n");
+    else if (curl->has_data && !has(curl, CURL_GET))
         buffer_printf(defaults, "Content-Type: application/x-www-form-urlencoded\r\n");
-    else if (has(curl, CURL_FORM))
-        buffer_printf(defaults, "Content-Type: multipart/form-data; boundary=%s\r\n", BOUNDARY);
+    else if (curl->has_form)
+        buffer_printf(defaults, "Content-Type: multipart/form-data\r\n");
     if (has(curl, CURL_COMPRESSED))
         buffer_printf(defaults, "Accept-Encoding: gzip, br, zstd\r\n");
     Span rest = buffer_span(defaults);
@@ -271,18 +362,20 @@ static void add_implied_fields(Curl *curl)
 static bool finish(Curl *curl, Error *error)
 {
     Recorded *request = &curl->step.request;
-    if (has(curl, CURL_FORM) && curl->has_data)
+    if (curl->has_form && curl->has_data)
         return error_set(error, "curl's --form cannot be used with --data");
+    add_implied_fields(curl);
     if (!set_url(curl, error))
         return false;
-    if (has(curl, CURL_FORM))
+    if (curl->has_form) {
         buffer_printf(&request->body, "--%s--\r\n", BOUNDARY);
-    add_implied_fields(curl);
+        add_boundary(&request->fields);
+    }
     curl->step.follows_redirects = has(curl, CURL_LOCATION);
-    Span method = has(curl, CURL_REQUEST)                  ? curl->method
-                  : has(curl, CURL_HEAD)                   ? SPAN("HEAD")
-                  : curl->has_data || has(curl, CURL_FORM) ? SPAN("POST")
-                                                           : SPAN("GET");
+    Span method = has(curl, CURL_REQUEST)            ? curl->method
+                  : has(curl, CURL_HEAD)             ? SPAN("HEAD")
+                  : curl->has_data || curl->has_form ? SPAN("POST")
+                                                     : SPAN("GET");
     return recorded_set_method(request, method) ||
            error_set(error, "curl's --request is not a method");
 }

@@ -60,9 +60,14 @@ static bool find_members(RecordedFile *file, Span line, Members *members)
     }
 }
 
-/* Caddy writes seconds, unless its duration_format says "string". Small ones have an exponent. */
+/*
+ * Caddy's duration_format gives seconds with a fraction or an exponent, a string with its unit, or
+ * a whole number. That may count milliseconds or nanoseconds, so it says nothing.
+ */
 static int64_t duration_ns(const char *text)
 {
+    if (!text[strspn(text, "0123456789")])
+        return 0;
     char *end;
     double time_ns = strtod(text, &end) * NS_PER_S;
     int64_t typed_ns = 0;

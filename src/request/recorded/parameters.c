@@ -1,7 +1,12 @@
 #include "request/recorded/parameters.h"
 
 #include <ctype.h>
+#include <stdlib.h>
+#include <uriparser/Uri.h>
 
+#include "base/memory.h"
+#include "request/credentials.h"
+#include "request/input.h"
 #include "request/key_shape.h"
 
 static bool is_separator(char byte)
@@ -28,10 +33,45 @@ bool parameters_next(Span *rest, Parameter *parameter)
     return true;
 }
 
+bool recorded_text_has_credential(Span text)
+{
+    Buffer masked = {0};
+    credentials_mask_body(&masked, text);
+    bool differs = !span_equal(buffer_span(&masked), text);
+    buffer_free(&masked);
+    return differs;
+}
+
+/* Single sign-on and signed links use these names for keys, and other sites for plain values. */
+static bool may_name_a_key(Span name)
+{
+    static const Span NAMES[] = {
+        {"code", 4}, {"ticket", 6}, {"hmac", 4}, {"SAMLResponse", 12}, {"SAMLart", 7}};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (name.length == NAMES[i].length && span_equal_nocase(name, NAMES[i]))
+            return true;
+    return false;
+}
+
+/* A value may be a URL or JSON with a credential of its own, as in next=%2Fa%3Ftoken%3Dabc. */
+static bool wraps_credential(Span value)
+{
+    if (!input_holds(value, '%') && !input_holds(value, ':'))
+        return false;
+    char *decoded = span_copy(value);
+    /* A login's return address is often encoded twice. */
+    uriUnescapeInPlaceA(decoded);
+    uriUnescapeInPlaceA(decoded);
+    bool holds = strpbrk(decoded, "=:") && recorded_text_has_credential(span_of(decoded));
+    free(decoded);
+    return holds;
+}
+
 bool parameter_has_credential_value(Parameter parameter)
 {
     return parameters_find_web_token(parameter.text).length ||
-           (span_equal(parameter.name, SPAN("code")) && key_shape_occurs(parameter.value));
+           (may_name_a_key(parameter.name) && key_shape_occurs(parameter.value)) ||
+           wraps_credential(parameter.value);
 }
 
 Span parameters_find_web_token(Span text)

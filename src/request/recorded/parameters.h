@@ -15,8 +15,11 @@ Span parameters_take_path(Span *target);
 /* Takes the next parameter from text that begins with a separator. */
 bool parameters_next(Span *rest, Parameter *parameter);
 
-/* Whether it is a credential although its name is not that of one: a web token, or OAuth's code. */
+/* Whether it is a credential by its value, though not by its name, as a web token is. */
 bool parameter_has_credential_value(Parameter parameter);
 
 /* The first JSON Web Token in the text, or an empty span. */
 Span parameters_find_web_token(Span text);
+
+/* Whether a body, or a decoded value, holds a credential anywhere. */
+bool recorded_text_has_credential(Span text);

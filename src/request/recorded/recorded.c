@@ -1,5 +1,8 @@
 #include "request/recorded/recorded.h"
 
+#include <stdlib.h>
+#include <uriparser/Uri.h>
+
 #include "base/instant.h"
 #include "base/json/value.h"
 #include "base/memory.h"
@@ -140,6 +143,17 @@ bool recorded_set_target(Recorded *request, Span target)
     return span_starts_with(buffer_span(&request->target), SPAN("/"));
 }
 
+/* A client sends a URL's user and password only if it was given no other credentials. */
+static void add_userinfo(Buffer *fields, Span typed)
+{
+    if (fields_find(buffer_span(fields), "Authorization").data)
+        return;
+    char *userinfo = memory_printf("%.*s%s", SPAN_ARGS(typed), input_holds(typed, ':') ? "" : ":");
+    uriUnescapeInPlaceA(userinfo);
+    fields_add_basic(fields, span_of(userinfo));
+    free(userinfo);
+}
+
 SkipReason recorded_set_url(Recorded *request, Span url)
 {
     if (!url_is_absolute(url))
@@ -148,7 +162,7 @@ SkipReason recorded_set_url(Recorded *request, Span url)
     span_take(&host, 2);
     const char *at_sign = host.length ? memrchr(host.data, '@', host.length) : NULL;
     if (at_sign) {
-        fields_add_basic(&request->fields, span_take(&host, (size_t)(at_sign - host.data)));
+        add_userinfo(&request->fields, span_take(&host, (size_t)(at_sign - host.data)));
         span_take(&host, 1);
     }
     request->host.length = request->target.length = 0;

@@ -101,12 +101,16 @@ static bool is_credential(Screen *screen, Parameter parameter)
 static bool keep_target(Screen *screen, Span target)
 {
     Buffer *kept = &screen->kept;
-    bool has_stripped = false, owes_question_mark = false;
+    bool has_stripped = false, owes_question_mark = false, is_in_query = false, strips = false;
     buffer_append(kept, parameters_take_path(&target));
     for (Parameter parameter; parameters_next(&target, &parameter);) {
-        if (is_credential(screen, parameter)) {
+        /* To most servers only "&" ends a query's value, so a credential's may hold ";" or "?". */
+        bool continues = is_in_query && parameter.separator != '&';
+        strips = (strips && continues) || is_credential(screen, parameter);
+        is_in_query |= parameter.separator == '?';
+        if (strips) {
             has_stripped = true;
-            owes_question_mark |= parameter.separator == '?';
+            owes_question_mark |= parameter.separator == '?' && !continues;
             continue;
         }
         buffer_append(kept, owes_question_mark ? SPAN("?") : (Span){&parameter.separator, 1});
@@ -131,15 +135,6 @@ static void keep_fields(Screen *screen, const Recorded *request)
         buffer_printf(&screen->kept, "Content-Length: %zu\r\n", body.length);
 }
 
-static bool holds_credential(Span body)
-{
-    Buffer masked = {0};
-    credentials_mask_body(&masked, body);
-    bool differs = !span_equal(buffer_span(&masked), body);
-    buffer_free(&masked);
-    return differs;
-}
-
 static SkipReason judge(Screen *screen, const RecordedFile *file, unsigned method)
 {
     const Recorded *request = &file->request;
@@ -154,7 +149,7 @@ static SkipReason judge(Screen *screen, const RecordedFile *file, unsigned metho
     /* A login without its password is another request, and may lock the account. */
     Span target = buffer_span(&request->target);
     if (parameters_find_web_token(parameters_take_path(&target)).length ||
-        (request->body.length && holds_credential(buffer_span(&request->body))))
+        (request->body.length && recorded_text_has_credential(buffer_span(&request->body))))
         return SKIP_CREDENTIAL;
     return SKIP_NONE;
 }
