@@ -103,6 +103,7 @@ static void add(Result *sum, const Result *part)
     keep_shared_tags(sum->tags, part->tags);
     result_add_requests(sum, part);
     add_stages(sum, part);
+    histogram_add(&sum->unsent_due, &part->unsent_due);
     /* Every shard sees the same stalls, so they are not added: the shard that saw most speaks. */
     if (histogram_sum_above_us(&part->stalls.lengths, 0, 0) >
         histogram_sum_above_us(&sum->stalls.lengths, 0, 0)) {

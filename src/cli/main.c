@@ -21,7 +21,9 @@ static ExitCode refuse_command(const char *word)
     Suggestion suggestion = {.typed = span_of(word)};
     for (const Command *const *command = COMMANDS; *command; command++)
         suggest_offer(&suggestion, (*command)->name);
-    if (suggestion.best)
+    if (strcmp(word, "attack") == 0)
+        text_complain("vegeta's attack needs no command here: tactus -R 50 -d 30s URL");
+    else if (suggestion.best)
         text_complain("unknown command '%s'; did you mean '%s'?", word, suggestion.best);
     else
         text_complain("'%s' is neither a command nor a URL, which starts with http:// or https://; "

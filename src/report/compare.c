@@ -1,9 +1,12 @@
 #include "report/compare.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "report/html/html.h"
+#include "report/html/page.h"
 #include "report/table.h"
 #include "report/text/sheet.h"
 #include "result/json/json.h"
@@ -131,6 +134,84 @@ void compare_text(Buffer *out, const CompareReport *report, bool colour)
 void compare_markdown(Buffer *out, const CompareReport *report)
 {
     write_page(&(Page){{.out = out}, true}, report);
+}
+
+/* Appends the heading, and gives the class that colours it. */
+static const char *head_page(Buffer *out, const Comparison *comparison)
+{
+    bool found[FINDING_COUNT] = {0}, missed = false;
+    for (size_t i = 0; i < comparison->change_count; i++)
+        found[comparison->changes[i].finding] = true;
+    const GateReport *gates = &comparison->gates;
+    for (unsigned i = 0; i < gates->count; i++)
+        missed |= !gates->checks[i].passed && !gates->checks[i].inconclusive;
+    if (comparison->objection) {
+        buffer_printf(out, "No conclusion: A and B cannot be compared");
+        return "bad";
+    }
+    if (gates->count)
+        buffer_printf(out, "Goal %s. ",
+                      missed                       ? "missed"
+                      : gate_report_failure(gates) ? "undecided"
+                                                   : "met");
+    buffer_printf(out, "%s",
+                  found[FINDING_WORSE] && found[FINDING_BETTER] ? "B is worse than A in some ways"
+                  : found[FINDING_WORSE]                        ? "B is worse than A"
+                  : found[FINDING_INCONCLUSIVE] ? "The runs cannot tell whether B is worse"
+                  : found[FINDING_BETTER]       ? "B is better than A"
+                                                : "No change is established");
+    if (gates->count ? gate_report_failure(gates) != NULL : found[FINDING_WORSE])
+        return "bad";
+    return found[FINDING_WORSE] || found[FINDING_INCONCLUSIVE] ? "warn" : "good";
+}
+
+static void append_items(Buffer *out, const char *opening, const json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        page_element(out, "li", "%s%s", opening, json_string_value(json_array_get(lines, i)));
+}
+
+static void append_lead(Buffer *out, const Comparison *comparison)
+{
+    Buffer heading = {0};
+    buffer_printf(out, "<section class=\"verdict %s\">\n", head_page(&heading, comparison));
+    page_element(out, "h2", "%s", buffer_text(&heading));
+    buffer_free(&heading);
+    html_goals(out, &comparison->gates);
+    char *message = conclusion(comparison);
+    page_element(out, "p", "%s", message);
+    free(message);
+    buffer_printf(out, "<ul>\n");
+    append_items(out, "Differs: ", comparison->differences);
+    append_items(out, "", comparison->notes);
+    buffer_printf(out, "</ul>\n</section>\n<section>\n<h2>From A to B</h2>\n");
+    Table table = table_of(comparison);
+    table_html(&table, out);
+    table_free(&table);
+    buffer_printf(out, "</section>\n");
+}
+
+void compare_html(Buffer *out, const CompareReport *report)
+{
+    const Side sides[] = {report->comparison->before, report->comparison->after};
+    HtmlSubject subjects[HTML_MAX_SUBJECTS];
+    char labels[HTML_MAX_SUBJECTS][32];
+    size_t count = 0;
+    for (size_t side = 0; side < COUNT_OF(sides); side++) {
+        for (size_t i = 0; i < sides[side].count && i < HTML_MAX_SUBJECTS / 2; i++, count++) {
+            snprintf(labels[count], sizeof *labels,
+                     sides[side].count > 1 ? "%c, run %zu of %zu" : "%c", "AB"[side], i + 1,
+                     sides[side].count);
+            subjects[count] = (HtmlSubject){.label = labels[count], .result = sides[side].runs[i]};
+        }
+    }
+    char *title = memory_printf("A is %s, B is %s", basename(report->before_label),
+                                basename(report->after_label));
+    Buffer lead = {0};
+    append_lead(&lead, report->comparison);
+    html_report_led_by(out, title, buffer_text(&lead), subjects, count);
+    buffer_free(&lead);
+    free(title);
 }
 
 static json_t *change_json(const Change *change)

@@ -1,4 +1,4 @@
-/* A comparison as text, Markdown and JSON. */
+/* A comparison as text, Markdown, JSON and a page. */
 #pragma once
 
 #include "analysis/compare.h"
@@ -12,4 +12,5 @@ typedef struct {
 
 void compare_text(Buffer *out, const CompareReport *report, bool colour);
 void compare_markdown(Buffer *out, const CompareReport *report);
+void compare_html(Buffer *out, const CompareReport *report); /* draws four runs a side at most */
 void compare_json(Buffer *out, const CompareReport *report);

@@ -14,6 +14,8 @@
 
 enum { TEXT_WIDTH = 80 };
 
+#define ROOMY_SHARE 0.9
+
 static const char *unit_of(const FindStep *step)
 {
     return shape_rate_unit(&step->result->shape);
@@ -95,6 +97,42 @@ static void explain_failure(Buffer *out, const FindReport *report)
         buffer_printf(out, " That is the server's limit.");
 }
 
+/* A gate that the step met with less than a tenth of its limit to spare, or NULL. */
+static const GateCheck *tight_gate(const FindStep *step)
+{
+    for (unsigned i = 0; i < step->gates.count; i++) {
+        const GateCheck *check = &step->gates.checks[i];
+        if (strcmp(check->name, "rate_ratio") != 0 && check->value > ROOMY_SHARE * check->limit)
+            return check;
+    }
+    return NULL;
+}
+
+/* The lowest step, up to the answer, that failed or all but failed. With one it is marginal. */
+static const FindStep *shaky_step(const FindReport *report)
+{
+    const FindStep *lowest = NULL;
+    for (const FindStep *step = report->steps; step < report->steps + report->step_count; step++)
+        if (step->counted && step->rate <= report->answer.max_rate &&
+            (!step->outcome.passed || tight_gate(step)) && (!lowest || step->rate < lowest->rate))
+            lowest = step;
+    return lowest;
+}
+
+static void explain_margin(Buffer *out, const FindReport *report, const FindStep *shaky)
+{
+    buffer_printf(out, " The answer is marginal: in one try at %s %s, %s.",
+                  units_count(shaky->rate).text, unit_of(shaky),
+                  shaky->outcome.passed ? tight_gate(shaky)->detail : "it failed");
+    double roomy_rate = 0;
+    for (const FindStep *step = report->steps; step < report->steps + report->step_count; step++)
+        if (step->outcome.passed && step->rate < shaky->rate)
+            roomy_rate = fmax(roomy_rate, step->rate);
+    if (roomy_rate > 0)
+        buffer_printf(out, " %s %s passed with room to spare.", units_count(roomy_rate).text,
+                      unit_of(shaky));
+}
+
 /* For free(). */
 static char *conclusion(const FindReport *report)
 {
@@ -112,6 +150,9 @@ static char *conclusion(const FindReport *report)
         explain_failure(&out, report);
     else if (answer->confirmed)
         buffer_printf(&out, " That is the top of the range, so the limit lies higher.");
+    const FindStep *shaky = shaky_step(report);
+    if (shaky)
+        explain_margin(&out, report, shaky);
     return out.data;
 }
 
@@ -225,14 +266,15 @@ void find_json(Buffer *out, const FindReport *report)
     for (unsigned i = 0; i < report->step_count; i++)
         json_array_append_new(steps, step_json(&report->steps[i]));
     char *message = conclusion(report);
-    json_append_document(out, json_pack("{si ss sO so so ss sb sb so so}", "schema", RESULT_SCHEMA,
-                                        "tactus_version", TACTUS_VERSION, "target",
+    json_append_document(out, json_pack("{si ss sO so so ss sb sb sb so so}", "schema",
+                                        RESULT_SCHEMA, "tactus_version", TACTUS_VERSION, "target",
                                         json_object_get(json_array_get(steps, 0), "target"),
                                         "max_rate", json_of_number(answer->max_rate), "failed_rate",
                                         json_of_number(answer->failed_rate), "limit",
                                         LIMIT_KEYS[answer->limit], "confirmed", answer->confirmed,
-                                        "interrupted", report->interrupted, "message",
-                                        json_of_text(message), "steps", steps));
+                                        "marginal", shaky_step(report) != NULL, "interrupted",
+                                        report->interrupted, "message", json_of_text(message),
+                                        "steps", steps));
     free(message);
 }
 
@@ -251,6 +293,8 @@ void find_html(Buffer *out, const FindReport *report)
                            .run_count = report->step_count,
                            .is_search = true,
                            .max_rate = answer->max_rate,
+                           .is_confirmed = answer->confirmed,
+                           .is_marginal = shaky_step(report),
                            .conclusion = message};
     html_report(out, &subject, 1);
     free(message);

@@ -176,6 +176,7 @@ void result_free(Result *result)
     backlog_free(&result->backlog);
     backlog_free(&result->starts);
     histogram_free(&result->stalls.lengths);
+    histogram_free(&result->unsent_due);
     free(result->entries);
     json_decref(result->config);
     json_decref(result->tags);

@@ -190,6 +190,7 @@ struct Result {
     Backlog backlog;
     Backlog starts; /* the same for streams, with each taken as answered by its first event */
     Stalls stalls;
+    Histogram unsent_due;       /* when each request that was never sent fell due */
     Result *stages[STAGES_MAX]; /* those that began */
     unsigned stage_count;
     StageFacts stage;

@@ -1,4 +1,4 @@
-"""The command lines of wrk, wrk2, zrk and gcannon, and wrk's report."""
+"""The command lines of other tools, and wrk's report."""
 
 import re
 import subprocess
@@ -106,8 +106,33 @@ def test_a_number_is_still_a_body(mock):
     ("-d /dev/null", "-b @FILE"),
     ("-w 30", "windows"),
     ("--rps 10", "total of all connections"),
+    ("--vus 10", "--users"),
+    ("-u 10", "--users"),
+    ("-s 30s:10", "--stages"),
+    ("--env A=b", "--var"),
+    ("script.js", "--journey"),
+    ("-rate=100", "--rate?"),
+    ("-header A:b", "--header?"),
+    ("-targets=list", "--mix"),
+    ("-max-workers 9", "--max-connections"),
+    ("-q 100", "-R"),
+    ("-t 5s", "-T"),
+    ("-T text/csv", "Content-Type"),
+    ("--latency-correction", "when a request was due"),
+    ("--call a.B/C", "--grpc"),
+    ('-m {"a":"b"}', "-H"),
+    ("-d a=b", "is -b"),
+    ('--json {"a":1}', "application/json"),
+    ("--location", "--follow"),
+    ("-s http://127.0.0.1:1/", "-q"),
 ])
-def test_h2loads_flags_name_ours(mock, words, ours):
+def test_their_flags_name_ours(mock, words, ours):
     server = mock()
     assert ours in tactus(server.url, *words.split(), code=2).stderr
     assert not server.connections
+
+
+def test_a_value_may_look_like_a_long_option(mock):
+    server = mock()
+    run("-qn1", "-b", "-rate", server.url)
+    assert server.requests[0].body == b"-rate"

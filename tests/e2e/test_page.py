@@ -4,6 +4,7 @@ import html.parser
 import json
 import math
 import os
+import pathlib
 import re
 import subprocess
 
@@ -11,6 +12,7 @@ import pytest
 
 from harness import Mock, answer, response, strict_json, tactus
 
+FIXTURES = pathlib.Path(__file__).parents[1] / "fixtures" / "schema-1"
 HOSTILE = "<script>alert(1)</script><img/src=//x.invalid>\"'&amp;"
 
 
@@ -44,7 +46,8 @@ def test_a_saved_result_gives_the_page_that_the_run_gave(saved):
     page = tactus("report", saved / "steady.json", "--format", "html").stdout
     assert page == (saved / "steady.html").read_text()
     headings = re.findall("<h2>(.*?)</h2>", page)
-    assert "alid" in headings[0] and "Gate failed: " in page and "verdict bad" in page
+    assert re.match("Goal missed|No conclusion", headings[0])
+    assert "Missed: p99 is " in page and "verdict bad" in page
     assert headings[1:6] == ["Latency by percentile", "Rate over time", "Latency over time",
                              "Errors over time", "The three parts of latency"]
     assert headings[-1] == "Settings"
@@ -64,21 +67,35 @@ def test_a_point_lies_where_the_axes_say(saved):
     assert read_off == pytest.approx(p90, rel=0.005)
 
 
-def test_results_overlay_and_chromium_asks_for_nothing_more(saved, mock, tmp_path):
-    tactus("report", saved / "steady.json", saved / "ramp.json", "-o", tmp_path / "both.HTML")
-    source = (tmp_path / "both.HTML").read_bytes()
-    assert str(saved).encode() not in source
-    assert not re.search(rb"url\(|@import|src=|href=\"(?!data:)", source)
-    server = mock(answer(response(source, headers={"Content-Type": "text/html"})))
+def test_each_kind_of_page_loads_in_chromium_and_asks_for_nothing_more(saved, mock, tmp_path):
+    kinds = {"overlay": ("report", saved / "steady.json", saved / "ramp.json"),
+             "comparison": ("compare", saved / "steady.json", saved / "ramp.json"),
+             "run": ("report", saved / "steady.json"),
+             "search": ("report", FIXTURES / "find.json"),
+             "benchmark": ("report", FIXTURES / "bench.json")}
+    pages = {}
+    for kind, command in kinds.items():
+        tactus(*command, "-o", tmp_path / f"{kind}.HTML")
+        pages[f"/{kind}"] = source = (tmp_path / f"{kind}.HTML").read_bytes()
+        assert str(saved).encode() not in source
+        assert not re.search(rb"url\(|@import|src=|href=\"(?!data:)", source)
+    frames = "".join(f'<iframe src="{path}"></iframe>' for path in pages)
+    pages["/"] = f'''<link rel="icon" href="data:,">{frames}<script>onload = () =>
+        document.body.textContent = Array.from(frames, page => page.document.body.textContent)
+        </script>'''.encode()
+    server = mock(lambda connection, request: connection.send(
+        response(pages[request.target], headers={"Content-Type": "text/html"})))
     browser = subprocess.run(
         ["chromium", "--headless", "--no-sandbox", "--disable-background-networking",
          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--enable-logging=stderr",
          f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", server.url],
         check=True, capture_output=True, text=True, timeout=120)
     text = Page(browser.stdout).text
-    for part in "Latency against load", "steady.json: p99", "ramp.json: p50", "(differs)":
+    assert text.count("Made by tactus") == len(kinds)
+    for part in ("Latency against load", "steady.json: p99", "ramp.json: p50", "(differs)",
+                 "A and B cannot be compared", "B: p50", "The server holds"):
         assert part in text
-    assert len(server.requests) == 1
+    assert sorted(request.target for request in server.requests) == sorted(pages)
     assert "CONSOLE" not in browser.stderr  # where a blocked request or bad SVG would show
 
 
@@ -111,7 +128,7 @@ def test_a_server_that_is_not_there_has_a_page(tmp_path):
     tactus("--unix-socket", tmp_path / "none", "--html", tmp_path / "page.html",
            "http://localhost/", code=1)
     page = (tmp_path / "page.html").read_text()
-    assert "Not valid" in page and not re.search(r"\b(nan|inf)\b|\(null\)", page)
+    assert "verdict bad" in page and not re.search(r"\b(nan|inf)\b|\(null\)", page)
 
 
 def test_a_search_shows_its_steps(mock, tmp_path):
@@ -125,10 +142,10 @@ def test_a_search_shows_its_steps(mock, tmp_path):
 
 def test_a_mix_shows_its_entries_and_a_server_its_cost(mock, tmp_path):
     (tmp_path / "mix.http").write_text("### home\nGET /\n\n### <b>cart\nGET /cart\n")
-    tactus("-n20", "--mix", tmp_path / "mix.http", "--server-pid", os.getpid(),
+    tactus("-d1s", "--mix", tmp_path / "mix.http", "--server-pid", os.getpid(),
            "--html", tmp_path / "page.html", mock().url)
     text = Page((tmp_path / "page.html").read_text()).text
-    for part in "Entries", "home", "<b>cart", "The server's cost", "Peak memory":
+    for part in "Entries", "home", "<b>cart", "The server's cost", "The server's memory over time":
         assert part in text
 
 

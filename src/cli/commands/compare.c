@@ -7,8 +7,8 @@
 #include "request/saved_secrets.h"
 #include "result/json/json.h"
 
-#define FORMATS "text|json|markdown"
-enum { AS_TEXT, AS_JSON, AS_MARKDOWN };
+#define FORMATS "text|json|markdown|html"
+enum { AS_TEXT, AS_JSON, AS_MARKDOWN, AS_HTML };
 
 typedef struct {
     bool has_versus;
@@ -180,6 +180,8 @@ static ExitCode report(const Invocation *invocation, const Loaded *before, const
         compare_json(&out, &subject);
     else if (options->format == AS_MARKDOWN)
         compare_markdown(&out, &subject);
+    else if (options->format == AS_HTML)
+        compare_html(&out, &subject);
     else
         compare_text(&out, &subject, command_wants_colour(options->output));
     ExitCode code = outputs_write(invocation, options->output, buffer_span(&out), COVERAGE_WHOLE);

@@ -199,13 +199,18 @@ bool invocation_parse(Invocation *invocation, const Command *command, Strings wo
         return false;
     GetoptTables tables = make_getopt_tables(invocation);
     char **argv = invocation_keep(invocation, memory_new(words.count + 2, sizeof *argv));
-    int argc = 0, code;
+    int argc = 0;
     argv[argc++] = "tactus";
     for (size_t i = 0; i < words.count; i++)
         argv[argc++] = (char *)words.items[i];
 
     optind = 0; /* forgets any earlier command line */
-    while ((code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1) {
+    for (int next = 1; next < argc; next = optind) {
+        if (!other_tools_check_dashes(invocation, argv[next], error))
+            return false;
+        int code = getopt_long(argc, argv, tables.letters, tables.names, NULL);
+        if (code == -1)
+            break;
         if (code == OPERAND)
             append_item(invocation, &invocation->operands, optarg);
         else if (code == '?')
@@ -214,9 +219,9 @@ bool invocation_parse(Invocation *invocation, const Command *command, Strings wo
                                           code == ':' ? NULL : optarg, error))
             return false;
     }
-    for (; optind < argc; optind++)
+    for (int next = optind ? optind : 1; next < argc; next++)
         append_item(invocation, command->takes_rest ? &invocation->rest : &invocation->operands,
-                    argv[optind]);
+                    argv[next]);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "cli/options/other_tools.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const Option ROWS[] = {
@@ -26,8 +28,6 @@ const char *other_tools_translate(Span name)
         {"resolve", "connect-to"},
         {"silent", "quiet"},
         {"verbose", "debug"},
-        {"D", "duration"},
-        {"i", "urls"},
         {"input-file", "urls"},
         {"clients", "connections"},
         {"max-concurrent-streams", "streams"},
@@ -36,6 +36,46 @@ const char *other_tools_translate(Span name)
         {"tls13-ciphers", "ciphers"},
         {"h3", "http3"},
         {"N", "timeout"},
+        /* k6 */
+        {"vus", "users"},
+        {"iterations", "requests"},
+        {"e", "var"},
+        {"max-redirects", "follow"},
+        {"http-debug", "debug"},
+        {"insecure-skip-tls-verify", "insecure"},
+        {"no-connection-reuse", "disable-keepalive"},
+        {"no-vu-connection-reuse", "own-connections"},
+        {"summary-export", "output"},
+        {"execution-segment", "shard"},
+        {"local-ips", "bind"},
+        /* vegeta */
+        {"redirects", "follow"},
+        {"root-certs", "cacert"},
+        {"laddr", "bind"},
+        {"h2c", "http2"},
+        {"max-workers", "max-connections"},
+        {"session-tickets", "tls-resume"},
+        {"prometheus-addr", "prometheus"},
+        /* oha */
+        {"a", "user"},
+        {"j", "json"},
+        {"redirect", "follow"},
+        {"urls-from-file", "urls"},
+        /* ghz */
+        {"call", "grpc"},
+        {"total", "requests"},
+        {"metadata", "header"},
+        {"import-paths", "import-path"},
+        {"skipTLS", "insecure"},
+        {"load-schedule", "stages"},
+        /* curl */
+        {"request", "method"},
+        {"data-raw", "body"},
+        {"data-binary", "body"},
+        {"location", "follow"},
+        {"max-time", "timeout"},
+        {"x", "proxy"},
+        {"http2-prior-knowledge", "http2"},
     };
     for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
         if (span_equal(name, span_of(NAMES[i].theirs)))
@@ -62,6 +102,22 @@ const char *other_tools_hint(Span name)
         {"rps", "--rate is the total of all connections, not the rate of each"},
         {"base-uri", "give it as the URL, beside --urls"},
         {"rate-period", "--idle with --ramp-up opens connections over time"},
+        {"D", "h2load's is --duration, and oha's and ghz's is -b @FILE"},
+        {"i", "h2load's is --urls, k6's is -n, and ghz's is --import-path"},
+        {"data-file", "say -b @FILE"},
+        {"targets", "--urls takes a list of URLs, and --mix requests with headers and bodies"},
+        {"workers", "the pool grows by itself, and -c fixes its size"},
+        {"keepalive", "connections are reused, unless given --disable-keepalive"},
+        {"latency-correction", "with -R, latency always counts from when a request was due"},
+        {"disable-compression", "nothing compressed is asked for, unless given --compressed"},
+        {"rand-regex-url", "put {RAND:1:1000} in the URL"},
+        {"http-version", PROTOCOLS},
+        {"http1.1", PROTOCOLS},
+        {"host", "say -H 'Host: NAME'"},
+        {"A", "say -H 'User-Agent: TEXT' for curl's, and -H 'Accept: TYPE' for oha's"},
+        {"user-agent", "say -H 'User-Agent: TEXT'"},
+        {"cookie", "say -H 'Cookie: NAME=VALUE'; the users of a --journey keep their own"},
+        {"I", "say -m HEAD"},
     };
     for (size_t i = 0; i < COUNT_OF(HINTS); i++) {
         if (span_equal(name, span_of(HINTS[i].theirs)))
@@ -76,13 +132,87 @@ void other_tools_explain_value(int letter, const char *text, Error *error)
         error_format(error, "%s; gcannon's request files are given with --raw", error->text);
     if (letter == 'd' && access(text, F_OK) == 0)
         error_format(error, "%s; h2load's -d FILE is -b @FILE", error->text);
+    else if (letter == 'd' && strpbrk(text, "{[=@"))
+        error_format(error, "%s; the -d of curl, oha and ghz is -b", error->text);
+    if (letter == 'T' && strchr(text, '/'))
+        error_format(error, "%s; oha's -T is -H 'Content-Type: TYPE'", error->text);
+    if (letter == 't' && units_parse_time(text, &(int64_t){0}))
+        error_format(error, "%s; the -t of oha and ghz is -T", error->text);
     if (letter == 'p' && text[0] == 'h')
         error_format(error, "%s; h2load's -p h2c is --http2", error->text);
+}
+
+bool other_tools_check_dashes(const Invocation *invocation, const char *word, Error *error)
+{
+    enum { LEAST_LETTERS = 3 };
+    if (word[0] != '-' || word[1] == '-')
+        return true;
+    char *name = span_copy((Span){word + 1, strcspn(word + 1, "=")});
+    const char *hint = other_tools_hint(span_of(name));
+    const char *ours =
+        invocation_offered(invocation, name) ? name : other_tools_translate(span_of(name));
+    bool is_fine = strlen(name) < LEAST_LETTERS || (!ours && !hint);
+    if (!is_fine && hint)
+        error_format(error, "unknown option -%s; %s", name, hint);
+    else if (!is_fine)
+        error_format(error, "unknown option -%s; did you mean --%s?", name, ours);
+    free(name);
+    return is_fine;
+}
+
+/* The value that was given after this option's letter, or "". */
+static const char *after_letter(const Invocation *invocation, const char *name)
+{
+    const GivenOption *given = invocation_given(invocation, name);
+    return given && given->by_letter ? given->text : "";
+}
+
+static bool is_number(const char *text)
+{
+    return span_to_u64(span_of(text), &(uint64_t){0});
+}
+
+/* Where their flag takes a value and ours does not, the value is left over as a word. */
+static const char *explain_stray_word(const RunOptions *run, const char *word)
+{
+    if (run->quiet && is_number(word) && !run->source.script_file)
+        return "-q is --quiet: the rate, oha's -q, is -R";
+    if (word[0] == '{' && !run->source.script_file)
+        return "a body goes after -b: curl's --json is -b with -H 'Content-Type: application/json'";
+    const char *extension = strrchr(word, '.');
+    if (extension && !strstr(word, "://") && !strchr(word, ':') && !run->source.script_file &&
+        (strcmp(extension, ".js") == 0 || strcmp(extension, ".ts") == 0))
+        return "tactus runs no JavaScript: write k6's script as a .http file, for --journey";
+    return NULL;
+}
+
+static const char *explain_collision(const Invocation *invocation)
+{
+    const RunOptions *run = &invocation->run;
+    const char *script = after_letter(invocation, "script"), *why = NULL;
+    if (strstr(script, "://"))
+        return "-s is a script: curl's -s is -q";
+    if (isdigit((unsigned char)*script) && strchr(script, ':') && access(script, F_OK) != 0)
+        return "-s is a script: k6's stages are --stages, which counts arrivals and not users";
+    if (is_number(after_letter(invocation, "user")))
+        return "-u is USER:PASSWORD: k6's -u is --users";
+    if (*after_letter(invocation, "method") == '{')
+        return "-m is the method: ghz's metadata is -H 'NAME: VALUE'";
+    const GivenOption *environment = invocation_given(invocation, "env");
+    if (environment && strchr(environment->text, '='))
+        return "--env names an editor's environment: k6's --env is --var";
+    for (size_t i = 0; !why && i < invocation->operands.count; i++)
+        why = explain_stray_word(run, invocation->operands.items[i]);
+    return why;
 }
 
 bool other_tools_check(const Invocation *invocation, Error *error)
 {
     const RunOptions *run = &invocation->run;
+    const char *why = explain_collision(invocation);
+    if (why)
+        return error_set(error, "%s", why);
+
     const GivenOption *streams = invocation_given(invocation, "streams");
     if (streams && streams->by_letter && run->streams > 1 && !run->http2 && !run->http3)
         return error_set(error,
@@ -91,7 +221,7 @@ bool other_tools_check(const Invocation *invocation, Error *error)
                          streams->text, streams->text);
 
     const GivenOption *method = invocation_given(invocation, "method");
-    if (method && method->by_letter && span_to_u64(span_of(method->text), &(uint64_t){0}))
+    if (method && method->by_letter && is_number(method->text))
         return error_set(error,
                          "-m is the method: h2load's -m %s is --streams %s, with --http2 or "
                          "--http3, or else --pipeline %s",

@@ -53,8 +53,9 @@ static bool parse_stage(Span text, Stage *stage, Error *error)
     char *time = span_copy(span_trim(span_cut(&rest, '@'))), *rate = span_copy(span_trim(rest));
     bool valid;
     if (!*rate)
-        valid = error_set(error, "'%.*s' is not TIME@RATE, such as 1m@100 or 10s@100:800",
-                          SPAN_ARGS(text));
+        valid = error_set(
+            error, "'%.*s' is not TIME@RATE, such as 1m@100, where RATE may be a ramp, 100:800",
+            SPAN_ARGS(text));
     else if (!units_parse_time(time, &stage->duration_ns) || stage->duration_ns < MIN_STAGE_NS)
         valid = error_set(error, "'%s' is not a time of at least 1ms, such as 30s or 2m", time);
     else

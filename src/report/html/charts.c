@@ -106,20 +106,39 @@ static void parts_chart(const HtmlPage *page, const HtmlSubject *subject)
     free(note);
 }
 
-typedef enum { OK_RATE, OFFERED_RATE, ALL_RATE, ERROR_SHARE, P50, P99, MAX } Measure;
+typedef enum {
+    OK_RATE,
+    OFFERED_RATE,
+    ALL_RATE,
+    ERROR_SHARE,
+    P50,
+    P99,
+    MAX,
+    SERVER_CPU,
+    SERVER_MIB
+} Measure;
 
 static double measure_row(Measure measure, const Stretch *stretch, const Summary *latency)
 {
+    Counts sent = stretch->counts;
+    sent.outcomes[OUTCOME_UNSENT] = 0;
     return (double[]){
         [OK_RATE] = stretch_rate(stretch, stretch->arrived_ok),
         [OFFERED_RATE] = stretch_rate(stretch, stretch->due),
         [ALL_RATE] = stretch_rate(stretch, stretch->arrived),
-        [ERROR_SHARE] = counts_error_rate(&stretch->counts),
+        [ERROR_SHARE] = counts_error_rate(&sent),
         /* Requests never sent are booked at their age, which would pull a backlog's median down. */
         [P50] = stretch->counts.outcomes[OUTCOME_UNSENT] ? NAN : latency->p50,
         [P99] = latency->p99,
         [MAX] = latency->max,
+        [SERVER_CPU] = server_use_cores(stretch->server),
+        [SERVER_MIB] = server_use_memory_bytes(stretch->server) / (1 << 20),
     }[measure];
+}
+
+static double middle_s(const Stretch *stretch)
+{
+    return ((double)stretch->start_ns + (double)stretch->end_ns) / 2e9;
 }
 
 /* A point for each row: at its middle, or at the rate that it offered if that is the axis. */
@@ -133,11 +152,31 @@ static void add_rows(Chart *chart, ChartSeries *series, const Timeline *timeline
             continue;
         double x = stretch_rate(stretch, stretch->due);
         if (chart->across == AXIS_CLOCK) {
-            x = ((double)stretch->start_ns + (double)stretch->end_ns) / 2e9;
+            x = middle_s(stretch);
             chart->clock_end_s = fmax(chart->clock_end_s, (double)stretch->end_ns / 1e9);
         }
         chart_point(series,
                     (ChartPoint){.x = x, .y = measure_row(measure, stretch, &history->rows[i])});
+    }
+}
+
+/* How many of the requests that were never sent fell due before this time. */
+static uint64_t unsent_before(const Result *result, int64_t time_ns)
+{
+    if (time_ns >= result->timeline.rows[result->timeline.count - 1].stretch.end_ns)
+        return result->tally.counts.outcomes[OUTCOME_UNSENT];
+    return histogram_count_below(&result->unsent_due,
+                                 histogram_bucket((uint64_t)(time_ns / NS_PER_US)));
+}
+
+static void add_unsent(ChartSeries *series, const Result *result)
+{
+    for (unsigned i = 0; i < result->timeline.count; i++) {
+        const Stretch *stretch = &result->timeline.rows[i].stretch;
+        double unsent = (double)unsent_before(result, stretch->end_ns) -
+                        (double)unsent_before(result, stretch->start_ns);
+        double share = unsent > 0 ? unsent / fmax(unsent, (double)stretch->due) : 0;
+        chart_point(series, (ChartPoint){.x = middle_s(stretch), .y = share});
     }
 }
 
@@ -152,9 +191,10 @@ static void time_charts(const HtmlPage *page, const History *histories)
     Chart rate = time_chart("Rate over time", "Requests a second.", AXIS_COUNT);
     Chart latency = time_chart(
         "Latency over time", "On a logarithmic scale, counted when a request ended.", AXIS_LATENCY);
-    Chart errors =
-        time_chart("Errors over time",
-                   "The share of requests that were not ok, counted when they ended.", AXIS_SHARE);
+    Chart errors = time_chart("Errors over time",
+                              "Requests that were not ok count when they ended, and those that "
+                              "were never sent when they were due.",
+                              AXIS_SHARE);
     for (unsigned i = 0; i < page->count; i++) {
         const Result *result = page->subjects[i].result;
         const Timeline *timeline = &result->timeline;
@@ -175,6 +215,8 @@ static void time_charts(const HtmlPage *page, const History *histories)
                      MAX);
         add_rows(&errors, add_series(page, &errors, i, 4, page->count == 1 ? "not ok" : NULL),
                  timeline, history, ERROR_SHARE);
+        if (result->tally.counts.outcomes[OUTCOME_UNSENT])
+            add_unsent(add_series(page, &errors, i, 1, "never sent"), result);
     }
     const Result *only = page->count == 1 ? page->subjects->result : NULL;
     for (unsigned i = 1; only && only->stage_count <= CHART_MAX_MARKS && i < only->stage_count; i++)
@@ -185,6 +227,20 @@ static void time_charts(const HtmlPage *page, const History *histories)
     chart_finish(&rate, page->out);
     chart_finish(&latency, page->out);
     chart_finish(&errors, page->out);
+}
+
+static void server_charts(const HtmlPage *page, const History *histories)
+{
+    Chart cpu = time_chart("The server's CPU over time", "100% is one core.", AXIS_SHARE);
+    Chart memory = time_chart("The server's memory over time", "In MiB.", AXIS_COUNT);
+    for (unsigned i = 0; i < page->count; i++) {
+        const Timeline *timeline = &page->subjects[i].result->timeline;
+        add_rows(&cpu, add_series(page, &cpu, i, 1, "CPU"), timeline, &histories[i], SERVER_CPU);
+        add_rows(&memory, add_series(page, &memory, i, 2, "memory"), timeline, &histories[i],
+                 SERVER_MIB);
+    }
+    chart_finish(&cpu, page->out);
+    chart_finish(&memory, page->out);
 }
 
 double html_step_rate(const HtmlRun *step)
@@ -324,6 +380,7 @@ void html_charts(const HtmlPage *page)
     stream_charts(page);
     spectrum_chart(page);
     time_charts(page, histories);
+    server_charts(page, histories);
     idle_chart(page, histories);
     for (unsigned i = 0; i < page->count; i++)
         parts_chart(page, &page->subjects[i]);

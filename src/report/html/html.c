@@ -4,21 +4,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/ramp.h"
 #include "base/memory.h"
 #include "report/html/page.h"
 #include "report/html/parts.h"
 #include "report/live/progress.h"
 
-static void append_header(Buffer *out, const HtmlPage *page)
+static void append_header(Buffer *out, const HtmlPage *page, const char *given_title)
 {
     const HtmlSubject *first = page->subjects;
     const Result *result = first->result;
-    char *title = page->count == 1 ? memory_printf("%s", first->label)
-                                   : memory_printf("%u results", page->count);
+    const char *name = given_title ? given_title : page->count == 1 ? result->title : NULL;
+    char *title = name               ? memory_printf("%s", name)
+                  : page->count == 1 ? memory_printf("%s", first->label)
+                                     : memory_printf("%u results", page->count);
     page_begin(out, title);
     buffer_printf(out, "<header>\n<p class=\"brand\">tactus</p>\n");
     page_element(out, "h1", "%s", title);
+    if (page->count == 1 && name)
+        page_element(out, "p class=\"dim\"", "%s", first->label);
     if (page->count == 1 && !first->is_search) {
         Buffer load = {0};
         progress_describe_load(&load, &result->shape);
@@ -28,70 +31,6 @@ static void append_header(Buffer *out, const HtmlPage *page)
     }
     buffer_printf(out, "</header>\n");
     free(title);
-}
-
-static void append_notes(Buffer *out, const HtmlSubject *subject)
-{
-    const Result *result = subject->result;
-    buffer_printf(out, "<ul>\n");
-    if (subject->is_search)
-        page_element(out, "li", "Where the page shows one run, it is the step at %s %s.",
-                     progress_count(result->shape.rate_start).text,
-                     shape_rate_unit(&result->shape));
-    else if (result->interrupted)
-        page_element(out, "li class=\"warn\"", "The run was interrupted, so this is a part of it.");
-    for (unsigned i = 0; !subject->is_search && i < subject->gates.count; i++) {
-        const GateCheck *check = &subject->gates.checks[i];
-        page_element(out, check->passed ? "li class=\"good\"" : "li class=\"bad\"", "Gate %s: %s",
-                     check->passed ? "passed" : "failed",
-                     check->detail ? check->detail : check->name);
-    }
-    for (unsigned i = 0; i < result->verdict.note_count; i++)
-        page_element(out, "li", "%s", result->verdict.notes[i]);
-    buffer_printf(out, "</ul>\n");
-}
-
-static void append_verdict(const HtmlPage *page, unsigned index)
-{
-    Buffer *out = page->out;
-    const HtmlSubject *subject = &page->subjects[index];
-    const Verdict *verdict = &subject->result->verdict;
-    bool gate_failed = gate_report_failure(&subject->gates);
-    static const char *const HEADINGS[VERDICT_STATUS_COUNT] = {
-        "Valid: held", "Valid: held with errors", "Not valid: overloaded", "Not valid: failing",
-        "Not valid: not measured"};
-    Ramp ramp = ramp_analyse(subject->result);
-    bool good = subject->is_search
-                    ? subject->max_rate > 0
-                    : (verdict->valid || ramp_found_limit(subject->result)) && !gate_failed;
-    buffer_printf(out, "<section class=\"verdict %s\">\n", good ? "good" : "bad");
-    if (page->count > 1) {
-        buffer_printf(out, "<p class=\"bold\"><i class=\"c%u\"></i>", index);
-        page_escape(out, subject->label);
-        buffer_printf(out, " <span class=\"note\">");
-        page_escape(out, subject->result->url);
-        buffer_printf(out, "</span></p>\n");
-    }
-    if (subject->is_search && good)
-        page_element(out, "h2", "Holds %s %s", units_count(subject->max_rate).text,
-                     shape_rate_unit(&subject->result->shape));
-    else if (subject->is_search)
-        page_element(out, "h2", "No rate held");
-    else if (ramp_found_limit(subject->result))
-        page_element(out, "h2", "Knee at %s req/s%s", units_count(ramp.knee_rate).text,
-                     gate_failed ? ", and a gate failed" : "");
-    else
-        page_element(out, "h2", "%s%s%s%s", HEADINGS[verdict->status],
-                     verdict->valid && gate_failed ? ", but a gate failed" : "",
-                     verdict->limit ? ". Limit: " : "",
-                     verdict->limit ? LIMIT_KEYS[verdict->limit] : "");
-    const char *message = subject->is_search ? subject->conclusion : verdict->message;
-    if (message)
-        page_element(out, "p", "%s", message);
-    if (!strstr(message ? message : "", ramp.message))
-        page_element(out, "p class=\"bold\"", "%s", ramp.message);
-    append_notes(out, subject);
-    buffer_printf(out, "</section>\n");
 }
 
 static void append_tile(Buffer *out, const char *name, const char *value, const char *remark,
@@ -128,7 +67,8 @@ static void append_tiles(Buffer *out, const Result *result)
     buffer_printf(out, "</div>\n");
 }
 
-void html_report(Buffer *out, const HtmlSubject *subjects, size_t count)
+void html_report_led_by(Buffer *out, const char *title, const char *lead,
+                        const HtmlSubject *subjects, size_t count)
 {
     HtmlSubject labelled[HTML_MAX_SUBJECTS];
     char *labels[HTML_MAX_SUBJECTS];
@@ -142,9 +82,11 @@ void html_report(Buffer *out, const HtmlSubject *subjects, size_t count)
         labelled[page.count].label = subject->label ? subject->label : labels[page.count];
     } while (++page.count < count && page.count < HTML_MAX_SUBJECTS);
 
-    append_header(out, &page);
-    for (unsigned i = 0; i < page.count; i++)
-        append_verdict(&page, i);
+    append_header(out, &page, title);
+    if (lead)
+        buffer_append(out, span_of(lead));
+    else
+        html_conclusions(&page);
     if (page.count == 1)
         append_tiles(out, subjects->result);
     else
@@ -156,4 +98,9 @@ void html_report(Buffer *out, const HtmlSubject *subjects, size_t count)
     page_end(out);
     for (unsigned i = 0; i < page.count; i++)
         free(labels[i]);
+}
+
+void html_report(Buffer *out, const HtmlSubject *subjects, size_t count)
+{
+    html_report_led_by(out, NULL, NULL, subjects, count);
 }

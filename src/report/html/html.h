@@ -23,9 +23,17 @@ typedef struct {
     size_t run_count;
 
     bool is_search;
-    double max_rate;        /* NAN or 0 when no step passed; `result` is then any step's */
+    double max_rate; /* NAN or 0 when no step passed; `result` is then any step's */
+    bool is_confirmed, is_marginal;
     const char *conclusion; /* optional: a sentence or two on what limited the search */
 } HtmlSubject;
 
 /* Appends the page for 1 to HTML_MAX_SUBJECTS subjects. Several overlay. */
 void html_report(Buffer *out, const HtmlSubject *subjects, size_t count);
+
+/* The same with a title, and with the markup `lead` in place of the subjects' conclusions. */
+void html_report_led_by(Buffer *out, const char *title, const char *lead,
+                        const HtmlSubject *subjects, size_t count);
+
+/* Appends a list of gates, those that did not pass first. */
+void html_goals(Buffer *out, const GateReport *gates);

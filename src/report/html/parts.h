@@ -10,6 +10,7 @@ typedef struct {
 } HtmlPage;
 
 /* Each appends cards. */
+void html_conclusions(const HtmlPage *page);
 void html_charts(const HtmlPage *page);
 void html_figures(const HtmlPage *page); /* the subjects side by side */
 void html_tables(const HtmlPage *page);

@@ -231,6 +231,9 @@ static void run_card(const HtmlPage *page, const HtmlSubject *subject)
     if (result->start_unix_ns && gmtime_r(&(time_t){result->start_unix_ns / NS_PER_S}, &parts) &&
         strftime(started, sizeof started, "%F %T UTC", &parts))
         add_fact(&table, "Started", started);
+    const char *name;
+    json_t *value;
+    json_object_foreach(result->tags, name, value) add_fact(&table, name, json_string_value(value));
     add_fact(&table, "URL", result->url);
     add_fact(&table, "Address", result->connections.address);
     if (result->journeys.count) {

@@ -36,7 +36,7 @@ Figure progress_count(double count)
     return isnan(count) ? (Figure){"-"} : units_count(count);
 }
 
-void progress_describe_load(Buffer *out, const LoadShape *shape)
+void progress_describe_rate(Buffer *out, const LoadShape *shape)
 {
     const char *unit = shape_rate_unit(shape);
     if (shape->users)
@@ -53,6 +53,11 @@ void progress_describe_load(Buffer *out, const LoadShape *shape)
     else
         buffer_printf(out, "%s%s %s", shape->is_uneven ? "a mean of " : "",
                       units_count(shape->rate_start).text, unit);
+}
+
+void progress_describe_load(Buffer *out, const LoadShape *shape)
+{
+    progress_describe_rate(out, shape);
     buffer_printf(out, " on %s connection%s", units_count(shape->connections).text,
                   shape->connections == 1 ? "" : "s");
     if (shape->max_connections)

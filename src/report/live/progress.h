@@ -8,6 +8,9 @@
 void progress_opening(Buffer *out, const char *title, const RunStart *start, int64_t now_ns);
 void progress_interval(Buffer *out, bool closed, const RunInterval *interval, double server_cores);
 
+/* Appends "10,000 req/s", "closed loop" and the like. */
+void progress_describe_rate(Buffer *out, const LoadShape *shape);
+
 /* Appends "10,000 req/s on 64 connections, 2 threads" and the like. */
 void progress_describe_load(Buffer *out, const LoadShape *shape);
 

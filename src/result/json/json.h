@@ -60,10 +60,11 @@ typedef struct {
     SavedRun top;   /* the run, or bench's best; all zeros for find */
     SavedRun *runs; /* bench's runs or find's steps; none for a single run */
     unsigned run_count;
-    char *name, *profile; /* of bench; else NULL */
-    double max_rate;      /* of find; NAN if no rate passed */
-    Limit limit;          /* of find */
-    char *message;        /* of find */
+    char *name, *profile;           /* of bench; else NULL */
+    double max_rate;                /* of find; NAN if no rate passed */
+    Limit limit;                    /* of find */
+    bool is_confirmed, is_marginal; /* of find */
+    char *message;                  /* of find */
 } Saved;
 
 /*

@@ -186,6 +186,9 @@ static void read_detail(const Node *object, SavedRun *run)
     if (!node_member(&evidence, "first_slowest_us").value)
         result->evidence.first_count = 0;
     read_timeline(&detail, result);
+    Node unsent = node_member(&detail, "unsent_due_histogram");
+    if (!node_is_null(&unsent))
+        node_histogram(&unsent, node_span(&unsent), READER_MAX_COUNT, &result->unsent_due);
     Node stalls = node_member(&detail, "stalls");
     if (!node_backlogs(&detail, &result->tally, &result->backlog, &result->starts) &&
         !object->reader->failed)
@@ -416,6 +419,8 @@ static void read_file(const Node *root, Saved *saved)
         saved->kind = SAVED_FIND;
         saved->max_rate = node_number(&max_rate);
         saved->limit = node_choice(&limit, LIMIT_KEYS, LIMIT_COUNT);
+        saved->is_confirmed = json_is_true(node_member(root, "confirmed").value);
+        saved->is_marginal = json_is_true(node_member(root, "marginal").value);
         saved->message = text_at(root, "message");
         read_runs(root, "steps", saved);
         return;

@@ -370,6 +370,7 @@ static void finish_detail(json_t *root, const Result *result)
     json_t *stalls = object_of(STALL_MEMBERS, result);
     json_object_set_new(stalls, "histogram", json_of_histogram(&result->stalls.lengths));
     json_object_set_new(detail, "stalls", stalls);
+    json_object_set_new(detail, "unsent_due_histogram", json_of_histogram(&result->unsent_due));
     json_object_set_new(detail, "timeline", timeline_of(result));
 }
 
