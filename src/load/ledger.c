@@ -61,6 +61,7 @@ void ledger_free(Ledger *ledger)
     backlog_free(&ledger->backlog);
     backlog_free(&ledger->starts);
     histogram_free(&ledger->silences.stalls.lengths);
+    histogram_free(&ledger->unsent_due);
 }
 
 /* The place of the stage that a time lies in. Before them is the first, and after them the last. */
@@ -364,6 +365,8 @@ void ledger_drop(Ledger *ledger, const Drop *drop)
                drop->due_ns);
     for (size_t i = 0; i < ledger->page->entry_count; i++)
         count_in_page_entry(ledger, i, drop->ending, drop->age_ns, drop->by_entry[i]);
+    if (drop->ending.outcome == OUTCOME_UNSENT)
+        histogram_record(&ledger->unsent_due, ledger_to_us(max_ns(0, drop->due_ns)), drop->count);
     if (!ledger->paced)
         ledger->last_finish_ns = max_ns(ledger->last_finish_ns, drop->due_ns + drop->age_ns);
     Result *stage = stage_at(ledger, drop->due_ns);
@@ -534,5 +537,6 @@ void ledger_report(Ledger *ledger, Result *result)
     evidence_add(&result->evidence, &ledger->evidence);
     silences_close(&ledger->silences, ledger->end_ns);
     stalls_add(&result->stalls, &ledger->silences.stalls);
+    histogram_add(&result->unsent_due, &ledger->unsent_due);
     result->connections.retries += ledger->retries;
 }

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t retries;
     Evidence evidence;
     Silences silences;
+    Histogram unsent_due;
     Tally whole; /* the metrics that are not kept for each interval */
     Backlog backlog, starts;
     Entry *entries; /* with `latency` as in a page, and no names */
