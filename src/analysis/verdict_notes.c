@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/diagnosis.h"
+#include "analysis/quiet.h"
 
 /* Below this, lag is the cost of a wake-up and not worth a note. */
 enum { NOTABLE_LAG_US = 100, NOTABLE_PAUSE_US = 100 * 1000 };
@@ -94,6 +95,27 @@ static void note_packets(Result *result, const Diagnosis *diagnosis)
                      units_count(result->connections.retransmissions).text);
 }
 
+/* A queue that has cleared by the end leaves a run valid, and a mean rate says nothing of it. */
+static void note_peak(Result *result)
+{
+    enum { LEAST_REQUESTS = 10, TIMES_SLOWER = 10 };
+    if (!result->shape.is_uneven || !result->verdict.valid || stall_measure(result).total_us > 0)
+        return;
+    const Backlog *backlog = &result->backlog;
+    const BacklogSlot *worst = NULL;
+    for (const BacklogSlot *slot = backlog->slots; slot < backlog->slots + BACKLOG_SLOTS; slot++)
+        if (slot->answered >= LEAST_REQUESTS && (!worst || slot->fastest_us > worst->fastest_us))
+            worst = slot;
+    double quiet_us = quiet_latency_us(backlog, LEAST_REQUESTS);
+    if (worst && (double)worst->fastest_us > TIMES_SLOWER * quiet_us + NOTABLE_PAUSE_US)
+        verdict_note(
+            &result->verdict,
+            "Every request that was due at about %s took %s or more, against %s when it was "
+            "quiet, as when a server falls behind at a peak. Gate the latency with --slo.",
+            units_time((double)((worst - backlog->slots) * backlog->slot_ns) / NS_PER_US).text,
+            units_time((double)worst->fastest_us).text, units_time(quiet_us).text);
+}
+
 static void note_journeys(Result *result)
 {
     const Journeys *journeys = &result->journeys;
@@ -133,6 +155,7 @@ void diagnosis_add_notes(Result *result, const Diagnosis *diagnosis)
         diagnosis_append_stall(&note, result);
         add_note(result, &note);
     }
+    note_peak(result);
     note_journeys(result);
     note_streams(result);
     note_connections(result);

@@ -108,6 +108,23 @@ TEST(a_pause_is_called_a_stall_with_its_time)
            VERDICT_OVERLOADED, LIMIT_SERVER, "");
 }
 
+TEST(a_replay_notes_a_peak_that_the_server_recovered_from)
+{
+    for (unsigned has_peak = 0; has_peak < 2; has_peak++) {
+        Result *result =
+            simulate(&(Scenario){.load = {100, .duration_s = 10}, .server = {QUICK}}, NULL);
+        result->shape.is_uneven = true;
+        if (has_peak)
+            result->backlog.slots[9].fastest_us = result->backlog.slots[9].slowest_us = 2000000;
+        verdict_judge(result);
+        assert_true(result->verdict.valid);
+        assert_int_equal(result->verdict.note_count, has_peak);
+        if (has_peak)
+            assert_contains(result->verdict.notes[0], "took 2.00 s or more");
+        result_free(result);
+    }
+}
+
 TEST(a_closed_loop_is_judged_by_time)
 {
     Scenario healthy = {.load = {.duration_s = 5, .connections = 10},
@@ -479,6 +496,7 @@ int main(void)
         cmocka_unit_test(the_ratio_tells_slow_from_overrun),
         cmocka_unit_test(an_early_stall_does_not_hide_a_late_one),
         cmocka_unit_test(a_pause_is_called_a_stall_with_its_time),
+        cmocka_unit_test(a_replay_notes_a_peak_that_the_server_recovered_from),
         cmocka_unit_test(a_closed_loop_is_judged_by_time),
         cmocka_unit_test(a_closed_loop_with_some_slow_answers_has_not_stalled),
         cmocka_unit_test(a_server_that_dies_near_the_end_has_not_held),
