@@ -1,9 +1,13 @@
 """The `streams` section: tactus and AIPerf against the mock model of `tactus serve`."""
 
+import contextlib
 import json
+import os
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -61,11 +65,39 @@ def _write_tokenizer(folder: Path) -> Path:
     return folder
 
 
-def _aiperf(rig: Rig, ask: Ask, url: str) -> Answer:
-    """Its one core is busy throughout a burst, so the load's length stands for its CPU time.
+@dataclass(frozen=True)
+class Reading:
+    at: datetime
+    cpu_s: float
 
-    That leaves out its start, and the work that it does on its records afterwards.
-    """
+
+def _group_cpu_s(group: int) -> float:
+    """Of a process group's members, and of the children that they have waited for."""
+    ticks = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):  # it has just ended
+            fields = path.read_text(errors="replace").rpartition(")")[2].split()
+            if int(fields[2]) == group:
+                ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def _watch_cpu(child: Child, seconds: float) -> list[Reading]:
+    """Twenty readings a second of all its processes, until it ends."""
+    readings, deadline = [], time.monotonic() + seconds
+    while not child.ends_within(0.05) and time.monotonic() < deadline:
+        readings.append(Reading(datetime.now(), _group_cpu_s(child.pid)))
+    child.wait(0)
+    return readings
+
+
+def _cpu_s_at(readings: list[Reading], iso_time: str) -> float:
+    at = datetime.fromisoformat(iso_time)
+    return min(readings, key=lambda reading: abs(reading.at - at)).cpu_s
+
+
+def _aiperf(rig: Rig, ask: Ask, url: str) -> Answer:
+    """Its CPU time is that of its load alone, without its long start and its work afterwards."""
     parts, output = urlsplit(url), rig.folder / "aiperf"
     load = (["--request-rate", ask.rate, "--request-rate-mode", "constant"] if ask.rate
             else ["--concurrency", ask.streams])
@@ -75,12 +107,13 @@ def _aiperf(rig: Rig, ask: Ask, url: str) -> Answer:
                 "--tokenizer", _write_tokenizer(rig.folder / "tokenizer"), *load,
                 "--benchmark-duration", ask.seconds, "--ui", "none", "--no-gpu-telemetry",
                 "--no-server-metrics", "--artifact-dir", output], rig.generator_cpu) as child:
-        child.wait(ask.seconds + 4 * GRACE_S)
+        readings = _watch_cpu(child, ask.seconds + 4 * GRACE_S)
     result = json.loads((output / "profile_export_aiperf.json").read_text())
     return Answer(result["request_count"]["avg"] * ask.tokens,
                   result["time_to_first_token"]["p50"] * 1e3,
                   result["inter_chunk_latency"]["p50"] * 1e3, bool(result.get("error_summary")),
-                  result["benchmark_duration"]["avg"])
+                  _cpu_s_at(readings, result["end_time"])
+                  - _cpu_s_at(readings, result["start_time"]))
 
 
 def _answers(rig: Rig, ask: Ask) -> dict[str, list[Answer] | Unavailable]:

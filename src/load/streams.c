@@ -22,6 +22,9 @@
 #define LLM_GRACE_NS (30 * NS_PER_S)
 #define LLM_OVERTIME_NS (600 * NS_PER_S)
 
+/* A read that is late by less is taken for a prompt one, which tells how the server sent. */
+#define LATE_READ_NS (10 * NS_PER_MS)
+
 /* The arrivals of a stream's events, or of those that held a token. */
 typedef struct {
     uint64_t count; /* that have been timed */
@@ -33,7 +36,8 @@ typedef struct {
     Series events, tokens;
     uint64_t window_chunks; /* of `tokens`, those that arrived inside the window */
     int64_t opened_ns;
-    int64_t graced_ns; /* when a token last gave it a new grace, or else when it opened */
+    int64_t graced_ns;  /* when a token last gave it a new grace, or else when it opened */
+    bool was_read_late; /* its latest event, or an answer's latest token */
     Flight *flight;
     ListNode node; /* in `open`, until its flight is seen to have ended */
 } Stream;
@@ -118,11 +122,16 @@ static void record_gain(Gain gain, Histogram *first, Histogram *gaps)
         histogram_record(gaps, 0, gain.count - 1);
 }
 
-static void time_events(Streams *streams, Stream *stream, int64_t arrival_ns)
+/* `late_ns` is how long the bytes may have waited to be read. */
+static void time_events(Streams *streams, Stream *stream, int64_t arrival_ns, int64_t late_ns)
 {
     const Flight *flight = stream->flight;
     Gain events = advance(&stream->events, stream->reader.events, flight->due_ns, arrival_ns);
     Gain tokens = advance(&stream->tokens, stream->reader.token_chunks, flight->due_ns, arrival_ns);
+    /* A model's closing events come together by design, and that changes no token's time. */
+    Gain timed = streams->is_llm ? tokens : events;
+    if (timed.count > timed.shared_count)
+        stream->was_read_late = late_ns > max_ns(LATE_READ_NS, timed.wait_ns / 10);
     Tallies tallies = tallies_at(streams, flight, arrival_ns);
     bool is_in_window = arrival_ns < window_end_ns(streams);
     if (is_in_window && tallies.count)
@@ -135,8 +144,8 @@ static void time_events(Streams *streams, Stream *stream, int64_t arrival_ns)
     for (unsigned i = 0; i < tallies.count; i++) {
         Tally *tally = tallies.items[i];
         tally->stream.events += events.count;
-        /* A model's closing events come together by design, and that changes no token's time. */
-        tally->stream.shared_events += streams->is_llm ? tokens.shared_count : events.shared_count;
+        tally->stream.shared_events += timed.shared_count;
+        tally->stream.late_events += stream->was_read_late ? timed.shared_count : 0;
         record_gain(events, &tally->first_event, &tally->gap);
         record_gain(tokens, &tally->ttft, &tally->itl);
     }
@@ -174,13 +183,18 @@ static void put_first(Streams *streams, Stream *stream)
     list_insert_after(&streams->open, &stream->node);
 }
 
-void streams_note_bytes(Streams *streams, Flight *flight, int64_t arrival_ns, int64_t now_ns)
+void streams_note_bytes(Streams *streams, Flight *flight, int64_t arrival_ns, const Timing *timing)
 {
     Stream *stream = stream_of(flight);
+    int64_t now_ns = timing->now_ns;
     if (stream->reader.token_chunks != stream->tokens.count)
         renew_grace(streams, stream, now_ns);
-    if (stream->reader.events != stream->events.count)
-        time_events(streams, stream, believable_ns(stream, arrival_ns, now_ns));
+    if (stream->reader.events != stream->events.count) {
+        arrival_ns = believable_ns(stream, arrival_ns, now_ns);
+        int64_t since_ns = max_ns(flight->sent_ns, stream->events.last_ns);
+        time_events(streams, stream, arrival_ns,
+                    max_ns(now_ns - arrival_ns, timing_doubt_ns(timing, since_ns)));
+    }
     restart_timeout(streams, flight, now_ns);
     if (stream->reader.fault)
         put_first(streams, stream);
@@ -312,7 +326,7 @@ Cause streams_judge(Streams *streams, Flight *flight, Cause cause)
     Stream *stream = stream_of(flight);
     if (!reader->was_held) {
         stream_reader_end(reader);
-        time_events(streams, stream, max_ns(flight->end_ns, stream->events.last_ns));
+        time_events(streams, stream, max_ns(flight->end_ns, stream->events.last_ns), 0);
         streams->ending_entries |= entry_bit(flight);
         streams->longest_ns = max_ns(streams->longest_ns, flight->end_ns - stream->opened_ns);
     }

@@ -10,6 +10,7 @@
 
 #include "load/flights.h"
 #include "load/ledger.h"
+#include "load/timing.h"
 
 typedef struct {
     const Plan *plan;
@@ -33,7 +34,7 @@ bool streams_take_field(Streams *streams, Flight *flight, Span name, Span value,
  * Call after each reply_body of a stream. It times the events that those bytes ended, and starts
  * the timeout again.
  */
-void streams_note_bytes(Streams *streams, Flight *flight, int64_t arrival_ns, int64_t now_ns);
+void streams_note_bytes(Streams *streams, Flight *flight, int64_t arrival_ns, const Timing *timing);
 
 /* When a stream is next to be ended, or NEVER_NS. */
 int64_t streams_next_due_ns(const Streams *streams);

@@ -1,12 +1,13 @@
 """--llm: what is sent, what counts as a token, and what is not ok."""
 
 import json
+import signal
 import threading
 import time
 
 import pytest
 
-from harness import answer, causes, response, run, tactus
+from harness import answer, causes, parse_result, response, run, start, tactus, wait_until
 from streaming import delta, event, fall_silent, repeat, stream
 
 DONE = b"data: [DONE]\n\n"
@@ -51,13 +52,29 @@ def test_prompts_from_json_lines(mock, tmp_path):
     server, path = mock(ANSWER), tmp_path / "prompts"
     messages = [{"role": "system", "content": "a"}, {"role": "user", "content": "b"}]
     path.write_text(json.dumps({"id": 1, "prompt": "x\ny", "max_tokens": 5}) + "\n"
-                    + json.dumps({"messages": messages}))
+                    + json.dumps({"messages": messages, "prompt": None, "tools": None,
+                                  "max_completion_tokens": 6}))
     result = run("--llm", "m", "--prompts", path, "-n2", "-c1", server.url + "/v1")
     first, second = bodies(server)
     assert (first["messages"][0]["content"], first["max_tokens"]) == ("x\ny", 5)
-    assert "id" not in first and "max_tokens" not in second
-    assert second["messages"] == messages
+    assert "id" not in first and "max_tokens" not in second and "tools" not in second
+    assert (second["messages"], second["max_completion_tokens"]) == (messages, 6)
     assert result["config"]["request"]["llm"]["prompts"] == 2
+
+
+def test_typed_members_join_ours_and_a_null_removes_one(mock):
+    server = mock(ANSWER)
+    run("--llm", "m", "-n1", "-b", '{"max_tokens": null, "stream_options": {"a": 1}}', server.url)
+    assert "max_tokens" not in bodies(server)[0]
+    assert bodies(server)[0]["stream_options"] == {"include_usage": True, "a": 1}
+
+
+@pytest.mark.parametrize("text, words", [('{"prompt": "a",}', "must be JSON"),
+                                         ('[{"prompt": "a"}]', "not a list"),
+                                         ('[\n{"prompt": "a"}\n]', "not a list")])
+def test_faulty_json_is_not_sent_as_text(mock, tmp_path, text, words):
+    (path := tmp_path / "prompts.txt").write_text(text)
+    assert words in tactus("--llm", "m", "--prompts", path, mock(ANSWER).url, code=2).stderr
 
 
 @pytest.mark.parametrize("options, text, words", [
@@ -167,6 +184,27 @@ def test_a_closed_loop_is_not_credited_with_tokens_from_after_its_end(mock):
     result = run("--llm", "m", "-c1", "-d1s", mock(handler).url, code=None)
     assert result["llm"]["output_tokens"] == 1002
     assert result["llm"]["output_tokens_per_sec"] == result["llm"]["window_tokens"] == 3
+
+
+def test_tokens_that_the_generator_slept_through_pass_no_gate(mock):
+    stopped, sent = threading.Event(), threading.Event()
+
+    def handler(connection, request):
+        stopped.wait(30)
+        stream(*[delta(content="a"), 0.05] * 10, DONE)(connection, request)
+        sent.set()
+
+    server = mock(handler)
+    with start("--llm", "m", "-n1", "--slo", "tpot.p99=10ms", "--json", server.url) as process:
+        wait_until(lambda: server.requests, "the request")
+        process.signal(signal.SIGSTOP)
+        stopped.set()
+        sent.wait(30)
+        time.sleep(0.2)
+        process.signal(signal.SIGCONT)
+        result = parse_result(process.wait(30).stdout)
+    assert not result["gates"]["passed"]
+    assert result["verdict"]["status"] == "not_measured"
 
 
 def test_a_gate_on_tokens_needs_a_model(mock):

@@ -1,4 +1,4 @@
-/* When the engine ends a stream. These times are too long for a test that waits for them. */
+/* The engine's streams, on a clock that the test sets. */
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -15,6 +15,9 @@ typedef struct {
     Flights flights;
     Ledger ledger;
     Streams streams;
+    Timing timing;
+    int64_t read_delay_ns,
+        absence_ns; /* before each read: since its last byte, and our last look */
 } Rig;
 
 static Rig *rig_new(bool is_llm, int64_t hold_s)
@@ -61,7 +64,9 @@ static Flight *open_stream(Rig *rig, int64_t due_s, int64_t head_s)
 static void hear(Rig *rig, Flight *flight, const char *text, int64_t at_s)
 {
     stream_reader_take(flight->reply.stream, span_of(text));
-    streams_note_bytes(&rig->streams, flight, at_s * NS_PER_S, at_s * NS_PER_S);
+    rig->timing.now_ns = at_s * NS_PER_S + rig->read_delay_ns;
+    rig->timing.looked_ns = rig->timing.now_ns - rig->absence_ns;
+    streams_note_bytes(&rig->streams, flight, at_s * NS_PER_S, &rig->timing);
 }
 
 static void assert_next_to_end(Rig *rig, const Flight *flight, int64_t at_s)
@@ -111,9 +116,33 @@ TEST(a_closed_loop_holds_no_stream_of_the_warmup_into_the_window)
     rig_free(rig);
 }
 
+static uint64_t late_events(int64_t read_delay_ms, int64_t absence_ms)
+{
+    Rig *rig = rig_new(true, 0);
+    rig->read_delay_ns = read_delay_ms * NS_PER_MS;
+    rig->absence_ns = absence_ms * NS_PER_MS;
+    Flight *flight = open_stream(rig, 101, 101);
+    hear(rig, flight, TOKEN, 102);
+    hear(rig, flight, TOKEN TOKEN, 103);
+    hear(rig, flight, TOKEN, 103);
+    StreamCounts counts = rig->ledger.page->tally.stream;
+    rig_free(rig);
+    assert_int_equal(counts.shared_events, 2);
+    return counts.late_events;
+}
+
+TEST(events_that_share_a_late_read_are_the_generators_doing)
+{
+    assert_int_equal(late_events(0, 0), 0);
+    assert_int_equal(late_events(50, 50), 0);
+    assert_int_equal(late_events(200, 0), 2);
+    assert_int_equal(late_events(0, 900), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(events_that_share_a_late_read_are_the_generators_doing),
         cmocka_unit_test(after_the_run_only_tokens_keep_an_answer_going),
         cmocka_unit_test(an_endless_answer_meets_a_limit),
         cmocka_unit_test(a_closed_loop_holds_no_stream_of_the_warmup_into_the_window)};

@@ -47,7 +47,7 @@ static bool add_typed_members(json_t *shared, Span text, bool is_literal, Error 
     if (!is_literal && template_has_placeholder(text))
         return error_set(error, "with --llm it cannot hold placeholders");
     json_error_t fault;
-    json_t *typed = json_loadb(text.length ? text.data : "", text.length, 0, &fault), *value;
+    json_t *typed = json_loadb(text.length ? text.data : "", text.length, 0, &fault);
     bool ok = json_is_object(typed) ||
               error_set(error,
                         "with --llm it must be a JSON object, whose members are added to "
@@ -56,24 +56,30 @@ static bool add_typed_members(json_t *shared, Span text, bool is_literal, Error 
     for (size_t i = 0; ok && i < COUNT_OF(OURS); i++)
         ok = !json_object_get(typed, OURS[i]) || error_set(error, "--llm sets \"%s\"", OURS[i]);
     /* The tokens of several answers would share one stream, and each seem that much quicker. */
-    if (ok && json_number_value(json_object_get(typed, "n")) > 1)
+    json_t *answers = json_object_get(typed, "n");
+    if (ok && answers && !json_is_null(answers) && json_number_value(answers) != 1)
         ok = error_set(error, "--llm times one answer for each request, so \"n\" must be 1");
-    const char *key;
-    json_object_foreach(typed, key, value)
-    {
-        if (json_is_null(value))
-            json_object_del(shared, key);
-        else
-            json_object_set(shared, key, value);
-    }
+    json_object_update_recursive(shared, typed);
     json_decref(typed);
     return ok;
 }
 
 static bool has_limit(const json_t *members)
 {
-    return json_object_get(members, "max_tokens") ||
-           json_object_get(members, "max_completion_tokens");
+    return json_object_get(members, PROMPT_LIMIT_KEYS[0]) ||
+           json_object_get(members, PROMPT_LIMIT_KEYS[1]);
+}
+
+static void drop_nulls(json_t *members)
+{
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(members, next, key, value)
+    {
+        if (json_is_null(value))
+            json_object_del(members, key);
+    }
 }
 
 static bool read_shared(LlmRequest *llm, Error *error)
@@ -99,6 +105,7 @@ static bool read_shared(LlmRequest *llm, Error *error)
         json_object_set_new(
             llm->shared, "max_tokens",
             json_integer(spec->max_tokens ? (json_int_t)spec->max_tokens : LLM_DEFAULT_MAX_TOKENS));
+    drop_nulls(llm->shared);
     return ok;
 }
 
@@ -113,8 +120,8 @@ static void append_object(Buffer *out, const json_t *object)
 static void add_part(void *self, json_t *members)
 {
     LlmRequest *llm = self;
-    if (has_limit(llm->shared))
-        json_object_del(members, "max_tokens");
+    for (size_t i = 0; has_limit(llm->shared) && i < COUNT_OF(PROMPT_LIMIT_KEYS); i++)
+        json_object_del(members, PROMPT_LIMIT_KEYS[i]);
     if (json_object_get(llm->shared, "tools"))
         json_object_del(members, "tools");
     size_t start = llm->parts.length;

@@ -1,6 +1,5 @@
 #include "request/stream/prompts.h"
 
-#include "base/json/value.h"
 #include "base/memory.h"
 #include "base/random.h"
 
@@ -14,34 +13,48 @@ void prompts_put_text(json_t *members, Span text, bool is_chat)
         json_object_set_new(members, "prompt", string);
 }
 
+const char *const PROMPT_LIMIT_KEYS[2] = {"max_tokens", "max_completion_tokens"};
+
+/* A table that is saved as JSON has a null for each empty cell. */
+static json_t *member_of(const json_t *line, const char *key)
+{
+    json_t *value = json_object_get(line, key);
+    return json_is_null(value) ? NULL : value;
+}
+
 /* Data sets keep answers and ids beside their prompts, and a server may refuse such members. */
 static bool take_known_members(json_t *line, bool is_chat, json_t *members, Error *error)
 {
-    json_t *messages = json_object_get(line, "messages"), *text = json_object_get(line, "prompt");
-    json_t *max_tokens = json_object_get(line, "max_tokens");
-    text = text ? text : json_is_string(line) ? line : json_object_get(line, "text");
+    json_t *messages = member_of(line, "messages"), *text = member_of(line, "prompt");
+    text = text ? text : json_is_string(line) ? line : member_of(line, "text");
     if (messages && !is_chat)
         return error_set(error, "\"messages\" needs a chat endpoint, such as /v1/chat/completions");
     if (messages && !json_array_size(messages))
         return error_set(error, "\"messages\" must be a list that is not empty");
     if (!messages && !json_string_length(text))
         return error_set(error, "it needs \"messages\", or some text in \"prompt\" or \"text\"");
-    if (max_tokens && !json_is_null(max_tokens) && json_integer_value(max_tokens) < 1)
-        return error_set(error, "\"max_tokens\" must be a whole number above 0");
+    for (size_t i = 0; i < COUNT_OF(PROMPT_LIMIT_KEYS); i++) {
+        json_t *limit = member_of(line, PROMPT_LIMIT_KEYS[i]);
+        if (limit && json_integer_value(limit) < 1)
+            return error_set(error, "\"%s\" must be a whole number above 0", PROMPT_LIMIT_KEYS[i]);
+        if (limit)
+            json_object_set(members, PROMPT_LIMIT_KEYS[i], limit);
+    }
     if (messages)
         json_object_set(members, "messages", messages);
     else
         prompts_put_text(members, (Span){json_string_value(text), json_string_length(text)},
                          is_chat);
-    if (json_is_integer(max_tokens))
-        json_object_set(members, "max_tokens", max_tokens);
-    if (json_object_get(line, "tools"))
-        json_object_set(members, "tools", json_object_get(line, "tools"));
+    if (member_of(line, "tools"))
+        json_object_set(members, "tools", member_of(line, "tools"));
     return true;
 }
 
 static bool read_json_line(Span text, bool is_chat, json_t *members, Error *error)
 {
+    if (span_starts_with(text, SPAN("[")))
+        return error_set(error,
+                         "each line must be one prompt, not a list; jq -c '.[]' converts it");
     json_error_t fault;
     json_t *line = json_loadb(text.data, text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
     bool is_read = line ? take_known_members(line, is_chat, members, error)
@@ -50,13 +63,26 @@ static bool read_json_line(Span text, bool is_chat, json_t *members, Error *erro
     return is_read;
 }
 
+/* It need not be valid, so that a fault in it is reported rather than sent as a prompt. */
+static bool begins_as_json(Span line)
+{
+    if (span_starts_with(line, SPAN("["))) {
+        span_take(&line, 1);
+        line = span_trim(line);
+        if (!line.length)
+            return true;
+    }
+    bool is_object = span_equal(span_take(&line, 1), SPAN("{"));
+    line = span_trim(line);
+    return is_object && (!line.length || span_starts_with(line, SPAN("\"")));
+}
+
 static bool holds_json(const char *path, Span first_line)
 {
     const char *dot = strrchr(path, '.');
     Span ending = span_of(dot ? dot : "");
     return input_starts_with_nocase(ending, ".json") ||
-           input_starts_with_nocase(ending, ".ndjson") ||
-           (json_text_kind(first_line) == TOKEN_OBJECT && json_text_is_valid(first_line));
+           input_starts_with_nocase(ending, ".ndjson") || begins_as_json(first_line);
 }
 
 bool prompts_read(const char *path, bool is_chat, void (*take)(void *self, json_t *members),

@@ -5,6 +5,9 @@
 
 #include "request/input.h"
 
+/* Servers take one or the other as the limit on an answer. */
+extern const char *const PROMPT_LIMIT_KEYS[2];
+
 /* Adds the member that holds a prompt: `messages` for a chat, and else `prompt`. */
 void prompts_put_text(json_t *members, Span text, bool is_chat);
 
