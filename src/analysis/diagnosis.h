@@ -9,6 +9,7 @@ typedef enum {
     FINDING_NOTHING_SENT,
     FINDING_STRAYS,      /* responses cannot be paired with their requests */
     FINDING_DROPPED,     /* the generator had no room for packets that had come */
+    FINDING_READ_LATE,   /* the generator did not read the events of streams apart */
     FINDING_ERRORS,      /* too many, of the run or of `entry` */
     FINDING_ADDRESS,     /* too many at `address` */
     FINDING_WENT_SILENT, /* from some time on, nothing was ok */

@@ -134,7 +134,7 @@ static void on_body(ClientContext *context, Exchange *exchange, Span bytes)
     Flight *flight = flight_of(&exchange->node);
     reply_body(wire->feed, &flight->reply, &exchange->request, bytes);
     if (flight->reply.stream)
-        streams_note_bytes(wire->streams, flight, context->now_ns, wire->timing->now_ns);
+        streams_note_bytes(wire->streams, flight, context->now_ns, wire->timing);
 }
 
 /* The stamp where it can be true, which a step of the wall clock can undo; else the clock. */

@@ -63,6 +63,7 @@ typedef struct {
     X(eventless)     /* ok ones without an event */                                                \
     X(events)                                                                                      \
     X(shared_events) /* that came in the same read as the one before */                            \
+    X(late_events)   /* of those, the ones that may have come apart while we were not reading */   \
     X(window_events) /* that arrived inside the window, on streams of the warm-up too */
 
 #define LLM_COUNTS(X)                                                                              \
