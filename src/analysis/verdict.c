@@ -241,6 +241,9 @@ static Diagnosis diagnose(const Result *result)
     if (diagnose_entries(result, &diagnosis) || diagnose_addresses(result, &diagnosis) ||
         diagnose_idle(idle, &diagnosis))
         return diagnosis;
+    /* Events that we read together have gaps of 0, which would flatter the server. */
+    if ((double)tally->stream.late_events > LOST_SHARE * (double)tally->stream.events)
+        return unmeasured(FINDING_READ_LATE, LIMIT_GENERATOR);
 
     bool has_errors = ok + stopped < scheduled || idle_counts_open(idle->counts) < idle->due;
     return (Diagnosis){.status = has_errors ? VERDICT_HELD_WITH_ERRORS : VERDICT_HELD,

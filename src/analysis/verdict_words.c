@@ -366,6 +366,14 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
     case FINDING_STRAYS:
         append_strays(out, result);
         break;
+    case FINDING_READ_LATE:
+        buffer_printf(out,
+                      "The generator read %s of the events too late to time them apart. Give it "
+                      "CPUs of its own (--cpus), or more threads (-t).",
+                      units_share((double)result->tally.stream.late_events /
+                                  (double)result->tally.stream.events)
+                          .text);
+        break;
     case FINDING_DROPPED:
         buffer_printf(out,
                       "The generator had no room for %s packets, and the wait for them to be sent "
