@@ -64,11 +64,18 @@ static bool admits(const Users *users)
     return !users->spec.plan->closed && users->live_count < users->spec.count;
 }
 
+/* Those who would think past the end leave at once, but the run still lasts as long as it says. */
+static bool awaits_end(const Users *users)
+{
+    return users->was_cut_short && users->spec.timing->now_ns < users->end_ns;
+}
+
 static void publish(Users *users)
 {
     const Arrivals *starts = users->spec.starts;
     int64_t start_ns = admits(users) ? starts->next_due_ns : NEVER_NS;
-    bool is_over = !users->live_count && (starts->is_over || users->spec.plan->closed);
+    bool is_over =
+        !users->live_count && (users->spec.plan->closed ? !awaits_end(users) : starts->is_over);
     users->arrivals.waiting_ns = starts->waiting_ns;
     users->arrivals.is_over = is_over;
     users->arrivals.is_used_up = starts->is_used_up && !users->was_cut_short;
@@ -127,6 +134,9 @@ static void leave_unfinished(Users *users, Seat *seat, int64_t at_ns)
 {
     users->was_cut_short = true;
     book_journey(users, seat, JOURNEY_UNFINISHED, at_ns);
+    /* Their own connections stay open and unused to the end, as they would while they thought. */
+    for (unsigned i = 0; users->connections && i < users->origin_count; i++)
+        connections_of(users, number_of(users, seat))[i] = NULL;
     remove_user(users, seat);
 }
 
@@ -339,7 +349,7 @@ static int64_t review(Arrivals *arrivals, int64_t now_ns, bool has_room)
     Arrivals *starts = users->spec.starts;
     int64_t review_ns = starts->kind->review(starts, now_ns, has_room && admits(users));
     publish(users);
-    return review_ns;
+    return awaits_end(users) ? min_ns(review_ns, users->end_ns) : review_ns;
 }
 
 static void end_at(Arrivals *arrivals, int64_t end_ns)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import causes, free_port, response, run, tactus
+from harness import answer, causes, free_port, response, run, tactus
 
 
 @pytest.fixture
@@ -74,3 +74,17 @@ def test_no_two_users_share_a_connection_of_their_own(mock, http_file, load):
 def test_what_cannot_work_with_several_servers_is_refused(http_file):
     requests = http_file("GET http://127.0.0.1:1/", "GET http://127.0.0.1:2/")
     assert "--idle" in tactus("--mix", requests, "--idle", 5, code=2).stderr
+
+
+def test_a_redirect_to_a_server_that_is_down_fails_as_refused(mock, http_file):
+    down = f"http://127.0.0.1:{free_port()}/"
+    own = mock(answer(response(status=302, headers={"Location": down})))
+    result = run("--journey", http_file(f"GET {own.url}/", f"GET {down}"), "-n", 4, code=(0, 1))
+    assert causes(result) == {"refused": 4}
+
+
+def test_the_report_counts_every_servers_pool(mock, http_file):
+    requests = http_file(f"GET {mock().url}/", f"GET http://127.0.0.1:{free_port()}/")
+    text = " ".join(tactus("--mix", requests, "-c", 2, "-R", 200, "-n", 4).stdout.split())
+    assert "2 connections for each of 2 origins" in text
+    assert "Only 2 of 4 connections were up" in text

@@ -64,8 +64,8 @@ def test_debug_shows_each_step_and_capture_but_no_credential(mock, journey):
     server = mock(log_in)
     shown = tactus(journey(LOGIN, USE.replace("0ms..20ms", "1h\n# @chance 0.1%")), "--debug",
                    server.url).stdout
-    for text in ("Step 1: login", "id = 0", 'name = a "b" &0', "token = *** (12 bytes)", "Step 2",
-                 "Bearer {{token}}"):
+    for text in ("Step 1: login", "Captured   id = 0", 'name = a "b" &0', "Step 2",
+                 "token = *** (12 bytes)", "Bearer {{token}}"):
         assert text in shown
     assert "-secret" not in shown and len(server.requests) == 2
     failed = tactus(journey("GET /a", LOGIN.replace("$.user.id", "$.no"), USE), "--debug",
@@ -170,3 +170,44 @@ def test_a_location_that_repeats_a_captured_value_does_not_show_it(mock, journey
     result = run(journey("# @capture w json $.word\nGET /a", "# @no-redirect\nGET /b/{{w}}"),
                  "--users=1", "-n1", server.url)
     assert "/u/***" in result["error_details"]["status"] and "marmalade" not in json.dumps(result)
+
+
+@pytest.fixture
+def two_journeys(tmp_path):
+    (tmp_path / "browse.http").write_text("GET /login\n###\nGET /browse\n")
+    (tmp_path / "buy.http").write_text(f"GET /buy\n###\n{LOGIN}\n")
+    return f"--journey={tmp_path}/browse.http", f"--journey={tmp_path}/buy.http:99"
+
+
+def test_debug_walks_through_every_journey_as_a_new_user(mock, two_journeys):
+    server = mock(log_in)
+    tactus(*two_journeys, "--debug", server.url)
+    assert [(request.target, "cookie" in request.headers) for request in server.requests] == [
+        ("/login", False), ("/browse", True), ("/buy", False), ("/login", False)]
+
+
+def test_a_journey_that_would_get_no_user_is_refused(mock, two_journeys):
+    server = mock(log_in)
+    assert "leave the journey 'browse' without one" in tactus(
+        *two_journeys, "--users", 10, server.url, code=2).stderr
+    assert not server.connections
+
+
+def test_the_first_line_names_the_journeys(mock, two_journeys):
+    server = mock(log_in)
+    assert tactus(*two_journeys, "-R", 100, "-n", 2, server.url).stderr.startswith(
+        f"Journeys browse, buy on {server.url}/: ")
+
+
+@pytest.mark.parametrize("headers", [{}, {"Connection": "close"}])
+def test_the_timeout_runs_over_all_hops(mock, journey, headers):
+    server = mock(answer(response(status=302, headers={"Location": "/", **headers}), delay=0.1))
+    result = run(journey("GET /"), "-n", 1, "-T", "350ms", server.url, code=(0, 1))
+    assert causes(result) == {"timeout": 1} and len(server.requests) < 10
+    assert (result["first_byte_us"]["min"] or 350_000) >= 349_000
+
+
+def test_a_run_lasts_its_time_though_everyone_is_thinking(mock, journey):
+    server = mock()
+    run(journey("GET /a", "# @think 1h\nGET /b"), "--users", 2, "-d", "700ms", server.url)
+    assert time.monotonic() - server.connections[0].opened >= 0.6

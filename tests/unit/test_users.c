@@ -130,6 +130,28 @@ TEST(users_with_their_own_connections_pay_for_one_handshake_each)
     assert_near_ms(&result->entries[2].tally.latency, 100, 20);
 }
 
+TEST(users_who_think_past_the_end_keep_their_connections_until_then)
+{
+    run((Scenario){.load = {.journey = "GET /a\n\n###\n# @think 1m\nGET /b\n",
+                            .rate = 50,
+                            .duration_s = 2,
+                            .own_connections = true}});
+    assert_int_equal(journeys(JOURNEY_UNFINISHED), 100);
+    assert_int_equal(result->connections.peak, 100);
+}
+
+TEST(users_who_visit_two_origins_in_opposite_orders_do_not_wait_for_each_other)
+{
+    run((Scenario){.load = {.journey = HALF_GO_ELSEWHERE "\n### c\nGET http://other/c\n",
+                            .rate = 200,
+                            .requests = 100,
+                            .connections = 2,
+                            .own_connections = true},
+                   .server = {.routing = ROUTE_BY_ADDRESS, .backend_count = 2, .extra_s = 0.05},
+                   .machine = {.interrupt_at_s = 60}});
+    assert_int_equal(journeys(JOURNEY_COMPLETED), 100);
+}
+
 TEST(users_do_not_spin_while_the_server_is_down)
 {
     run((Scenario){
@@ -206,6 +228,8 @@ int main(void)
         cmocka_unit_test(a_failed_step_ends_its_journey),
         cmocka_unit_test(a_stalled_origin_holds_up_no_other),
         cmocka_unit_test(users_with_their_own_connections_pay_for_one_handshake_each),
+        cmocka_unit_test(users_who_think_past_the_end_keep_their_connections_until_then),
+        cmocka_unit_test(users_who_visit_two_origins_in_opposite_orders_do_not_wait_for_each_other),
         cmocka_unit_test(users_do_not_spin_while_the_server_is_down),
         cmocka_unit_test(a_count_of_journeys_ends_when_the_server_stays_down),
         cmocka_unit_test(every_journey_and_step_has_exactly_one_end),

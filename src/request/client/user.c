@@ -21,7 +21,7 @@ static const Step *step_of(const Feed *feed, const Item *item)
     return &feed->source->catalog.patterns[item->pattern].step;
 }
 
-/* --debug shows every step, and does not wait. */
+/* --debug takes its one user through every step of each journey in turn, and does not wait. */
 static bool is_walking_through(const Feed *feed)
 {
     return feed->source->catalog.spec->keep_transcript;
@@ -34,6 +34,10 @@ User *user_new(Feed *feed)
     uint64_t ordinal = feed_take_ordinal(feed);
     UserStart start = rotation_start_user(&feed->source->rotation, ordinal);
     size_t variable_count = feed->source->catalog.journeys[start.journey].variable_count;
+    if (is_walking_through(feed)) {
+        start.journey = 0;
+        variable_count = JOURNEY_MAX_VARIABLES;
+    }
     User *user = memory_new(1, sizeof *user + variable_count * sizeof *user->values);
     *user = (User){.ordinal = ordinal,
                    .random_state = start.random_state,
@@ -143,6 +147,11 @@ UserStep user_begin(Feed *feed, User *user)
         user->ordinal = feed_take_ordinal(feed);
         user->item = rotation_item(&source->rotation, user->ordinal);
         return give_step(feed, user);
+    }
+    if (is_walking_through(feed) && (user->item || user->has_completed)) {
+        forget(feed, user);
+        user->journey = (uint8_t)((user->journey + 1) % source->catalog.journey_count);
+        user->has_completed = false;
     }
     user->is_returning = user->has_completed;
     user->has_completed = false;
