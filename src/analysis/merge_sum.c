@@ -32,6 +32,7 @@ static Result *begin(const Result *first)
     json_object_del(sum->config, "shard");
     sum->shape = (LoadShape){.closed = first->shape.closed,
                              .depth = first->shape.depth,
+                             .origins = first->shape.origins,
                              .stages = first->shape.stages,
                              .has_journeys = first->shape.has_journeys,
                              .is_uneven = first->shape.is_uneven};

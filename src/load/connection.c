@@ -80,11 +80,16 @@ static void fail(Wire *wire, Flight *flight, Ending ending, const char *detail, 
     finish(wire, flight, ending, max_ns(finish_ns, flight->sent_ns));
 }
 
+static bool was_sent_before(const Flight *flight)
+{
+    return flight->retried || flight->moves || flight->reply.redirects;
+}
+
 static Ending ending_at_expiry(const Wire *wire, const Flight *flight)
 {
     if (flights_is_cut_off(wire->flights, flight))
         return ENDING_SHED;
-    bool awaits_first_send = flight->state == FLIGHT_PARKED && !flight->retried && !flight->moves;
+    bool awaits_first_send = flight->state == FLIGHT_PARKED && !was_sent_before(flight);
     Cause unready = flight->connection->awaits_datagram ? CAUSE_NO_UDP : CAUSE_CONNECT_TIMEOUT;
     return awaits_first_send && flight->connection->state != CONNECTION_UP
                ? ending_failed(unready, ERROR_CONNECT)
@@ -363,9 +368,9 @@ static void come_up(Wire *wire, Connection *connection)
     connection->state = CONNECTION_UP;
     connection->since_ns = now_ns;
     deadlines_cancel(&wire->timers, &connection->timer);
-    /* The timeout runs from the send. A retry keeps the one from its first. */
+    /* The timeout runs from the send. One that has been sent before keeps its own. */
     for (ListNode *node = connection->parked.next; node != &connection->parked; node = node->next)
-        if (!flight_of(node)->retried && !flight_of(node)->moves)
+        if (!was_sent_before(flight_of(node)))
             flights_start_timer(wire->flights, flight_of(node), now_ns);
 }
 

@@ -1,5 +1,6 @@
 #include "load/packet_platform.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -19,7 +20,8 @@ typedef struct {
 typedef struct {
     Platform platform; /* the system's, but for the calls below */
     const Destination *destination;
-    AddressList addresses;
+    AddressList servers[SOURCE_MAX_ORIGINS]; /* as they were resolved: the run's own first */
+    size_t server_count;
     XdpEngine *engine;
     Thread *threads; /* each uses the transport that was opened in its turn */
     uint32_t opened_count, started_count;
@@ -57,7 +59,9 @@ static bool resolve(Platform *platform, const Destination *destination, AddressL
 {
     if (!SYSTEM_PLATFORM.resolve(platform, destination, addresses, error))
         return false;
-    own_of(platform)->addresses = *addresses;
+    PacketPlatform *own = own_of(platform);
+    assert(own->server_count < SOURCE_MAX_ORIGINS);
+    own->servers[own->server_count++] = *addresses;
     return true;
 }
 
@@ -73,7 +77,9 @@ static uint32_t reserve_sockets(Platform *platform, uint32_t least, uint32_t mos
                                 Error *error)
 {
     PacketPlatform *own = own_of(platform);
-    XdpSpec spec = spec_of(own->destination, &own->addresses, threads);
+    XdpSpec spec = spec_of(own->destination, own->servers, threads);
+    spec.other_servers = own->servers + 1;
+    spec.other_server_count = own->server_count - 1;
     own->threads = memory_new(threads, sizeof(Thread));
     own->engine = xdp_engine_open(&spec, error);
     return own->engine ? (uint32_t)max_u64(least, most) : 0;

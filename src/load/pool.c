@@ -305,9 +305,19 @@ void pool_handle(Pool *pool, TransportEvent event)
     follow(pool, member_of(event.owner), connection_handle(pool->wire, event.owner, event));
 }
 
+/* A request that has moved here fails in an outage as a new one does, and for the same cause. */
+static void fail_moved_in_outage(Pool *pool)
+{
+    Flights *flights = pool->wire->flights;
+    for (Cause cause; !list_is_empty(&flights->moved) && (cause = pool_outage(pool));)
+        flights_end(flights, flight_of(flights->moved.next), ending_failed(cause, ERROR_CONNECT),
+                    now_ns(pool));
+}
+
 void pool_run_timers(Pool *pool)
 {
     Wire *wire = pool->wire;
+    fail_moved_in_outage(pool);
     while (next_dial_ns(pool) <= now_ns(pool))
         dial_waiting(pool);
     if (now_ns(pool) < wire->expire_from_ns)
@@ -318,7 +328,7 @@ void pool_run_timers(Pool *pool)
         follow(pool, member_of(connection), connection_wake(wire, connection));
     }
     for (Flight *flight;
-         (flight = flights_first(&wire->flights->timed)) && flight->end_ns <= due_ns;) {
+         (flight = flights_first_to_expire(wire->flights)) && flight->end_ns <= due_ns;) {
         Connection *connection = flight->connection;
         if (flight->state != FLIGHT_MOVED)
             follow(pool, member_of(connection), connection_expire(wire, connection, flight));
@@ -336,7 +346,7 @@ void pool_run_timers(Pool *pool)
 
 int64_t pool_next_timer_ns(const Pool *pool)
 {
-    const Flight *flight = flights_first(&pool->wire->flights->timed);
+    const Flight *flight = flights_first_to_expire(pool->wire->flights);
     int64_t expiry_ns =
         min_ns(deadlines_next_ns(&pool->wire->timers), flight ? flight->end_ns : NEVER_NS);
     expiry_ns = min_ns(expiry_ns, streams_next_due_ns(pool->wire->streams));
@@ -362,7 +372,7 @@ bool pool_grow(Pool *pool)
 void pool_abandon_requests(Pool *pool)
 {
     Flights *flights = pool->wire->flights;
-    for (Flight *flight; (flight = flights_first(&flights->timed));) {
+    for (Flight *flight; (flight = flights_first_to_expire(flights));) {
         if (flight->state == FLIGHT_MOVED) {
             flights_end(flights, flight, ending_failed(CAUSE_INTERRUPTED, ERROR_READ),
                         now_ns(pool));

@@ -67,6 +67,7 @@ static LoadShape shape_of(const Plan *plan)
                        .rate_end = plan->closed ? 0 : plan->rate_end / plan->shard_count,
                        .connections =
                            dealt_share(plan->connections, plan->shard_index, plan->shard_count),
+                       .origins = source_traits(plan->source)->origin_count,
                        .idle = dealt_share(plan->idle, plan->shard_index, plan->shard_count),
                        .users = dealt_share(plan->users, plan->shard_index, plan->shard_count),
                        .stages = plan->stage_count,
@@ -123,6 +124,17 @@ static bool open_feeds(Run *run, Feed **feeds, Error *error)
     return true;
 }
 
+/*
+ * A user keeps their own connection to one origin while they wait for one to another. With more
+ * users than a pool has connections, two who go opposite ways could wait for each other for ever.
+ */
+static uint32_t most_users(const Run *run, uint32_t pool_size)
+{
+    if (run->shape.users)
+        return run->shape.users;
+    return run->plan->own_connections && run->origin_count > 1 ? pool_size : PLAN_MAX_USERS;
+}
+
 static bool prepare_workers(Run *run, const Host *host, Error *error)
 {
     const LoadShape *shape = &run->shape;
@@ -145,7 +157,7 @@ static bool prepare_workers(Run *run, const Host *host, Error *error)
             .shape = shape,
             .plans = run->plans,
             .addresses = run->addresses,
-            .users = dealt_share(shape->users ? shape->users : PLAN_MAX_USERS, i, shape->threads),
+            .users = dealt_share(most_users(run, most), i, shape->threads),
             .pool = {.thread = i,
                      .threads = shape->threads,
                      .first_count = dealt_share(shape->connections, i, shape->threads),
@@ -193,6 +205,8 @@ static bool begin(Run *run, Result *result)
     const char *address = run->origin_count > 1 ? "" : run->workers[0].pools[0]->facts.address.text;
     RunStart start = {.shape = run->shape,
                       .method = source_traits(plan->source)->method,
+                      .journey_names = source_traits(plan->source)->journey_names,
+                      .journey_count = source_traits(plan->source)->journey_count,
                       .address = *address ? address : NULL,
                       .established = result->connections.established,
                       .window_start_ns = control->origin_ns,

@@ -7,6 +7,8 @@
 typedef struct {
     LoadShape shape;
     const char *method; /* of the first request, which a script may have chosen */
+    const char *const *journey_names;
+    unsigned journey_count;
     uint64_t established;
     const char *address;     /* where the connections went, if that is one place; or NULL */
     int64_t window_start_ns; /* after any wait and warm-up, so perhaps in the future */

@@ -556,7 +556,7 @@ static Round run_round(Worker *worker, Round previous)
 static bool has_flights(const Worker *worker)
 {
     FOR_EACH_ORIGIN (origin, worker)
-        if (!list_is_empty(&origin->flights.timed))
+        if (flights_first_to_expire(&origin->flights))
             return true;
     return false;
 }

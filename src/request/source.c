@@ -296,6 +296,16 @@ char *source_first_url(const SourceSpec *spec, Error *error)
     return first;
 }
 
+const char *source_journey_left_out(const Source *source, uint32_t users)
+{
+    uint64_t by_journey[SOURCE_MAX_JOURNEYS] = {0};
+    rotation_share_journeys(&source->rotation, 0, users, by_journey);
+    for (unsigned i = 0; i < source->catalog.journey_count; i++)
+        if (!by_journey[i])
+            return source->catalog.journey_names[i];
+    return NULL;
+}
+
 const SourceTraits *source_traits(const Source *source)
 {
     return &source->traits;

@@ -119,6 +119,9 @@ char *source_first_url(const SourceSpec *spec, Error *error);
 
 const SourceTraits *source_traits(const Source *source);
 
+/* The name of a journey whose weight is too small to get one of the first `users`, or NULL. */
+const char *source_journey_left_out(const Source *source, uint32_t users);
+
 /* Adds to a result's `config` what is sent and expected: files by digest, no credentials. */
 void source_describe(const Source *source, json_t *config);
 

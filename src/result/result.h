@@ -62,6 +62,7 @@ typedef struct {
     double rate_start, rate_end;   /* a second; equal unless it ramps; 0 in closed loop */
     uint32_t connections, threads; /* the first is what a growing pool came to */
     uint32_t max_connections;      /* what it could have come to; 0 for a fixed pool */
+    uint32_t origins;              /* each has such a pool; 0 in an older result, which had one */
     uint32_t depth;                /* requests in flight on one connection */
     uint32_t idle;                 /* connections that were asked for besides */
     uint32_t users;                /* of a closed loop of users; else 0 */
@@ -69,6 +70,12 @@ typedef struct {
     bool has_journeys;             /* a rate counts them, and not their steps */
     bool is_uneven;                /* the rate is only a mean, as in a replay */
 } LoadShape;
+
+/* The connections of all its pools, were each as large as the largest. */
+static inline uint32_t shape_all_connections(const LoadShape *shape)
+{
+    return shape->connections * (shape->origins ? shape->origins : 1);
+}
 
 /* Whether it is paced at one rate from start to end. */
 static inline bool shape_is_even(const LoadShape *shape)

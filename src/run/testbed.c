@@ -37,6 +37,24 @@ static bool divide_cpus(Testbed *testbed, Error *error)
     return true;
 }
 
+/* In a closed loop, where each user keeps one journey for the whole run. */
+static bool count_users(Plan *plan, bool is_debug, Error *error)
+{
+    /* Unless their number is given, there are as many as there is room for. */
+    if (!plan->users)
+        plan->users = plan->own_connections ? plan->connections : plan->connections * plan->depth;
+    if (is_debug) {
+        plan->requests = max_u64(1, source_traits(plan->source)->journey_count);
+        return true;
+    }
+    const char *left_out = source_journey_left_out(plan->source, plan->users / plan->shard_count);
+    return !left_out || error_set(error,
+                                  "with %u user%s, the weights leave the journey '%s' without "
+                                  "one%s: give more --users, or a rate with -R",
+                                  plan->users, plan->users == 1 ? "" : "s", left_out,
+                                  plan->shard_count > 1 ? " in a shard" : "");
+}
+
 static bool open_source(Testbed *testbed, Error *error)
 {
     Plan *plan = &testbed->plan;
@@ -45,9 +63,8 @@ static bool open_source(Testbed *testbed, Error *error)
         return replay_fit_plan(plan, error);
     if (!plan->source || !source_traits(plan->source)->has_users)
         return plan->source != NULL;
-    /* Unless their number is given, a closed loop has as many users as it has room for. */
-    if (plan->closed && !plan->users)
-        plan->users = plan->own_connections ? plan->connections : plan->connections * plan->depth;
+    if (plan->closed && !count_users(plan, testbed->spec.source->keep_transcript, error))
+        return false;
     return !plan->idle ||
            error_set(error, "--idle cannot be used with requests for several servers");
 }

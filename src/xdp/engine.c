@@ -90,6 +90,22 @@ static bool choose_interface(const XdpSpec *spec, Interface *interface, Error *e
                      LEAST_MTU_BYTES, name, interface->mtu_bytes);
 }
 
+/* The engine has one interface and one MTU, which must do for every server. */
+static bool admit_server(XdpSpec spec, const AddressList *server, Interface *interface,
+                         Error *error)
+{
+    spec.addresses = server->items;
+    spec.address_count = server->count;
+    Interface its;
+    if (!choose_interface(&spec, &its, error))
+        return false;
+    interface->mtu_bytes = (uint32_t)min_u64(interface->mtu_bytes, its.mtu_bytes);
+    return its.index == interface->index ||
+           error_set(error,
+                     "--engine xdp uses one interface, %s, but the route to %s is through %s",
+                     interface->name, address_text(server->items).text, its.name);
+}
+
 /* The file begins "monotonic SECONDS NANOSECONDS". A kernel without time namespaces has none. */
 static int64_t clock_offset_ns(void)
 {
@@ -107,6 +123,9 @@ static bool make_plans(const XdpSpec *spec, Interface *interface, FilterSpec *fi
     assert(spec->address_count && spec->threads);
     if (!choose_interface(spec, interface, error))
         return false;
+    for (size_t i = 0; i < spec->other_server_count; i++)
+        if (!admit_server(*spec, &spec->other_servers[i], interface, error))
+            return false;
     if (!is_privileged())
         return error_set(error, NEEDS_PRIVILEGE);
     *filter = (FilterSpec){.threads = spec->threads,

@@ -22,6 +22,8 @@ typedef struct {
     /* Where to connect, of which some may be out of reach; or the one address to listen on. */
     const Address *addresses;
     size_t address_count;
+    const AddressList *other_servers; /* which must be behind the same interface */
+    size_t other_server_count;
     const Address *source; /* one of those to connect from, or NULL */
 
     uint32_t threads;

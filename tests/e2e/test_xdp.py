@@ -179,6 +179,24 @@ def test_the_kernel_resolves_an_absent_neighbour_over_ipv4_and_ipv6(lab):
 
 
 @needs_root
+def test_several_servers_must_share_the_interface(lab, tmp_path):
+    site, journey = lab(), tmp_path / "journey.http"
+    ip(site.server, "address add 10.77.0.3/24 dev eth0")
+    ip(site.client, "link add side type veth peer name far\nlink set side up\nlink set far up\n"
+                    "address add 10.66.0.1/24 dev side")
+
+    def via(host):
+        journey.write_text(f"GET {site.url}\n###\nGET http://{host}/\n###\nGET {site.url}\n"
+                           f"###\nGET https://{site.server.address}/\n")
+        return "--journey", journey, "-k", "-t2", "--users", 4, "-n", 10
+
+    assert_all_ok(site.run(*via("10.77.0.3")), 40)
+    for host, words in ("10.66.0.2", "is through side"), ("127.0.0.1", "is on this one"):
+        assert words in tactus(*XDP, *via(host), prefix=site.client.prefix, code=1).stderr
+    assert collections.Counter(row[3] for row in site.log()) == {"10.77.0.2": 30, "10.77.0.3": 10}
+
+
+@needs_root
 def test_a_gateway_with_bind_and_addr_span(lab):
     site = lab()
     ip(site.server, "route add local 10.88.0.0/24 dev lo")

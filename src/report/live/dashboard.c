@@ -222,7 +222,7 @@ static void draw_foot(const Dashboard *dashboard, Canvas canvas)
     const RunStart *start = &dashboard->start;
     Canvas left = canvas_part(canvas, 0, 0, end, 1);
     int x = 0;
-    if (start->established && start->established < start->shape.connections)
+    if (start->established && start->established < shape_all_connections(&start->shape))
         x = canvas_text(left, 0, 0, STYLE_WARN,
                         "only %s connected: ", units_count((double)start->established).text);
     Buffer text = {0};

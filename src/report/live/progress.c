@@ -64,6 +64,8 @@ void progress_describe_load(Buffer *out, const LoadShape *shape)
         buffer_printf(out, " (at most %s)", units_count(shape->max_connections).text);
     if (shape->depth > 1)
         buffer_printf(out, " %" PRIu32 " deep", shape->depth);
+    if (shape->origins > 1)
+        buffer_printf(out, " for each of %" PRIu32 " origins", shape->origins);
     if (shape->idle)
         buffer_printf(out, " and %s idle", units_count(shape->idle).text);
     buffer_printf(out, ", %" PRIu32 " thread%s", shape->threads, shape->threads == 1 ? "" : "s");
@@ -87,7 +89,7 @@ void progress_opening(Buffer *out, const char *title, const RunStart *start, int
     }
     buffer_printf(out, ": ");
     progress_describe_load(out, &start->shape);
-    if (start->established && start->established < start->shape.connections)
+    if (start->established && start->established < shape_all_connections(&start->shape))
         buffer_printf(out, ", only %s connected", units_count((double)start->established).text);
     if (start->planned_ns)
         buffer_printf(out, ", for %s", progress_clock((double)start->planned_ns / 1e9).text);

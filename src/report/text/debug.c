@@ -90,6 +90,7 @@ static void captures(Sheet *sheet, Span lines)
         return;
     while (lines.length) {
         text_label(sheet, "Captured");
+        sheet_move_to(sheet, TEXT_VALUE_COLUMN);
         sheet_put_bytes(sheet, STYLE_PLAIN, span_cut(&lines, '\n'));
         sheet_end_line(sheet);
     }

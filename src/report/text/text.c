@@ -52,6 +52,8 @@ static void heading(Sheet *sheet, const Result *result)
         buffer_printf(&line, " as needed");
     if (shape->depth > 1)
         buffer_printf(&line, " of depth %u", shape->depth);
+    if (shape->origins > 1)
+        buffer_printf(&line, " for each of %u origins", shape->origins);
     if (shape->idle)
         buffer_printf(&line, " and %s idle", count_of(shape->idle).text);
     if (shape->threads)
@@ -251,13 +253,13 @@ static void transfer(Sheet *sheet, const Result *result)
 static void pool(Sheet *sheet, const Result *result)
 {
     const ConnectionFacts *facts = &result->connections;
-    bool all_were_used =
-        facts->answered == result->shape.connections || result->shape.max_connections;
+    uint32_t connections = shape_all_connections(&result->shape);
+    bool all_were_used = facts->answered == connections || result->shape.max_connections;
     if (!facts->reconnects && !facts->retries && !facts->redirects && all_were_used)
         return;
     Buffer line = {0};
     buffer_printf(&line, "%s of %s connections answered", count_of(facts->answered).text,
-                  count_of(result->shape.connections).text);
+                  count_of(connections).text);
     if (facts->reconnects)
         buffer_printf(&line, ", %s reconnect%s", count_of(facts->reconnects).text,
                       plural(facts->reconnects));

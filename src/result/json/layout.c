@@ -41,6 +41,7 @@ const Member SHAPE_MEMBERS[] = {
     MEMBER("rate_end", NUMBER, shape.rate_end),
     MEMBER("connections", U32, shape.connections),
     NEWER_MEMBER("max_connections", U32, shape.max_connections),
+    NEWER_MEMBER("origins", U32, shape.origins),
     NEWER_MEMBER("idle", U32, shape.idle),
     NEWER_MEMBER("users", U32, shape.users),
     NEWER_MEMBER("stages", U32, shape.stages),
