@@ -20,12 +20,12 @@ static void add_note(Result *result, Buffer *note)
 static void note_connections(Result *result)
 {
     const ConnectionFacts *facts = &result->connections;
-    if (facts->established && facts->established < result->shape.connections &&
+    if (facts->established && facts->established < shape_all_connections(&result->shape) &&
         !result->shape.max_connections) {
         Buffer note = {0};
         buffer_printf(&note, "Only %s of %s connections were up at the start",
                       units_count((double)facts->established).text,
-                      units_count(result->shape.connections).text);
+                      units_count(shape_all_connections(&result->shape)).text);
         Cause cause = CAUSE_NONE + 1;
         while (cause < CAUSE_TIMEOUT && !result->cause_details[cause])
             cause++;
