@@ -109,11 +109,13 @@ static void book(Dispatch *dispatch, Flight *flight)
     const Exchange *exchange = &flight->exchange;
     Streams *streams = dispatch->pool->wire->streams;
     int64_t origin_ns = dispatch->origin_ns;
+    /* A redirect that came earlier is not the start of an answer that never came. */
+    int64_t first_byte_ns = exchange->received_bytes ? exchange->first_byte_ns : flight->end_ns;
     Sample sample = {.ending = flight->ending,
                      .due_ns = flight->due_ns - origin_ns,
                      .sent_ns = flight->sent_ns - origin_ns,
                      .finish_ns = flight->end_ns - origin_ns,
-                     .first_byte_ns = exchange->first_byte_ns - origin_ns,
+                     .first_byte_ns = first_byte_ns - origin_ns,
                      .queue_ns = flight->queue_ns,
                      .doubt_ns = flight->doubt_ns,
                      .bytes = exchange->received_bytes + flight->earlier_bytes,

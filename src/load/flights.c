@@ -36,6 +36,7 @@ void flights_free(Flights *flights)
         older = block->older;
         free(block);
     }
+    deadlines_free(&flights->redirected);
     for (size_t i = 0; i < CAUSE_COUNT; i++)
         free(flights->cause_details[i]);
 }
@@ -105,6 +106,19 @@ static Flight *hand_over(Flights *from, Flights *to, Flight *flight)
     return spare;
 }
 
+static int64_t expiry_ns(const Flights *flights, const Flight *flight, int64_t from_ns)
+{
+    return min_ns(from_ns + flights->timeout_ns,
+                  flights->abort_ns ? flight->due_ns + flights->abort_ns : NEVER_NS);
+}
+
+static void stop_timer(Flights *flights, Flight *flight)
+{
+    list_remove(&flight->node);
+    if (flight->hop_timer.place)
+        deadlines_cancel(&flights->redirected, &flight->hop_timer);
+}
+
 void flights_redirect(Flights *from, Flights *to, Flight *flight, int64_t now_ns)
 {
     assert(flight->state == FLIGHT_ENDED);
@@ -117,15 +131,15 @@ void flights_redirect(Flights *from, Flights *to, Flight *flight, int64_t now_ns
     flight->state = FLIGHT_MOVED;
     flight->moves = 0;
     list_append(&to->moved, &flight->exchange.node);
-    flights_start_timer(to, flight, now_ns);
+    list_remove(&flight->node);
+    flight->end_ns = expiry_ns(to, flight, flight->sent_ns);
+    deadlines_set(&to->redirected, &flight->hop_timer, flight->end_ns);
 }
 
 void flights_start_timer(Flights *flights, Flight *flight, int64_t now_ns)
 {
-    flight->end_ns = now_ns + flights->timeout_ns;
-    if (flights->abort_ns)
-        flight->end_ns = min_ns(flight->end_ns, flight->due_ns + flights->abort_ns);
-    list_remove(&flight->node);
+    flight->end_ns = expiry_ns(flights, flight, now_ns);
+    stop_timer(flights, flight);
     /* Its place is nearly always the last. */
     ListNode *before = flights->timed.previous;
     while (before != &flights->timed && CONTAINER_OF(before, Flight, node)->end_ns > flight->end_ns)
@@ -138,7 +152,7 @@ void flights_end(Flights *flights, Flight *flight, Ending ending, int64_t finish
     assert(flight->state != FLIGHT_MADE && flight->state != FLIGHT_ENDED);
     assert(flight->due_ns <= flight->sent_ns && flight->sent_ns <= finish_ns);
     list_remove(&flight->exchange.node);
-    list_remove(&flight->node);
+    stop_timer(flights, flight);
     list_append(&flights->ended, &flight->node);
     flight->state = FLIGHT_ENDED;
     flight->ending = ending;
@@ -169,11 +183,16 @@ void flights_note_cause(Flights *flights, Cause cause, const char *detail)
     buffer_free(&shown);
 }
 
+static void record_age(const Flight *flight, int64_t now_ns, Histogram *ages)
+{
+    if (!flight->reply.stream)
+        histogram_record(ages, (uint64_t)(max_ns(0, now_ns - flight->due_ns) / NS_PER_US), 1);
+}
+
 void flights_record_ages(const Flights *flights, int64_t now_ns, Histogram *ages)
 {
-    for (ListNode *node = flights->timed.next; node != &flights->timed; node = node->next) {
-        const Flight *flight = CONTAINER_OF(node, Flight, node);
-        if (!flight->reply.stream)
-            histogram_record(ages, (uint64_t)(max_ns(0, now_ns - flight->due_ns) / NS_PER_US), 1);
-    }
+    for (ListNode *node = flights->timed.next; node != &flights->timed; node = node->next)
+        record_age(CONTAINER_OF(node, Flight, node), now_ns, ages);
+    for (size_t i = 0; i < flights->redirected.count; i++)
+        record_age(CONTAINER_OF(flights->redirected.heap[i], Flight, hop_timer), now_ns, ages);
 }

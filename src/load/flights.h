@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/deadlines.h"
 #include "load/arrivals.h"
 #include "proto/client.h"
 
@@ -34,6 +35,7 @@ typedef struct {
     uint8_t route;              /* the address that it went to */
     Ending ending;              /* ok stands for any whole response, which is yet to be checked */
     bool retried : 1, is_first : 1, is_measured : 1;
+    Deadline hop_timer; /* set, at `end_ns`, while it is among `redirected` */
 } Flight;
 
 typedef struct {
@@ -42,7 +44,9 @@ typedef struct {
     int64_t abort_ns; /* how long after it was due a flight is cut off, or 0 */
     ListNode spare;   /* the latest used first, while it is still in the cache */
     ListNode made;
-    ListNode timed; /* all that have a ticket and have not ended, the first to expire first */
+    /* Each flight that has a ticket and has not ended is in one of these two. */
+    ListNode timed;       /* the first to expire first */
+    Deadlines redirected; /* their timeouts began earlier, so they would belong deep in the list */
     ListNode moved;
     ListNode ended;
     struct FlightBlock *blocks;
@@ -60,7 +64,7 @@ Flight *flights_add(Flights *flights);
 
 /*
  * Sends an ended flight's next request, which a redirect has made, from these flights or from those
- * of another origin. It keeps its times, and its timeout starts again.
+ * of another origin. It keeps its times, and its timeout still runs from its first sending.
  */
 void flights_redirect(Flights *from, Flights *to, Flight *flight, int64_t now_ns);
 
@@ -89,6 +93,15 @@ void flights_record_ages(const Flights *flights, int64_t now_ns, Histogram *ages
 static inline Flight *flights_first(const ListNode *list)
 {
     return list_is_empty(list) ? NULL : CONTAINER_OF(list->next, Flight, node);
+}
+
+/* Of all that are under way, the one whose time runs out first, or NULL. */
+static inline Flight *flights_first_to_expire(const Flights *flights)
+{
+    Flight *first = flights_first(&flights->timed);
+    return deadlines_next_ns(&flights->redirected) < (first ? first->end_ns : NEVER_NS)
+               ? CONTAINER_OF(flights->redirected.heap[0], Flight, hop_timer)
+               : first;
 }
 
 static inline Flight *flight_of(ListNode *exchange_node)
