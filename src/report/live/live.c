@@ -17,7 +17,7 @@
 #define LINES_PATIENCE_NS NS_PER_S
 
 struct Live {
-    char *title; /* the method and the URL, once the run has started */
+    char *title; /* the method or the journeys, and the URL, once the run has started */
     LiveSettings settings;
     TimeSeries *series; /* each of these three may be NULL */
     Screen *screen;
@@ -47,14 +47,26 @@ static void on_opening_idle(void *self, IdleCounts counts)
     }
 }
 
+static char *title_of(const RunStart *start, const char *url)
+{
+    Buffer title = {0};
+    if (start->journey_count)
+        buffer_printf(&title, "Journey%s ", start->journey_count > 1 ? "s" : "");
+    else
+        text_append_printable(&title, span_of(start->method));
+    for (unsigned i = 0; i < start->journey_count; i++)
+        buffer_printf(&title, "%s%s", start->journey_names[i],
+                      i + 1 < start->journey_count ? ", " : " on");
+    buffer_printf(&title, " %s", url);
+    return title.data;
+}
+
 static void on_started(void *self, const RunStart *start)
 {
     Live *live = self;
     if (live->series)
         timeseries_start(live->series, start);
-    char *method = text_printable(span_of(start->method));
-    live->dashboard.title = live->title = memory_printf("%s %s", method, live->settings.url);
-    free(method);
+    live->dashboard.title = live->title = title_of(start, live->settings.url);
     dashboard_start(&live->dashboard, start);
     show(live);
     if (live->lines) {
