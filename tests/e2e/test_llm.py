@@ -226,7 +226,7 @@ def test_the_mock_model_keeps_its_timings(serve, tmp_path, path):
         assert all(word in shown for word in ("TTFT", "ITL", "TPOT", "Goodput", "66 out, 120 in"))
 
 
-def test_find_fails_a_rate_at_which_first_tokens_queue(mock):
+def test_find_fails_a_rate_at_which_first_tokens_queue(mock, tmp_path):
     busy = threading.Lock()
 
     def one_at_a_time(connection, request):
@@ -235,7 +235,8 @@ def test_find_fails_a_rate_at_which_first_tokens_queue(mock):
         ANSWER(connection, request)
 
     done = tactus("find", "--llm", "m", "--slo", "ttft.p99=100ms", "--json", "-R", "150:151", "-d",
-                  "500ms", mock(one_at_a_time).url, code=3)
+                  "500ms", "--html", tmp_path / "p.html", mock(one_at_a_time).url, code=3)
     step = json.loads(done.stdout)["steps"][0]
     assert not step["passed"]
     assert step["llm"]["ttft_us"]["p99"] > 100_000
+    assert "TTFT against load" in (tmp_path / "p.html").read_text()
