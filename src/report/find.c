@@ -165,7 +165,7 @@ static int by_rate(const void *a, const void *b)
 }
 
 /* Which times the table of steps shows. */
-typedef enum { COLUMNS_LATENCY, COLUMNS_JOURNEYS, COLUMNS_LLM } Columns;
+typedef enum { COLUMNS_LATENCY, COLUMNS_JOURNEYS, COLUMNS_LLM, COLUMNS_HELD } Columns;
 
 static Columns columns_of(const FindReport *report)
 {
@@ -174,7 +174,10 @@ static Columns columns_of(const FindReport *report)
     for (unsigned i = 0; i < report->step_count; i++)
         if (tally_has_group(&report->steps[i].result->tally, GROUP_LLM))
             return COLUMNS_LLM;
-    return COLUMNS_LATENCY;
+    /* The latency of a stream that we end says only when we did. */
+    const Tally *first = &report->steps[0].result->tally;
+    return first->stream.held > first->counts.outcomes[OUTCOME_OK] / 2 ? COLUMNS_HELD
+                                                                       : COLUMNS_LATENCY;
 }
 
 static void add_time(Table *table, const Histogram *histogram, double percent)
@@ -195,6 +198,10 @@ static void add_row(Table *table, const FindStep *step, Columns columns, bool is
         table_cell(table, "%s", progress_count(result_output_tokens_per_sec(result)).text);
         add_time(table, &result->tally.ttft, 99);
         add_time(table, &result->tally.tpot, 99);
+    } else if (columns == COLUMNS_HELD) {
+        table_cell(table, "%s", progress_count(result_events_per_sec(result)).text);
+        add_time(table, &result->tally.first_event, 99);
+        add_time(table, &result->tally.gap, 99);
     } else if (columns == COLUMNS_JOURNEYS) {
         add_time(table, &result->journeys.tally.completed, 95);
         table_cell(table, "%s", tally_latency_figure(&result->tally, 99).text);
@@ -227,7 +234,8 @@ void find_text(Buffer *out, const FindReport *report, bool colour)
     bool has_cost = first->server.asked;
     static const char *const HEADINGS[] = {[COLUMNS_LATENCY] = "p50|p99|max",
                                            [COLUMNS_JOURNEYS] = "journey p95|step p99",
-                                           [COLUMNS_LLM] = "tokens/s|TTFT p99|TPOT p99"};
+                                           [COLUMNS_LLM] = "tokens/s|TTFT p99|TPOT p99",
+                                           [COLUMNS_HELD] = "events/s|1st event p99|gap p99"};
     Columns columns = columns_of(report);
     char *headings = memory_printf("%s|ok/s|errors|conns|%s%s|outcome", unit_of(report->steps),
                                    HEADINGS[columns], has_cost ? "|CPU/req" : "");

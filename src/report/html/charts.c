@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -254,11 +255,14 @@ static int by_rate(const void *left, const void *right)
     return a->x != b->x ? (a->x > b->x) - (a->x < b->x) : (a->y > b->y) - (a->y < b->y);
 }
 
-static void add_steps(ChartSeries *series, const HtmlSubject *search, double percent)
+static const char STEPS_NOTE[] =
+    "A ring is a step that failed. An upright line is the highest rate that held.";
+
+static void add_steps(ChartSeries *series, const HtmlSubject *search, Metric metric, double percent)
 {
     series->dotted = true;
     for (const HtmlRun *step = search->runs; step < search->runs + search->run_count; step++) {
-        double value_us = histogram_percentile_us(&step->result->tally.latency, percent);
+        double value_us = histogram_percentile_us(&step->result->tally.metrics[metric], percent);
         if (!isnan(value_us))
             chart_point(series, (ChartPoint){html_step_rate(step), value_us, !step->passed});
     }
@@ -283,8 +287,8 @@ static void load_chart(const HtmlPage *page, const History *histories)
         ChartSeries *p50 = add_series(page, &chart, i, 0, "p50");
         if (subject->is_search) {
             has_steps = true;
-            add_steps(p99, subject, 99);
-            add_steps(p50, subject, 50);
+            add_steps(p99, subject, METRIC_LATENCY, 99);
+            add_steps(p50, subject, METRIC_LATENCY, 50);
         } else {
             add_rows(&chart, p99, &result->timeline, &histories[i], P99);
             add_rows(&chart, p50, &result->timeline, &histories[i], P50);
@@ -295,10 +299,34 @@ static void load_chart(const HtmlPage *page, const History *histories)
     if (has_steps && page->subjects->result->shape.has_journeys)
         chart.across_name = "journeys offered a second";
     if (has_steps)
-        chart.note = "A ring is a step that failed. An upright line is the highest rate that held.";
+        chart.note = STEPS_NOTE;
     else if (chart.mark_count)
         chart.note = "Above the upright line, the responses fell behind the requests.";
     chart_finish(&chart, page->out);
+}
+
+/* A search on streams is mostly decided by these, rather than by their whole length. */
+static void stream_load_chart(const HtmlPage *page, Metric metric)
+{
+    char *title = memory_printf("%s against load", METRIC_ROWS[metric].label);
+    title[0] = (char)toupper(title[0]);
+    Chart chart = {.title = title,
+                   .note = STEPS_NOTE,
+                   .across = AXIS_COUNT,
+                   .up = AXIS_LATENCY,
+                   .across_name = page->subjects->result->shape.has_journeys
+                                      ? "journeys offered a second"
+                                      : "requests offered a second"};
+    for (unsigned i = 0; i < page->count; i++) {
+        const HtmlSubject *subject = &page->subjects[i];
+        if (!subject->is_search || !stream_metric_is_shown(&subject->result->tally, metric))
+            continue;
+        add_steps(add_series(page, &chart, i, 3, "p99"), subject, metric, 99);
+        add_steps(add_series(page, &chart, i, 0, "p50"), subject, metric, 50);
+        chart_mark(&chart, page->count == 1 ? CHART_GREY : i, subject->max_rate);
+    }
+    chart_finish(&chart, page->out);
+    free(title);
 }
 
 static void add_by_connections(ChartSeries *series, const Timeline *timeline,
@@ -375,6 +403,8 @@ void html_charts(const HtmlPage *page)
     }
     histogram_free(&latency);
 
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        stream_load_chart(page, metric);
     load_chart(page, histories);
     connections_chart(page, histories);
     stream_charts(page);

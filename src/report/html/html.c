@@ -8,6 +8,7 @@
 #include "report/html/page.h"
 #include "report/html/parts.h"
 #include "report/live/progress.h"
+#include "report/stream_facts.h"
 
 static void append_header(Buffer *out, const HtmlPage *page, const char *given_title)
 {
@@ -59,8 +60,18 @@ static void append_tiles(Buffer *out, const Result *result)
                 progress_time(histogram_summary(&tally->latency).mean));
     append_tile(out, "p99", tally_latency_figure(tally, 99).text, "p95 ",
                 tally_latency_figure(tally, 95));
-    append_tile(out, "p99.9", tally_latency_figure(tally, 99.9).text, "max ",
-                tally_latency_figure(tally, 100));
+    if (!tally->ttft.total) /* a model's three need the room */
+        append_tile(out, "p99.9", tally_latency_figure(tally, 99.9).text, "max ",
+                    tally_latency_figure(tally, 100));
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!stream_metric_is_shown(tally, metric))
+            continue;
+        const Histogram *times = &tally->metrics[metric];
+        char name[32];
+        snprintf(name, sizeof name, "%s p99", METRIC_ROWS[metric].label);
+        append_tile(out, name, progress_time(histogram_percentile_us(times, 99)).text, "p50 ",
+                    progress_time(histogram_percentile_us(times, 50)));
+    }
     if (!isnan(result->server.cpu_per_req_us))
         append_tile(out, "Server CPU/req", units_time(result->server.cpu_per_req_us).text,
                     "in all ", progress_time(result->server.cpu_usec));
