@@ -1,5 +1,7 @@
 #include "load/dispatch.h"
 
+#include "request/kept.h"
+
 /* With fewer free connections than this, too few sends could go together to gain anything. */
 enum { GATHER_MIN = 4 };
 
@@ -16,6 +18,8 @@ static inline void begin_flight(Dispatch *dispatch, Flight *flight, Ticket ticke
     flight->reply.user = ticket.memory;
     flight->is_first = ticket.is_first;
     flight->is_measured = ticket.due_ns >= dispatch->origin_ns;
+    if (dispatch->traces)
+        feed_trace(dispatch->feed, ticket.memory, &flight->exchange.request, &flight->storage);
     flights_start_timer(dispatch->flights, flight, now_ns);
     connection_park(&member->connection, flight);
 }
@@ -104,6 +108,31 @@ static bool follow_redirect(Dispatch *dispatch, Flight *flight)
     return true;
 }
 
+__attribute__((noinline)) static void tell_witness(Dispatch *dispatch, const Flight *flight,
+                                                   const Sample *sample)
+{
+    const Exchange *exchange = &flight->exchange;
+    Witness *witness = &dispatch->ledger->witness;
+    RequestFacts facts = {.due_ns = sample->due_ns,
+                          .latency_us = ledger_to_us(sample->finish_ns - sample->due_ns),
+                          .service_us = ledger_to_us(sample->finish_ns - sample->sent_ns),
+                          .status = sample->status,
+                          .entry = sample->entry,
+                          .outcome = sample->ending.outcome,
+                          .cause = sample->ending.cause,
+                          .grpc_status = sample->grpc_status,
+                          .was_sent = flight->reply.was_sent};
+    if (facts.was_sent)
+        facts.trace = exchange->request.trace;
+    bool was_made = facts.was_sent || facts.cause != CAUSE_CAPTURE;
+    KeptExchange *kept = NULL;
+    if (was_made && witness_lists_failure(witness, &facts))
+        kept = kept_new(dispatch->feed, &exchange->request, &flight->reply,
+                        exchange->received_bytes > 0, flight->ending.outcome == OUTCOME_OK,
+                        exchange->status);
+    witness_see(witness, &facts, kept);
+}
+
 static void book(Dispatch *dispatch, Flight *flight)
 {
     const Exchange *exchange = &flight->exchange;
@@ -139,6 +168,9 @@ static void book(Dispatch *dispatch, Flight *flight)
     if (flight->reply.stream)
         streams_close(streams, flight, &sample);
     ledger_record(dispatch->ledger, &sample);
+    if (flight->is_measured && witness_may_care(&dispatch->ledger->witness, sample.ending,
+                                                sample.finish_ns - sample.due_ns))
+        tell_witness(dispatch, flight, &sample);
     dispatch->unsent->last_lag_ns =
         sample.sent_ns - sample.due_ns - sample.queue_ns + sample.doubt_ns;
     if (flight->user)

@@ -21,6 +21,7 @@ typedef struct {
     Unsent *unsent;
     int64_t origin_ns; /* the window's start */
 
+    bool traces;                       /* each request gets a trace id */
     uint8_t origin;                    /* the server that it sends to */
     uint8_t first_route;               /* the ledger's number for that origin's first address */
     Flights *const *flights_by_origin; /* where redirects go; NULL unless they are followed */

@@ -63,7 +63,7 @@ static void mark_made(Flights *flights, Flight *flight)
     list_append(&flights->made, &flight->node);
     flight->state = FLIGHT_MADE;
     flight->moves = 0;
-    flight->retried = false;
+    flight->retried = flight->reply.was_sent = false;
     flight->doubt_ns = 0;
     flight->earlier_bytes = flight->reply.redirects = 0;
 }

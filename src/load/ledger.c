@@ -37,6 +37,7 @@ void ledger_init(Ledger *ledger, const Plan *plan, const Schedule *schedule,
     ledger->paced = !plan->closed;
     ledger->omit_timeouts = plan->omit_timeouts;
     ledger->silences.last_answer_ns = last_answer_ns;
+    witness_init(&ledger->witness, plan);
     const SourceTraits *traits = source_traits(plan->source);
     ledger->can_wait = ledger->paced || traits->has_users;
     journeys_init(&ledger->journeys, traits->journey_names, traits->journey_count);
@@ -533,6 +534,7 @@ void ledger_report(Ledger *ledger, Result *result)
     complete_journeys(&ledger->journeys);
     journeys_add(&result->journeys, &ledger->journeys);
     report_stages(ledger, result);
+    witness_report(&ledger->witness, result);
     ledger->evidence.last_ok_us = (double)ledger_to_us(ledger->last_ok_ns);
     evidence_add(&result->evidence, &ledger->evidence);
     silences_close(&ledger->silences, ledger->end_ns);

@@ -7,6 +7,7 @@
 
 #include "load/schedule.h"
 #include "load/silences.h"
+#include "load/witness.h"
 #include "result/entry_stretch.h"
 
 enum { LEDGER_PAGES = 4, LEDGER_MAX_ROUTES = 256 };
@@ -37,6 +38,7 @@ typedef struct {
     Evidence evidence;
     Silences silences;
     Histogram unsent_due;
+    Witness witness;
     Tally whole; /* the metrics that are not kept for each interval */
     Backlog backlog, starts;
     Entry *entries; /* with `latency` as in a page, and no names */

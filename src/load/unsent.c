@@ -8,19 +8,55 @@ enum {
 /* The shortest outage that ends a closed loop with no time limit. */
 #define MIN_PATIENCE_NS (2 * NS_PER_S)
 
+static RequestFacts facts_of(const Unsent *unsent, Drop drop)
+{
+    /* A closed loop's failed connect may have begun before the window did. */
+    return (RequestFacts){.due_ns = max_ns(0, drop.due_ns - unsent->origin_ns),
+                          .latency_us = ledger_to_us(drop.age_ns),
+                          .outcome = drop.ending.outcome,
+                          .cause = drop.ending.cause};
+}
+
 /* Takes up to `limit` of those due before a time, and records them as `drop` describes. */
-static void drop_some(Unsent *unsent, int64_t before_ns, uint64_t limit, Drop drop)
+static uint64_t drop_some(Unsent *unsent, int64_t before_ns, uint64_t limit, Drop drop,
+                          uint64_t by_entry[SOURCE_MAX_ENTRIES])
 {
     Arrivals *arrivals = unsent->arrivals;
-    uint64_t by_entry[SOURCE_MAX_ENTRIES] = {0};
+    memset(by_entry, 0, SOURCE_MAX_ENTRIES * sizeof *by_entry);
     drop.count = arrivals->kind->skip(arrivals, before_ns, limit, by_entry);
     if (!drop.count)
-        return;
+        return 0;
     if (unsent->ledger->entry_count && !arrivals->shares_out)
         feed_share_unsent(unsent->pool->wire->feed, drop.count, by_entry);
     drop.by_entry = by_entry;
     drop.due_ns -= unsent->origin_ns;
     ledger_drop(unsent->ledger, &drop);
+    return drop.count;
+}
+
+/*
+ * A request that the witness wants is dropped by itself, so that its time and its entry are known.
+ * False if it is not wanted, or not there. The oldest go first, so then no later one is wanted.
+ */
+static bool drop_one_for_witness(Unsent *unsent, int64_t before_ns, Drop drop)
+{
+    Witness *witness = &unsent->ledger->witness;
+    RequestFacts facts = facts_of(unsent, drop);
+    uint64_t by_entry[SOURCE_MAX_ENTRIES];
+    if (!witness_wants_unsent(witness, &facts) || !drop_some(unsent, before_ns, 1, drop, by_entry))
+        return false;
+    while (facts.entry + 1U < unsent->ledger->entry_count && !by_entry[facts.entry])
+        facts.entry++;
+    witness_see(witness, &facts, NULL);
+    return true;
+}
+
+static void drop_together(Unsent *unsent, int64_t before_ns, uint64_t limit, Drop drop)
+{
+    uint64_t by_entry[SOURCE_MAX_ENTRIES];
+    RequestFacts facts = facts_of(unsent, drop);
+    witness_pass_over(&unsent->ledger->witness, &facts,
+                      drop_some(unsent, before_ns, limit, drop, by_entry));
 }
 
 static void forget_warmup(Unsent *unsent, int64_t before_ns)
@@ -30,6 +66,17 @@ static void forget_warmup(Unsent *unsent, int64_t before_ns)
         arrivals->kind->skip(arrivals, min_ns(before_ns, unsent->origin_ns), UINT64_MAX, NULL);
 }
 
+static Drop drop_of(const Unsent *unsent, Ending ending, int64_t due_ns, int64_t age_ns,
+                    int64_t now_ns)
+{
+    const PoolMember *member = pool_next(unsent->pool);
+    /* With no connection free, they are as much our fault as the last one sent. */
+    int64_t lag_ns = member ? wait_split_lag_ns(&member->connection.turn, member->free_since_ns,
+                                                age_ns, unsent->dropped_ns, now_ns)
+                            : unsent->last_lag_ns;
+    return (Drop){.ending = ending, .due_ns = due_ns, .age_ns = age_ns, .lag_ns = lag_ns};
+}
+
 static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, int64_t now_ns)
 {
     Arrivals *arrivals = unsent->arrivals;
@@ -37,8 +84,12 @@ static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, in
         return;
     forget_warmup(unsent, before_ns);
     unsent->dropped_ns = now_ns;
-    const PoolMember *member = pool_next(unsent->pool);
 
+    while (arrivals->waiting_ns < before_ns &&
+           drop_one_for_witness(unsent, before_ns,
+                                drop_of(unsent, ending, arrivals->waiting_ns,
+                                        now_ns - arrivals->waiting_ns, now_ns)))
+        continue;
     /* A backlog may hold billions, so it goes a histogram bucket at a time. */
     while (arrivals->waiting_ns < before_ns) {
         int64_t due_ns = arrivals->waiting_ns, age_ns = now_ns - due_ns;
@@ -52,12 +103,8 @@ static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, in
         int64_t stage_end_ns = ledger_stage_end_ns(unsent->ledger, due_ns - unsent->origin_ns);
         if (stage_end_ns < until_ns - unsent->origin_ns)
             until_ns = unsent->origin_ns + stage_end_ns;
-        /* With no connection free, they are as much our fault as the last one sent. */
-        int64_t lag_ns = member ? wait_split_lag_ns(&member->connection.turn, member->free_since_ns,
-                                                    age_ns, unsent->dropped_ns, now_ns)
-                                : unsent->last_lag_ns;
-        drop_some(unsent, until_ns, UINT64_MAX,
-                  (Drop){.ending = ending, .due_ns = due_ns, .age_ns = age_ns, .lag_ns = lag_ns});
+        drop_together(unsent, until_ns, UINT64_MAX,
+                      drop_of(unsent, ending, due_ns, age_ns, now_ns));
     }
 }
 
@@ -82,10 +129,14 @@ static void count_failed_probes(Unsent *unsent, int64_t now_ns)
     if (!gives_up && !pool->failed_probes)
         return;
     forget_warmup(unsent, now_ns);
-    drop_some(unsent, now_ns, gives_up ? UINT64_MAX : pool->failed_probes,
-              (Drop){.ending = ending_failed(pool->pacer.last_failure, ERROR_CONNECT),
-                     .due_ns = now_ns - age_ns,
-                     .age_ns = age_ns});
+    Drop drop = {.ending = ending_failed(pool->pacer.last_failure, ERROR_CONNECT),
+                 .due_ns = now_ns - age_ns,
+                 .age_ns = age_ns};
+    uint64_t left = gives_up ? UINT64_MAX : pool->failed_probes;
+    while (left && drop_one_for_witness(unsent, now_ns, drop))
+        left--;
+    if (left)
+        drop_together(unsent, now_ns, left, drop);
 }
 
 int64_t unsent_review(Unsent *unsent, int64_t now_ns)

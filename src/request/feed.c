@@ -1,9 +1,11 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "request/client/user_state.h"
 #include "request/grpc/call.h"
+#include "request/kept.h"
 #include "request/replay/replay.h"
-#include "request/state.h"
+#include "request/traceparent.h"
 
 static void note_expectation(Feed *feed, const Expectation *expectation)
 {
@@ -17,6 +19,10 @@ Feed *feed_new(Source *source, const AddressList *addresses, Error *error)
     *feed = (Feed){
         .source = source, .older = source->feeds, .makes_calls = source->traits.grpc_origins};
     source->feeds = feed;
+    list_init(&feed->kept);
+    feed->keeps_failures = source->catalog.spec->keep_failures;
+    if (source->traits.traces)
+        feed->trace_ids = trace_id_maker();
     if (!source->rotation.varies)
         feed->fixed = &source->catalog.patterns[0].request;
     note_expectation(feed, &source->catalog.expectation);
@@ -29,6 +35,7 @@ Feed *feed_new(Source *source, const AddressList *addresses, Error *error)
 
 void feed_free(Feed *feed)
 {
+    kept_free_all(feed);
     script_free(feed->script);
     free(feed->batch);
     buffer_free(&feed->draft);
@@ -84,6 +91,29 @@ void feed_adopt_draft(Feed *feed, Request *request, Buffer *storage)
     request->head_is_constant = false;
     feed->draft = *storage;
     *storage = draft;
+}
+
+static void remove_line(Feed *feed, User *user, Request *request, Buffer *storage, Span line)
+{
+    Span rest = request->head;
+    size_t at = (size_t)(line.data - rest.data);
+    feed->draft.length = 0;
+    buffer_append(&feed->draft, span_take(&rest, at));
+    span_take(&rest, line.length);
+    buffer_append(&feed->draft, rest);
+    feed_adopt_draft(feed, request, storage);
+    if (user && user->jar_at > at)
+        user->jar_at -= (uint32_t)line.length;
+}
+
+void feed_trace(Feed *feed, User *user, Request *request, Buffer *storage)
+{
+    /* A server that gets two of them believes neither. */
+    for (Span line; (line = traceparent_find(request->head)).length;)
+        remove_line(feed, user, request, storage, line);
+    request->trace = trace_id_next(&feed->trace_ids);
+    if (feed->transcript)
+        transcript_add_trace(feed->transcript, request->trace);
 }
 
 void feed_share_unsent(Feed *feed, uint64_t count, uint64_t *by_entry)

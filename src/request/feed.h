@@ -23,6 +23,13 @@ Feed *feed_new(Source *source, const AddressList *addresses, Error *error);
 bool feed_next(Feed *feed, Request *request, Buffer *storage);
 
 /*
+ * Gives a request that has just been made a new trace id, in place of any traceparent that it has.
+ * `user` is whose it is, or NULL.
+ */
+struct User;
+void feed_trace(Feed *feed, struct User *user, Request *request, Buffer *storage);
+
+/*
  * Shares `count` requests that will never be sent among the entries, as the rotation would, into
  * `by_entry[entry_count]`. They use up no sequence number or row of data.
  */
@@ -48,8 +55,8 @@ int64_t feed_script_ns(const Feed *feed);
 
 /*
  * The check of one response as it streams. Starts as all zeros, and serves one request after
- * another. The engine sets `user` and zeroes `redirects` once for each request, before its first
- * send.
+ * another. The engine sets `user`, and zeroes `redirects` and `was_sent`, once for each request,
+ * before its first send.
  */
 typedef struct {
     uint64_t body_bytes;
@@ -59,14 +66,17 @@ typedef struct {
     struct User *user;           /* whose request it is, or NULL */
     struct StreamReader *stream; /* set by the engine once the head shows a stream; else NULL */
     uint8_t redirects;           /* how many this request has followed */
+    bool was_sent;               /* reply_begin has been called for this request */
     GrpcOutcome grpc;
 } Reply;
 
 /* Forgets any earlier response, but not `user` or `redirects`. Call before each send. */
 void reply_begin(Reply *reply);
 void reply_field(Feed *feed, Reply *reply, Span name, Span value);
-void reply_wire(Feed *feed, Span bytes); /* all that the server sends, as it comes */
 void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes);
+
+/* All that the server sends, as it comes. `reply` is NULL unless the bytes can only be its own. */
+void reply_wire(Feed *feed, Reply *reply, Span bytes);
 
 /*
  * Call on a whole response if the source's traits say `follows`. True means that `*request` is now

@@ -19,6 +19,7 @@ void transcript_add_request(Recording *recording, const Catalog *catalog, const 
                             unsigned hop);
 
 /* Each takes a part of that exchange, as it happens. */
+void transcript_add_trace(Recording *recording, TraceId id);
 void transcript_add_wire(Recording *recording, Span bytes);
 void transcript_add_field(Recording *recording, Span name, Span value);
 void transcript_add_body(Recording *recording, Span bytes);
@@ -29,3 +30,4 @@ void transcript_end(Recording *recording, unsigned status);
 const Transcript *transcript_show(Recording *recording);
 
 void transcript_free(Recording *recording);
+void transcript_free_shown(Transcript *shown);

@@ -31,7 +31,7 @@ static void set_path(Invocation *invocation, const OfferedOption *offered, const
     *(const char **)(void *)(values + offered->option->offset) = path;
 }
 
-static const char *with_shard(Invocation *invocation, const char *path)
+const char *outputs_with_shard(Invocation *invocation, const char *path)
 {
     Buffer name = {0};
     for (const char *mark; (mark = strstr(path, SHARD_MARK)); path = mark + strlen(SHARD_MARK))
@@ -42,7 +42,8 @@ static const char *with_shard(Invocation *invocation, const char *path)
 
 bool outputs_may_be_shared(const Invocation *invocation, const char *path)
 {
-    /* with_shard makes a new name, so only a name that had no mark is still as it was given. */
+    /* outputs_with_shard makes a new name, so only a name that had no mark is still as it was
+     * given. */
     for (size_t i = 0; invocation->run.shard.count > 1 && i < invocation->given_count; i++) {
         const GivenOption *given = &invocation->given[i];
         if (given->option->kind == KIND_OUTPUT && strcmp(given->text, path) == 0)
@@ -82,7 +83,7 @@ bool outputs_check(Invocation *invocation, Error *error)
     for (const OfferedOption *offered = invocation->offered; offered->option; offered++) {
         const char *path = path_of(invocation, offered, KIND_OUTPUT);
         if (path)
-            set_path(invocation, offered, with_shard(invocation, path));
+            set_path(invocation, offered, outputs_with_shard(invocation, path));
     }
     for (const OfferedOption *offered = invocation->offered; offered->option; offered++) {
         const char *path = path_of(invocation, offered, KIND_OUTPUT);

@@ -72,3 +72,6 @@ bool output_stream_close(OutputStream *stream, bool written, Coverage coverage);
 
 /* Whether this is a shard's output and its name lacks {shard}, so that it may be another's too. */
 bool outputs_may_be_shared(const Invocation *invocation, const char *path);
+
+/* The path with the shard's number in place of each {shard}. The invocation owns it. */
+const char *outputs_with_shard(Invocation *invocation, const char *path);
