@@ -59,6 +59,7 @@ class Sample:
     rate_ratio: float = math.nan
     lag_p99_us: float = math.nan
     held: bool = False  # by tactus's verdict
+    dropped_lines: float = math.nan  # of tactus's --log
     cpu_s: float = math.nan
     unreported_s: float = 0  # of load before the run's window, which its CPU time includes
     rss_bytes: list[int] = field(default_factory=list)
@@ -120,6 +121,8 @@ def _parse_tactus(job: Job, _: str) -> Sample:
     result = json.loads(job.output.read_text())
     sample = _from_result(result)
     sample.lag_p99_us, sample.held = result["lag_us"]["p99"], result["verdict"]["valid"]
+    if result.get("log"):
+        sample.dropped_lines = result["log"]["dropped"]
     return sample
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 from . import servers
+from .evidence import evidence
 from .generators import OVERLOAD_RATE, Load, Sample
 from .grpc_calls import grpc
 from .http3 import http3
@@ -256,5 +257,5 @@ def _peak(run: Sample) -> float:
 
 
 SECTIONS = {section.__name__: section for section in (
-    latency, accuracy, throughput, shapes, memory, echo, tls, views, workloads, journeys, replay,
-    http2, http3, grpc, websocket, streams, veth, xdp)}
+    latency, accuracy, throughput, shapes, memory, echo, tls, views, evidence, workloads, journeys,
+    replay, http2, http3, grpc, websocket, streams, veth, xdp)}

@@ -79,11 +79,11 @@ bool draft_check(const char *path, Error *error)
  * Creates the file `before`N`after` for the first N that is free. Returns its name, for free(), or
  * NULL with errno set.
  */
-static char *create_numbered(Span before, const char *after, int *descriptor)
+static char *create_numbered(Span before, const char *after, mode_t mode, int *descriptor)
 {
     for (unsigned number = 1;; number++) {
         char *name = memory_printf("%.*s%u%s", SPAN_ARGS(before), number, after);
-        *descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        *descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (*descriptor >= 0)
             return name;
         free(name);
@@ -97,7 +97,7 @@ static void open_temporary(Draft *draft)
     const char *destination = draft->destination;
     char *stem =
         memory_printf("%.*s.tactus-", (int)(basename(destination) - destination), destination);
-    draft->temporary = create_numbered(span_of(stem), ".part", &draft->descriptor);
+    draft->temporary = create_numbered(span_of(stem), ".part", 0666, &draft->descriptor);
     free(stem);
     struct stat old;
     if (!draft->temporary || stat(destination, &old) != 0)
@@ -140,7 +140,7 @@ static bool move_old_file(Draft *draft, Error *error)
 {
     char *stem = memory_printf("%s.~", draft->destination);
     int placeholder;
-    draft->backup = create_numbered(span_of(stem), "~", &placeholder);
+    draft->backup = create_numbered(span_of(stem), "~", 0666, &placeholder);
     free(stem);
     if (!draft->backup)
         return cannot_write(draft->path, error);
@@ -195,4 +195,20 @@ void draft_close(Draft *draft)
     free(draft->destination);
     free(draft->backup);
     *draft = (Draft){.descriptor = -1};
+}
+
+bool draft_write_numbered(const char *before, const char *after, Span content, Error *error)
+{
+    Draft draft = {0};
+    char *name = create_numbered(span_of(before), after, 0600, &draft.descriptor);
+    if (!name)
+        return error_set(error, "cannot write %s1%s: %s", before, after, strerror(errno));
+    draft.path = name;
+    bool written = draft_write(&draft, content, error);
+    if (close(draft.descriptor) != 0 && written)
+        written = cannot_write(name, error);
+    if (!written)
+        unlink(name);
+    free(name);
+    return written;
 }

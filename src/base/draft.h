@@ -41,5 +41,11 @@ bool draft_publish(Draft *draft, bool back_up, Error *error);
 void draft_drop_backup(Draft *draft);
 void draft_restore_backup(Draft *draft);
 
+/*
+ * Writes a new file that only its owner may read: `before`N`after`, for the first N from 1 that is
+ * free. Nothing is left of it after a failure.
+ */
+bool draft_write_numbered(const char *before, const char *after, Span content, Error *error);
+
 /* Deletes a draft that was never published. */
 void draft_close(Draft *draft);

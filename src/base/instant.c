@@ -1,6 +1,7 @@
 #include "base/instant.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "base/span.h"
@@ -66,4 +67,15 @@ bool instant_to_unix_ns(Instant instant, int64_t *unix_ns)
         return false;
     *unix_ns = instant.seconds * NS_PER_S + instant.fraction_ns;
     return true;
+}
+
+InstantText instant_text(int64_t unix_ns)
+{
+    InstantText out;
+    struct tm parts;
+    gmtime_r(&(time_t){unix_ns / NS_PER_S}, &parts);
+    size_t length = strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S", &parts);
+    snprintf(out.text + length, sizeof out.text - length, ".%06uZ",
+             (unsigned)(unix_ns % NS_PER_S / NS_PER_US));
+    return out;
 }

@@ -22,7 +22,7 @@ typedef struct {
     const char *meaning;
 } Example;
 
-enum { COMMAND_MAX_GROUPS = 16, COMMAND_MAX_EXAMPLES = 8 };
+enum { COMMAND_MAX_GROUPS = 24, COMMAND_MAX_EXAMPLES = 8 };
 
 typedef struct {
     const char *name;

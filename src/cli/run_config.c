@@ -62,6 +62,7 @@ static void describe_connections(json_t *config, const RunOptions *options, cons
     set(config, "disable_keepalive", json_boolean(plan->connect_each));
     set(config, "requests_per_connection", unless_zero((double)plan->requests_per_connection));
     set(config, "proxy", options->proxy ? json_true() : json_null());
+    set(config, "trace", options->source.trace ? json_true() : json_null());
     set(config, "tls", json_boolean(plan->destination.tls));
     if (!plan->destination.tls)
         return;

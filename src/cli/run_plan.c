@@ -371,7 +371,8 @@ bool run_plan_gates(const RunOptions *options, Gates *gates, Error *error)
 
 bool run_plan_streams_to_stdout(const RunOptions *options)
 {
-    const char *paths[] = {options->timeseries_path, options->hdr_path, options->html_path};
+    const char *paths[] = {options->timeseries_path, options->hdr_path, options->html_path,
+                           options->log_path};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         if (paths[i] && strcmp(paths[i], "-") == 0)
             return true;
@@ -396,6 +397,7 @@ void run_plan_source(RunOptions *options, const Url *url, const Plan *plan)
     spec->shard_index = plan->shard_index;
     spec->shard_count = plan->shard_count;
     spec->keep_transcript = options->debug;
+    spec->keep_failures = options->failures_folder;
     if (options->ws_message) {
         spec->body = options->ws_message;
         spec->body_option = "--ws-msg";

@@ -86,7 +86,7 @@ static bool read_inputs(Runner *runner, Invocation *invocation, const char *url,
            run_plan_load(invocation, &runner->url, &runner->gates, &load, error) &&
            run_plan_destination(invocation, &runner->url, &load.destination, error) &&
            run_plan_proxy(runner->options, &runner->proxy, error) &&
-           open_testbed(runner, &load, error);
+           open_testbed(runner, &load, error) && runner_check_evidence(runner, invocation, error);
 }
 
 static bool is_interrupted(void)
@@ -237,6 +237,7 @@ static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *
     Result *result = NULL;
     if (live) {
         RunObserver observers[] = {
+            {.self = &runner->log_file, .interval = runner->log ? reveal_at_first_response : NULL},
             {.self = rows, .interval = rows ? reveal_at_first_response : NULL},
             live_observer(live),
             extra ? *extra : (RunObserver){0}};
@@ -272,7 +273,10 @@ Result *runner_execute(Runner *runner, const Plan *plan, const RunObserver *extr
         return NULL;
     }
     bool rows_written = false;
-    Result *result = run_watched(runner, plan, extra, path ? &rows : NULL, &rows_written);
+    Plan logged = *plan;
+    Result *result = runner_open_log(runner, &logged)
+                         ? run_watched(runner, &logged, extra, path ? &rows : NULL, &rows_written)
+                         : NULL;
     if (result) {
         runner_check_server(runner);
         Coverage coverage = outputs_coverage(&result->tally.counts, result->interrupted);
@@ -280,6 +284,7 @@ Result *runner_execute(Runner *runner, const Plan *plan, const RunObserver *extr
     }
     if (path && !output_stream_close(&rows, rows_written, runner_coverage(runner)))
         runner->failed = true;
+    runner_keep_evidence(runner, result);
     return result;
 }
 

@@ -3,6 +3,7 @@
 
 #include "cli/outputs/outputs.h"
 #include "cli/runner.h"
+#include "report/live/request_log.h"
 #include "run/testbed.h"
 
 struct Runner {
@@ -15,6 +16,8 @@ struct Runner {
     Coverage coverage; /* of its best run */
     bool is_cut_short;
     bool failed;
+    RequestLog *log; /* during a run with --log */
+    OutputStream log_file;
 };
 
 /* How much all its runs together cover of what was asked for. */
@@ -25,3 +28,12 @@ Result *runner_execute(Runner *runner, const Plan *plan, const RunObserver *extr
 
 /* Calls the script's done(). If that fails, it says why and the runner has failed. */
 void runner_finish_source(Runner *runner, const Result *result);
+
+/* Once the source is open: refuses what cannot work, and makes the folder of --save-failures. */
+bool runner_check_evidence(Runner *runner, Invocation *invocation, Error *error);
+
+/* Opens any --log, and enters it in the plan. After a failure it has said why. */
+bool runner_open_log(Runner *runner, Plan *plan);
+
+/* After the run, and before its source is finished: closes the log, and saves the failures. */
+void runner_keep_evidence(Runner *runner, Result *result);

@@ -416,6 +416,14 @@ static Loss take_proxy_answer(Wire *wire, Connection *connection, Span *bytes)
     return begin_handshake(wire, connection);
 }
 
+/* The reply that all bytes on the connection belong to, if there can be only one; else NULL. */
+static Reply *only_reply(const Wire *wire, const Connection *connection)
+{
+    Flight *flight = oldest_flight(connection);
+    return flight && wire->protocol == &HTTP1_CLIENT && wire->context.depth == 1 ? &flight->reply
+                                                                                 : NULL;
+}
+
 static Loss take_bytes(Wire *wire, Connection *connection, LinkRead *read)
 {
     Client *client = &connection->client;
@@ -435,7 +443,7 @@ static Loss take_bytes(Wire *wire, Connection *connection, LinkRead *read)
             return (Loss){0};
         connection->receipts++;
         if (wire->shows_bytes)
-            reply_wire(wire->feed, bytes);
+            reply_wire(wire->feed, only_reply(wire, connection), bytes);
         Cause cause = wire->protocol->receive(&wire->context, client, bytes);
         if (cause)
             return protocol_loss(wire, cause);

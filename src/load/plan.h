@@ -89,6 +89,8 @@ typedef struct {
     int64_t hold_ns;           /* a stream is ended this long after its head came */
     const struct Gates *gates; /* or NULL; for a model's goodput, and the wait for streams */
 
+    struct LogQueue *log; /* with --log; see log_queue.h */
+
     bool connect_each; /* no keep-alive: a request connects when it is due */
     uint64_t requests_per_connection;
 

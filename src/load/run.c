@@ -198,6 +198,8 @@ static bool begin(Run *run, Result *result)
         start_ns = max_ns(start_ns, asked_ns);
     }
     result->start_unix_ns = start_ns + plan->warmup_ns + unix_offset_ns;
+    if (plan->log)
+        log_queue_begin(plan->log, result->start_unix_ns);
     control->origin_ns = start_ns + plan->warmup_ns;
     for (size_t i = 0; i < run->shape.threads; i++)
         worker_wake(&run->workers[i]);

@@ -44,6 +44,13 @@ static void close_client(__attribute__((unused)) ClientContext *context, Client 
     http1_reset(&client->scanner);
 }
 
+static void end_head_with_trace(Link *link, LinkIo *io, TraceId id)
+{
+    link_put(link, io, SPAN(TRACEPARENT_NAME ": "), LINK_COPY);
+    trace_id_put_parent(id, link_put_room(link, io, TRACEPARENT_BYTES));
+    link_put(link, io, SPAN("\r\n\r\n"), LINK_COPY);
+}
+
 static void send_request(ClientContext *context, Client *client, Exchange *exchange)
 {
     /*
@@ -55,10 +62,14 @@ static void send_request(ClientContext *context, Client *client, Exchange *excha
     const Request *request = &exchange->request;
     Link *link = &client->link;
     client->draining |= request->closes;
+    bool is_traced = trace_id_is_set(request->trace);
+    Span head = is_traced ? request_open_head(request->head) : request->head;
     if (context->proxy && !context->proxy->tunnels)
-        proxy_put_head(context, client, request->head, lifetime);
+        proxy_put_head(context, client, head, lifetime);
     else
-        link_put(link, context->io, request->head, lifetime);
+        link_put(link, context->io, head, lifetime);
+    if (is_traced)
+        end_head_with_trace(link, context->io, request->trace);
     if (request->body.length && request->chunk_body) {
         char size[24];
         snprintf(size, sizeof size, "%zx\r\n", request->body.length);

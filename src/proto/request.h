@@ -3,12 +3,14 @@
 
 #include <stdint.h>
 
-#include "base/span.h"
+#include "base/trace_id.h"
 
 /* The bytes stay as they are until the request has its outcome. */
 typedef struct {
     Span head;          /* in HTTP/1.1's syntax, from the request line through the blank line */
     Span body;          /* for WebSocket, the message */
+    TraceId trace;      /* if it is set, the protocol adds a traceparent, which `head` then lacks */
+    uint32_t data_row;  /* the row of --data that filled it, from 1; or 0 */
     uint32_t tag;       /* the source's own, to know the request again when its reply is checked */
     uint16_t entry;     /* its row in the result's entries */
     uint8_t origin;     /* where it goes: its place in the source's origins, 0 for the run's URL */
@@ -20,3 +22,11 @@ typedef struct {
     bool streams_reply; /* it is a gRPC call whose replies are a stream of events */
     bool head_is_constant; /* head.data never changes in this run, so its translation is cached */
 } Request;
+
+/* A head without its blank line, so that another field can follow. */
+static inline Span request_open_head(Span head)
+{
+    head.length -= head.length > 0;
+    head.length -= head.length && head.data[head.length - 1] == '\r';
+    return head;
+}

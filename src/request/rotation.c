@@ -216,7 +216,9 @@ void rotation_make(const Rotation *rotation, uint64_t ordinal, Request *request,
     Filling filling; /* not zeroed: it is large, and only what is set gets read */
     filling.number = across_shards(rotation, ordinal);
     filling.random_state = random_at(catalog->spec->seed, filling.number);
+    filling.counts[TEMPLATE_ROW_COUNTER] = UINT64_MAX; /* which stays if no row is used */
     set_counts(rotation, round, turn, &filling);
+    request->data_row = (uint32_t)(filling.counts[TEMPLATE_ROW_COUNTER] + 1);
     uint64_t first_state = filling.random_state;
     fill(catalog, item, &filling, request, storage);
     if (catalog->websocket_texts) {
@@ -252,6 +254,7 @@ bool rotation_make_step(const Rotation *rotation, const Item *item, UserValues u
     const Pattern *pattern = &rotation->catalog->patterns[item->pattern];
     *request = pattern->request;
     request->entry = item->entry;
+    request->data_row = rotation->catalog->scope.data.row_count ? user.row + 1 : 0;
     storage->length = 0;
     if (!pattern->head.piece_count && !pattern->body.piece_count)
         return true;

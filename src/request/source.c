@@ -187,7 +187,9 @@ static void set_traits(Source *source)
         traits->follows |= pattern->step.follows;
         note_expectation(traits, &pattern->expectation);
     }
-    traits->reads_fields |= traits->follows;
+    traits->reads_fields |= traits->follows || spec->keep_failures;
+    traits->reads_body |= spec->keep_failures;
+    traits->traces = spec->trace;
     traits->typical_bytes = (uint64_t)(bytes / weight) + spec->body_random_bytes;
     const Request *first = &catalog->patterns[catalog->items[0].pattern].request;
     source_set_method(source, first->head);

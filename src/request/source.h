@@ -62,6 +62,8 @@ typedef struct {
     bool ws_binary;                    /* send the message as binary, even if it is text */
     const char *ws_init, *ws_match;    /* TEXT, @FILE or @@TEXT; TEXT */
     bool keep_transcript;              /* for --debug */
+    bool keep_failures;                /* for --save-failures; see kept.h */
+    bool trace;
 } SourceSpec;
 
 typedef struct {
@@ -76,6 +78,7 @@ typedef struct {
     bool has_users;                   /* requests come from user.h, not from feed_next */
     bool is_llm;                      /* each response must be a model's streamed answer */
     bool follows;                     /* reply_redirect wants calling */
+    bool traces;                      /* feed_trace wants calling */
     uint64_t typical_bytes;           /* of a request, to choose the number of threads */
     uint32_t batch;        /* above 1: the script makes pipelines this long; known after feed_new */
     bool reads_fields;     /* reply_field wants calling; like the next two, known after feed_new */

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "base/list.h"
 #include "request/check/findings.h"
 #include "request/lua/script.h"
 #include "request/rotation.h"
@@ -38,6 +39,10 @@ struct Feed {
     bool keeps_fields;     /* some lookup is in the head */
     bool has_explained[CAUSE_COUNT];
     bool has_detail; /* on the latest reply that was not ok */
+
+    TraceIdMaker trace_ids;
+    bool keeps_failures;
+    ListNode kept; /* see kept.h */
 
     Script *script;
     Request *batch; /* the requests in the script's latest string */

@@ -70,6 +70,21 @@ static Entry *entry_named(Result *sum, const char *name, unsigned likely_place)
     return &sum->entries[sum->entry_count++];
 }
 
+typedef struct {
+    Result *sum;
+    const Result *part;
+} Addition;
+
+static void renumber_entry(void *context, Specimen *specimen)
+{
+    const Addition *addition = context;
+    const char *name = result_entry_name(addition->part, specimen);
+    if (!name)
+        return;
+    const Entry *entry = entry_named(addition->sum, name, specimen->facts.entry);
+    specimen->facts.entry = (uint16_t)(entry - addition->sum->entries);
+}
+
 void result_add_requests(Result *sum, const Result *part)
 {
     sum->scheduled += part->scheduled;
@@ -81,6 +96,10 @@ void result_add_requests(Result *sum, const Result *part)
     courses_add(&sum->stage.courses, &part->stage.courses);
     for (unsigned i = 0; i < part->entry_count; i++)
         entry_add(entry_named(sum, part->entries[i].name, i), &part->entries[i]);
+    specimens_add_all(&sum->specimens, &part->specimens, renumber_entry, &(Addition){sum, part});
+    sum->log.asked |= part->log.asked;
+    sum->log.lines += part->log.lines;
+    sum->log.dropped += part->log.dropped;
 }
 
 static double per_sec(const Result *result, uint64_t count)

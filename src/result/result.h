@@ -9,6 +9,7 @@
 #include "result/course.h"
 #include "result/journeys.h"
 #include "result/replay_facts.h"
+#include "result/specimens.h"
 #include "result/stage.h"
 #include "result/timeline.h"
 #include "result/verdict.h"
@@ -183,6 +184,8 @@ struct Result {
     uint64_t scheduled; /* from the schedule, not from the outcomes, which must add up to it */
     Tally tally;
     char *cause_details[CAUSE_COUNT]; /* printable words on the first of each cause */
+    Specimens specimens;              /* a stage has none */
+    LogCounts log;
     ConnectionFacts connections;
     char *protocol;
     TlsFacts tls;
@@ -229,6 +232,12 @@ double result_usable_depth(const Result *result);
 
 /* Adds what a thread or a shard found of its requests and journeys, but not its stages. */
 void result_add_requests(Result *sum, const Result *part);
+
+/* The name of a specimen's entry, or NULL if the result has no entries. */
+static inline const char *result_entry_name(const Result *result, const Specimen *specimen)
+{
+    return result->entry_count ? result->entries[specimen->facts.entry].name : NULL;
+}
 
 /*
  * A count that ok responses brought, such as their tokens, a second. It follows `ok_rate`, so that

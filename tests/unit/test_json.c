@@ -70,7 +70,9 @@ TEST(a_result_reads_back_whole)
         assert_memory_equal(back->backlog.slots, results[i]->backlog.slots,
                             sizeof back->backlog.slots);
         assert_memory_equal(&back->tally, &results[i]->tally, offsetof(Tally, latency));
-        assert_memory_equal(&back->last_interval, &results[i]->last_interval, sizeof(Stretch));
+        /* Padding follows `stage`, and the equal texts cover the rest. */
+        assert_memory_equal(&back->last_interval, &results[i]->last_interval,
+                            offsetof(Stretch, stage));
         assert_same_histogram(&back->tally.latency, &results[i]->tally.latency);
         assert_same_histogram(&back->tally.service, &results[i]->tally.service);
         buffer_free(&first);

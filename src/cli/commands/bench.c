@@ -363,7 +363,8 @@ const Command COMMAND_BENCH = {
                   "Measure a server that is already running"},
                  {"tactus bench --show echo-10k", "Print a profile, to start one of your own"}},
     .groups = {&GROUP, RUN_OPTION_GROUPS},
-    .without = "closed timeseries timeseries-histogram replay speed replay-methods replay-host",
+    .without = "closed timeseries timeseries-histogram log log-only replay speed replay-methods "
+               "replay-host",
     .own_bytes = sizeof(BenchOptions),
     .takes_rest = true,
     .run = run,

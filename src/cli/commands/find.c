@@ -139,6 +139,7 @@ const Command COMMAND_FIND = {
         },
     .groups = {RUN_OPTION_GROUPS},
     .without = "closed requests latency uncorrected hdr tui interval refresh timeseries "
-               "timeseries-histogram ramp-up users stages replay speed replay-methods replay-host",
+               "timeseries-histogram log log-only ramp-up users stages replay speed replay-methods "
+               "replay-host",
     .run = run,
 };

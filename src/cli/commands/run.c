@@ -41,6 +41,7 @@ static void drop_outputs_and_gates(RunOptions *options)
     options->slo_p99_ns = 0;
     options->slos.count = options->max_error_rates.count = 0;
     options->min_rate_ratio = NAN;
+    options->log_path = options->failures_folder = NULL;
 }
 
 static ExitCode run(Invocation *invocation)

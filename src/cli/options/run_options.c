@@ -330,6 +330,22 @@ static const Option PROGRESS_ROWS[] = {
 };
 const OptionGroup PROGRESS_OPTIONS = RUN_GROUP("Progress", PROGRESS_ROWS);
 
+static const Option EVIDENCE_ROWS[] = {
+    {"trace", OPTION_FLAG(R, source.trace), LOAD,
+     .help = "Send a W3C traceparent with each request, and give its id wherever a request is "
+             "listed. Not for WebSocket"},
+    {"save-failures", .value = "DIR", OPTION_TEXT(R, failures_folder),
+     .help = "Write the request and response of the first five failures of each cause there, a new "
+             "file each, with credentials masked"},
+    {"log", .value = "FILE", OPTION_OUTPUT(R, log_path),
+     .help = "Stream a JSON line for each request, with - to standard output. The load never waits "
+             "for it, and lines that had to be dropped are counted"},
+    {"log-only", .value = "failed|slower=T", OPTION_CUSTOM(R, log_only, run_value_log_filter),
+     .needs = "log",
+     .help = "Log only the requests that were not ok, or that took longer; with both, either kind"},
+};
+const OptionGroup EVIDENCE_OPTIONS = RUN_GROUP("Single requests", EVIDENCE_ROWS);
+
 static const Option SHARD_ROWS[] = {
     {"shard", .value = "I/N|auto", OPTION_CUSTOM(R, shard, run_value_shard),
      .help = "Send share I, from 0, of a load that up to 65,536 processes divide. auto asks Open "

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options/options.h"
+#include "load/log_queue.h"
 #include "net/tls.h"
 
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_WRK } ReportFormat;
@@ -77,6 +78,10 @@ typedef struct {
     const char *timeseries_path;
     bool timeseries_histogram;
 
+    /* EVIDENCE_OPTIONS, besides `source.trace` */
+    const char *failures_folder, *log_path;
+    LogFilter log_only;
+
     /* SHARD_OPTIONS */
     ShardOption shard;
     int64_t start_at_unix_ns;
@@ -87,6 +92,7 @@ typedef struct {
     bool ignored_flag;
 } RunOptions;
 
+extern const OptionGroup EVIDENCE_OPTIONS;
 extern const OptionGroup LOAD_OPTIONS, REQUEST_OPTIONS, JOURNEY_OPTIONS, LLM_OPTIONS, GRPC_OPTIONS,
     EXPECT_OPTIONS, CONNECTION_OPTIONS, TLS_OPTIONS, SERVER_OPTIONS, GATE_OPTIONS, OUTPUT_OPTIONS,
     PROGRESS_OPTIONS, SHARD_OPTIONS;
@@ -95,4 +101,4 @@ extern const OptionGroup LOAD_OPTIONS, REQUEST_OPTIONS, JOURNEY_OPTIONS, LLM_OPT
 #define RUN_OPTION_GROUPS                                                                          \
     &LOAD_OPTIONS, &REQUEST_OPTIONS, &JOURNEY_OPTIONS, &LLM_OPTIONS, &GRPC_OPTIONS,                \
         &EXPECT_OPTIONS, &CONNECTION_OPTIONS, &TLS_OPTIONS, &SERVER_OPTIONS, &GATE_OPTIONS,        \
-        &OUTPUT_OPTIONS, &PROGRESS_OPTIONS
+        &OUTPUT_OPTIONS, &EVIDENCE_OPTIONS, &PROGRESS_OPTIONS

@@ -141,3 +141,21 @@ char **run_value_words(const char *command, Error *error)
     free(words);
     return NULL;
 }
+
+bool run_value_log_filter(void *member, const char *text, Error *error)
+{
+    LogFilter *filter = member;
+    Span rest = span_of(text);
+    do {
+        Span time = span_trim(span_cut(&rest, ',')), word = time;
+        bool is_slower = span_equal_nocase(span_cut(&time, '='), SPAN("slower"));
+        char *typed = span_copy(time);
+        is_slower = is_slower && units_parse_time(typed, &filter->slower_ns);
+        free(typed);
+        if (!is_slower && !span_equal_nocase(word, SPAN("failed")))
+            return error_set(error, "'%.*s' is neither failed nor slower=T, such as slower=250ms",
+                             SPAN_ARGS(word));
+        *(is_slower ? &filter->slower : &filter->failed) = true;
+    } while (rest.length);
+    return true;
+}

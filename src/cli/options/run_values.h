@@ -3,9 +3,10 @@
 
 #include "cli/options/run_options.h"
 
-bool run_value_rate(void *rate, const char *text, Error *error);       /* 50k, 600/m, 100:5k */
-bool run_value_shard(void *shard, const char *text, Error *error);     /* 0/4, auto, auto/4 */
-bool run_value_instant(void *unix_ns, const char *text, Error *error); /* Unix time, RFC 3339 */
+bool run_value_rate(void *rate, const char *text, Error *error);         /* 50k, 600/m, 100:5k */
+bool run_value_shard(void *shard, const char *text, Error *error);       /* 0/4, auto, auto/4 */
+bool run_value_instant(void *unix_ns, const char *text, Error *error);   /* Unix time, RFC 3339 */
+bool run_value_log_filter(void *filter, const char *text, Error *error); /* failed, slower=1s */
 bool run_value_seed(void *seed, const char *text, Error *error);
 bool run_value_json(void *format, const char *text, Error *error);
 

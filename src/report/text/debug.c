@@ -18,9 +18,10 @@ static void quote_lines(Sheet *sheet, const char *mark, Style style, Span text)
     }
 }
 
-static void quote_body(Sheet *sheet, const char *mark, Span kept, uint64_t whole_bytes)
+static void quote_body(Sheet *sheet, const char *mark, Span kept, uint64_t whole_bytes,
+                       size_t most_bytes)
 {
-    Span shown = span_take(&kept, MOST_BODY_BYTES);
+    Span shown = span_take(&kept, most_bytes);
     bool is_binary = shown.length && memchr(shown.data, '\0', shown.length);
     shown = span_take(&shown, is_binary ? 32 : shown.length);
     quote_lines(sheet, mark, STYLE_PLAIN, shown);
@@ -45,16 +46,18 @@ static void timing(Sheet *sheet, const char *label, double time_us)
         fact(sheet, label, units_time(time_us).text);
 }
 
-static void request(Sheet *sheet, const Transcript *transcript)
+static void request(Sheet *sheet, const Transcript *transcript, size_t most_body_bytes)
 {
     if (!transcript->request_head.length && !transcript->request_body_bytes)
         return;
     quote_lines(sheet, ">", STYLE_ACCENT, buffer_span(&transcript->request_head));
-    quote_body(sheet, ">", buffer_span(&transcript->request_body), transcript->request_body_bytes);
+    quote_body(sheet, ">", buffer_span(&transcript->request_body), transcript->request_body_bytes,
+               most_body_bytes);
     sheet_end_line(sheet);
 }
 
-static void response(Sheet *sheet, const Result *result, const Transcript *transcript)
+static void response(Sheet *sheet, const Result *result, const Transcript *transcript,
+                     size_t most_body_bytes)
 {
     Span head = buffer_span(&transcript->response_head);
     if (!transcript->answered && !head.length && !transcript->response_body_bytes)
@@ -67,10 +70,17 @@ static void response(Sheet *sheet, const Result *result, const Transcript *trans
     quote_lines(sheet, "<", STYLE_ACCENT, head);
     if (!transcript->has_status_line)
         quote_lines(sheet, "<", STYLE_PLAIN, SPAN("\n"));
-    quote_body(sheet, "<", buffer_span(&transcript->response_body),
-               transcript->response_body_bytes);
+    quote_body(sheet, "<", buffer_span(&transcript->response_body), transcript->response_body_bytes,
+               most_body_bytes);
     quote_lines(sheet, "<", STYLE_ACCENT, buffer_span(&transcript->response_trailers));
     sheet_end_line(sheet);
+}
+
+void text_exchange(Sheet *sheet, const Result *result, const Transcript *transcript,
+                   size_t most_body_bytes)
+{
+    request(sheet, transcript, most_body_bytes);
+    response(sheet, result, transcript, most_body_bytes);
 }
 
 static void heading(Sheet *sheet, const Transcript *transcript, unsigned step_number)
@@ -103,8 +113,7 @@ static const Transcript *exchanges(Sheet *sheet, const Result *result, const Tra
     for (unsigned step_number = 0;; transcript = transcript->next) {
         step_number += !transcript->hop;
         heading(sheet, transcript, step_number);
-        request(sheet, transcript);
-        response(sheet, result, transcript);
+        text_exchange(sheet, result, transcript, MOST_BODY_BYTES);
         captures(sheet, buffer_span(&transcript->captures));
         if (!transcript->next)
             break;

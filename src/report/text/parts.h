@@ -18,5 +18,13 @@ void text_latency_table(Sheet *sheet, const Result *result);
 /* Counts and latency for each entry of a mix, if there are any. */
 void text_entries_table(Sheet *sheet, const Result *result);
 
+/* The slowest few requests, the first failure of each cause, and what became of --log. */
+void text_specimens(Sheet *sheet, const Result *result);
+
+/* A request's lines after ">", and its response's after "<". */
+struct Transcript;
+void text_exchange(Sheet *sheet, const Result *result, const struct Transcript *transcript,
+                   size_t most_body_bytes);
+
 /* A histogram as a ladder of percentiles, with bars. */
 void text_spectrum(Sheet *sheet, const char *title, const Histogram *histogram);

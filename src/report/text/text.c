@@ -401,6 +401,7 @@ static void measurements(Sheet *sheet, const Result *result, const GateReport *c
     if (result->journeys.count)
         put_table(sheet, journeys_table(&result->journeys));
     text_entries_table(sheet, result);
+    text_specimens(sheet, result);
     if (result->duration_ns <= 0)
         return;
     sheet_end_line(sheet);

@@ -8,6 +8,7 @@
 #include "result/json/check.h"
 #include "result/json/journeys.h"
 #include "result/json/replay.h"
+#include "result/json/specimens.h"
 #include "result/json/streams.h"
 
 enum { MAX_RUNS = 1000, MAX_ENTRIES = 256, MAX_GATES = 4096, MAX_SHARDS = 65536, MAX_COLUMNS = 64 };
@@ -389,6 +390,7 @@ static void read_run(const Node *object, SavedRun *run)
     Node details = node_member(object, "error_details");
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
         result->cause_details[cause] = text_at(&details, cause_key(cause));
+    node_specimens(object, result);
     read_stages(object, run);
     read_detail(object, run);
     if (!object->reader->failed)

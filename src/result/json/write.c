@@ -10,6 +10,7 @@
 #include "result/json/backlog.h"
 #include "result/json/journeys.h"
 #include "result/json/replay.h"
+#include "result/json/specimens.h"
 #include "result/json/streams.h"
 
 json_t *json_of_text(const char *text)
@@ -391,6 +392,7 @@ json_t *json_of_result(const Result *result, const GateReport *gates)
     json_object_set_new(root, "replay", json_of_replay(&result->replay));
     json_object_set_new(root, "latency_over", timed_out_figures_of(result));
     json_object_set_new(root, "error_details", cause_details_of(result));
+    json_add_specimens(root, result);
     json_object_set_new(root, "connections", connections_of(result));
     json_object_set_new(root, "tls",
                         *result->tls.version ? object_of(TLS_MEMBERS, result) : json_null());
