@@ -23,6 +23,7 @@ void origin_init(Origin *origin, unsigned number, const PoolSpec *pool, Arrivals
                                   .timing = share->timing,
                                   .ledger = share->ledger,
                                   .unsent = &origin->unsent,
+                                  .traces = source_traits(pool->plan->source)->traces,
                                   .origin = (uint8_t)number,
                                   .first_route = (uint8_t)(number * ADDRESS_LIST_MAX),
                                   .flights_by_origin = share->flights_by_origin,

@@ -6,6 +6,7 @@
 #include "request/client/cookies.h"
 #include "request/fields.h"
 #include "request/grpc/reply.h"
+#include "request/kept.h"
 #include "request/stream/reader.h"
 
 /* response() takes a body whole, so an endless one must not be gathered for it. */
@@ -59,9 +60,14 @@ static void reset_notes(ReplyNotes *notes)
 
 void reply_begin(Reply *reply)
 {
-    *reply = (Reply){.notes = reply->notes, .user = reply->user, .redirects = reply->redirects};
-    if (reply->notes)
+    *reply = (Reply){.notes = reply->notes,
+                     .user = reply->user,
+                     .redirects = reply->redirects,
+                     .was_sent = true};
+    if (reply->notes) {
         reset_notes(reply->notes);
+        received_clear(&reply->notes->received);
+    }
 }
 
 /* Most names differ in length, which is cheaper to see here than through a call. */
@@ -93,10 +99,14 @@ void reply_field(Feed *feed, Reply *reply, Span name, Span value)
         script_keep_field(&reply_notes(reply)->script_fields, name, value);
     if (feed->transcript)
         transcript_add_field(feed->transcript, name, value);
+    if (feed->keeps_failures)
+        received_add_field(&reply_notes(reply)->received, name, value, KEPT_MAX_BYTES);
 }
 
-void reply_wire(Feed *feed, Span bytes)
+void reply_wire(Feed *feed, Reply *reply, Span bytes)
 {
+    if (feed->keeps_failures && reply)
+        received_add_wire(&reply_notes(reply)->received, bytes, KEPT_MAX_BYTES);
     if (feed->transcript)
         transcript_add_wire(feed->transcript, bytes);
 }
@@ -137,6 +147,8 @@ static GrpcJsonSink sink_for(Reading *reading)
 void reply_body(Feed *feed, Reply *reply, const Request *request, Span bytes)
 {
     Reading reading = {feed, reply, request};
+    if (feed->keeps_failures)
+        received_add_body(&reply_notes(reply)->received, bytes, KEPT_MAX_BYTES);
     if (reply->grpc.is_grpc && pattern_of(feed, request)->grpc) {
         grpc_reply_take(feed, reply, request, bytes, sink_for(&reading));
         return;
@@ -288,6 +300,7 @@ void reply_free(Reply *reply)
         buffer_free(buffers[i]);
     inflater_free(notes->inflater);
     grpc_reader_free(&notes->grpc);
+    received_free(&notes->received);
     for (int set = 0; set < LOOKUPS_SETS; set++)
         findings_free(&notes->findings[set]);
     free(notes);

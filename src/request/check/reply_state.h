@@ -3,6 +3,7 @@
 
 #include "request/check/inflater.h"
 #include "request/grpc/reader.h"
+#include "request/received.h"
 #include "request/state.h"
 
 /* A request has lookups of its own, and those of the command line. */
@@ -19,6 +20,7 @@ typedef struct ReplyNotes {
     GrpcReader grpc;
 
     Buffer script_fields, script_body; /* for response() */
+    Received received;                 /* for --save-failures; it lasts until the next send */
 } ReplyNotes;
 
 static inline const Pattern *pattern_of(const Feed *feed, const Request *request)
