@@ -95,6 +95,14 @@ Http2Fields http2_fields_of(Http2Scratch *scratch, Span head, Span scheme)
     return (Http2Fields){first, items->length / sizeof *all - (size_t)(first - all)};
 }
 
+void http2_append_traceparent(Buffer *out, TraceId id)
+{
+    char *at = stpcpy(buffer_reserve(out, HTTP2_TRACEPARENT_BYTES), TRACEPARENT_NAME);
+    *at++ = TRACEPARENT_BYTES;
+    trace_id_put_parent(id, at);
+    out->length += HTTP2_TRACEPARENT_BYTES;
+}
+
 /* The `take_` functions give the rule that the field breaks, or NULL. */
 
 static const char *take_pseudo_field(Http2Block *block, Span name, Span value)

@@ -26,6 +26,11 @@ typedef struct {
 /* Translates a request's head from HTTP/1.1's syntax. */
 Http2Fields http2_fields_of(Http2Scratch *scratch, Span head, Span scheme);
 
+/* Appends the name, the value's length and the value, which is how a literal ends in HPACK and
+ * QPACK. */
+enum { HTTP2_TRACEPARENT_BYTES = sizeof TRACEPARENT_NAME + TRACEPARENT_BYTES };
+void http2_append_traceparent(Buffer *out, TraceId id);
+
 /* What one header block of a response says: an interim head, the final head, or trailers. */
 typedef struct {
     const char *fault; /* the first rule that its fields break, or NULL */

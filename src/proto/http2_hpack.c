@@ -73,7 +73,7 @@ void http2_encoder_limit_table(Http2Encoder *encoder, uint32_t bytes)
     encoder->kept_head = (Span){0};
 }
 
-Span http2_encode(Http2Encoder *encoder, Http2Scratch *scratch, const Request *request)
+static Span encode_head(Http2Encoder *encoder, Http2Scratch *scratch, const Request *request)
 {
     Span head = request->head;
     if (head.length && head.data == encoder->kept_head.data &&
@@ -96,6 +96,21 @@ Span http2_encode(Http2Encoder *encoder, Http2Scratch *scratch, const Request *r
         keep(&encoder->kept_block, block);
     }
     return block;
+}
+
+/*
+ * A traceparent follows as a literal that is not entered (section 6.2.2). So the head's block can
+ * still be kept, and no id pushes a useful field out of the server's table.
+ */
+Span http2_encode(Http2Encoder *encoder, Http2Scratch *scratch, const Request *request)
+{
+    Span block = encode_head(encoder, scratch, request);
+    if (!block.length || !trace_id_is_set(request->trace))
+        return block;
+    keep(&scratch->text, block);
+    buffer_append(&scratch->text, SPAN("\x00\x0b"));
+    http2_append_traceparent(&scratch->text, request->trace);
+    return buffer_span(&scratch->text);
 }
 
 void http2_decoder_init(Http2Decoder *decoder)
