@@ -10,10 +10,10 @@ struct Http3Qpack {
     nghttp3_qpack_encoder *encoder;
     nghttp3_buf prefix, lines, instructions; /* the encoder's output */
     Http2Scratch scratch;
-    Buffer fields;        /* of nghttp3_nv */
-    Buffer frames;        /* the latest result */
-    size_t headers_bytes; /* the part of it that is the HEADERS frame */
-    Span kept_head;       /* the constant head that this frame stands for, or empty */
+    Buffer fields;  /* of nghttp3_nv */
+    Buffer frames;  /* the latest result */
+    Buffer head;    /* its field section, but for any traceparent */
+    Span kept_head; /* the constant head that this section stands for, or empty */
 
     nghttp3_qpack_decoder *decoder;
     nghttp3_qpack_stream_context *section;
@@ -53,6 +53,7 @@ void http3_qpack_free(Http3Qpack *qpack)
     http2_scratch_free(&qpack->scratch);
     buffer_free(&qpack->fields);
     buffer_free(&qpack->frames);
+    buffer_free(&qpack->head);
     free_decoder(qpack);
     buffer_free(&qpack->kept_bytes);
     buffer_free(&qpack->wanted);
@@ -80,14 +81,24 @@ static bool encode_head(Http3Qpack *qpack, Span head)
                                             &qpack->instructions, 0, items, fields.count);
     memory_checked(code ? NULL : qpack);
 
-    Buffer *frames = &qpack->frames;
-    frames->length = 0;
-    http3_append_number(frames, HTTP3_HEADERS);
-    http3_append_number(frames, nghttp3_buf_len(&qpack->prefix) + nghttp3_buf_len(&qpack->lines));
-    move_bytes(&qpack->prefix, frames);
-    move_bytes(&qpack->lines, frames);
-    qpack->headers_bytes = frames->length;
+    qpack->head.length = 0;
+    move_bytes(&qpack->prefix, &qpack->head);
+    move_bytes(&qpack->lines, &qpack->head);
     return true;
+}
+
+/* A traceparent follows as a literal whose name has 7 + 4 bytes (RFC 9204, 4.5.6). */
+static void append_headers(Buffer *frames, Span section, TraceId trace)
+{
+    const Span literal = SPAN("\x27\x04");
+    size_t trace_bytes = trace_id_is_set(trace) ? literal.length + HTTP2_TRACEPARENT_BYTES : 0;
+    http3_append_number(frames, HTTP3_HEADERS);
+    http3_append_number(frames, section.length + trace_bytes);
+    buffer_append(frames, section);
+    if (trace_bytes) {
+        buffer_append(frames, literal);
+        http2_append_traceparent(frames, trace);
+    }
 }
 
 Span http3_encode(Http3Qpack *qpack, const Request *request)
@@ -98,7 +109,8 @@ Span http3_encode(Http3Qpack *qpack, const Request *request)
             return (Span){0};
         qpack->kept_head = request->head_is_constant ? head : (Span){0};
     }
-    qpack->frames.length = qpack->headers_bytes;
+    qpack->frames.length = 0;
+    append_headers(&qpack->frames, buffer_span(&qpack->head), request->trace);
     if (request->body.length) {
         http3_append_number(&qpack->frames, HTTP3_DATA);
         http3_append_number(&qpack->frames, request->body.length);
