@@ -171,18 +171,16 @@ static bool stands_for(const Http2Decoded *kept, Span bytes)
 Http2Fault http2_decode(Http2Decoder *decoder, Http2Scratch *scratch, const ClientContext *context,
                         Span bytes, Http2Block *block)
 {
-    Http2Decoded *kept = stands_for(&decoder->head, bytes)       ? &decoder->head
-                         : stands_for(&decoder->trailers, bytes) ? &decoder->trailers
-                                                                 : NULL;
-    if (kept) {
-        *block = kept->block;
+    bool is_head = stands_for(&decoder->head, bytes);
+    if (is_head || stands_for(&decoder->trailers, bytes)) {
+        *block = is_head ? decoder->head.block : decoder->trailers.block;
         return (Http2Fault){0};
     }
     Http2Fault fault = inflate_block(decoder->inflater, &scratch->text, context, bytes, block);
     if (fault.cause || !leaves_table_alone(bytes)) {
         decoder->head.bytes.length = decoder->trailers.bytes.length = 0;
     } else if (bytes.length + block->wanted.length <= KEPT_MAX_BYTES) {
-        kept = block->status ? &decoder->head : &decoder->trailers;
+        Http2Decoded *kept = block->status ? &decoder->head : &decoder->trailers;
         keep(&kept->bytes, bytes);
         kept->block = *block;
         kept->block.wanted = keep(&kept->wanted, block->wanted);

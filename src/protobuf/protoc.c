@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,9 +79,25 @@ static bool fail_as_protoc(int complaint_fd, Error *error)
     return false;
 }
 
-bool protoc_compile(const char *path, const char *const *folders, size_t folder_count, Buffer *set,
+/* As for protoc itself, a name that is not a file here may be one in a folder of imports. */
+static char *find_file(const char *name, const char *const *folders, size_t folder_count)
+{
+    for (size_t i = 0; i < folder_count && access(name, F_OK) != 0; i++) {
+        char *path = memory_printf("%s/%s", folders[i], name);
+        if (access(path, F_OK) == 0)
+            return path;
+        free(path);
+    }
+    return span_copy(span_of(name));
+}
+
+static bool compile(const char *path, const char *const *folders, size_t folder_count, Buffer *set,
                     Error *error)
 {
+    struct stat facts;
+    if (stat(path, &facts) == 0 && S_ISFIFO(facts.st_mode))
+        return error_set(error, "%s is a pipe, and protoc needs a file; --protoset can read a pipe",
+                         path);
     /* Reading it first gives the usual words for a file that is missing, or is also an output. */
     Buffer text = {0};
     bool ok = file_read_text(path, SCHEMA_MAX_BYTES, &text, &(Span){0}, error);
@@ -97,5 +114,14 @@ bool protoc_compile(const char *path, const char *const *folders, size_t folder_
     for (char **word = words; *word; word++)
         free(*word);
     free(words);
+    return ok;
+}
+
+bool protoc_compile(const char *name, const char *const *folders, size_t folder_count, Buffer *set,
+                    Error *error)
+{
+    char *path = find_file(name, folders, folder_count);
+    bool ok = compile(path, folders, folder_count, set, error);
+    free(path);
     return ok;
 }

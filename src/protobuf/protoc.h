@@ -8,5 +8,5 @@
  * Appends the descriptor set of a file and of all that it imports. Imports are looked for in the
  * given folders, then in the file's own, and then in the current one.
  */
-bool protoc_compile(const char *path, const char *const *folders, size_t folder_count, Buffer *set,
+bool protoc_compile(const char *name, const char *const *folders, size_t folder_count, Buffer *set,
                     Error *error);

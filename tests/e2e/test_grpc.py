@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import threading
 
 import grpc
@@ -66,6 +67,7 @@ def test_with_a_file_the_server_is_not_asked(server, tmp_path):
     odd.mkdir()
     (odd / "@only.proto").write_text('syntax = "proto3"; import "kinds.proto";')
     for options in (["--protoset", "set"], ["--proto", KINDS],
+                    ["--proto", "kinds.proto", "--import-path", PROTOS],
                     [f"--proto={odd.name}/@only.proto", "--import-path", PROTOS]):
         result = run("--grpc", "kinds.Mirror.Say", *options, "-n1", peer.url, cwd=tmp_path)
         assert result["ledger"]["ok"] == 1
@@ -78,6 +80,8 @@ def test_descriptors_that_cannot_be_had(server, tmp_path):
     assert "cannot connect" in refusal(*SAY, f"http://127.0.0.1:{free_port()}", code=1)
     assert "not a descriptor set" in refusal(*SAY, "--protoset", KINDS, url)
     assert "cannot run protoc" in refusal(*SAY, "--proto", KINDS, url, env={"PATH": "/none"})
+    os.mkfifo(tmp_path / "pipe")
+    assert "protoc needs a file" in refusal(*SAY, "--proto", tmp_path / "pipe", url)
     (tmp_path / "a.proto").write_text('syntax = "proto3";\nimport "gone.proto";')
     assert "gone.proto: File not found; --import-path" in refusal(
         *SAY, "--proto", tmp_path / "a.proto", url)
@@ -162,9 +166,11 @@ def by_count(messages, context):
 
 
 @pytest.mark.threaded
-def test_statuses_are_counted_and_judged(server):
+def test_statuses_are_counted_and_judged(server, tmp_path):
     options = (*SAY, "-b", '{"count": {SEQ:0}}', "-n30", "-c2", "-t2", server(Say=by_count).url)
-    result = run(*options)
+    result = run(*options, "--timeseries", tmp_path / "rows")
+    rows = map(json.loads, (tmp_path / "rows").read_text().splitlines())
+    assert sum(row["grpc_statuses"].get("NOT_FOUND", 0) for row in rows) == 10
     assert result["grpc_statuses"] == {"OK": 10, "NOT_FOUND": 10, "UNAVAILABLE": 10}
     assert causes(result) == {"grpc_status": 20}
     result = run(*options, "--expect-status", "OK,not_found")
