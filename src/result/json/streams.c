@@ -29,14 +29,19 @@ static json_t *llm_of(const Result *result, const LlmCounts *counts)
     return object;
 }
 
-void json_add_streams(json_t *object, const Result *result, const Tally *tally)
+json_t *json_of_grpc_statuses(const Tally *tally)
 {
     json_t *statuses = json_object();
     for (unsigned code = 0; code < GRPC_STATUS_COUNT; code++)
         if (tally->grpc_statuses[code])
             json_object_set_new(statuses, grpc_status_name(code),
                                 json_of_count(tally->grpc_statuses[code]));
-    json_object_set_new(object, "grpc_statuses", statuses);
+    return statuses;
+}
+
+void json_add_streams(json_t *object, const Result *result, const Tally *tally)
+{
+    json_object_set_new(object, "grpc_statuses", json_of_grpc_statuses(tally));
 
     /* A run of --llm in which nothing was answered still has its counts, for scripts to read. */
     const json_t *model =
