@@ -153,13 +153,12 @@ INLINE JsonToken read_token(JsonScanner *scanner, Span *bytes, const char *start
                                       : read_word(SPAN("\xef\xbb\xbf"), &progress, &at, end);
     if (stop == STOP_FAULT)
         return fail(scanner, TOKEN_INVALID);
-    JsonToken token = cut(bytes, start, at, kind);
-    if (stop == STOP_PARTIAL) {
-        scanner->unfinished = (uint8_t)kind;
-        scanner->progress = progress;
-        token.is_partial = true;
-    }
-    return token;
+    /* Returned as it is made: copying a token that has only just been stored stalls the CPU. */
+    if (stop == STOP_WHOLE)
+        return cut(bytes, start, at, kind);
+    scanner->unfinished = (uint8_t)kind;
+    scanner->progress = progress;
+    return (JsonToken){.text = cut(bytes, start, at, kind).text, .kind = kind, .is_partial = true};
 }
 
 /* Goes on with a token that earlier bytes began. */
