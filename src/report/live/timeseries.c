@@ -10,6 +10,7 @@
 #include "report/live/line_writer.h"
 #include "result/json/journeys.h"
 #include "result/json/layout.h"
+#include "result/json/streams.h"
 
 enum { PATIENCE_S = 10 };
 
@@ -122,6 +123,7 @@ static void send_row(TimeSeries *series, const Stretch *stretch, const Histogram
         {"error_rate", json_of_figure(counts_error_rate(counts))},
         {"errors_by_kind", json_of_errors(counts)},
         {"statuses", json_of_statuses(tally)},
+        {"grpc_statuses", json_of_grpc_statuses(tally)},
         {"bytes", json_of_count(counts->bytes)},
         {"bytes_per_sec", json_of_figure(stretch_rate(stretch, counts->bytes))},
         {"max_schedule_lag_us", json_of_count(counts->max_schedule_lag_us)},
