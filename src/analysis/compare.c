@@ -190,7 +190,11 @@ Comparison compare_sides(Side before, Side after, const RegressionLimit *limits,
 {
     Comparison comparison = {before, after, .notes = json_array(),
                              .differences = differences_of(before.runs[0], after.runs[0])};
-    char *unsound = sides_unsound_run(before, after);
+    Measure *gated = memory_new(count, sizeof *gated);
+    for (size_t i = 0; i < count; i++)
+        gated[i] = limits[i].measure;
+    char *unsound = sides_unsound_run(before, after, gated, count);
+    free(gated);
     char *other_load = sides_load_difference(before, after);
     comparison.objection = unsound ? unsound : other_load;
     include_run(&comparison);
@@ -209,7 +213,10 @@ Comparison compare_sides(Side before, Side after, const RegressionLimit *limits,
         GateCheck *checks = memory_new(count + 2, sizeof *checks);
         for (size_t i = 0; i < count; i++)
             checks[i] = check_limit(&comparison, &limits[i]);
-        checks[count] = check_sides("valid", unsound, "every run is whole and valid");
+        checks[count] = check_sides("valid", unsound,
+                                    count_invalid(before) + count_invalid(after)
+                                        ? "every stage was measured, and those named are valid"
+                                        : "every run is whole and valid");
         checks[count + 1] = check_sides("comparable", other_load, "every run had the same load");
         comparison.gates = (GateReport){.checks = checks, .count = (unsigned)count + 2};
     }

@@ -28,13 +28,32 @@ static double student_factor(double freedom)
     }
 }
 
+/* A recovery is often 0, and on the logarithmic scale one such run would cancel all the others. */
+static bool is_averaged_unscaled(const Measure *measure)
+{
+    return measure->kind == MEASURE_RECOVERY;
+}
+
+static double sum_over(const Measure *measure, Side side, double deviations)
+{
+    double sum = 0;
+    for (size_t i = 0; i < side.count; i++) {
+        double value = measure_value_less(measure, side.runs[i], deviations);
+        sum += is_averaged_unscaled(measure) ? value : measure_to_scale(measure, value);
+    }
+    return sum;
+}
+
+static double scaled_mean_of(const Measure *measure, double sum, size_t count)
+{
+    double mean = sum / (double)count;
+    return is_averaged_unscaled(measure) ? measure_to_scale(measure, mean) : mean;
+}
+
 /* The mean over the runs, on the measure's scale, of measure_value_less. NAN if a run lacks it. */
 static double scaled_mean(const Measure *measure, Side side, double deviations)
 {
-    double sum = 0;
-    for (size_t i = 0; i < side.count; i++)
-        sum += measure_to_scale(measure, measure_value_less(measure, side.runs[i], deviations));
-    return sum / (double)side.count;
+    return scaled_mean_of(measure, sum_over(measure, side, deviations), side.count);
 }
 
 /* How the figure of one run of this server varies. */
@@ -62,10 +81,10 @@ static double without_worst_part(const Measure *measure, Side side)
 {
     if (side.count == 1)
         return measure_without_worst_window(measure, side.runs[0]);
-    double count = (double)side.count, sum = count * scaled_mean(measure, side, 0), best = NAN;
+    double sum = sum_over(measure, side, 0), best = NAN;
     for (size_t i = 0; i < side.count; i++) {
-        double own = scaled_mean(measure, (Side){side.runs + i, 1}, 0);
-        best = measure_better(measure, best, (sum - own) / (count - 1));
+        double own = sum_over(measure, (Side){side.runs + i, 1}, 0);
+        best = measure_better(measure, best, scaled_mean_of(measure, sum - own, side.count - 1));
     }
     return best;
 }

@@ -46,7 +46,8 @@ bool regression_limit_parse(const char *text, RegressionLimit *limit, Error *err
     if (!measure_parse(clause.name, &limit->measure, error))
         return false;
     MeasureKind kind = limit->measure.kind;
-    if (clause.entry.length && kind != MEASURE_LATENCY && kind != MEASURE_ERROR_RATE)
+    if (clause.entry.length && kind != MEASURE_LATENCY && kind != MEASURE_ERROR_RATE &&
+        kind != MEASURE_RECOVERY)
         return error_set(error, "an entry has no '%.*s' of its own", SPAN_ARGS(clause.name));
     if (!parse_value(clause.value, limit, error))
         return false;

@@ -107,7 +107,7 @@ double measure_value_less(const Measure *measure, const Result *result, double d
         return less < 0 ? 0 : less;
     }
     case MEASURE_RECOVERY:
-        return recovery_longest_us(result);
+        return scope.name ? NAN : recovery_longest_us(scope.result);
     case MEASURE_EVENTS:
         return tally_has_group(&result->tally, GROUP_STREAM) ? result_events_per_sec(result) : NAN;
     case MEASURE_OUTPUT_TOKENS:

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/scope.h"
 #include "base/memory.h"
 #include "result/settings.h"
 
@@ -13,25 +14,36 @@ static char *name_run(Side side, size_t index, const char *side_name)
                            : memory_printf("run %zu of %s", index + 1, side_name);
 }
 
-static char *unsound_run(Side side, const char *side_name)
+static const Result *unsound_part(const Result *run, const Measure *gated, size_t count)
+{
+    Reliance reliance = {.needs_all = !count};
+    for (size_t i = 0; i < count; i++)
+        if (gated[i].kind != MEASURE_RECOVERY)
+            reliance_add(&reliance, run, gated[i].entry);
+    return reliance_unsound_part(&reliance, run);
+}
+
+static char *unsound_run(Side side, const char *side_name, const Measure *gated, size_t count)
 {
     for (size_t i = 0; i < side.count; i++) {
-        const Result *run = side.runs[i];
-        if (run->verdict.valid && !run->interrupted)
+        const Result *run = side.runs[i], *part = unsound_part(run, gated, count);
+        if (!part && !run->interrupted)
             continue;
         char *name = name_run(side, i, side_name);
-        char *reason =
-            memory_printf("%s %s", name, run->interrupted ? "was interrupted" : "is not valid");
+        char *reason = run->interrupted ? memory_printf("%s was interrupted", name)
+                       : part == run
+                           ? memory_printf("%s is not valid", name)
+                           : memory_printf("%s of %s is not valid", part->stage.name, name);
         free(name);
         return reason;
     }
     return NULL;
 }
 
-char *sides_unsound_run(Side before, Side after)
+char *sides_unsound_run(Side before, Side after, const Measure *gated, size_t count)
 {
-    char *reason = unsound_run(after, "B");
-    return reason ? reason : unsound_run(before, "A");
+    char *reason = unsound_run(after, "B", gated, count);
+    return reason ? reason : unsound_run(before, "A", gated, count);
 }
 
 /* NAN where the config has no such number. */

@@ -1,7 +1,7 @@
 /* The two sets of runs in a comparison, and whether one can be held against the other. */
 #pragma once
 
-#include "result/result.h"
+#include "analysis/compare_measure.h"
 
 typedef struct {
     const Result *const *runs;
@@ -12,9 +12,10 @@ typedef struct {
  * Each gives a printable reason why the sides cannot be compared, for free(), or NULL.
  *
  * A run that was interrupted or is not valid did not measure the server at its load. In B that can
- * hide a regression, and in A it sets a standard that a broken server would meet.
+ * hide a regression, and in A it sets a standard that a broken server would meet. With stages,
+ * the measures that are gated say which must be valid: see Reliance in analysis/scope.h.
  */
-char *sides_unsound_run(Side before, Side after);
+char *sides_unsound_run(Side before, Side after, const Measure *gated, size_t count);
 
 /*
  * Every run must have had the load of A's first. Settings that are only limits (the timeout, the

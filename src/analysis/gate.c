@@ -253,42 +253,22 @@ static void check_stages(const Gate *gate, const Result *run, GateReport *report
     }
 }
 
-static bool only_name_stages(const Gates *gates, const Result *run)
-{
-    for (unsigned i = 0; i < gates->count; i++)
-        if (gates->items[i].kind != GATE_RECOVERY &&
-            scope_of(run, gates->items[i].entry).result == run)
-            return false;
-    return run->stage_count;
-}
-
-/* The run, or the first stage, that the gates need and that cannot be relied on; or NULL. */
-static const Result *unsound_part(const Gates *gates, const Result *run)
-{
-    if (!only_name_stages(gates, run))
-        return run->verdict.valid ? NULL : run;
-    if (run->verdict.status == VERDICT_NOT_MEASURED)
-        return run;
-    for (unsigned i = 0; i < run->stage_count; i++)
-        if (run->stages[i]->verdict.status == VERDICT_NOT_MEASURED)
-            return run->stages[i];
-    for (const Gate *gate = gates->items; gate < gates->items + gates->count; gate++) {
-        const Result *stage = scope_of(run, gate->entry).result;
-        if (gate->kind != GATE_RECOVERY && !stage->verdict.valid)
-            return stage;
-    }
-    return NULL;
-}
-
 static GateCheck check_validity(const Gates *gates, const Result *run)
 {
-    const Result *unsound = unsound_part(gates, run);
-    GateCheck check = {span_copy(SPAN("valid")), !unsound, NAN, NAN, .detail = NULL};
+    Reliance reliance = {0};
+    for (const Gate *gate = gates->items; gate < gates->items + gates->count; gate++)
+        if (gate->kind != GATE_RECOVERY)
+            reliance_add(&reliance, run, gate->entry);
+    const Result *unsound = reliance_unsound_part(&reliance, run);
+    /* The stages that it never reached may be the ones that would have failed. */
+    bool is_partial = run->interrupted && run->shape.stages;
+    GateCheck check = {span_copy(SPAN("valid")), !unsound && !is_partial, NAN, NAN, .detail = NULL};
     if (unsound)
         check.detail =
             memory_printf("%s is not valid", unsound == run ? "the run" : unsound->stage.name);
     else
-        check.detail = memory_printf(run->verdict.valid
+        check.detail = memory_printf(is_partial ? "the run was stopped before its last stage ended"
+                                     : run->verdict.valid
                                          ? "the run is valid"
                                          : "every stage was measured, and those named are valid");
     return check;

@@ -1,45 +1,36 @@
 /*
- * Each slot of time after the spike is either normal or not, and the recovery is the cut that best
- * leaves the abnormal ones before it. So a later hiccup, or a few quick answers amid the backlog,
- * are outvoted by the slots around them.
+ * Each request that falls due after the spike has an excess: how much slower it was than what still
+ * counts as normal, on a logarithmic scale. That is below 0 for a normal request, and large for one
+ * that was not ok. The recovery is the moment at which the running sum of the excess is highest.
+ *
+ * So every stretch that ends at that moment is abnormal on average, and every stretch that begins
+ * there is normal. A later hiccup is outweighed by the calm before it, and a relapse is not. A
+ * slower or failed request only ever adds to the sum, so it can only make the moment later.
  */
 #include "analysis/recovery.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/quiet.h"
+#include "analysis/keepup.h"
 #include "analysis/verdict.h"
-#include "base/bounds.h"
 #include "base/memory.h"
 
-/* A mean latency up to this many times the earlier one, and this much more, is normal. */
+/* A latency up to this many times the usual one is normal, each with COURSE_BASE_US added. */
 #define SLOWER_FACTOR 1.5
-enum { SLACK_US = 5000 };
 
-/* If the run begins with its spike, this many slots are its first sixteenth. */
-enum { OPENING_SLOTS = COURSE_SLOTS / 4 };
+/* Of a request that was not ok. It takes about 20 normal ones to make up for it. */
+#define FAILURE_EXCESS 10.0
 
-/* The slowest of this many requests in a row is hardly ever quicker than their true mean. */
-enum { QUIET_REQUESTS = 100 };
+/* Fewer requests in a row say little of how quick a server is. */
+enum { STRETCH_REQUESTS = 100 };
+
+/* Fewer than this after the recovery may have been normal by luck. */
+enum { PROOF_REQUESTS = 20 };
 
 static double top_rate(const Result *stage)
 {
     return fmax(stage->shape.rate_start, stage->shape.rate_end);
-}
-
-static CourseSlot sum_of(const Result *stage, unsigned course, unsigned slot_count)
-{
-    const Courses *courses = &stage->stage.courses;
-    CourseSlot sum = {0};
-    for (unsigned i = 0; course < courses->count && i < slot_count; i++)
-        course_slot_add(&sum, courses->items[course].slots[i]);
-    return sum;
-}
-
-static double mean_us(CourseSlot slot)
-{
-    return slot.ok ? (double)slot.ok_sum_us / (double)slot.ok : INFINITY;
 }
 
 /* The first of the stages in a row, up to this one, that have its top rate. */
@@ -58,51 +49,6 @@ static bool is_spike(const Result *run, unsigned place)
            (!first || top_rate(run->stages[first - 1]) < rate);
 }
 
-/* Of the quickest stage before the spike, or else of the spike's opening. INFINITY without any. */
-static double mean_before_us(const Result *run, unsigned place, unsigned course)
-{
-    unsigned first = plateau_start(run, place);
-    double least_us = INFINITY;
-    for (unsigned i = 0; i < first; i++)
-        least_us = fmin(least_us, mean_us(sum_of(run->stages[i], course, COURSE_SLOTS)));
-    for (unsigned count = OPENING_SLOTS; count <= COURSE_SLOTS && isinf(least_us); count++)
-        least_us = mean_us(sum_of(run->stages[first], course, count));
-    return least_us;
-}
-
-/*
- * The longest mean latency that is normal. A stall before the spike must not make any backlog look
- * normal, so the run's quietest latency bounds the earlier mean.
- */
-static double longest_normal_us(const Result *run, unsigned place, unsigned course)
-{
-    bool is_step = run->journeys.count && course < run->entry_count;
-    const Backlog *backlog = is_step ? &run->entries[course].backlog : &run->backlog;
-    double quiet_us =
-        backlog->answered
-            ? quiet_latency_us(backlog, max_u64(QUIET_REQUESTS, backlog->answered / 16))
-            : INFINITY;
-    return SLOWER_FACTOR * fmin(mean_before_us(run, place, course), quiet_us) + SLACK_US;
-}
-
-/* 1 against a slot that is not normal, -1 for one that is, and 0 for one without requests. */
-static int vote(const Courses *courses, unsigned slot, const double *normal_us, unsigned count)
-{
-    CourseSlot sum = {0};
-    double normal_sum_us = 0;
-    for (unsigned i = 0; i < courses->count && i < count; i++) {
-        CourseSlot part = courses->items[i].slots[slot];
-        course_slot_add(&sum, part);
-        normal_sum_us += part.ok ? (double)part.ok * normal_us[i] : 0;
-    }
-    double due = (double)(sum.ok + sum.not_ok);
-    if (due == 0)
-        return 0;
-    bool is_normal =
-        (double)sum.ok >= VERDICT_VALID_SHARE * due && (double)sum.ok_sum_us <= normal_sum_us;
-    return is_normal ? -1 : 1;
-}
-
 /* Whether a stage still belongs to what follows a spike. A load may resume after a pause. */
 static bool is_aftermath(const Result *run, unsigned spike, unsigned place)
 {
@@ -112,46 +58,186 @@ static bool is_aftermath(const Result *run, unsigned spike, unsigned place)
     return rate < top_rate(run->stages[spike]) && (rate <= before || before == 0);
 }
 
-/* In a pause no request shows that the server is still at work on the spike's backlog. */
-static double drained_after_us(const Result *spike, const double *normal_us, unsigned count)
+/*
+ * The mean slowness in the quickest stretch of a course; INFINITY if nothing was ok. The quickest
+ * of many is partly luck, so each is first raised by about three standard errors.
+ */
+static double quickest_stretch(const Course *course)
 {
-    double slowest_us = 0;
-    for (unsigned i = 0; i < count; i++)
-        slowest_us = fmax(slowest_us, isinf(normal_us[i]) ? 0 : normal_us[i]);
-    const Histogram *late = &spike->backlog.late;
-    return late->total && !spike->verdict.valid ? histogram_percentile_us(late, 99) - slowest_us
-                                                : 0;
+    double least = INFINITY;
+    for (unsigned first = 0; first < COURSE_SLOTS; first++) {
+        CourseSlot sum = {0};
+        for (unsigned last = first; last < COURSE_SLOTS; last++) {
+            course_slot_add(&sum, course->slots[last]);
+            double ok = (double)sum.ok;
+            if (sum.ok >= STRETCH_REQUESTS || (sum.ok && !first && last == COURSE_SLOTS - 1))
+                least = fmin(least, course_slot_slowness(sum) / ok + 3 / sqrt(ok));
+        }
+    }
+    return least;
+}
+
+/* A spike, and the stages that follow it. */
+typedef struct {
+    const Result *run;
+    unsigned place, end; /* the aftermath is the stages between these */
+    unsigned course_count;
+    double *normal; /* for each course, the most slowness that is */
+} Spike;
+
+/*
+ * The usual slowness is that of the quickest stretch, so that a stall before the spike does not
+ * make a backlog look normal. Stages with less load than both of the spike's neighbours are left
+ * out, since a server may be quicker there without having changed.
+ */
+static double normal_slowness(const Spike *spike, unsigned course)
+{
+    Result *const *stages = spike->run->stages;
+    unsigned first = plateau_start(spike->run, spike->place);
+    double least_rate = stages[spike->place + 1]->target_rate, usual = INFINITY;
+    if (first)
+        least_rate = fmin(least_rate, stages[first - 1]->target_rate);
+    for (unsigned i = 0; i < spike->end; i++) {
+        const Courses *courses = &stages[i]->stage.courses;
+        if (stages[i]->target_rate >= least_rate && course < courses->count)
+            usual = fmin(usual, quickest_stretch(&courses->items[course]));
+    }
+    return usual + log(SLOWER_FACTOR);
+}
+
+/* The requests of one slot of time. */
+typedef struct {
+    int64_t end_ns; /* from the spike's end */
+    double due, not_ok, excess;
+} Moment;
+
+/* In order, and without the empty ones. */
+typedef struct {
+    Moment *items;
+    unsigned count;
+    double due;
+} Moments;
+
+/* A step that is not ok fails a whole journey, so the steps that pass must not dilute it. */
+static double steps_each(const Result *run)
+{
+    double journeys = (double)run->journeys.scheduled;
+    return journeys > 0 ? fmax(1, (double)run->scheduled / journeys) : 1;
+}
+
+static Moment moment_of(const Spike *spike, const StageFacts *stage, unsigned slot)
+{
+    Moment moment = {.end_ns = stage->start_ns + courses_slot_end_ns(&stage->courses, slot) -
+                               spike->run->stages[spike->place + 1]->stage.start_ns};
+    for (unsigned i = 0; i < stage->courses.count && i < spike->course_count; i++) {
+        CourseSlot part = stage->courses.items[i].slots[slot];
+        double ok = (double)part.ok, not_ok = (double)part.not_ok;
+        moment.due += ok + not_ok;
+        moment.not_ok += not_ok;
+        moment.excess += FAILURE_EXCESS * not_ok * steps_each(spike->run);
+        /* Were a slow answer worse than a failure, a server could gain by failing. */
+        if (part.ok && isfinite(spike->normal[i]))
+            moment.excess +=
+                fmin(FAILURE_EXCESS * ok, course_slot_slowness(part) - ok * spike->normal[i]);
+    }
+    return moment;
+}
+
+/* Of the stages from `first` to before `end`. Free its items. */
+static Moments moments_of(const Spike *spike, unsigned first, unsigned end)
+{
+    Moments all = {.items = memory_new((size_t)(end - first) * COURSE_SLOTS, sizeof(Moment))};
+    for (unsigned i = first; i < end; i++) {
+        for (unsigned slot = 0; slot < COURSE_SLOTS; slot++) {
+            Moment moment = moment_of(spike, &spike->run->stages[i]->stage, slot);
+            all.due += moment.due;
+            if (moment.due > 0)
+                all.items[all.count++] = moment;
+        }
+    }
+    return all;
+}
+
+/* Adds up the last sixteenth of the requests, or one stretch if that is more. Gives its start. */
+static unsigned sum_tail(const Moments *all, Moment *tail)
+{
+    unsigned first = all->count;
+    *tail = (Moment){0};
+    while (first && tail->due < fmax(STRETCH_REQUESTS, all->due / 16)) {
+        const Moment *moment = &all->items[--first];
+        tail->due += moment->due;
+        tail->not_ok += moment->not_ok;
+        tail->excess += moment->excess;
+    }
+    return first;
+}
+
+static double normal_after_us(const Moments *all)
+{
+    /* No length of calm outweighs an abnormal end, so the sum then starts there. */
+    Moment tail;
+    unsigned tail_first = sum_tail(all, &tail);
+    double sum = 0, most = 0, cut_us = 0, due_since = 0;
+    for (unsigned i = tail.excess > 0 ? tail_first : 0; i < all->count; i++) {
+        sum += all->items[i].excess;
+        due_since += all->items[i].due;
+        if (sum > most) {
+            most = sum;
+            cut_us = (double)all->items[i].end_ns / NS_PER_US;
+            due_since = 0;
+        }
+    }
+    return due_since < fmin(PROOF_REQUESTS, all->due / 2) ? INFINITY : cut_us;
+}
+
+/*
+ * In a pause only the spike's own last requests show when the server was done with it. If they
+ * failed, or outlasted the pause, nothing does, and this is INFINITY.
+ */
+static double drained_after_us(const Spike *spike, double pause_us)
+{
+    Moments own = moments_of(spike, spike->place, spike->place + 1);
+    Moment tail;
+    sum_tail(&own, &tail);
+    free(own.items);
+    if (tail.not_ok > (1 - VERDICT_VALID_SHARE) * tail.due)
+        return INFINITY;
+    const Result *stage = spike->run->stages[spike->place];
+    if (keepup_test(stage, NULL).behind == 0)
+        return 0;
+    double slowest = 0;
+    for (unsigned i = 0; i < spike->course_count; i++)
+        slowest = fmax(slowest, isinf(spike->normal[i]) ? 0 : spike->normal[i]);
+    double drained_us =
+        histogram_percentile_us(&stage->backlog.late, 99) - COURSE_BASE_US * expm1(slowest);
+    return drained_us > pause_us ? INFINITY : fmax(0, drained_us);
 }
 
 double recovery_measure_us(const Result *run, unsigned place)
 {
     if (!is_spike(run, place))
         return NAN;
-    unsigned count = run->stages[place]->stage.courses.count;
-    double *normal_us = memory_new(count, sizeof *normal_us);
-    for (unsigned i = 0; i < count; i++)
-        normal_us[i] = longest_normal_us(run, place, i);
-
-    int64_t from_ns = run->stages[place + 1]->stage.start_ns, cut_ns = from_ns, last_ns = from_ns;
-    int votes = 0, most_votes = 0;
-    for (unsigned next = place + 1; is_aftermath(run, place, next); next++) {
-        const StageFacts *stage = &run->stages[next]->stage;
-        for (unsigned slot = 0; slot < COURSE_SLOTS; slot++) {
-            int against = vote(&stage->courses, slot, normal_us, count);
-            if (against)
-                last_ns = stage->start_ns + courses_slot_end_ns(&stage->courses, slot);
-            votes += against;
-            if (votes > most_votes) {
-                most_votes = votes;
-                cut_ns = last_ns;
-            }
-        }
+    Spike spike = {run, place, place + 1, run->stages[place]->stage.courses.count, NULL};
+    double pause_us = 0;
+    for (bool is_paused = true; is_aftermath(run, place, spike.end); spike.end++) {
+        is_paused &= top_rate(run->stages[spike.end]) == 0;
+        pause_us += is_paused ? (double)run->stages[spike.end]->duration_ns / NS_PER_US : 0;
     }
-    double drained_us = drained_after_us(run->stages[place], normal_us, count);
-    free(normal_us);
-    if (last_ns == from_ns)
-        return NAN;
-    return cut_ns == last_ns ? INFINITY : fmax(drained_us, (double)(cut_ns - from_ns) / NS_PER_US);
+    spike.normal = memory_new(spike.course_count, sizeof *spike.normal);
+    for (unsigned i = 0; i < spike.course_count; i++)
+        spike.normal[i] = normal_slowness(&spike, i);
+
+    Moments after = moments_of(&spike, place + 1, spike.end);
+    double recovery_us = after.count ? normal_after_us(&after) : NAN;
+    if (pause_us > 0) {
+        double drained_us = drained_after_us(&spike, pause_us);
+        bool resumes =
+            after.count && (double)after.items[after.count - 1].end_ns / NS_PER_US > pause_us;
+        recovery_us = fmax(recovery_us, resumes ? fmin(drained_us, pause_us) : drained_us);
+    }
+    free(after.items);
+    free(spike.normal);
+    return recovery_us;
 }
 
 double recovery_longest_us(const Result *result)

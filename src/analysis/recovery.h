@@ -10,8 +10,8 @@
 
 /*
  * From the end of the stage in this place. INFINITY if the server had not recovered when the load
- * rose again or the run ended. NAN if the stage is no spike, or no request followed it. The stages
- * must have been judged.
+ * rose again or the run ended. NAN if the stage is no spike, or neither a request nor a pause
+ * followed it. The stages must have been judged.
  */
 double recovery_measure_us(const Result *run, unsigned place);
 

@@ -79,6 +79,26 @@ double scope_error_rate(ResultScope scope)
     return of_requests > of_journeys ? of_requests : of_journeys;
 }
 
+void reliance_add(Reliance *reliance, const Result *run, const char *name)
+{
+    const Result *part = scope_of(run, name).result;
+    reliance->needs_all |= part == run;
+    for (unsigned i = 0; i < run->stage_count; i++)
+        reliance->needs_stage[i] |= part == run->stages[i];
+}
+
+const Result *reliance_unsound_part(const Reliance *reliance, const Result *run)
+{
+    if (reliance->needs_all || !run->stage_count || run->verdict.status == VERDICT_NOT_MEASURED)
+        return run->verdict.valid ? NULL : run;
+    for (unsigned i = 0; i < run->stage_count; i++) {
+        const Verdict *verdict = &run->stages[i]->verdict;
+        if (reliance->needs_stage[i] ? !verdict->valid : verdict->status == VERDICT_NOT_MEASURED)
+            return run->stages[i];
+    }
+    return NULL;
+}
+
 static bool is_among(const char *name, const char *const *names, unsigned count)
 {
     for (unsigned i = 0; name && i < count; i++)

@@ -34,6 +34,21 @@ double scope_judged_us(ResultScope scope, Statistic statistic);
  */
 double scope_error_rate(ResultScope scope);
 
+/*
+ * What a set of checks needs to be valid in one run. Checks that name stages, or are on a recovery,
+ * let the other stages overload the server, as a spike is meant to. All zeros needs no stage.
+ */
+typedef struct {
+    bool needs_all;
+    bool needs_stage[STAGES_MAX];
+} Reliance;
+
+/* For a check on this scope that is not on a recovery. */
+void reliance_add(Reliance *reliance, const Result *run, const char *name);
+
+/* The run, or else its first stage, that is needed and not valid or was not measured; or NULL. */
+const Result *reliance_unsound_part(const Reliance *reliance, const Result *run);
+
 /* All that a run will have, known before it begins. */
 typedef struct {
     const char *const *entries, *const *journeys;

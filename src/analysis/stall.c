@@ -32,10 +32,10 @@ static Pace pace_of(const Result *result)
 }
 
 /* Where latency varies, one connection is silent during any slow response, but many seldom are. */
-static double longest_by_latency_us(const LoadShape *shape, Pace pace)
+static double longest_by_latency_us(const LoadShape *shape, Pace pace, double shards)
 {
     double senders = shape->users ? fmin(shape->users, shape->connections) : shape->connections;
-    return 2 * pace.quiet_us + 8 * (pace.quiet_us - pace.fastest_us) / fmax(1, senders);
+    return 2 * pace.quiet_us + 8 * (pace.quiet_us - pace.fastest_us) / fmax(1, senders / shards);
 }
 
 /*
@@ -43,12 +43,13 @@ static double longest_by_latency_us(const LoadShape *shape, Pace pace)
  * many responses should have come in it: more than at random, or while the first ones are awaited.
  * That says nothing where the load has pauses, or where responses are streams of any length.
  */
-static double longest_by_rate_us(const Result *result, Pace pace)
+static double longest_by_rate_us(const Result *result, Pace pace, double shards)
 {
     const LoadShape *shape = &result->shape;
     double per_us =
         fmin(fmin(shape->rate_start, shape->rate_end) / 1e6,
-             (double)result->backlog.answered * NS_PER_US / (double)result->duration_ns);
+             (double)result->backlog.answered * NS_PER_US / (double)result->duration_ns) /
+        shards;
     if (per_us <= 0 || shape->is_uneven || result->stage_count || result->starts.answered)
         return INFINITY;
     double responses = 15 + 4 * sqrt(per_us * pace.quiet_us);
@@ -61,10 +62,12 @@ Stalled stall_measure(const Result *result)
     if (!stalls->lengths.total || !result->backlog.answered)
         return (Stalled){0};
     Pace pace = pace_of(result);
-    double least_us =
-        fmin(longest_by_latency_us(&result->shape, pace), longest_by_rate_us(result, pace));
+    /* A shard hears only its own responses, and its silences hold up only its share of the load. */
+    double shards = fmax(1, stalls->shards);
+    double least_us = fmin(longest_by_latency_us(&result->shape, pace, shards),
+                           longest_by_rate_us(result, pace, shards));
     double total_us = histogram_sum_above_us(&stalls->lengths, least_us, 0);
     bool overhangs = (double)stalls->last_length_ns / NS_PER_US > least_us;
-    return (Stalled){total_us,
-                     fmax(0, total_us - (overhangs ? (double)stalls->overhang_ns / NS_PER_US : 0))};
+    double overhang_us = overhangs ? (double)stalls->overhang_ns / NS_PER_US : 0;
+    return (Stalled){total_us / shards, fmax(0, total_us - overhang_us) / shards};
 }

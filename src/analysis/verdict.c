@@ -186,6 +186,28 @@ static bool diagnose_idle(const IdleFacts *idle, Diagnosis *diagnosis)
     return true;
 }
 
+/*
+ * A slower server lets users get less far in the same time, and so could hide a step that is
+ * broken. Once a journey of each file has completed, a step without requests was left out by
+ * chance.
+ */
+static bool diagnose_unreached(const Result *run, Diagnosis *diagnosis)
+{
+    bool was_too_short = false;
+    for (unsigned i = 0; i < run->journeys.count && !run->stage.run; i++) {
+        const uint64_t *ends = run->journeys.each[i].tally.ends;
+        was_too_short |= ends[JOURNEY_UNFINISHED] && !ends[JOURNEY_COMPLETED];
+    }
+    for (unsigned i = 0; i < run->entry_count && was_too_short; i++) {
+        if (!counts_total(&run->entries[i].tally.counts)) {
+            *diagnosis = unmeasured(FINDING_UNREACHED, LIMIT_NONE);
+            diagnosis->entry = &run->entries[i];
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A valid closed loop may still have been held back by something other than the server. */
 static Limit limit_of_valid(const Result *result)
 {
@@ -239,7 +261,7 @@ static Diagnosis diagnose(const Result *result)
         return unmeasured(FINDING_NO_RATE, LIMIT_NONE);
     const IdleFacts *idle = &result->connections.idle;
     if (diagnose_entries(result, &diagnosis) || diagnose_addresses(result, &diagnosis) ||
-        diagnose_idle(idle, &diagnosis))
+        diagnose_idle(idle, &diagnosis) || diagnose_unreached(result, &diagnosis))
         return diagnosis;
     /* Events that we read together have gaps of 0, which would flatter the server. */
     if ((double)tally->stream.late_events > LOST_SHARE * (double)tally->stream.events)

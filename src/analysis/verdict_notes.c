@@ -136,6 +136,11 @@ static void note_streams(Result *result)
                      "%s of the answers had no usage, so their tokens were counted as chunks, "
                      "which may each hold several.",
                      units_share((double)llm->without_usage / (double)llm->answers).text);
+    if (stream->streams && stream->held == stream->streams && !result->shape.closed &&
+        !json_is_number(json_object_get(result->config, "hold_s")))
+        verdict_note(&result->verdict,
+                     "No stream ended by itself, so only their starts show whether the server kept "
+                     "up. Gate on gap.p99 to catch one that crawls.");
     if (stream->shared_events > stream->events / 10)
         verdict_note(&result->verdict,
                      "%s of the events came in one read with the event before. Their gaps read 0, "

@@ -413,6 +413,12 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
         append_idle_losses(out, &result->connections.idle);
         buffer_printf(out, " %s", idle_advice(result, diagnosis));
         break;
+    case FINDING_UNREACHED:
+        buffer_printf(out,
+                      "The run ended before any user had got to '%s', so that step was not tested. "
+                      "Run it for longer than a journey takes, with its think times.",
+                      diagnosis->entry->name);
+        break;
     case FINDING_STAGE:
         append_stage(out, result, diagnosis->stage);
         break;

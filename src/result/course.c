@@ -6,11 +6,24 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 
+#define SLOWNESS_UNIT 1e-3
+
+CourseSlot course_slot_of_ok(uint64_t latency_us)
+{
+    double slowness = log1p((double)latency_us / COURSE_BASE_US);
+    return (CourseSlot){.ok = 1, .slowness = (uint64_t)llround(slowness / SLOWNESS_UNIT)};
+}
+
+double course_slot_slowness(CourseSlot slot)
+{
+    return (double)slot.slowness * SLOWNESS_UNIT;
+}
+
 void course_slot_add(CourseSlot *sum, CourseSlot part)
 {
     sum->ok += part.ok;
     sum->not_ok += part.not_ok;
-    sum->ok_sum_us += part.ok_sum_us;
+    sum->slowness += part.slowness;
 }
 
 void courses_init(Courses *courses, unsigned steps, int64_t length_ns)

@@ -12,8 +12,20 @@ enum { COURSE_SLOTS = 128 };
 
 typedef struct {
     uint64_t ok, not_ok;
-    uint64_t ok_sum_us; /* of their latencies */
+    uint64_t slowness; /* the sum over the ok ones, in thousandths */
 } CourseSlot;
+
+/*
+ * A request's slowness is the logarithm of its latency, so that a rare slow answer does not decide
+ * a mean. This much is added first, so that a few milliseconds more are never a large step.
+ */
+enum { COURSE_BASE_US = 10000 };
+
+/* A slot of one ok request. */
+CourseSlot course_slot_of_ok(uint64_t latency_us);
+
+/* Of its ok requests together, as a natural logarithm: 0 if they took no time. */
+double course_slot_slowness(CourseSlot slot);
 
 typedef struct {
     CourseSlot slots[COURSE_SLOTS];

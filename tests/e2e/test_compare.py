@@ -1,40 +1,16 @@
 """Comparing saved runs."""
 
-import concurrent.futures
-import itertools
 import json
-import time
 
 import pytest
-from harness import ROOT, Mock, answer, response, strict_json, tactus
+from harness import ROOT, strict_json, tactus
 
 SAMPLES = ROOT / "tests/fixtures/schema-1"
 
 
-def delays(read_s, write_s):
-    def handler(connection, request):
-        time.sleep(read_s if request.target == "/read" else write_s)
-        connection.send(response())
-    return handler
-
-
-@pytest.fixture
-def saved(tmp_path):
-    """Three runs each of a server, of its like, and of one whose writes take 20% longer."""
-    folder = tmp_path
-    mix = folder / "mix.http"
-    mix.write_text("# @name read\nGET /read\n\n###\n# @name write\n# @weight 3\nGET /write\n")
-
-    def record(name, number):
-        with Mock(delays(0.1, 0.24 if name == "slow" else 0.2)) as server:
-            tactus("--mix", mix, "-R", 20, "-d", "4s", "-c", 30 if name == "slow" else 20,
-                   "--format", "json", "-o", folder / f"{name}{number}.json", server.url)
-        return folder / f"{name}{number}.json"
-
-    with concurrent.futures.ThreadPoolExecutor(9) as pool:
-        runs = {name: [pool.submit(record, name, number) for number in range(3)]
-                for name in ("old", "same", "slow")}
-    return {name: [run.result() for run in side] for name, side in runs.items()}
+def recorded(name):
+    """record.py, beside them, says what each is."""
+    return ROOT / f"tests/fixtures/compare/{name}.json"
 
 
 def compare(*args, **options):
@@ -42,7 +18,10 @@ def compare(*args, **options):
     return report, {change["name"]: change for change in report["changes"]}
 
 
-def test_a_slowdown_is_flagged_and_the_same_server_passes(saved):
+def test_a_slowdown_is_flagged_and_the_same_server_passes():
+    """Three runs each of a server, of its like, and of one whose writes take 20% longer."""
+    saved = {side: [recorded(f"{side}{number}") for number in range(3)]
+             for side in ("old", "same", "slow")}
     gate = ("--max-regression", "p50=10%")
     for count, basis in ((1, "windows"), (3, "runs")):
         old = saved["old"][:count]
@@ -74,25 +53,12 @@ def test_the_sides_must_be_clear(words):
     assert "--vs" in tactus("compare", *words, code=2).stderr
 
 
-def recorded(path, handler, *options):
-    with Mock(handler) as server:
-        tactus("-R", 100, "-n", 200, "-c", 100, "-T", "30s", *options, "--json", "-o", path,
-               server.url)
-    return path
-
-
-def every_nth(period, handler, otherwise):
-    numbers = itertools.count(1)
-    return lambda *exchange: (otherwise if next(numbers) % period else handler)(*exchange)
-
-
 def statuses(report):
     return {check["name"]: check["status"] for check in report["gates"]["checks"]}
 
 
-def test_quick_failures_in_place_of_slow_answers_are_worse(tmp_path):
-    old = recorded(tmp_path / "old.json", every_nth(25, answer(delay=0.1), answer()))
-    new = recorded(tmp_path / "new.json", every_nth(25, answer(response(status=503)), answer()))
+def test_quick_failures_in_place_of_slow_answers_are_worse():
+    old, new = recorded("slow-tail"), recorded("failing-tail")
     report, changes = compare(old, new, "--max-regression", "p99=10%", code=3)
     for name in ("p99", "mean", "first_byte.p99"):
         assert (changes[name]["finding"], changes[name]["b"]) == ("worse", None)
@@ -103,9 +69,8 @@ def test_quick_failures_in_place_of_slow_answers_are_worse(tmp_path):
     assert report["gates"]["status"] == changes["p99"]["finding"] == "inconclusive"
 
 
-def test_another_load_is_not_comparable(tmp_path):
-    old = recorded(tmp_path / "old.json", answer(delay=0.2), "-n", 20)
-    new = recorded(tmp_path / "new.json", answer(), "-n", 20, "-R", 10)
+def test_another_load_is_not_comparable():
+    old, new = recorded("short"), recorded("lighter")
     report, changes = compare(old, new, "--max-regression", "p50=10%", code=3)
     assert not report["comparable"] and changes["p50"]["finding"] == "inconclusive"
     assert statuses(report) == {"p50": "inconclusive", "valid": "passed",
@@ -123,11 +88,8 @@ def test_an_interrupted_run_is_not_comparable(tmp_path, side):
     assert f"{side} was interrupted" in tactus("compare", *pair, *gate, code=3).stdout
 
 
-def test_allowing_more_statuses_hides_no_failure(tmp_path):
-    wider = ("-n", 20, "--expect-status", "200,503")
-    old = recorded(tmp_path / "old.json", answer(), "-n", 20)
-    same = recorded(tmp_path / "same.json", answer(), *wider)
-    broken = recorded(tmp_path / "broken.json", answer(response(status=503)), *wider)
+def test_allowing_more_statuses_hides_no_failure():
+    old, same, broken = recorded("short"), recorded("allows-503"), recorded("only-503")
     assert compare(old, same)[0]["comparable"]
     report, _ = compare(old, broken, "--max-regression", "error_rate=0", code=3)
     assert "expect" in report["message"]

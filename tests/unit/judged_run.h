@@ -125,4 +125,4 @@ static inline double between(uint64_t *dice, double low, double high)
 }
 
 /* How many seeds each property tries: the first argument, if there is one. */
-static uint64_t seed_count = 40;
+__attribute__((unused)) static uint64_t seed_count = 40;

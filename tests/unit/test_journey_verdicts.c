@@ -84,6 +84,30 @@ TEST(unfinished_journeys_dilute_no_error_rate)
     assert_false(meets(result, "2%"));
 }
 
+TEST(a_server_too_slow_for_anyone_to_reach_its_broken_step_does_not_hold)
+{
+    Scenario scenario = {.load = {.journey = THINKING, .rate = 50, .duration_s = 3},
+                         .server = with_last_step((Backend){.error_share = 1})};
+    run(scenario);
+    assert_status(result, VERDICT_FAILING);
+    scenario.server.backends[0].service_s = 0.6;
+    run(scenario);
+    assert_status(result, VERDICT_NOT_MEASURED);
+    assert_contains(result->verdict.message, "'c'");
+    assert_false(passes(result, "p99=1s"));
+}
+
+TEST(journeys_that_end_after_the_window_add_nothing_to_a_closed_loops_rate)
+{
+    for (unsigned step_ms = 900; step_ms <= 1100; step_ms += 200) {
+        run((Scenario){
+            .load = {.journey = THREE_STEPS, .users = 10, .connections = 10, .duration_s = 10},
+            .server = {.extra_s = step_ms / 1e3}});
+        assert_int_equal(result->journeys.tally.ends[JOURNEY_COMPLETED], 40);
+        assert_near(result_journeys_per_sec(result), 10 / (3 * step_ms / 1e3), 0.01);
+    }
+}
+
 TEST(an_unfinished_journey_counts_only_against_the_times_that_it_has_passed)
 {
     JourneyTally tally = {0};
@@ -175,6 +199,9 @@ TEST(a_stage_answers_for_the_steps_that_fell_due_in_it)
     assert_status(result, VERDICT_HELD);
     assert_true(result->stages[1]->stage.recovery_us == 0);
     assert_survives_saving(result, "1%");
+    run((Scenario){.load = {.journey = TEN_STEPS, .stages = "1s@20,1s@40,5s@20"},
+                   .server = with_last_step((Backend){.error_share = 0.2})});
+    assert_false(meets(result, "recovery=4s"));
 }
 
 TEST(shards_and_intervals_add_up_to_the_runs_journeys)
@@ -267,6 +294,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_stage_answers_for_the_steps_that_fell_due_in_it),
         cmocka_unit_test(shards_and_intervals_add_up_to_the_runs_journeys),
         cmocka_unit_test(a_healthy_server_holds_and_a_worse_one_never_looks_better),
+        cmocka_unit_test(a_server_too_slow_for_anyone_to_reach_its_broken_step_does_not_hold),
+        cmocka_unit_test(journeys_that_end_after_the_window_add_nothing_to_a_closed_loops_rate),
     };
     return cmocka_run_group_tests(tests, NULL, forget_run);
 }

@@ -149,6 +149,57 @@ TEST(a_server_that_answers_quickly_with_errors_has_not_recovered)
     assert_true(isinf(recovery_s(2)));
 }
 
+TEST(a_server_that_gives_way_again_has_not_recovered_until_that_is_over)
+{
+    run((Scenario){.load = {.stages = SPIKE}, .server = {.outage = {10, INFINITY}}});
+    assert_true(isinf(recovery_s(2)));
+    assert_false(passes(result, "recovery=1h"));
+    run((Scenario){.load = {.stages = "3s@100,2s@400,60s@100"}, .server = {.outage = {64, 1}}});
+    assert_true(isinf(recovery_s(2)));
+    run((Scenario){.load = {.stages = SPIKE},
+                   .server = {.stalls = {{6, 0.8}, {8, 0.8}, {10, 0.8}, {12, 0.8}}}});
+    assert_near(recovery_s(2), 7.8, 0.03);
+    run((Scenario){.load = {.stages = SPIKE}, .server = {.stalls = {{11, 0.3}}}});
+    assert_true(recovery_s(2) == 0);
+}
+
+TEST(errors_that_go_on_are_no_recovery_however_few_requests_a_slot_has)
+{
+    run((Scenario){.load = {.stages = "3s@20,2s@80,10s@20"},
+                   .server = {.backends = {{.error_share = 0.3}}}});
+    assert_true(isinf(recovery_s(2)));
+    run((Scenario){.load = {.stages = SPIKE}, .server = {.backends = {{.error_share = 0.005}}}});
+    assert_true(recovery_s(2) == 0);
+}
+
+TEST(normal_is_what_the_server_does_at_that_load_and_with_its_usual_tail)
+{
+    /* At 170 a second it takes six times as long as at 10, spike or no spike. */
+    run((Scenario){.load = {.stages = "10s@10,20s@170,1s@250,20s@170", .poisson = true},
+                   .server = {.backends = {{1, 0.005, VARIATION_EXPONENTIAL}}}});
+    assert_true(recovery_s(3) < 10);
+    run((Scenario){.load = {.stages = "5s@500,1s@1k,10s@500"},
+                   .server = {.extra_s = 0.01, .slow_share = 0.01, .slow_s = 2}});
+    assert_true(recovery_s(2) < 0.1);
+}
+
+TEST(a_server_that_fails_before_a_pause_is_not_seen_to_recover_in_it)
+{
+    Scenario scenario = {.load = {.stages = "2s@100,2s@400,5s@0,2s@100"},
+                         .server = {.outage = {3, 5}}};
+    run(scenario);
+    assert_true(recovery_s(2) == 5);
+    scenario.load.stages = "2s@100,2s@400,5s@0,2s@400";
+    run(scenario);
+    assert_true(isinf(recovery_s(2)));
+    scenario.server = server_of(200);
+    run(scenario);
+    assert_near(recovery_s(2), 2, 0.03);
+    scenario.server = server_of(100);
+    run(scenario);
+    assert_true(isinf(recovery_s(2)));
+}
+
 TEST(a_pause_has_no_requests_and_hides_no_backlog)
 {
     run((Scenario){.load = {.stages = "1s@0,2s@100,2s@400,5s@0,2s@100,1s@0", .warmup_s = 1},
@@ -210,6 +261,8 @@ TEST(an_interrupted_run_has_the_stages_that_began)
     assert_near(result->target_rate, 150, 0.001);
     assert_survives_saving(result, "stage3:p99=1s");
     assert_false(meets(result, "stage3:p99=1s"));
+    assert_true(meets(result, "p99=1s"));
+    assert_false(passes(result, "p99=1s"));
 }
 
 TEST(shards_merge_into_the_stages_of_one_run)
@@ -234,6 +287,37 @@ TEST(a_comparison_has_a_row_for_each_stage_and_for_the_recovery)
     change = compare_measure(&(Measure){.statistic = STATISTIC_AT(50), .entry = "stage2"}, a, b);
     assert_int_equal(change.finding, FINDING_WORSE);
     result_free(before);
+}
+
+static bool passes_comparison(Side before, Side after, const char *text)
+{
+    RegressionLimit limit;
+    assert_true(regression_limit_parse(text, &limit, &(Error){0}));
+    Comparison comparison = compare_sides(before, after, &limit, 1);
+    bool passed = !gate_report_failure(&comparison.gates);
+    comparison_free(&comparison);
+    regression_limit_free(&limit);
+    return passed;
+}
+
+TEST(a_comparison_can_gate_the_recovery_from_a_spike_that_overloads)
+{
+    Result *quick = simulate(&(Scenario){.load.stages = SPIKE, .server = server_of(300)}, NULL);
+    Result *unmoved = simulate(&(Scenario){.load.stages = SPIKE, .server = server_of(900)}, NULL);
+    run((Scenario){.load = {.stages = SPIKE}, .server = server_of(200)});
+    Side a = {(const Result *[]){quick}, 1}, b = {(const Result *[]){result}, 1};
+    assert_true(passes_comparison(b, a, "recovery=10%,100ms"));
+    assert_true(passes_comparison(b, a, "stage1:p50=10%"));
+    assert_false(passes_comparison(b, a, "stage2:p50=10%"));
+    assert_false(passes_comparison(b, a, "p50=10%"));
+    assert_false(passes_comparison(a, b, "recovery=10%,100ms"));
+
+    /* One run that needs no recovery must not cancel two that take 4 s. */
+    Side mixed = {(const Result *[]){result, unmoved, result}, 3};
+    assert_near(compare_measure(&(Measure){.kind = MEASURE_RECOVERY}, a, mixed).after, 8e6 / 3,
+                0.05);
+    result_free(quick);
+    result_free(unmoved);
 }
 
 static ServerModel random_server(uint64_t *dice, double capacity)
@@ -282,7 +366,7 @@ TEST(the_recovery_is_what_queueing_gives_and_a_worse_server_never_looks_better)
         assert_near(stage(2)->achieved_rate, capacity, 0.03);
         assert_status(result, VERDICT_OVERLOADED);
 
-        scenario.server.stalls[0] = (Spell){between(&dice, 3, 6), between(&dice, 0.1, 3)};
+        scenario.server.stalls[0] = (Spell){between(&dice, 0, 6), between(&dice, 0.1, 3)};
         Result *worse = simulate(&scenario, NULL);
         assert_false(worse->verdict.valid);
         for (unsigned i = 0; i < 3; i++)
@@ -311,6 +395,11 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_comparison_has_a_row_for_each_stage_and_for_the_recovery),
         cmocka_unit_test(a_server_with_room_to_spare_holds_every_stage_and_needs_no_recovery),
         cmocka_unit_test(the_recovery_is_what_queueing_gives_and_a_worse_server_never_looks_better),
+        cmocka_unit_test(a_server_that_gives_way_again_has_not_recovered_until_that_is_over),
+        cmocka_unit_test(errors_that_go_on_are_no_recovery_however_few_requests_a_slot_has),
+        cmocka_unit_test(normal_is_what_the_server_does_at_that_load_and_with_its_usual_tail),
+        cmocka_unit_test(a_server_that_fails_before_a_pause_is_not_seen_to_recover_in_it),
+        cmocka_unit_test(a_comparison_can_gate_the_recovery_from_a_spike_that_overloads),
     };
     return cmocka_run_group_tests(tests, NULL, forget_run);
 }

@@ -81,7 +81,7 @@ json_t *json_of_courses(const Courses *courses)
         Buffer slots = {0};
         for (const CourseSlot *slot = course->slots; slot < course->slots + COURSE_SLOTS; slot++)
             buffer_printf(&slots, "%s%" PRIu64 " %" PRIu64 " %" PRIu64, slots.length ? " " : "",
-                          slot->ok, slot->not_ok, slot->ok_sum_us);
+                          slot->ok, slot->not_ok, slot->slowness);
         json_array_append_new(items, json_string(buffer_text(&slots)));
         buffer_free(&slots);
     }
@@ -95,7 +95,7 @@ static void node_course(const Node *slots, uint64_t requests, Course *course)
         node_require(slots,
                      span_to_u64(span_cut(&rest, ' '), &slot->ok) &&
                          span_to_u64(span_cut(&rest, ' '), &slot->not_ok) &&
-                         span_to_u64(span_cut(&rest, ' '), &slot->ok_sum_us) &&
+                         span_to_u64(span_cut(&rest, ' '), &slot->slowness) &&
                          max_u64(slot->ok, slot->not_ok) <= requests,
                      "does not have three sound numbers for each slot");
 }
