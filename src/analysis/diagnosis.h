@@ -22,6 +22,7 @@ typedef enum {
     FINDING_UNSERVED,    /* to connections that never got one, */
     FINDING_STALLED,     /* or to stalls */
     FINDING_IDLE_LOST,   /* the load held, but too few of the idle connections did */
+    FINDING_UNREACHED,   /* the run ended before any journey had got to the step `entry` */
     FINDING_STAGE,       /* `stage` is not valid */
 } Finding;
 

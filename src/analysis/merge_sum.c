@@ -105,13 +105,6 @@ static void add(Result *sum, const Result *part)
     result_add_requests(sum, part);
     add_stages(sum, part);
     histogram_add(&sum->unsent_due, &part->unsent_due);
-    /* Every shard sees the same stalls, so they are not added: the shard that saw most speaks. */
-    if (histogram_sum_above_us(&part->stalls.lengths, 0, 0) >
-        histogram_sum_above_us(&sum->stalls.lengths, 0, 0)) {
-        histogram_free(&sum->stalls.lengths);
-        sum->stalls = (Stalls){0};
-        stalls_add(&sum->stalls, &part->stalls);
-    }
     for (unsigned i = 0; i < part->connections.address_count; i++)
         result_add_address(sum, part->connections.addresses[i].address,
                            &part->connections.addresses[i]);
@@ -128,6 +121,23 @@ static void add(Result *sum, const Result *part)
     sum->generator.cpu_usec += part->generator.cpu_usec;
     sum->generator.max_rss_bytes =
         fmax(sum->generator.max_rss_bytes, part->generator.max_rss_bytes);
+}
+
+/* A stall of the whole server is in every shard, so stall_measure divides by their number. */
+static void add_stalls(Stalls *sum, const Shard *shards, size_t count)
+{
+    int64_t last_length_ns = 0, overhang_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        stalls_add(sum, &shards[i].result->stalls);
+        last_length_ns = max_ns(last_length_ns, shards[i].result->stalls.last_length_ns);
+    }
+    /* A much shorter silence at the end is not another view of the same stall. */
+    for (size_t i = 0; i < count; i++)
+        if (2 * shards[i].result->stalls.last_length_ns >= last_length_ns)
+            overhang_ns += shards[i].result->stalls.overhang_ns;
+    sum->last_length_ns = last_length_ns;
+    sum->overhang_ns = overhang_ns;
+    sum->shards = (uint32_t)count;
 }
 
 /* Three shares of 100 add up to 100, not to the number next to it. */
@@ -239,6 +249,7 @@ Result *merge_sum(const Shard *shards, size_t count)
     Result *sum = begin(shards[0].result);
     for (size_t i = 0; i < count; i++)
         add(sum, shards[i].result);
+    add_stalls(&sum->stalls, shards, count);
     round_rates(&sum->shape);
     for (unsigned i = 0; i < sum->stage_count; i++)
         round_rates(&sum->stages[i]->shape);

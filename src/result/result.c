@@ -141,8 +141,10 @@ double result_journeys_per_sec(const Result *result)
 {
     if (!result->journeys.count)
         return NAN;
-    return result->shape.closed ? per_sec(result, result->journeys.tally.ends[JOURNEY_COMPLETED])
-                                : result->ok_rate;
+    /* A journey goes on past the window's end, so it counts only by its steps' part inside. */
+    return result->shape.closed
+               ? result_ok_per_sec(result, result->journeys.tally.ends[JOURNEY_COMPLETED])
+               : result->ok_rate;
 }
 
 void entry_add(Entry *sum, const Entry *part)

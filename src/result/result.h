@@ -104,6 +104,7 @@ typedef struct {
     Histogram lengths;
     int64_t longest_at_ns;               /* when the longest began */
     int64_t last_length_ns, overhang_ns; /* of one that outlasted the window, and by how much */
+    uint32_t shards; /* if it is merged: each shard's own view is in the lengths and the overhang */
 } Stalls;
 
 typedef struct {

@@ -104,6 +104,7 @@ const Member STALL_MEMBERS[] = {
     MEMBER("longest_at_ns", I64, stalls.longest_at_ns),
     MEMBER("last_length_ns", I64, stalls.last_length_ns),
     MEMBER("overhang_ns", I64, stalls.overhang_ns),
+    NEWER_MEMBER("shards", U32, stalls.shards),
     {0},
 };
 
