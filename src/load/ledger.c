@@ -305,8 +305,7 @@ __attribute__((noinline)) static void record_in_stage(const Ledger *ledger, cons
     weigh_sample(ledger, &stage->evidence, &sample);
     CourseSlot request = {.not_ok = sample.ending.cause != CAUSE_INTERRUPTED};
     if (sample.ending.outcome == OUTCOME_OK) {
-        request =
-            (CourseSlot){.ok = 1, .ok_sum_us = ledger_to_us(sample.finish_ns - sample.due_ns)};
+        request = course_slot_of_ok(ledger_to_us(sample.finish_ns - sample.due_ns));
         stage->evidence.last_ok_us =
             fmax(stage->evidence.last_ok_us, (double)sample.finish_ns * 1e-3);
     }
