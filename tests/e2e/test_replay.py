@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import signal
 import socket
 import time
 
@@ -255,6 +256,16 @@ def test_debug_shows_the_first_request(mock, log):
     assert targets(server) == ["/a"] and "GET /a " in done.stdout
 
 
+def test_an_interrupted_replay_reports_the_part_that_ran(mock, log):
+    server = mock()
+    with start(*log([log_line(0) * 5, log_line(60) * 6000]), "--json", server.url) as process:
+        wait_until(lambda: len(server.requests) >= 3)
+        process.signal(signal.SIGINT)
+        result = parse_result(process.wait().stdout)
+    assert result["replay"]["requests"] <= 5
+    assert result["replay"]["peak_rate"] < 10 and result["shape"]["rate_start"] < 10
+
+
 def test_a_log_that_is_emptied_fails_the_run_and_one_that_grows_does_not(mock, log):
     for change, code in [(lambda file: file.truncate(0), 1),
                          (lambda file: file.write(log_line(0, "/new") * 9), 0)]:
@@ -282,6 +293,7 @@ def test_a_log_that_is_emptied_fails_the_run_and_one_that_grows_does_not(mock, l
     (log_line(0), ["--warmup=2s"], "after the --warmup"),
     (log_line(0), ["--replay-methods=GET,a b"], "not a method"),
     (log_line(0), ["--replay-methods=CONNECT"], "CONNECT"),
+    (log_line(0), ["--replay-host=a.test"], "names no hosts"),
     (log_line(0), ["--speed=0"], "--speed"),
     (log_line(0), ["-R5"], "--rate"),
     (log_line(0), ["-mPOST"], "--method"),

@@ -85,6 +85,9 @@ static bool refuse_empty(const Reel *reel, Error *error)
                          "%s:%" PRIu64 ": no line is in the common or combined log format or "
                          "Caddy's JSON, and it is no HAR file",
                          path, reel->first_skipped[SKIP_UNREADABLE]);
+    if (reel->screen.is_host_chosen && reel->file.format == RECORDED_LOG)
+        return error_set(error, "%s names no hosts that tactus reads: leave out --replay-host",
+                         path);
     char *words = replay_facts_skipped_words(facts);
     error_format(error, "%s holds no request to replay: it has %s", path, words);
     free(words);
@@ -182,6 +185,18 @@ double replay_expected(const Replay *replay, int64_t from_ns, int64_t to_ns)
 {
     return timetable_count_before(&replay->timetable, to_ns) -
            timetable_count_before(&replay->timetable, from_ns);
+}
+
+ReplayFacts replay_facts_until(const Replay *replay, int64_t end_ns)
+{
+    ReplayFacts facts = replay->outline.facts;
+    facts.requests = (uint64_t)round(replay_expected(replay, 0, end_ns));
+    int64_t second_ns = max_ns((int64_t)(NS_PER_S / facts.speed), replay->timetable.step_ns);
+    double most = 0;
+    for (int64_t from_ns = 0; from_ns < end_ns; from_ns += second_ns)
+        most = fmax(most, replay_expected(replay, from_ns, min_ns(from_ns + second_ns, end_ns)));
+    facts.peak_rate = most * NS_PER_S / (double)max_ns(1, min_ns(second_ns, end_ns));
+    return facts;
 }
 
 /* How many of the run's first `count` requests go to this shard. */

@@ -33,6 +33,9 @@ double replay_expected(const Replay *replay, int64_t from_ns, int64_t to_ns);
 /* How many of this shard's requests are due in the window before this time. */
 uint64_t replay_due_before(const Replay *replay, int64_t time_ns);
 
+/* The outline's facts, for a run that was stopped at this time in its window. */
+ReplayFacts replay_facts_until(const Replay *replay, int64_t end_ns);
+
 /* Completes the `request` of a result's config, which so far describes the run's own headers. */
 void replay_describe(const Replay *replay, json_t *config);
 
