@@ -338,6 +338,19 @@ static bool resolve(Run *run, Error *why)
     return true;
 }
 
+/* The part of a log before an interruption has a mean rate of its own. */
+static void report_replay(const Run *run, Result *result)
+{
+    const Replay *replay = source_traits(run->plan->source)->replay;
+    bool is_part = run->collector.interrupted && !run->plan->closed;
+    result->replay =
+        is_part ? replay_facts_until(replay, result->duration_ns) : replay_outline(replay)->facts;
+    if (is_part && result->replay.requests)
+        result->shape.rate_start = result->shape.rate_end = (double)result->replay.requests *
+                                                            NS_PER_S / (double)result->duration_ns /
+                                                            run->plan->shard_count;
+}
+
 bool run_execute(Platform *platform, const Plan *plan, const RunObserver *observers,
                  size_t observer_count, Result *result, Error *error)
 {
@@ -361,7 +374,7 @@ bool run_execute(Platform *platform, const Plan *plan, const RunObserver *observ
     }
     result->shape = run.shape;
     if (source_traits(plan->source)->replay)
-        result->replay = replay_outline(source_traits(plan->source)->replay)->facts;
+        report_replay(&run, result);
     result->shard_index = plan->shard_index;
     result->shard_count = plan->shard_count;
     result->interrupted |= run.collector.interrupted;
