@@ -211,3 +211,12 @@ def test_a_run_lasts_its_time_though_everyone_is_thinking(mock, journey):
     server = mock()
     run(journey("GET /a", "# @think 1h\nGET /b"), "--users", 2, "-d", "700ms", server.url)
     assert time.monotonic() - server.connections[0].opened >= 0.6
+
+
+@pytest.mark.parametrize("cookie, ok", [
+    ("sid=deleted; Max-Age=0", 0), ('sid=""; expires=Thu, 01 Jan 1970 00:00:00 GMT', 0),
+    ("sid=1; Max-Age=60", 1)])
+def test_a_cookie_that_the_response_removes_is_not_captured(mock, journey, cookie, ok):
+    server = mock(answer(response(headers={"Set-Cookie": cookie})))
+    result = run(journey("# @capture sid cookie sid\nGET /"), "-n", 1, server.url)
+    assert result["ledger"]["ok"] == ok

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "net/clock.h"
 #include "request/check/json_compare.h"
 #include "request/client/jar.h"
 #include "request/fields.h"
@@ -93,7 +94,9 @@ static Fault find_cookie(const FindingsInput *input, const Lookup *lookup, Span 
         Span name, offered;
         jar_split(field.value, &name, &offered);
         if (field_is(field, "Set-Cookie") && span_equal(name, wanted))
-            *value = offered;
+            *value = jar_is_removal(field.value, clock_read_ns(CLOCK_REALTIME_COARSE) / NS_PER_MS)
+                         ? (Span){0}
+                         : offered;
     }
     return (Fault){.words = value->length ? NULL : "the user has no such cookie"};
 }

@@ -149,6 +149,11 @@ static Offer read_offer(Span set_cookie, int64_t now_unix_ms)
     return offer;
 }
 
+bool jar_is_removal(Span set_cookie, int64_t unix_ms)
+{
+    return read_offer(set_cookie, unix_ms).expires_unix_ms <= unix_ms;
+}
+
 /* What the prefixes of RFC 6265bis, 4.1.3, promise of a cookie. */
 static bool keeps_its_prefix(const Offer *offer)
 {

@@ -43,3 +43,6 @@ void jar_clear(Jar *jar);
 /* Reads the name and value from a Set-Cookie field, and gives its attributes. No name, no cookie.
  */
 Span jar_split(Span set_cookie, Span *name, Span *value);
+
+/* Whether a Set-Cookie field takes its cookie away, by giving it a life that is already over. */
+bool jar_is_removal(Span set_cookie, int64_t unix_ms);
