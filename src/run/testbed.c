@@ -98,8 +98,12 @@ static bool open_meter(Testbed *testbed, Error *error)
 Testbed *testbed_open(const TestbedSpec *spec, Error *error)
 {
     assert(!spec->load.source && !spec->load.destination.tls && !spec->load.cpus);
-    const Destination *destination = &spec->load.destination;
-    if (destination->engine == ENGINE_XDP && !packet_platform_check(destination, error))
+    Destination first_hop = spec->load.destination;
+    if (spec->proxy) {
+        first_hop.host = spec->proxy->host;
+        first_hop.port = spec->proxy->port;
+    }
+    if (first_hop.engine == ENGINE_XDP && !packet_platform_check(&first_hop, error))
         return NULL;
     Testbed *testbed = memory_new(1, sizeof *testbed);
     *testbed = (Testbed){.spec = *spec, .plan = spec->load};

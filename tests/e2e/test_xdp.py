@@ -197,6 +197,12 @@ def test_several_servers_must_share_the_interface(lab, tmp_path):
 
 
 @needs_root
+def test_only_a_proxy_need_be_on_the_link(lab):
+    site = lab()
+    assert_all_ok(site.run("-n", 5, "--proxy", site.url, "http://127.0.0.1:8080/"), 5)
+
+
+@needs_root
 def test_a_gateway_with_bind_and_addr_span(lab):
     site = lab()
     ip(site.server, "route add local 10.88.0.0/24 dev lo")
