@@ -35,7 +35,8 @@ void specimens_add_failure(Specimens *specimens, const Specimen *specimen)
         return;
     Specimen *list = specimens->failures[specimen->facts.cause];
     uint8_t *count = &specimens->failure_counts[specimen->facts.cause];
-    *count += *count < SPECIMENS_OF_A_CAUSE;
+    if (*count < SPECIMENS_OF_A_CAUSE)
+        ++*count;
     int place = *count - 1;
     for (; place && list[place - 1].facts.due_ns > specimen->facts.due_ns; place--)
         list[place] = list[place - 1];
