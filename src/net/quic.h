@@ -66,6 +66,12 @@ bool quic_is_ready(const Quic *quic);
 uint64_t quic_stream_limit(const Quic *quic);
 
 /*
+ * How many requests it can have at once just now: those that have begun and are not released, and
+ * as many more as the server allows. An ended stream's place comes back only when the server says.
+ */
+uint64_t quic_request_places(const Quic *quic);
+
+/*
  * A stream that sends `head`, then `body`, and ends. It begins when the server allows. The head is
  * copied, and the body must stay until the stream is released. The head is not empty.
  */

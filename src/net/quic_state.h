@@ -45,6 +45,7 @@ struct Quic {
 
     /* Streams that wait for a number; that have bytes to send; and all others. Oldest first. */
     ListNode waiting, sending, resting;
+    uint32_t begun_requests; /* that have a number and an owner */
 
     int64_t write_due_ns; /* the latest for a write that is owed, or NEVER_NS */
     Buffer refused;       /* a train that the socket had no room for */

@@ -163,6 +163,7 @@ void quic_streams_number(Quic *quic)
                                 : ngtcp2_conn_open_uni_stream)(quic->conn, &id, stream) != 0)
             return;
         stream->id = id;
+        quic->begun_requests += stream->is_request;
         move(stream, &quic->sending);
     }
 }
@@ -201,6 +202,11 @@ void quic_streams_free(Quic *quic)
 
 /* For the owners. */
 
+uint64_t quic_request_places(const Quic *quic)
+{
+    return quic->begun_requests + ngtcp2_conn_get_streams_bidi_left(quic->conn);
+}
+
 QuicStream *quic_request(Quic *quic, void *owner, Span head, Span body)
 {
     assert(owner && head.length);
@@ -230,6 +236,7 @@ void quic_release(Quic *quic, QuicStream *stream, uint64_t code)
         return;
     }
     stream->owner = NULL;
+    quic->begun_requests -= stream->is_request;
     if (stream->has_ended && !stream->unsent.length)
         return;
     quic_streams_rest(quic, stream);

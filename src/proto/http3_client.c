@@ -240,6 +240,14 @@ static bool is_error(QuicCloseCode close)
             close.code <= NGHTTP3_QPACK_DECODER_STREAM_ERROR);
 }
 
+/* One place is always offered, so that a server which withholds them all meets a timeout. */
+static void note_withheld(const Session *session)
+{
+    Client *client = session->client;
+    uint64_t places = max_u64(1, quic_request_places(session->quic));
+    client->withheld = (uint16_t)(client->capacity - min_u64(client->capacity, places));
+}
+
 static Cause receive(ClientContext *context, Client *client, Span datagram)
 {
     Session *session = client->state;
@@ -251,6 +259,7 @@ static Cause receive(ClientContext *context, Client *client, Span datagram)
     session->was_aborted = cause == CAUSE_CLOSED && is_error(quic_close_code(session->quic));
     if (!cause && !client->capacity && quic_is_ready(session->quic))
         greet(session);
+    note_withheld(session);
     return cause;
 }
 
@@ -271,6 +280,7 @@ static void cancel(ClientContext *context, Client *client, Exchange *exchange)
         assert(node != &session->streams);
     }
     end_stream(session, stream_at(node), NGHTTP3_H3_REQUEST_CANCELLED);
+    note_withheld(session);
 }
 
 static int64_t wake_ns(const Client *client)

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import signal
+import threading
 import time
 
 import pytest
@@ -146,6 +147,23 @@ def test_streams_stay_within_the_servers_limit(ngtcp2, http3):
     result = http3("-n100", "-c1", "--streams", 16, server.url + "/5?n={SEQ:0}")
     assert result["ledger"]["ok"] == 100 and sorted(server.paths()) == numbered(100)
     assert (result["detail"]["evidence"]["depth_withheld"], server.handshakes()) == (13, 1)
+
+
+def test_a_paced_requests_wait_for_a_stream_is_queue(ngtcp2, http3):
+    """A stream's place comes back one round trip after its response, which takes 0.4 s here."""
+    server, delays = ngtcp2("--max-streams-bidi=8"), []
+
+    def delay(data):
+        if not server.paths():
+            return True
+        delays.append(threading.Timer(0.4, relay.socket.sendto, (data, relay.client)))
+        delays[-1].start()
+
+    with Relay(server.port, delay) as relay:
+        result = http3("-R400", "-d1400ms", "-c1", "--streams", 8, relay.url + "/5", code=None)
+        for each in delays:
+            each.cancel()
+    assert result["ledger"]["ok"] >= 8 and result["service_us"]["p50"] < 750_000
 
 
 @pytest.mark.parametrize("window", ["--max-stream-data-bidi-remote=2000", "--max-data=3000"])
