@@ -495,6 +495,9 @@ static Loss receive_datagrams(Wire *wire, Connection *connection)
         wire->stamp_ns = train.stamp_ns;
         wire->context.now_ns = min_ns(train.stamp_ns, now_ns);
         connection->receipts++;
+        /* If this gives it room, whatever waited until now was queued, and we were not late. */
+        if (client->withheld && !connection_room(wire, connection))
+            connection->turn.end_ns = max_ns(connection->turn.end_ns, wire->context.now_ns);
         while (train.bytes.length) {
             Span datagram = span_take(&train.bytes, train.each_bytes);
             Cause cause = wire->protocol->receive(&wire->context, client, datagram);
@@ -642,12 +645,16 @@ static ConnectionNews take_news(Wire *wire)
     return news;
 }
 
+/*
+ * A paced request can do better than a withheld place: another connection, or a new one. In closed
+ * loop the load is so many requests on this connection, and their wait is part of their latency.
+ */
 uint32_t connection_room(const Wire *wire, const Connection *connection)
 {
     const Client *client = &connection->client;
     uint32_t capacity = connection->state == CONNECTION_CLOSED ? wire->context.depth : 0;
     if (connection->state == CONNECTION_UP && !client->draining && !link_is_blocked(&client->link))
-        capacity = client->capacity;
+        capacity = client->capacity - (wire->is_paced ? client->withheld : 0U);
     uint32_t held = (uint32_t)connection->in_flight + connection->parked_count;
     uint64_t promised = connection->sent + connection->parked_count;
     if (held >= capacity || promised >= wire->requests_per_connection)
@@ -870,6 +877,7 @@ void wire_init(Wire *wire, const Plan *plan, uint32_t depth, Timing *timing, Fli
                    .feed = feed,
                    .requests_per_connection = limit ? limit : UINT64_MAX,
                    .expire_from_ns = LONG_AGO_NS,
+                   .is_paced = !plan->closed,
                    .shows_bytes = traits->reads_fields && plan->protocol != &HTTP2_CLIENT};
     wire->protocol->thread_start(&wire->context);
 }

@@ -72,6 +72,7 @@ typedef struct {
     uint64_t requests_per_connection; /* UINT64_MAX for no limit */
     int64_t expire_from_ns;           /* no request times out before this */
     bool shows_bytes;                 /* the feed may want them as they came, for --debug */
+    bool is_paced;
     Deadlines timers;
 
     /* Of the window's requests. The owner may take these and zero them. */

@@ -31,6 +31,8 @@ typedef struct {
     ListNode exchanges; /* in flight, oldest first; only the engine adds and removes */
     uint32_t capacity; /* how many may be in flight; 0 until the protocol's own handshake is done */
     bool draining;     /* takes no more requests: close it once none is in flight */
+    /* So many of the capacity's places, but never all, cannot begin until the server says so. */
+    uint16_t withheld;
     union {
         Http1Scanner scanner;
         void *state;

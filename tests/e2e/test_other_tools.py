@@ -105,6 +105,7 @@ def test_a_number_is_still_a_body(mock):
     ("-p h2c", "--http2"),
     ("-d /dev/null", "-b @FILE"),
     ("-w 30", "windows"),
+    ("--sni a.test", "--connect-to"),
     ("--rps 10", "total of all connections"),
     ("--vus 10", "--users"),
     ("-u 10", "--users"),
