@@ -61,8 +61,8 @@ static const char *advice_on(Cause cause)
     case CAUSE_NOT_HTTP2:
         return "Try without --http2.";
     case CAUSE_NO_UDP:
-        return "Check that it offers HTTP/3 there and that UDP gets through, or try without "
-               "--http3.";
+        return "Check that the server is up, that it offers HTTP/3 there, and that UDP gets "
+               "through.";
     case CAUSE_NOT_HTTP3:
         return "Try without --http3.";
     case CAUSE_TIMEOUT:
