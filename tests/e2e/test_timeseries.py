@@ -1,5 +1,7 @@
 """Progress lines, the time series and the .hgrm table."""
 
+import collections
+import datetime
 import fcntl
 import os
 import subprocess
@@ -28,6 +30,34 @@ def test_rows_add_up_to_the_run(mock, tmp_path):
     assert max(row["latency_us"]["max"] or 0 for row in rows) == result["latency_us"]["max"]
     assert (decode_histograms(*(row["latency_histogram"] for row in rows))
             == decode_histograms(result["latency_histogram"]))
+
+
+def test_rows_have_the_clock_statuses_entries_and_the_servers_use(serve, tmp_path):
+    server = serve()
+    (tmp_path / "urls").write_text("/\n/status/503\n")
+    result = run("-R200", "-c4", "-t2", "-d1s", "--interval=250ms", "--urls", tmp_path / "urls",
+                 "--server-pid", server.pid, "--tag=a=b", "--timeseries", tmp_path / "rows",
+                 server.url)
+    rows = [strict_json(line) for line in (tmp_path / "rows").read_text().splitlines()]
+    for row in rows:
+        assert datetime.datetime.fromisoformat(row["time"]).timestamp() == pytest.approx(
+            result["start_unix_ns"] / 1e9 + row["t"], abs=0.002)
+        assert row["tags"] == {"a": "b"}
+    assert sum((collections.Counter(row["statuses"]) for row in rows),
+               collections.Counter()) == result["statuses"]
+    for place, entry in enumerate(result["entries"]):
+        parts = [row["entries"][place] for row in rows]
+        assert {part["name"] for part in parts} == {entry["name"]}
+        assert sum(part["requests"] for part in parts) == entry["requests"]
+        assert sum(part["errors"] for part in parts) == 100 - entry["ledger"]["ok"]
+        assert max(part["latency_us"]["max"] or 0 for part in parts) == entry["latency_us"]["max"]
+
+    cpu = [row.get("server", {}).get("cpu_usec") or 0 for row in rows]
+    assert sum(cpu) == result["server"]["cpu_usec"] > 0
+    assert 0 < rows[-1]["server"]["memory_bytes"] <= result["server"]["peak_memory_bytes"]
+    timeline = result["detail"]["timeline"]
+    column = timeline["columns"].split().index("server_cpu_us")
+    assert [int(row.split()[column]) for row in timeline["rows"]] == cpu
 
 
 def test_rows_and_lines_come_while_the_run_goes_on(mock, tmp_path):

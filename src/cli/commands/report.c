@@ -2,7 +2,11 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "cli/monitor.h"
+#include "cli/options/run_values.h"
 #include "cli/outputs/outputs.h"
+#include "cli/run_plan.h"
+#include "cli/saved_gates.h"
 #include "report/html/html.h"
 #include "report/live/progress.h"
 #include "report/table.h"
@@ -21,6 +25,8 @@ typedef struct {
 static const Option ROWS[] = {
     {"format", .value = "text|json|html", OPTION_CHOICE(ReportOptions, format),
      .help = "The report's format: html or json if the output's name ends so, and text otherwise"},
+    {"json", OPTION_CUSTOM(ReportOptions, format, run_value_json),
+     .help = "The same as --format json"},
     {"output", 'o', .value = "FILE", OPTION_OUTPUT(ReportOptions, output),
      .help = "Write the report to a file"},
     {"latency", 'L', OPTION_FLAG(ReportOptions, spectrum),
@@ -114,19 +120,58 @@ static void append_text(Buffer *out, const Saved *files, Strings paths,
     }
 }
 
-/* Reads a file, and appends its JSON to `documents` unless that is NULL. */
-static bool load(const char *path, Saved *saved, json_t *documents, Error *error)
+static void retitle(const RunOptions *options, Saved *saved, json_t *document)
 {
-    json_t *root = saved_parse_file(path, SAVED_WHOLE, error);
-    bool read = root && saved_from_json(path, root, saved, error);
-    if (read)
-        saved_secrets_hide(saved);
-    if (read && documents)
-        json_array_append(documents, root);
-    json_decref(root);
-    if (read && saved->kind == SAVED_FIND && !saved->run_count)
+    if (!options->title)
+        return;
+    if (saved->top.result)
+        monitor_retitle(options, saved->top.result);
+    for (unsigned i = 0; i < saved->run_count; i++)
+        monitor_retitle(options, saved->runs[i].result);
+    if (document)
+        json_object_set_new(document, "title", json_of_text(shown_run(saved)->result->title));
+}
+
+/* Reads a file, holds it to any gates, and appends its JSON to `documents` unless that is NULL. */
+static bool load(const RunOptions *options, const char *path, const Gates *gates, Saved *saved,
+                 json_t *documents, Error *error)
+{
+    json_t *document = NULL;
+    if (!saved_secrets_load(path, saved, documents ? &document : NULL, error))
+        return false;
+    if (document)
+        json_array_append_new(documents, document);
+    if (saved->kind == SAVED_FIND && !saved->run_count)
         return error_set(error, "%s: a search with no steps", path);
-    return read;
+    retitle(options, saved, document);
+    return !gates->count || saved_gates_judge(gates, saved, document, error) ||
+           error_set(error, "%s: %s", path, error->text);
+}
+
+/* Only gates that are given now decide the exit code. The file's own decided that of its run. */
+static ExitCode conclude(const Invocation *invocation, const Saved *files, const Gates *gates)
+{
+    const ReportOptions *options = invocation->own;
+    Strings paths = invocation->operands;
+    ExitCode worst = EXIT_DONE;
+    for (size_t i = 0; i < paths.count; i++) {
+        const SavedRun *run = shown_run(&files[i]);
+        junit_add(invocation->junit, paths.count > 1 ? paths.items[i] : NULL, &run->gates,
+                  run->result);
+        if (!gates->count)
+            continue;
+        if (options->format != AS_TEXT || options->output)
+            command_tell_failed_gates(&run->gates);
+        uint64_t timeout_us = run->result->tally.timeout_us;
+        if (timeout_us && timeout_us < (uint64_t)(gates_longest_limit_ns(gates) / NS_PER_US))
+            text_complain("note: %s gave up on requests after %s, and they count as too slow for a "
+                          "longer limit too",
+                          paths.items[i], units_time((double)timeout_us).text);
+        ExitCode code = command_exit_code(run->result, &run->gates);
+        if (code && worst != EXIT_CANNOT_RUN)
+            worst = code;
+    }
+    return worst;
 }
 
 static ExitCode report(Invocation *invocation)
@@ -135,8 +180,10 @@ static ExitCode report(Invocation *invocation)
     Strings paths = invocation->operands;
     Format format = options->format;
     Error error;
+    Gates gates = {0};
     bool ready =
-        paths.count || error_set(&error, "report needs a saved result: tactus report FILE");
+        (paths.count || error_set(&error, "report needs a saved result: tactus report FILE")) &&
+        run_plan_gates(&invocation->run, &gates, &error);
     if (format == AS_HTML && paths.count > HTML_MAX_SUBJECTS)
         ready = error_set(&error, "a page overlays at most %d results, and %zu were given",
                           HTML_MAX_SUBJECTS, paths.count);
@@ -144,7 +191,7 @@ static ExitCode report(Invocation *invocation)
     Saved *files = memory_new(paths.count, sizeof *files);
     json_t *documents = format == AS_JSON ? memory_checked(json_array()) : NULL;
     for (size_t i = 0; ready && i < paths.count; i++)
-        ready = load(paths.items[i], &files[i], documents, &error);
+        ready = load(&invocation->run, paths.items[i], &gates, &files[i], documents, &error);
 
     Buffer out = {0};
     if (ready && format == AS_HTML)
@@ -157,12 +204,14 @@ static ExitCode report(Invocation *invocation)
     ExitCode code =
         ready ? outputs_write(invocation, options->output, buffer_span(&out), COVERAGE_WHOLE)
               : command_fail(EXIT_BAD_INPUT, &error);
+    ExitCode judged = ready ? conclude(invocation, files, &gates) : code;
+    gates_free(&gates);
     buffer_free(&out);
     json_decref(documents);
     for (size_t i = 0; i < paths.count; i++)
         saved_free(&files[i]);
     free(files);
-    return code;
+    return code ? code : judged;
 }
 
 const Command COMMAND_REPORT = {
@@ -171,10 +220,13 @@ const Command COMMAND_REPORT = {
     .usage = "FILE... [options]",
     .summary = "Show saved results, as text or as a page with charts",
     .description = "Reads the JSON of runs, benchmarks and searches. The page is one file that "
-                   "needs no network, and on it up to eight results overlay.",
+                   "needs no network, and on it up to eight results overlay. With gates it judges "
+                   "each result as its run would have, and exits with 3 if one fails.",
     .examples = {{"tactus report run.json", "The text report again"},
+                 {"tactus report run.json --slo-p99 20ms --junit gates.xml",
+                  "Hold a saved run to a gate"},
                  {"tactus report before.json after.json -o both.html", "Two runs on one page"}},
-    .groups = {&GROUP},
+    .groups = {&GROUP, &TITLE_OPTIONS, &GATE_OPTIONS, &JUNIT_OPTIONS},
     .own_bytes = sizeof(ReportOptions),
     .reads_results = true,
     .run = report,

@@ -59,6 +59,7 @@ static const char *read_profile(Invocation *invocation, const Profile *profile, 
 static ExitCode report(const Invocation *invocation, const Validation *validation)
 {
     const RunOptions *options = &invocation->run;
+    validate_add_to_junit(validation, invocation->junit);
     Buffer out = {0};
     if (options->format == FORMAT_JSON)
         json_append_document(&out, validate_to_json(validation));
@@ -114,7 +115,7 @@ const Command COMMAND_VALIDATE = {
                   "An echo server with a self-signed certificate"},
                  {"tactus validate latency-1m http://127.0.0.1:8080 --format json",
                   "The sums, for a script to read"}},
-    .groups = {&GROUP, &CONNECTION_OPTIONS, &TLS_OPTIONS},
+    .groups = {&GROUP, &JUNIT_OPTIONS, &CONNECTION_OPTIONS, &TLS_OPTIONS},
     .without = "disable-keepalive requests-per-connection pipeline http2 http3 streams ws ws-msg "
                "ws-binary ws-init ws-match bind addr-span engine interface proxy "
                "tls-resume no-tls-resume",
