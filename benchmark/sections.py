@@ -12,6 +12,7 @@ from .http3 import http3
 from .journeys import journeys
 from .processes import TACTUS, Child, has_avx512
 from .replay import replay
+from .reports import reports
 from .rig import FEW, MANY, Contender, Field, Rig, before, per_connection
 from .streams import streams
 from .table import Figure, Figures, Row, ahead_of, at_least, at_most, within
@@ -258,4 +259,4 @@ def _peak(run: Sample) -> float:
 
 SECTIONS = {section.__name__: section for section in (
     latency, accuracy, throughput, shapes, memory, echo, tls, views, evidence, workloads, journeys,
-    replay, http2, http3, grpc, websocket, streams, veth, xdp)}
+    replay, http2, http3, grpc, websocket, streams, reports, veth, xdp)}

@@ -10,7 +10,9 @@ static bool is_printable(unsigned long point)
     bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);
     bool steers_layout =
         (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-    return !control && !steers_layout;
+    bool is_not_xml = point == 0xfffe || point == 0xffff || (point >= 0xd800 && point <= 0xdfff) ||
+                      point > 0x10ffff;
+    return !control && !steers_layout && !is_not_xml;
 }
 
 void text_append_printable(Buffer *out, Span bytes)

@@ -4,8 +4,8 @@
 #include "base/buffer.h"
 
 /*
- * Appends `bytes` as printable UTF-8 on one line, safe for a terminal and valid in JSON: controls
- * (C1 and direction overrides too) and bytes that are not UTF-8 become \n, \r, \t or \xNN.
+ * Appends `bytes` as printable UTF-8 on one line, safe for a terminal and valid in JSON and XML:
+ * controls (C1 and direction overrides too) and bytes that are not UTF-8 become \n, \r, \t or \xNN.
  */
 void text_append_printable(Buffer *out, Span bytes);
 

@@ -83,6 +83,20 @@ ExitCode command_fail(ExitCode code, const Error *error)
     return code;
 }
 
+ExitCode command_exit_code(const Result *result, const GateReport *gates)
+{
+    if (!counts_responses(&result->tally.counts) && !result->aborted)
+        return EXIT_CANNOT_RUN;
+    return gate_report_failure(gates) ? EXIT_GATE_FAILED : EXIT_DONE;
+}
+
+void command_tell_failed_gates(const GateReport *gates)
+{
+    for (unsigned i = 0; i < gates->count; i++)
+        if (!gates->checks[i].passed)
+            text_complain("gate failed: %s", gates->checks[i].detail);
+}
+
 void command_tell_notes(const Verdict *verdict)
 {
     for (unsigned i = 0; i < verdict->note_count; i++)

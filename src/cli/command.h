@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cli/options/run_options.h"
+#include "report/junit.h"
 
 typedef enum {
     EXIT_DONE = 0,
@@ -58,6 +59,7 @@ struct Invocation {
     RunOptions run;
     void *own;
     bool overwrite;
+    Junit *junit; /* the command adds its gates, and main writes them if --junit asks */
     Strings operands;
     Strings rest; /* a NULL follows its last item */
     GivenOption *given;
@@ -114,6 +116,15 @@ void *invocation_keep(Invocation *invocation, void *memory);
 
 /* Prints the error as one line on standard error, and returns the code. */
 ExitCode command_fail(ExitCode code, const Error *error);
+
+/*
+ * What a result and its gates call for: EXIT_CANNOT_RUN if no response came, unless the run was
+ * aborted for that; else EXIT_GATE_FAILED or EXIT_DONE.
+ */
+ExitCode command_exit_code(const Result *result, const GateReport *gates);
+
+/* Puts the gates that failed on standard error, for whoever does not see the text report. */
+void command_tell_failed_gates(const GateReport *gates);
 
 /* Puts a verdict's notes on standard error, for whoever does not see the text report. */
 void command_tell_notes(const Verdict *verdict);

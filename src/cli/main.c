@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/suggest.h"
@@ -32,6 +33,46 @@ static ExitCode refuse_command(const char *word)
     return EXIT_BAD_INPUT;
 }
 
+/*
+ * The file always agrees with the exit code, and replaces an older one even when no response came:
+ * a CI system that found last week's would show that it passed.
+ */
+static ExitCode write_junit(const Invocation *invocation, ExitCode code)
+{
+    Junit *junit = invocation->junit;
+    if (code != EXIT_DONE && !(code == EXIT_GATE_FAILED && junit->failures)) {
+        char *message = memory_printf(
+            "tactus %s ended with exit code %d: %s", invocation->command->name, code,
+            code > EXIT_GATE_FAILED ? "it was interrupted" : "its standard error says why");
+        junit_add_error(junit, "tactus", message);
+        free(message);
+    }
+    if (!junit->tests)
+        return code;
+    Buffer out = {0};
+    junit_write(junit, &out);
+    ExitCode written =
+        outputs_write(invocation, invocation->run.junit_path, buffer_span(&out), COVERAGE_WHOLE);
+    buffer_free(&out);
+    return written && code <= EXIT_GATE_FAILED ? written : code;
+}
+
+static ExitCode execute(Invocation *invocation)
+{
+    const char *path = invocation->run.junit_path;
+    if (path && strcmp(path, "-") == 0 && !invocation_given(invocation, "output"))
+        return command_fail(EXIT_BAD_INPUT,
+                            &(Error){"--junit - takes standard output, so the report needs -o"});
+    Junit junit = {0};
+    invocation->junit = &junit;
+    ExitCode code = invocation->command->run(invocation);
+    if (invocation->run.junit_path && code != EXIT_BAD_INPUT)
+        code = write_junit(invocation, code);
+    junit_free(&junit);
+    invocation->junit = NULL;
+    return code;
+}
+
 static ExitCode invoke(const Command *command, Strings words)
 {
     Invocation invocation;
@@ -44,7 +85,7 @@ static ExitCode invoke(const Command *command, Strings words)
              (command->reads_results && !outputs_open(&invocation, &error)))
         code = command_fail(EXIT_BAD_INPUT, &error);
     else
-        code = command->run(&invocation);
+        code = execute(&invocation);
     invocation_free(&invocation);
     return code;
 }

@@ -237,7 +237,8 @@ bool run_plan_load(const Invocation *invocation, const Url *url, const Gates *ga
         .requests = options->requests,
         .warmup_ns = options->warmup_ns,
         .interval_ns = options->interval_ns,
-        .watches_entries = options->timeseries_path,
+        .watches_entries = options->timeseries_path || options->prometheus,
+        .watches_waiting = options->abort_rules.count,
         .timeout_ns = choose_timeout_ns(invocation, gates, duration_ns),
         .deadline_ns = options->deadline_ns,
         .deadline_abort = options->deadline_abort && options->deadline_ns,
@@ -356,9 +357,6 @@ bool run_plan_gates(const RunOptions *options, Gates *gates, Error *error)
     for (size_t i = 0; i < options->slos.count; i++) {
         if (!gates_add_slo(gates, options->slos.items[i], error))
             return error_set(error, "--slo: %s", error->text);
-        const MetricRow *row = &METRIC_ROWS[gates->items[gates->count - 1].statistic.metric];
-        if (row->group == GROUP_LLM && !options->source.llm_model)
-            return error_set(error, "--slo: only a run with --llm measures %s", row->name);
     }
     for (size_t i = 0; i < options->max_error_rates.count; i++) {
         if (!gates_add_max_error_rate(gates, options->max_error_rates.items[i], error))

@@ -69,8 +69,8 @@ static bool open_testbed(Runner *runner, const Plan *load, Error *error)
     if (!runner->testbed)
         return false;
     const SourceTraits *traits = source_traits(runner_plan(runner)->source);
-    ScopeNames names = {traits->entry_names, traits->journey_names, traits->entry_count,
-                        traits->journey_count, options->stages.count};
+    ScopeNames names = {traits->entry_names,   traits->journey_names, traits->entry_count,
+                        traits->journey_count, options->stages.count, .lacks_llm = !traits->is_llm};
     return run_plan_check_tls(runner->invocation, traits, error) &&
            gates_check_scopes(&runner->gates, &names, error);
 }
@@ -83,6 +83,7 @@ static bool read_inputs(Runner *runner, Invocation *invocation, const char *url,
     return invocation_check(invocation, true, error) && read_server_command(invocation, error) &&
            outputs_open(invocation, error) && read_url(runner, url, error) &&
            run_plan_gates(runner->options, &runner->gates, error) &&
+           monitor_read(&runner->monitor, runner->options, error) &&
            run_plan_load(invocation, &runner->url, &runner->gates, &load, error) &&
            run_plan_destination(invocation, &runner->url, &load.destination, error) &&
            run_plan_proxy(runner->options, &runner->proxy, error) &&
@@ -99,8 +100,11 @@ static ExitCode start(Runner *runner, Error *error)
     ReflectionResult result = testbed_start(runner->testbed, error)
                                   ? testbed_reflect(runner->testbed, is_interrupted, error)
                                   : REFLECTION_UNANSWERED;
+    /* Only now, so that a started server's keeper does not inherit the listener. */
     if (result == REFLECTION_DONE)
-        return EXIT_DONE;
+        return monitor_start(&runner->monitor, runner->options, runner->url.shown, error)
+                   ? EXIT_DONE
+                   : EXIT_CANNOT_RUN;
     if (signals_exit_code())
         return signals_exit_code();
     if (result == REFLECTION_BAD_INPUT)
@@ -135,6 +139,7 @@ void runner_close(Runner *runner)
     Error error;
     if (runner->testbed && !testbed_close(runner->testbed, &error))
         text_complain("%s", error.text);
+    monitor_close(&runner->monitor, runner->options);
     gates_free(&runner->gates);
     url_free(&runner->url);
     url_free(&runner->proxy);
@@ -231,19 +236,25 @@ static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *
                              .warmup_ns = plan->warmup_ns,
                              .url = runner->url.shown,
                              .timeseries = rows ? &rows->draft : NULL,
-                             .timeseries_histogram = options->timeseries_histogram};
+                             .timeseries_histogram = options->timeseries_histogram,
+                             .tags = runner->monitor.tags};
     Error error, late;
     Live *live = live_open(&settings, &error);
     Result *result = NULL;
     if (live) {
+        Aborter aborter;
+        aborter_init(&aborter, runner->monitor.rules, runner->monitor.rule_count);
         RunObserver observers[] = {
             {.self = &runner->log_file, .interval = runner->log ? reveal_at_first_response : NULL},
             {.self = rows, .interval = rows ? reveal_at_first_response : NULL},
             live_observer(live),
+            monitor_observer(&runner->monitor),
+            aborter_observer(&aborter),
             extra ? *extra : (RunObserver){0}};
         int diverted = script_output_divert(options);
         result = testbed_run(runner->testbed, plan, observers, COUNT_OF(observers), &error);
         script_output_restore(diverted);
+        aborter_finish(&aborter, result);
         *rows_written = live_close(live, &late);
         if (!*rows_written)
             fail(runner, &late);
@@ -278,8 +289,12 @@ Result *runner_execute(Runner *runner, const Plan *plan, const RunObserver *extr
                          ? run_watched(runner, &logged, extra, path ? &rows : NULL, &rows_written)
                          : NULL;
     if (result) {
+        monitor_label(&runner->monitor, runner->options, result);
         runner_check_server(runner);
-        Coverage coverage = outputs_coverage(&result->tally.counts, result->interrupted);
+        /* An aborted run is kept even without a response, since it holds the reason. */
+        Coverage coverage = result->aborted
+                                ? COVERAGE_PARTIAL
+                                : outputs_coverage(&result->tally.counts, result->interrupted);
         runner->coverage = coverage > runner->coverage ? coverage : runner->coverage;
     }
     if (path && !output_stream_close(&rows, rows_written, runner_coverage(runner)))

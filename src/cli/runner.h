@@ -61,7 +61,6 @@ ExitCode runner_write(const Runner *runner, const char *path, Span content);
 ExitCode runner_write_extras(Runner *runner, const Result *result);
 
 /*
- * An interrupt's code, else EXIT_CANNOT_RUN (no response at all, or runner_has_failed), else
- * EXIT_GATE_FAILED, else EXIT_DONE.
+ * An interrupt's code, else EXIT_CANNOT_RUN if runner_has_failed, else command_exit_code.
  */
 ExitCode runner_exit_code(const Runner *runner, const Result *result);

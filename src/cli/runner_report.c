@@ -59,13 +59,12 @@ ExitCode runner_exit_code(const Runner *runner, const Result *result)
 {
     if (signals_exit_code())
         return signals_exit_code();
-    if (runner->failed || !counts_responses(&result->tally.counts))
+    if (runner->failed)
         return EXIT_CANNOT_RUN;
     GateReport gates = gates_judge(&runner->gates, result);
-    bool probe_failed = runner->options->debug && !debug_was_ok(result);
-    bool passed = !gate_report_failure(&gates) && !probe_failed;
+    ExitCode code = command_exit_code(result, &gates);
     gate_report_free(&gates);
-    return passed ? EXIT_DONE : EXIT_GATE_FAILED;
+    return !code && runner->options->debug && !debug_was_ok(result) ? EXIT_GATE_FAILED : code;
 }
 
 static void render(Buffer *out, const Runner *runner, const Result *result, const TextStyle *style)
@@ -98,10 +97,7 @@ static void tell_failures(const Result *result, const GateReport *gates)
     else if (!result->verdict.valid)
         text_complain("not valid: %s", result->verdict.message);
     command_tell_notes(&result->verdict);
-    for (unsigned i = 0; i < gates->count; i++) {
-        if (!gates->checks[i].passed)
-            text_complain("gate failed: %s", gates->checks[i].detail);
-    }
+    command_tell_failed_gates(gates);
 }
 
 static ExitCode write_report(const Runner *runner, const Result *result)
@@ -113,6 +109,7 @@ static ExitCode write_report(const Runner *runner, const Result *result)
                        .spectrum = options->spectrum,
                        .uncorrected = options->uncorrected,
                        .gates = &gates};
+    junit_add(runner->invocation->junit, NULL, &gates, result);
     Buffer report = {0};
     render(&report, runner, result, &style);
     ExitCode code = EXIT_DONE;

@@ -1,6 +1,7 @@
 /* What a runner holds, for the files that implement it. */
 #pragma once
 
+#include "cli/monitor.h"
 #include "cli/outputs/outputs.h"
 #include "cli/runner.h"
 #include "report/live/request_log.h"
@@ -11,6 +12,7 @@ struct Runner {
     RunOptions *options;
     Url url, proxy;
     Gates gates;
+    Monitor monitor;
     Testbed *testbed;
     bool server_output_shown;
     Coverage coverage; /* of its best run */

@@ -223,6 +223,8 @@ void find_text(Buffer *out, const FindReport *report, bool colour)
     const SearchAnswer *answer = &report->answer;
     const Result *first = report->steps[0].result;
     Sheet sheet = {out, colour, TEXT_WIDTH, 0};
+    if (first->title)
+        sheet_paragraph(&sheet, STYLE_BOLD, 0, first->title);
     sheet_put(&sheet, STYLE_BOLD, "%s %s", first->method, first->url);
     sheet_end_line(&sheet);
     sheet_end_line(&sheet);
@@ -274,8 +276,9 @@ void find_json(Buffer *out, const FindReport *report)
     for (unsigned i = 0; i < report->step_count; i++)
         json_array_append_new(steps, step_json(&report->steps[i]));
     char *message = conclusion(report);
-    json_append_document(out, json_pack("{si ss sO so so ss sb sb sb so so}", "schema",
-                                        RESULT_SCHEMA, "tactus_version", TACTUS_VERSION, "target",
+    json_append_document(out, json_pack("{si ss so sO so so ss sb sb sb so so}", "schema",
+                                        RESULT_SCHEMA, "tactus_version", TACTUS_VERSION, "title",
+                                        json_of_text(report->steps[0].result->title), "target",
                                         json_object_get(json_array_get(steps, 0), "target"),
                                         "max_rate", json_of_number(answer->max_rate), "failed_rate",
                                         json_of_number(answer->failed_rate), "limit",
@@ -284,6 +287,16 @@ void find_json(Buffer *out, const FindReport *report)
                                         report->interrupted, "message", json_of_text(message),
                                         "steps", steps));
     free(message);
+}
+
+void find_junit(Junit *junit, const FindReport *report)
+{
+    const SearchAnswer *answer = &report->answer;
+    GateCheck check = {
+        .name = "max_rate", .passed = !isnan(answer->max_rate), .detail = conclusion(report)};
+    junit_add(junit, NULL, &(GateReport){.checks = &check, .count = 1},
+              report->steps[check.passed ? answer->max_step : answer->failed_step].result);
+    free(check.detail);
 }
 
 void find_html(Buffer *out, const FindReport *report)

@@ -3,7 +3,7 @@
 
 #include "analysis/gate.h"
 #include "analysis/search.h"
-#include "base/buffer.h"
+#include "report/junit.h"
 
 typedef struct {
     double rate;
@@ -27,4 +27,5 @@ char *find_step_line(const FindStep *step);
 
 void find_text(Buffer *out, const FindReport *report, bool colour);
 void find_json(Buffer *out, const FindReport *report);
+void find_junit(Junit *junit, const FindReport *report); /* one case: whether any rate passed */
 void find_html(Buffer *out, const FindReport *report);

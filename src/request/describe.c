@@ -356,7 +356,8 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config)
 bool catalog_hide_in_description(json_t *config)
 {
     json_t *about = json_object_get(config, "request"), *saved = json_object_get(about, "head");
-    if (!json_array_size(saved))
+    /* A copy that `report` made is hidden already, and its digest must stay that of the values. */
+    if (!json_array_size(saved) || json_object_get(about, "hidden_digest"))
         return false;
     Buffer head = {0}, withheld = {0};
     for (size_t i = 0; i < json_array_size(saved); i++) {

@@ -54,11 +54,26 @@ def test_other_weights_are_another_load(compare, tmp_path):
 def test_no_new_report_shows_what_a_run_would_hide_today(name):
     path = SAVED / f"{name}.json"
     assert "bluebird" in path.read_text()
-    for words in (["report", path], ["report", "--format=html", path],
+    for words in (["report", path], ["report", "--format=html", path], ["report", "--json", path],
                   ["compare", SAVED / "plain.json", path]):
         shown = tactus(*words).stdout
         assert "***" in shown
         assert not [word for word in ("bluebird", "redstart", "x7Kq", "550e84") if word in shown]
+
+
+@pytest.mark.parametrize("name", ["hidden", "mix", "urls"])
+def test_a_hidden_copy_keeps_every_figure_and_is_the_same_load(name):
+    def figures(value):
+        if isinstance(value, (dict, list)):
+            return list(map(figures, value.values() if isinstance(value, dict) else value))
+        return None if isinstance(value, str) and not value.startswith("HIST") else value
+
+    path = SAVED / f"{name}.json"
+    copy = tactus("report", "--json", path).stdout
+    assert figures({**strict_json(copy), "config": 0}) == figures(
+        {**strict_json(path.read_text()), "config": 0})
+    assert tactus("report", "--json", "-", input=copy).stdout == copy
+    assert tactus("report", "-", input=copy).stdout == tactus("report", path).stdout
 
 
 def test_a_built_in_profile_is_ranked_with_its_earlier_result(serve, tmp_path):

@@ -10,30 +10,11 @@
 
 static const char *const KEEP_WORDS[] = {[KEEP_BEST] = "best", [KEEP_MEDIAN] = "median"};
 
-static GateCheck check_of_all_runs(const Series *series, unsigned gate)
-{
-    size_t shown = series->kept, failures = 0;
-    for (size_t run = 0; run < series->count; run++)
-        if (!series->run_gates[run].checks[gate].passed && !failures++)
-            shown = run;
-    GateCheck check = series->run_gates[shown].checks[gate];
-    check.name = memory_printf("%s", check.name);
-    check.detail = failures && series->count > 1
-                       ? memory_printf("in run %zu, %s (%zu of %zu runs failed this)", shown + 1,
-                                       check.detail, failures, series->count)
-                       : memory_printf("%s", check.detail);
-    return check;
-}
-
 static void judge_gates(Series *series)
 {
     for (size_t run = 0; run < series->count; run++)
         series->run_gates[run] = gates_judge(series->gates, series->runs[run]);
-    unsigned count = series->run_gates[0].count;
-    series->all_gates =
-        (GateReport){.checks = memory_new(count, sizeof(GateCheck)), .count = count};
-    for (unsigned gate = 0; gate < count; gate++)
-        series->all_gates.checks[gate] = check_of_all_runs(series, gate);
+    series->all_gates = gate_report_of_runs(series->run_gates, series->count, series->kept);
 }
 
 void series_choose(Series *series)

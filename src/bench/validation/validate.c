@@ -136,3 +136,14 @@ json_t *validate_to_json(const Validation *validation)
     }
     return memory_checked(json_pack("{sbso}", "passed", validation->passed, "checks", checks));
 }
+
+void validate_add_to_junit(const Validation *validation, Junit *junit)
+{
+    GateReport report = {.checks = memory_new(validation->count, sizeof(GateCheck))};
+    for (const ValidationCheck *check = validation->checks; report.count < validation->count;
+         check++)
+        report.checks[report.count++] =
+            (GateCheck){.name = check->name, .passed = check->passed, .detail = check->detail};
+    junit_add(junit, "validation", &report, NULL);
+    free(report.checks);
+}

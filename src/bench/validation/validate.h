@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "load/plan.h"
+#include "report/junit.h"
 
 typedef struct {
     const char *contract;           /* "echo" or "baseline" */
@@ -44,6 +45,9 @@ void validate_free(Validation *validation);
 
 /* Appends a line for each check, or only for those that failed, and one that sums up. */
 void validate_write_text(const Validation *validation, bool only_failures, Buffer *out);
+
+/* Adds a suite with a case for each check. */
+void validate_add_to_junit(const Validation *validation, Junit *junit);
 
 /* A new {"passed", "checks": [{"name", "passed", "detail"}]}. */
 json_t *validate_to_json(const Validation *validation);

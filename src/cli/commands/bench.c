@@ -58,7 +58,7 @@ static ExitCode write_listing(Invocation *invocation, Span text)
     Error error;
     if (!outputs_open(invocation, &error))
         return command_fail(EXIT_BAD_INPUT, &error);
-    if (run->format == FORMAT_TEXT && !run->html_path && !run->hdr_path)
+    if (run->format == FORMAT_TEXT && !run->html_path && !run->hdr_path && !run->junit_path)
         return outputs_write(invocation, run->output, text, COVERAGE_WHOLE);
     error_format(&error, "--list and --show write only text: give -o a name such as mine.ini");
     return command_fail(EXIT_BAD_INPUT, &error);
@@ -155,6 +155,7 @@ static json_t *find_overrides(const Bench *bench)
 
 static ExitCode judge_validation(Bench *bench, const Validation *validation)
 {
+    validate_add_to_junit(validation, bench->invocation->junit);
     bench->series.validation = validate_to_json(validation);
     if (!validation->passed)
         runner_show_server_output(bench->runner);
@@ -317,6 +318,7 @@ static ExitCode benchmark(Bench *bench)
     series_choose(series);
     /* The kept run stands for the benchmark, which was cut short even if that run was not. */
     series->runs[series->kept]->interrupted |= signals_exit_code() != EXIT_DONE;
+    junit_add(bench->invocation->junit, NULL, &series->all_gates, series->runs[series->kept]);
     ExitCode extras =
         signals_exit_code() && !bench->invocation->overwrite ? EXIT_DONE : write_extras(bench);
     ExitCode written = write_result(bench);
@@ -363,8 +365,9 @@ const Command COMMAND_BENCH = {
                   "Measure a server that is already running"},
                  {"tactus bench --show echo-10k", "Print a profile, to start one of your own"}},
     .groups = {&GROUP, RUN_OPTION_GROUPS},
-    .without = "closed timeseries timeseries-histogram log log-only replay speed replay-methods "
-               "replay-host",
+    .without =
+        "abort-on closed timeseries timeseries-histogram log log-only replay speed replay-methods "
+        "replay-host",
     .own_bytes = sizeof(BenchOptions),
     .takes_rest = true,
     .run = run,

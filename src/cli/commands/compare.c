@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "cli/options/run_values.h"
 #include "cli/outputs/outputs.h"
 #include "report/compare.h"
 #include "request/saved_secrets.h"
@@ -27,6 +28,8 @@ static const Option ROWS[] = {
          "cpu, memory, idle_lost, or pNN, mean or max, which may follow a metric: first_byte.p99"},
     {"format", .value = FORMATS, OPTION_CHOICE(CompareOptions, format),
      .help = "The report's format; without it, the extension of -o decides"},
+    {"json", OPTION_CUSTOM(CompareOptions, format, run_value_json),
+     .help = "The same as --format json"},
     {"output", 'o', "FILE", OPTION_OUTPUT(CompareOptions, output),
      .help = "Write the report there rather than to standard output"},
 };
@@ -102,9 +105,8 @@ static bool load(Loaded *side, Error *error)
     for (size_t i = 0; i < count; i++) {
         const char *path = side->paths.items[i];
         Saved *file = &side->files[i];
-        if (!saved_load(path, file, error))
+        if (!saved_secrets_load(path, file, NULL, error))
             return false;
-        saved_secrets_hide(file);
         if (file->kind == SAVED_FIND)
             return error_set(error,
                              "%s is a search, whose steps ran at different rates: compare "
@@ -186,9 +188,9 @@ static ExitCode report(const Invocation *invocation, const Loaded *before, const
         compare_text(&out, &subject, command_wants_colour(options->output));
     ExitCode code = outputs_write(invocation, options->output, buffer_span(&out), COVERAGE_WHOLE);
     const GateCheck *failure = gate_report_failure(&comparison.gates);
-    for (unsigned i = 0; i < comparison.gates.count; i++)
-        if (!comparison.gates.checks[i].passed && (options->format != AS_TEXT || options->output))
-            text_complain("gate failed: %s", comparison.gates.checks[i].detail);
+    if (options->format != AS_TEXT || options->output)
+        command_tell_failed_gates(&comparison.gates);
+    junit_add(invocation->junit, "comparison", &comparison.gates, NULL);
     if (failure && code == EXIT_DONE)
         code = EXIT_GATE_FAILED;
     buffer_free(&out);
@@ -233,7 +235,7 @@ const Command COMMAND_COMPARE = {
             {"tactus compare old-*.json --vs new-*.json --max-regression p99=10%,1ms",
              "Exit with 3 if p99 grew by more than 10% and 1 ms"},
         },
-    .groups = {&OPTIONS},
+    .groups = {&OPTIONS, &JUNIT_OPTIONS},
     .own_bytes = sizeof(CompareOptions),
     .reads_results = true,
     .run = run,

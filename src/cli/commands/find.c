@@ -109,6 +109,8 @@ static ExitCode run(Invocation *invocation)
         finder_search(&spec, report);
         if (report->stopped_because)
             runner_mark_cut_short(runner);
+        if (report->step_count)
+            find_junit(invocation->junit, report);
         code = report->step_count ? deliver(runner, report, &invocation->run) : EXIT_CANNOT_RUN;
         finder_free_report(report);
         free(report);
@@ -138,7 +140,7 @@ const Command COMMAND_FIND = {
              "Longer steps within a range, and a chart of latency against load"},
         },
     .groups = {RUN_OPTION_GROUPS},
-    .without = "closed requests latency uncorrected hdr tui interval refresh timeseries "
+    .without = "abort-on closed requests latency uncorrected hdr tui interval refresh timeseries "
                "timeseries-histogram log log-only ramp-up users stages replay speed replay-methods "
                "replay-host",
     .run = run,

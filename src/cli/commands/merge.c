@@ -2,6 +2,8 @@
 
 #include "analysis/merge.h"
 #include "base/text.h"
+#include "cli/monitor.h"
+#include "cli/options/run_values.h"
 #include "cli/outputs/outputs.h"
 #include "cli/run_plan.h"
 #include "report/html/html.h"
@@ -19,6 +21,8 @@ typedef struct {
 static const Option ROWS[] = {
     {"format", .value = "text|json|html", OPTION_CHOICE(MergeOptions, format),
      .help = "The result's format; without it, the extension of -o decides"},
+    {"json", OPTION_CUSTOM(MergeOptions, format, run_value_json),
+     .help = "The same as --format json"},
     {"output", 'o', "FILE", OPTION_OUTPUT(MergeOptions, output),
      .help = "Write the result there rather than to standard output"},
 };
@@ -30,9 +34,8 @@ static bool load(Strings paths, Saved *files, Shard *shards, Error *error)
         return error_set(error, "merge needs the shards' results: tactus merge shard-*.json");
     bool has_shard = false;
     for (size_t i = 0; i < paths.count; i++) {
-        if (!saved_load(paths.items[i], &files[i], error))
+        if (!saved_secrets_load(paths.items[i], &files[i], NULL, error))
             return false;
-        saved_secrets_hide(&files[i]);
         if (files[i].kind == SAVED_FIND)
             return error_set(error, "%s is a search, not a shard of a run", paths.items[i]);
         if (files[i].top.lacked_count)
@@ -69,10 +72,11 @@ static ExitCode report(const Invocation *invocation, const Result *merged, const
         command_tell_notes(&merged->verdict);
     for (size_t i = 0; i < json_array_size(faults); i++)
         text_complain("%s", json_string_value(json_array_get(faults, i)));
-    const GateCheck *failure = gate_report_failure(&checks);
-    if (failure)
-        text_complain("gate failed: %s", failure->detail);
-    if (code == EXIT_DONE && (failure || json_array_size(faults)))
+    command_tell_failed_gates(&checks);
+    if (json_array_size(faults))
+        gate_report_add_failure(&checks, "shards", merged->verdict.message);
+    junit_add(invocation->junit, NULL, &checks, merged);
+    if (code == EXIT_DONE && gate_report_failure(&checks))
         code = EXIT_GATE_FAILED;
     else if (!counts_responses(&merged->tally.counts))
         code = EXIT_CANNOT_RUN;
@@ -85,6 +89,7 @@ static ExitCode merge(const Invocation *invocation, const Shard *shards, const G
 {
     json_t *faults = json_array();
     Result *merged = merge_shards(shards, invocation->operands.count, faults);
+    monitor_retitle(&invocation->run, merged);
     Error error;
     ExitCode code = gates_check_result(gates, merged, &error)
                         ? report(invocation, merged, gates, faults)
@@ -126,7 +131,7 @@ const Command COMMAND_MERGE = {
             {"tactus merge shard-*.json -o run.json", "Save the whole run, for report or compare"},
             {"tactus merge shard-*.json --slo-p99 20ms", "Show it, and hold it to a gate"},
         },
-    .groups = {&OPTIONS, &GATE_OPTIONS},
+    .groups = {&OPTIONS, &TITLE_OPTIONS, &GATE_OPTIONS, &JUNIT_OPTIONS},
     .own_bytes = sizeof(MergeOptions),
     .reads_results = true,
     .run = run,

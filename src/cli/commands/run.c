@@ -38,8 +38,9 @@ static bool find_url(Invocation *invocation, const char **url, Error *error)
 static void drop_outputs_and_gates(RunOptions *options)
 {
     options->output = options->hdr_path = options->html_path = options->timeseries_path = NULL;
+    options->junit_path = options->prometheus = NULL;
     options->slo_p99_ns = 0;
-    options->slos.count = options->max_error_rates.count = 0;
+    options->abort_rules.count = options->slos.count = options->max_error_rates.count = 0;
     options->min_rate_ratio = NAN;
     options->log_path = options->failures_folder = NULL;
 }

@@ -118,6 +118,12 @@ static const OfferedOption *find_by_code(const Invocation *invocation, int code)
 /* `dashes` is what stood before the name, and stands before a suggestion. */
 static bool refuse_name(const Invocation *invocation, const char *dashes, Span name, Error *error)
 {
+    char *typed = span_copy(name);
+    bool is_left_out = option_is_among(typed, invocation->command->without);
+    free(typed);
+    if (is_left_out)
+        return error_set(error, "unknown option %s%.*s; a run takes it, but %s does not", dashes,
+                         SPAN_ARGS(name), invocation->command->name);
     const char *hint = invocation_offered(invocation, "rate") ? other_tools_hint(name) : NULL;
     if (hint)
         return error_set(error, "unknown option %s%.*s; %s", dashes, SPAN_ARGS(name), hint);

@@ -295,6 +295,18 @@ static const Option GATE_ROWS[] = {
 };
 const OptionGroup GATE_OPTIONS = RUN_GROUP("Gates", GATE_ROWS);
 
+static const Option JUNIT_ROWS[] = {
+    {"junit", .value = "FILE", OPTION_OUTPUT(R, junit_path),
+     .help = "Also write each gate or check as a test case, in JUnit's XML"},
+};
+const OptionGroup JUNIT_OPTIONS = RUN_GROUP("For CI", JUNIT_ROWS);
+
+static const Option TITLE_ROWS[] = {
+    {"title", .value = "TEXT", OPTION_TEXT(R, title),
+     .help = "Head the reports with this, and keep it in the result"},
+};
+const OptionGroup TITLE_OPTIONS = RUN_GROUP("The title", TITLE_ROWS);
+
 static const Option OUTPUT_ROWS[] = {
     {"format", .value = "text|json|wrk", OPTION_CHOICE(R, format), .preset = "text",
      .help = "The report's format; wrk is wrk's layout, or wrk2's with a rate"},
@@ -345,6 +357,18 @@ static const Option EVIDENCE_ROWS[] = {
      .help = "Log only the requests that were not ok, or that took longer; with both, either kind"},
 };
 const OptionGroup EVIDENCE_OPTIONS = RUN_GROUP("Single requests", EVIDENCE_ROWS);
+
+static const Option MONITOR_ROWS[] = {
+    {"prometheus", .value = "[ADDR:]PORT", OPTION_TEXT(R, prometheus),
+     .help = "Serve /metrics while the run goes on, on 127.0.0.1 unless an address is given"},
+    {"tag", .value = "NAME=VALUE", OPTION_LIST(R, tags), .key_end = '=',
+     .help =
+         "Label every metric with this, and keep it in the result, the time series and --junit"},
+    {"abort-on", .value = "error_rate=SHARE|pN=T", OPTION_LIST(R, abort_rules), .key_end = '=',
+     .help = "Stop, keep the result and exit with 3 when the last 5 s are over this limit, such as "
+             "error_rate=10% or p99=2s, or the server has stopped answering"},
+};
+const OptionGroup MONITOR_OPTIONS = RUN_GROUP("Monitoring", MONITOR_ROWS);
 
 static const Option SHARD_ROWS[] = {
     {"shard", .value = "I/N|auto", OPTION_CUSTOM(R, shard, run_value_shard),

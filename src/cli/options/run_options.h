@@ -66,6 +66,13 @@ typedef struct {
     Strings slos, max_error_rates;
     double min_rate_ratio; /* NAN when not given */
 
+    /* JUNIT_OPTIONS and TITLE_OPTIONS, which commands that read results take too */
+    const char *junit_path, *title;
+
+    /* MONITOR_OPTIONS */
+    Strings abort_rules, tags;
+    const char *prometheus;
+
     /* OUTPUT_OPTIONS */
     ReportFormat format; /* --json sets it too */
     const char *output;
@@ -95,10 +102,11 @@ typedef struct {
 extern const OptionGroup EVIDENCE_OPTIONS;
 extern const OptionGroup LOAD_OPTIONS, REQUEST_OPTIONS, JOURNEY_OPTIONS, LLM_OPTIONS, GRPC_OPTIONS,
     EXPECT_OPTIONS, CONNECTION_OPTIONS, TLS_OPTIONS, SERVER_OPTIONS, GATE_OPTIONS, OUTPUT_OPTIONS,
-    PROGRESS_OPTIONS, SHARD_OPTIONS;
+    JUNIT_OPTIONS, TITLE_OPTIONS, MONITOR_OPTIONS, PROGRESS_OPTIONS, SHARD_OPTIONS;
 
 /* All of them but the last, for a Command's `groups`. One that is left out keeps its presets. */
 #define RUN_OPTION_GROUPS                                                                          \
     &LOAD_OPTIONS, &REQUEST_OPTIONS, &JOURNEY_OPTIONS, &LLM_OPTIONS, &GRPC_OPTIONS,                \
         &EXPECT_OPTIONS, &CONNECTION_OPTIONS, &TLS_OPTIONS, &SERVER_OPTIONS, &GATE_OPTIONS,        \
-        &OUTPUT_OPTIONS, &EVIDENCE_OPTIONS, &PROGRESS_OPTIONS
+        &JUNIT_OPTIONS, &OUTPUT_OPTIONS, &TITLE_OPTIONS, &EVIDENCE_OPTIONS, &PROGRESS_OPTIONS,     \
+        &MONITOR_OPTIONS

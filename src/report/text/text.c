@@ -37,6 +37,8 @@ static void row(Sheet *sheet, const char *label, Buffer *line)
 static void heading(Sheet *sheet, const Result *result)
 {
     const LoadShape *shape = &result->shape;
+    if (result->title)
+        sheet_paragraph(sheet, STYLE_BOLD, 0, result->title);
     if (result->method && result->entry_count <= 1) /* the entries of a mix have their own */
         sheet_put(sheet, STYLE_BOLD, "%s ", result->method);
     sheet_put(sheet, STYLE_BOLD, "%s", result->url ? result->url : "");
@@ -94,7 +96,9 @@ static void verdict(Sheet *sheet, const Result *result)
     sheet_end_line(sheet);
     headline(sheet, style_of(result), ramp_found_limit(result) ? "KNEE" : WORDS[judged->status],
              message);
-    if (result->interrupted)
+    if (result->aborted)
+        headline(sheet, STYLE_BAD, "ABORTED", result->aborted);
+    else if (result->interrupted)
         headline(sheet, STYLE_WARN, "PARTIAL", "The run was interrupted.");
     Ramp ramp = ramp_analyse(result);
     if (!strstr(message, ramp.message))
