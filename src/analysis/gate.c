@@ -98,6 +98,9 @@ static bool refuse_name(const Gate *gate, const ScopeNames *names, Error *error)
 
 static bool check_scope(const Gate *gate, const ScopeNames *names, Error *error)
 {
+    const MetricRow *metric = &METRIC_ROWS[gate->statistic.metric];
+    if (metric->group == GROUP_LLM && names->lacks_llm)
+        return error_set(error, "--slo: only a run with --llm measures %s", metric->name);
     if (gate->kind == GATE_JOURNEY && !names->journey_count)
         return error_set(error, "--slo limits a journey's time, but this run has no --journey");
     if (gate->kind == GATE_RECOVERY && names->stage_count < 2)
@@ -120,13 +123,22 @@ bool gates_check_scopes(const Gates *gates, const ScopeNames *names, Error *erro
 
 bool gates_check_result(const Gates *gates, const Result *result, Error *error)
 {
+    for (unsigned i = 0; i < gates->count; i++)
+        if (gates->items[i].kind == GATE_RATE_RATIO && result->shape.closed)
+            return error_set(
+                error, "--min-rate-ratio needs a run with a rate: a closed loop has none to miss");
     const char **names = memory_new(result->entry_count + result->journeys.count, sizeof *names);
     for (unsigned i = 0; i < result->entry_count; i++)
         names[i] = result->entries[i].name;
     for (unsigned i = 0; i < result->journeys.count; i++)
         names[result->entry_count + i] = result->journeys.each[i].name;
-    ScopeNames known = {names, names + result->entry_count, result->entry_count,
-                        result->journeys.count, result->shape.stages};
+    ScopeNames known = {names,
+                        names + result->entry_count,
+                        result->entry_count,
+                        result->journeys.count,
+                        result->shape.stages,
+                        .lacks_llm =
+                            !json_object_get(json_object_get(result->config, "request"), "llm")};
     bool is_sound = gates_check_scopes(gates, &known, error);
     free(names);
     return is_sound;
@@ -274,7 +286,7 @@ static GateCheck check_validity(const Gates *gates, const Result *run)
     return check;
 }
 
-GateReport gates_judge(const Gates *gates, const Result *result)
+static GateReport judge_limits(const Gates *gates, const Result *result)
 {
     if (!gates->count)
         return (GateReport){0};
@@ -287,6 +299,45 @@ GateReport gates_judge(const Gates *gates, const Result *result)
     }
     report.checks[gates->count] = check_validity(gates, result);
     return report;
+}
+
+GateReport gates_judge(const Gates *gates, const Result *result)
+{
+    GateReport report = judge_limits(gates, result);
+    if (result->aborted)
+        gate_report_add_failure(&report, "abort", result->aborted);
+    return report;
+}
+
+void gate_report_add_failure(GateReport *report, const char *name, const char *detail)
+{
+    report->checks = memory_resize(report->checks, report->count + 1, sizeof(GateCheck));
+    report->checks[report->count++] = (GateCheck){span_copy(span_of(name)), false, NAN, NAN,
+                                                  .detail = span_copy(span_of(detail))};
+}
+
+static GateCheck check_of_runs(const GateReport *reports, size_t count, size_t kept, unsigned gate)
+{
+    size_t shown = kept, failures = 0;
+    for (size_t run = 0; run < count; run++)
+        if (gate < reports[run].count && !reports[run].checks[gate].passed && !failures++)
+            shown = run;
+    GateCheck check = reports[shown].checks[gate];
+    check.name = memory_printf("%s", check.name);
+    check.detail = failures && count > 1
+                       ? memory_printf("in run %zu, %s (%zu of %zu runs failed this)", shown + 1,
+                                       check.detail, failures, count)
+                       : memory_printf("%s", check.detail);
+    return check;
+}
+
+GateReport gate_report_of_runs(const GateReport *reports, size_t count, size_t kept)
+{
+    GateReport all = {.checks = memory_new(reports[kept].count, sizeof(GateCheck)),
+                      .count = reports[kept].count};
+    for (unsigned gate = 0; gate < all.count; gate++)
+        all.checks[gate] = check_of_runs(reports, count, kept, gate);
+    return all;
 }
 
 const GateCheck *gate_report_failure(const GateReport *report)

@@ -67,7 +67,8 @@ typedef struct {
     bool inconclusive;   /* it did not pass because the evidence cannot decide */
 } GateCheck;
 
-/* A check for each gate and then one of validity; none without gates. */
+/* A check for each gate, and with any gates one of validity; then "abort", if the run was aborted.
+ */
 typedef struct GateReport {
     GateCheck *checks;
     unsigned count;
@@ -82,6 +83,15 @@ static inline const GateReport *gate_report_of_stage(const GateReport *report, u
 }
 
 GateReport gates_judge(const Gates *gates, const Result *result);
+
+/* Appends a check that failed, with copies of these texts. */
+void gate_report_add_failure(GateReport *report, const char *name, const char *detail);
+
+/*
+ * From the reports of several runs under the same gates: each gate's check of the first run that
+ * failed it, or else of the run that was kept.
+ */
+GateReport gate_report_of_runs(const GateReport *reports, size_t count, size_t kept);
 
 /* The first check that failed, or NULL. */
 const GateCheck *gate_report_failure(const GateReport *report);

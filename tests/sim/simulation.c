@@ -11,6 +11,7 @@
 #include "cli/options/rates.h"
 #include "load/ledger.h"
 #include "network.h"
+#include "run/aborter.h"
 #include "run/finder.h"
 
 #define UNUSED __attribute__((unused))
@@ -316,6 +317,22 @@ static void list_send_times(const Network *network, TrueRun *run)
             run->sent_s[run->sent_count++] =
                 (double)(network->truths[i].sent_ns - network->server.origin_ns) / NS_PER_S;
     qsort(run->sent_s, run->sent_count, sizeof(double), compare_times);
+}
+
+Result *simulate_aborting(const Scenario *scenario, const char *text)
+{
+    AbortRule rule;
+    if (!abort_rule_parse(text, &rule, &(Error){0}))
+        abort();
+    Machine *machine = machine_new(scenario);
+    machine->plan.watches_waiting = true;
+    Aborter aborter;
+    aborter_init(&aborter, &rule, 1);
+    RunObserver observer = aborter_observer(&aborter);
+    Result *result = run(machine, &machine->plan, &observer);
+    aborter_finish(&aborter, result);
+    machine_free(machine);
+    return result;
 }
 
 Result *simulate(const Scenario *scenario, TrueRun *truth)
