@@ -7,6 +7,7 @@
 #include "base/draft.h"
 #include "base/file.h"
 #include "cli/options/options.h"
+#include "report/junit.h"
 #include "result/json/json.h"
 
 enum { SAMPLE_BYTES = 128 << 20 }; /* no saved result is larger */
@@ -72,6 +73,8 @@ Content content_of(Span bytes)
         return content_of_json(text);
     if (!span_starts_with(text, SPAN("<")))
         return content_of_text(text);
+    if (span_starts_with(text, SPAN(JUNIT_OPENING)))
+        return (Content){.kind = CONTENT_JUNIT};
     const Span footer = SPAN("<footer>Made by tactus ");
     bool is_ours = memmem(text.data, text.length, footer.data, footer.length);
     return (Content){.kind = is_ours ? CONTENT_PAGE : CONTENT_MARKUP};

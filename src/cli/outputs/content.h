@@ -8,6 +8,7 @@ typedef enum {
     CONTENT_TEXT,
     CONTENT_PROGRAM, /* or any other binary file */
     CONTENT_PAGE,    /* as tactus writes them */
+    CONTENT_JUNIT,   /* likewise */
     CONTENT_MARKUP,  /* any other HTML or XML */
     CONTENT_JSON,    /* that is not a result */
 

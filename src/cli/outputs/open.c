@@ -106,7 +106,8 @@ static const Extension *extension_of(const char *path)
         {"md markdown", "markdown", NULL},
         {"hgrm", NULL, "hdr"},
         {"jsonl ndjson", NULL, "timeseries"},
-        {"csv tsv xml yaml yml pdf png svg gz zip", NULL, NULL},
+        {"xml", NULL, "junit"},
+        {"csv tsv yaml yml pdf png svg gz zip", NULL, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
         if (option_is_among(content_extension(path).data, KNOWN[i].extensions))
