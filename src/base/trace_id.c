@@ -33,8 +33,8 @@ bool trace_id_parse(Span text, TraceId *id)
         return false;
     *id = (TraceId){0};
     for (size_t i = 0; i < TRACE_ID_DIGITS; i++) {
-        const char *digit = memchr(DIGITS, text.data[i], 16);
-        if (!digit)
+        const char *digit = strchr(DIGITS, text.data[i]);
+        if (!digit || !*digit)
             return false;
         uint64_t *half = i < 16 ? &id->high : &id->low;
         *half = *half << 4 | (uint64_t)(digit - DIGITS);

@@ -135,10 +135,12 @@ const Transcript *transcript_show(Recording *recording)
 
 void transcript_free_shown(Transcript *shown)
 {
-    Buffer *buffers[] = {&shown->request_head,  &shown->request_body,      &shown->response_head,
-                         &shown->response_body, &shown->response_trailers, &shown->captures};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++)
-        buffer_free(buffers[i]);
+    buffer_free(&shown->request_head);
+    buffer_free(&shown->request_body);
+    buffer_free(&shown->response_head);
+    buffer_free(&shown->response_body);
+    buffer_free(&shown->response_trailers);
+    buffer_free(&shown->captures);
 }
 
 void transcript_free(Recording *recording)
