@@ -294,6 +294,16 @@ Span url_target_on(const Url *server, Span link)
     return is_there ? link : (Span){0};
 }
 
+bool url_has_dot_segment(Span path)
+{
+    while (path.length) {
+        Span segment = span_cut(&path, '/');
+        if (span_equal(segment, SPAN(".")) || span_equal(segment, SPAN("..")))
+            return true;
+    }
+    return false;
+}
+
 bool url_is_same_origin(const Url *a, const Url *b)
 {
     return a->tls == b->tls && a->websocket == b->websocket && a->port == b->port &&

@@ -46,6 +46,9 @@ void url_encode_target(Buffer *out, Span typed);
 /* Appends one value for a path or query, percent-encoding all but letters, digits and "-._~". */
 void url_encode_value(Buffer *out, Span value);
 
+/* Whether a path, without its query, has a segment that is "." or "..". */
+bool url_has_dot_segment(Span path);
+
 bool url_is_same_origin(const Url *a, const Url *b);
 
 /*

@@ -96,6 +96,9 @@ def test_recorded_text_stays_text(mock, tmp_path, seed):
     "curl -X PUT \"URL\" -H \"X-A: \\\"\\$1\\\"\" --data-binary $'# a\\r\\n\\x01\\377\\n'",
     "curl -sSG URL/q?x=1 -d a=1 --data-urlencode 'b=c d&e' -uann:pw -A me -e /from",
     "curl --json '{\"token\": \"a b\"}' --url URL ;\ncurl -I URL",
+    "curl URL -b 'a=1;b=2;  c=3;' -H 'Authorization: Basic ann:pw' ; "
+    "curl URL -H 'Cookie: a=1;b=2' -H 'Authorization: basic ann pw'",
+    "curl 'URL/a;jsessionid=1/b;v=2/c?d=/e'",
     "curl URL --data-raw '@a' -d b=2 # a comment",
     "curl -G 'URL/?' -d a=1 -A a -A b -e x -e 'y;auto' -u a:b -u c:d",
     "curl $'URL/a/../{b}[1-2]' -g --path-as-is -A ''",

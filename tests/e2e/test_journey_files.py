@@ -123,6 +123,21 @@ def test_a_captured_value_arrives_whole_in_each_place(mock, write):
         assert basic.headers["x-encoded"] == encoded
 
 
+@pytest.mark.parametrize("value, step, sent", [
+    ("..", "/b?x={{v}}&y=/{{v}}", "/b?x=..&y=/.."), ("a..b", "/b/{{v}}", "/b/a..b")])
+def test_dots_that_lead_nowhere_else_are_sent(mock, write, value, step, sent):
+    server = mock(replying({"v": value}))
+    walk(write("# @capture v json $.v\nGET /a\n###\nGET " + step), server.url)
+    assert server.requests[1].target == sent
+
+
+@pytest.mark.parametrize("option", ["--journey", "--mix", "--urls", "--raw"])
+@pytest.mark.parametrize("text", ["", "# only a comment\n"])
+def test_an_empty_file_is_called_empty_without_a_url(tmp_path, option, text):
+    (tmp_path / "a.http").write_text(text)
+    assert "a.http holds no " in tactus(option, tmp_path / "a.http", code=2).stderr
+
+
 @pytest.mark.parametrize("value, sent", [
     (7, 7), ({"a": [1]}, {"a": [1]}), ("12", 12), ("", ""),
     ('1, "admin": true', '1, "admin": true')])
@@ -136,6 +151,9 @@ def test_a_bare_value_is_one_json_value(mock, write, value, sent):
     ("a\r\nX-Evil: s3cret", "GET /b\nX-V: {{v}}", "{{v}} holds a line break"),
     ("http://127.0.0.1:1/s3cret", "GET {{v}}", "neither a path nor a URL on this step's server"),
     ("//127.0.0.1:1/s3cret", "GET {{v}}", "neither a path"),
+    ("..", "GET /items/{{v}}/x?a=1", "would lead to another path"),
+    (".", "GET /items/{{%v}}", "would lead to another path"),
+    ("../s3cret", "GET /items/{{v}}", "would lead to another path"),
     ("1) { s3cret }", "GRAPHQL /b\n\n{ a(id: {{v}}) }", "needs quotes"),
     ("s3cret\r\n--cut--",
      "POST /b\nContent-Type: multipart/mixed; boundary=cut\n\n--cut\n\n{{v}}\n--cut--",

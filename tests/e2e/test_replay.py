@@ -189,6 +189,15 @@ def test_the_busiest_routes_keep_their_rows(serve, tmp_path, option):
     assert counts["other"] == 200 - 61
 
 
+def test_a_path_goes_on_after_a_parameter(mock, log):
+    server = mock()
+    recorded = ["/a;jsessionid=hunter2/b;v=1/c;sid=hunter2?token=hunter/2&x=/y",
+                f"/a;v=1/reset/{TOKEN}", "/a;jsessionid=hunter2/"]
+    entries = [har_entry(i / 100, "https://shop.test" + path) for i, path in enumerate(recorded)]
+    tactus(*log(har(entries)), "-c1", server.url, code=None)
+    assert targets(server) == ["/a/b;v=1/c?x=/y", "/a/"]
+
+
 def test_no_recorded_credential_is_sent_or_saved(mock, log):
     secret = [("Cookie", "sid=hunter2"), ("Authorization", "Bearer hunter2"),
               ("X-Api-Key", "hunter2"), ("X-Odd", "hunter2"), ("Referer", "/?token=hunter2")]

@@ -92,6 +92,11 @@ static bool give_rows(Catalog *catalog, bool with_query)
     return fits;
 }
 
+static bool refuse_as_empty(const char *path, Error *error)
+{
+    return error_set(error, "%s holds no URL", path);
+}
+
 bool list_read(Catalog *catalog, const char *path, Error *error)
 {
     Lines lines;
@@ -100,7 +105,7 @@ bool list_read(Catalog *catalog, const char *path, Error *error)
     for (Span line; ok && lines_next_filled(&lines, &line);)
         ok = add_line(catalog, line, error) || input_blame(path, lines.number, error);
     lines_close(&lines);
-    ok = ok && (catalog->item_count || error_set(error, "%s holds no URL", path));
+    ok = ok && (catalog->item_count || refuse_as_empty(path, error));
     /* A short list's queries were chosen to differ, as in ?size=1 and ?size=1000. */
     if (ok && !give_rows(catalog, true))
         give_rows(catalog, false);
@@ -110,12 +115,13 @@ bool list_read(Catalog *catalog, const char *path, Error *error)
 bool list_first_url(const char *path, Buffer *url, Error *error)
 {
     Lines lines;
-    bool ok = lines_open(&lines, path, error);
+    bool ok = lines_open(&lines, path, error), is_empty = true;
     for (Span line; ok && !url->length && lines_next_filled(&lines, &line);) {
+        is_empty = false;
         request_line_append_target(url, request_line_split(line).target, NULL);
         if (!url_is_absolute(buffer_span(url)))
             url->length = 0;
     }
     lines_close(&lines);
-    return ok;
+    return ok && (!is_empty || refuse_as_empty(path, error));
 }

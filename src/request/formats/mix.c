@@ -243,7 +243,7 @@ static bool read_blocks(const SourceSpec *spec, const char *path, Catalog *catal
     variables_close(&reader.variables);
     buffer_free(&reader.expanded);
     lines_close(&reader.lines);
-    return ok && (!catalog || reader.request_count ||
+    return ok && (reader.request_count ||
                   error_set(error, "%s holds no request%s", path,
                             reader.is_journey ? " to send" : " with a weight above 0"));
 }

@@ -153,6 +153,11 @@ static bool compile(Catalog *catalog, Lines *lines, Span head, Error *error)
     return true;
 }
 
+static bool check_has_request(const Buffer *head, const char *path, Error *error)
+{
+    return head->length || error_set(error, "%s holds no request", path);
+}
+
 static bool read_file(Catalog *catalog, const char *path, Error *error)
 {
     Lines lines;
@@ -160,7 +165,7 @@ static bool read_file(Catalog *catalog, const char *path, Error *error)
     bool ok = lines_open(&lines, path, error);
     ok = ok && (take_head(&lines, &catalog->scope, &head, error) ||
                 input_blame(path, lines.number, error));
-    ok = ok && (head.length || error_set(error, "%s holds no request", path));
+    ok = ok && check_has_request(&head, path, error);
     size_t line = lines.number + 1;
     ok = ok && (template_check(lines.rest, &catalog->scope, &line, error) ||
                 input_blame(path, line, error));
@@ -208,7 +213,8 @@ bool raw_first_url(const char *path, Buffer *url, Error *error)
     Lines lines;
     Buffer head = {0};
     bool ok = lines_open(&lines, path, error) &&
-              take_head(&lines, &(Scope){.literal = true}, &head, error);
+              take_head(&lines, &(Scope){.literal = true}, &head, error) &&
+              check_has_request(&head, path, error);
     Span host = fields_find(buffer_span(&head), "Host");
     if (host.length)
         buffer_printf(url, "http://%.*s/", SPAN_ARGS(host));

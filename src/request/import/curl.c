@@ -272,16 +272,6 @@ static bool begins_glob(Span rest)
            (span_take(&rest, 1).data[0] == '[' && input_holds(input_take_until(&rest, "[]"), '-'));
 }
 
-static bool has_dot_segment(Span target)
-{
-    for (Span path = span_cut(&target, '?'); path.length;) {
-        Span segment = span_cut(&path, '/');
-        if (span_equal(segment, SPAN(".")) || span_equal(segment, SPAN("..")))
-            return true;
-    }
-    return false;
-}
-
 static bool set_url(Curl *curl, Error *error)
 {
     Recorded *request = &curl->step.request;
@@ -310,7 +300,8 @@ static bool set_url(Curl *curl, Error *error)
     if (has_glob)
         return error_set(error, "curl would expand the {} or [] in its URL: write each URL out, or "
                                 "add -g to send it as it is");
-    return has(curl, CURL_PATH_AS_IS) || !has_dot_segment(buffer_span(&request->target)) ||
+    Span target = buffer_span(&request->target);
+    return has(curl, CURL_PATH_AS_IS) || !url_has_dot_segment(span_cut(&target, '?')) ||
            error_set(error,
                      "curl would shorten the . or .. in its path: shorten it, or add --path-as-is");
 }

@@ -163,7 +163,7 @@ static void append_url(Writer *writer, const Recorded *request)
 
     Span target = buffer_span(&request->target);
     append_text(writer, parameters_take_path(&target));
-    for (Parameter parameter; parameters_next(&target, &parameter);) {
+    for (Parameter parameter = {0}; parameters_next(&target, &parameter);) {
         buffer_append(&writer->steps, (Span){&parameter.separator, 1});
         if (parameter.value.length &&
             (credentials_go_by(parameter.name) || parameter_has_credential_value(parameter))) {
@@ -173,6 +173,7 @@ static void append_url(Writer *writer, const Recorded *request)
         } else {
             append_text(writer, parameter.text);
         }
+        append_text(writer, parameter.path_after);
     }
 }
 
@@ -204,6 +205,10 @@ static void append_field(Writer *writer, Field field)
         if (span_equal_nocase(scheme, SPAN("Bearer")) && span_trim(after).length) {
             buffer_append(out, span_take(&field.value, scheme.length + 1));
             field.name = SPAN("token");
+        } else if (span_equal_nocase(scheme, SPAN("Basic")) &&
+                   (input_holds(after, ':') || input_holds(span_trim(after), ' '))) {
+            /* The reader would take this for a user and a password, and encode it. */
+            literal_append_hex(out, span_take(&field.value, scheme.length + 1));
         }
         append_credential(writer, out, field.name, field.value, (LiteralPlace){0});
     } else {
@@ -215,17 +220,33 @@ static void append_field(Writer *writer, Field field)
 }
 
 /* A cookie that a recorded response set will be set again, in each user's own jar. */
+static void keep_cookies(const Writer *writer, Span header, Buffer *kept)
+{
+    /* Each piece has its semicolon and spaces before it, so the header stays as it was spaced. */
+    for (bool is_first = true; header.length;) {
+        Span piece = header;
+        span_take(&header, *header.data == ';');
+        Span pair = span_trim(input_take_until(&header, ";")), value = pair;
+        Span name = span_cut(&value, '=');
+        piece.length -= header.length;
+        if (name.length && json_object_getn(writer->set_cookies, name.data, name.length))
+            continue;
+        if (!is_first) {
+            buffer_append(kept, piece);
+        } else if (pair.length) {
+            buffer_printf(kept, "%s%.*s", kept->length ? "; " : "", SPAN_ARGS(pair));
+            is_first = false;
+        }
+    }
+}
+
 static void append_cookies(Writer *writer, const Recorded *request)
 {
     Buffer kept = {0};
     Span fields = buffer_span(&request->fields);
     for (Field field; fields_next(&fields, &field);) {
-        while (field_is(field, "Cookie") && field.value.length) {
-            Span pair = span_trim(span_cut(&field.value, ';')), value = pair;
-            Span name = span_cut(&value, '=');
-            if (pair.length && !json_object_getn(writer->set_cookies, name.data, name.length))
-                buffer_printf(&kept, "%s%.*s", kept.length ? "; " : "", SPAN_ARGS(pair));
-        }
+        if (field_is(field, "Cookie"))
+            keep_cookies(writer, field.value, &kept);
     }
     if (kept.length)
         append_field(writer, (Field){SPAN("Cookie"), buffer_span(&kept)});

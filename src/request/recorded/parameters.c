@@ -25,11 +25,15 @@ bool parameters_next(Span *rest, Parameter *parameter)
     if (!rest->length)
         return false;
     parameter->separator = *span_take(rest, 1).data;
+    parameter->is_in_query |= parameter->separator == '?';
     size_t length = 0;
-    while (length < rest->length && !is_separator(rest->data[length]))
+    while (length < rest->length && !is_separator(rest->data[length]) &&
+           (parameter->is_in_query || rest->data[length] != '/'))
         length++;
     parameter->text = parameter->value = span_take(rest, length);
     parameter->name = span_cut(&parameter->value, '=');
+    parameter->path_after =
+        span_starts_with(*rest, SPAN("/")) ? parameters_take_path(rest) : (Span){0};
     return true;
 }
 

@@ -101,21 +101,22 @@ static bool is_credential(Screen *screen, Parameter parameter)
 static bool keep_target(Screen *screen, Span target)
 {
     Buffer *kept = &screen->kept;
-    bool has_stripped = false, owes_question_mark = false, is_in_query = false, strips = false;
+    bool has_stripped = false, owes_question_mark = false, was_in_query = false, strips = false;
     buffer_append(kept, parameters_take_path(&target));
-    for (Parameter parameter; parameters_next(&target, &parameter);) {
+    for (Parameter parameter = {0}; parameters_next(&target, &parameter);) {
         /* To most servers only "&" ends a query's value, so a credential's may hold ";" or "?". */
-        bool continues = is_in_query && parameter.separator != '&';
+        bool continues = was_in_query && parameter.separator != '&';
         strips = (strips && continues) || is_credential(screen, parameter);
-        is_in_query |= parameter.separator == '?';
+        was_in_query = parameter.is_in_query;
         if (strips) {
             has_stripped = true;
             owes_question_mark |= parameter.separator == '?' && !continues;
-            continue;
+        } else {
+            buffer_append(kept, owes_question_mark ? SPAN("?") : (Span){&parameter.separator, 1});
+            buffer_append(kept, parameter.text);
+            owes_question_mark = false;
         }
-        buffer_append(kept, owes_question_mark ? SPAN("?") : (Span){&parameter.separator, 1});
-        buffer_append(kept, parameter.text);
-        owes_question_mark = false;
+        buffer_append(kept, parameter.path_after);
     }
     return has_stripped;
 }
@@ -135,6 +136,17 @@ static void keep_fields(Screen *screen, const Recorded *request)
         buffer_printf(&screen->kept, "Content-Length: %zu\r\n", body.length);
 }
 
+/* One in a parameter can be left out, but one in a segment cannot. */
+static bool has_web_token_in_path(Span target)
+{
+    Parameter parameter = {.path_after = parameters_take_path(&target)};
+    do {
+        if (parameters_find_web_token(parameter.path_after).length)
+            return true;
+    } while (!span_starts_with(target, SPAN("?")) && parameters_next(&target, &parameter));
+    return false;
+}
+
 static SkipReason judge(Screen *screen, const RecordedFile *file, unsigned method)
 {
     const Recorded *request = &file->request;
@@ -147,8 +159,7 @@ static SkipReason judge(Screen *screen, const RecordedFile *file, unsigned metho
     if (request->status == 101)
         return SKIP_UPGRADE;
     /* A login without its password is another request, and may lock the account. */
-    Span target = buffer_span(&request->target);
-    if (parameters_find_web_token(parameters_take_path(&target)).length ||
+    if (has_web_token_in_path(buffer_span(&request->target)) ||
         (request->body.length && recorded_text_has_credential(buffer_span(&request->body))))
         return SKIP_CREDENTIAL;
     return SKIP_NONE;

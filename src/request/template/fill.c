@@ -17,6 +17,9 @@ static const char *objection_to(const Template *template, const Piece *piece, Sp
         return "has no value";
     if (piece->escape == ESCAPE_TARGET && !url_target_on(piece->server, value).data)
         return "is neither a path nor a URL on this step's server";
+    /* Encoding is no help, since servers decode %2E and %2F before they resolve a path. */
+    if (piece->is_in_path && url_has_dot_segment(value))
+        return "has a . or .. segment, which would lead to another path";
     if (template->boundary &&
         memmem(value.data, value.length, template->boundary, strlen(template->boundary)))
         return "holds the boundary of the multipart body";

@@ -21,6 +21,7 @@ typedef enum {
 typedef struct Piece {
     PieceKind kind;
     uint8_t width, counter;
+    bool is_in_path;   /* of a URL, after its start and before any query */
     Escape escape;     /* of a gap's value */
     size_t at, length; /* of the placeholder in the text */
     uint64_t first;    /* the least random number, or the sequence's start */

@@ -266,6 +266,7 @@ static bool compile(Template *template, size_t from, size_t to, Place place, Sco
         return true;
     Span text = {template->text.data, to};
     Quoting quoting = {0};
+    bool is_in_query = false;
     for (size_t at, start = from; (at = find_placeholder(text, from, scope)) < text.length;) {
         Piece piece;
         if (!parse_piece(text, at, scope, &piece, error))
@@ -281,6 +282,8 @@ static bool compile(Template *template, size_t from, size_t to, Place place, Sco
                 piece.width = 1; /* a number may not have leading zeros */
         } else if (place.escape == ESCAPE_TARGET && (at > start || piece.kind != PIECE_VARIABLE)) {
             here.escape = ESCAPE_URL;
+            is_in_query |= input_holds(before, '?');
+            piece.is_in_path = !is_in_query;
         }
         if (!bind_piece(&piece, place, here, scope, error))
             return false;
