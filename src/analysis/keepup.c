@@ -16,7 +16,8 @@
  * - Stages, each at its own end. The rest of the run counts as a sample of what is normal too, or a
  *   stage that lay wholly in an earlier one's backlog would look slow but steady.
  * - Journeys, step by step, since a slow step may come only late in the run. A user has one request
- *   under way at a time, so each request that is behind is one journey that is behind.
+ *   under way at a time, so each request that is behind is one journey that is behind. In a run
+ *   without a time limit a step's load goes on after the end, and is also tested at its own end.
  * - Streams, both by their first event and by their end. A stream's length is mostly its content's,
  *   so its end is held to the quietest latency and not to the fastest.
  */
@@ -165,6 +166,7 @@ typedef struct {
     const Histogram *latency; /* of its requests; NULL if there is none */
     double steady_us;         /* by when a server that was behind should have answered */
     double unsent;
+    bool has_queued; /* its requests mostly waited for connections */
 } Trial;
 
 static bool had_stalled(const Result *result)
@@ -175,7 +177,7 @@ static bool had_stalled(const Result *result)
             run->stalls.longest_at_ns < result->stage.start_ns + result->duration_ns);
 }
 
-/* Sets only `behind` and `is_growing`, like the next three. */
+/* Sets only `behind` and `is_growing`, like the others up to keepup_load. */
 static KeepUp test_backlog(const Result *result, Trial trial)
 {
     KeepUp keepup = {0};
@@ -185,7 +187,7 @@ static KeepUp test_backlog(const Result *result, Trial trial)
     double threshold = fmax(CHANCE, pow(4 / (double)result_run(result)->scheduled, 4));
     Curve curve = curve_of(trial.backlog);
     /* Only a server that was sent everything, and never stalled, gets the benefit of the doubt. */
-    if (trial.unsent > 0 || had_stalled(result) ||
+    if (trial.unsent > 0 || trial.has_queued || had_stalled(result) ||
         too_many_are_left(&curve, trial.backlog, threshold) ||
         (trial.in_run != trial.backlog && too_many_are_left(&curve, trial.in_run, threshold)) ||
         (trial.latency && none_is_quick(&curve, trial.latency, threshold))) {
@@ -194,6 +196,62 @@ static KeepUp test_backlog(const Result *result, Trial trial)
     }
     free(curve.late_from);
     return keepup;
+}
+
+/* One past the last slot with a response. */
+static unsigned used_slots(const Backlog *backlog)
+{
+    unsigned count = BACKLOG_SLOTS;
+    while (count && !backlog->slots[count - 1].answered)
+        count--;
+    return count;
+}
+
+/* Without the slots that begin after its end. It shares the histogram of late responses. */
+static Backlog up_to_end(const Backlog *backlog)
+{
+    Backlog part = *backlog;
+    for (unsigned i = used_slots(backlog); i-- > 0 && i * part.slot_ns >= part.end_ns;) {
+        part.answered -= part.slots[i].answered;
+        part.left_out += part.slots[i].answered;
+        part.slots[i] = (BacklogSlot){0};
+    }
+    return part;
+}
+
+/* As if the load had ended with its last slot, and each slot's requests were as quick as any. */
+static Backlog up_to_last_slot(const Backlog *backlog)
+{
+    Backlog whole = *backlog;
+    unsigned count = used_slots(backlog);
+    whole.end_ns = count * whole.slot_ns;
+    whole.late = (Histogram){0};
+    for (unsigned i = 0; i < count; i++) {
+        double late_us = slot_end_us(&whole, i) + (double)whole.slots[i].fastest_us;
+        if (whole.slots[i].answered && late_us >= 0)
+            histogram_record(&whole.late, (uint64_t)late_us, whole.slots[i].answered);
+    }
+    return whole;
+}
+
+static KeepUp worse_of(KeepUp a, KeepUp b)
+{
+    return (KeepUp){.behind = fmax(a.behind, b.behind), .is_growing = a.is_growing || b.is_growing};
+}
+
+static KeepUp test_at_each_end(const Result *result, Trial trial)
+{
+    const Backlog *backlog = trial.backlog;
+    Backlog part = up_to_end(backlog);
+    if (part.answered == backlog->answered || !result->journeys.count || result->stage.run)
+        return test_backlog(result, trial);
+    Backlog whole = up_to_last_slot(backlog);
+    trial.backlog = trial.in_run = &part;
+    KeepUp at_end = test_backlog(result, trial);
+    trial.backlog = trial.in_run = &whole;
+    KeepUp at_own_end = test_backlog(result, trial);
+    backlog_free(&whole);
+    return worse_of(at_end, at_own_end);
 }
 
 /* The entry in the same place in another stage, or in the run. */
@@ -219,9 +277,10 @@ static KeepUp test_requests(const Result *result, const Entry *entry)
     ends.steady_us =
         starts.backlog->answered ? usual_slowest_us(ends.in_run) : (double)ends.in_run->fastest_us;
     starts.steady_us = (double)starts.in_run->fastest_us;
-    KeepUp by_end = test_backlog(result, ends), by_start = test_backlog(result, starts);
-    return (KeepUp){.behind = fmax(by_end.behind, by_start.behind),
-                    .is_growing = by_end.is_growing || by_start.is_growing};
+    /* A step has too few requests in a short run to show a backlog beyond chance, but this does. */
+    ends.has_queued = result->journeys.count && histogram_percentile_us(&tally->queue, 50) >
+                                                    histogram_percentile_us(&tally->service, 100);
+    return worse_of(test_at_each_end(result, ends), test_at_each_end(result, starts));
 }
 
 static void add_part(KeepUp *sum, KeepUp part)
@@ -274,8 +333,10 @@ KeepUp keepup_test(const Result *result, const Entry *entry)
     KeepUp keepup = test_stages(result, entry);
     if (!entry && result->journeys.count) {
         Load load = keepup_load(result);
-        keepup.ratio = keepup.ok_ratio =
-            load.due > 0 ? fmax(0, load.due - load.lost - keepup.behind) / load.due : NAN;
+        /* A stage has already counted the steps that a stop cut off, as not ok. */
+        double stopped = result->stage.run ? 0 : (double)result->tally.causes[CAUSE_INTERRUPTED];
+        double served = load.due - load.lost - stopped - keepup.behind;
+        keepup.ratio = keepup.ok_ratio = load.due > 0 ? fmax(0, served) / load.due : NAN;
         return keepup;
     }
     const Counts *counts = entry ? &entry->tally.counts : &result->tally.counts;

@@ -208,6 +208,13 @@ static bool diagnose_unreached(const Result *run, Diagnosis *diagnosis)
     return false;
 }
 
+/* Until the first streams end, ever more are open, so the server never bore what the rate means. */
+static bool ended_before_its_streams(const Result *run)
+{
+    return !run->shape.closed && !run->stage.run && run->starts.answered && run->backlog.answered &&
+           run->evidence.window_arrived == 0;
+}
+
 /* A valid closed loop may still have been held back by something other than the server. */
 static Limit limit_of_valid(const Result *result)
 {
@@ -263,6 +270,8 @@ static Diagnosis diagnose(const Result *result)
     if (diagnose_entries(result, &diagnosis) || diagnose_addresses(result, &diagnosis) ||
         diagnose_idle(idle, &diagnosis) || diagnose_unreached(result, &diagnosis))
         return diagnosis;
+    if (ended_before_its_streams(result))
+        return unmeasured(FINDING_UNFILLED, LIMIT_NONE);
     /* Events that we read together have gaps of 0, which would flatter the server. */
     if ((double)tally->stream.late_events > LOST_SHARE * (double)tally->stream.events)
         return unmeasured(FINDING_READ_LATE, LIMIT_GENERATOR);

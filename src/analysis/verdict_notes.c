@@ -141,6 +141,12 @@ static void note_streams(Result *result)
         verdict_note(&result->verdict,
                      "No stream ended by itself, so only their starts show whether the server kept "
                      "up. Gate on gap.p99 to catch one that crawls.");
+    double unended = (double)result->backlog.answered - result->evidence.window_arrived;
+    if (stream->streams && !result->shape.closed && result->verdict.valid &&
+        unended > (double)result->scheduled / 4)
+        verdict_note(&result->verdict,
+                     "The server bore the whole load only once the first streams had ended, which "
+                     "took much of the run. A --warmup as long as a stream would leave that out.");
     if (stream->shared_events > stream->events / 10)
         verdict_note(&result->verdict,
                      "%s of the events came in one read with the event before. Their gaps read 0, "

@@ -419,6 +419,12 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
                       "Run it for longer than a journey takes, with its think times.",
                       diagnosis->entry->name);
         break;
+    case FINDING_UNFILLED:
+        buffer_printf(out,
+                      "The load ended before any stream had, so the server never had as many open "
+                      "as this rate leads to. They took about %s: give the run a --warmup of that.",
+                      units_time(histogram_percentile_us(&result->tally.ok_latency, 90)).text);
+        break;
     case FINDING_STAGE:
         append_stage(out, result, diagnosis->stage);
         break;

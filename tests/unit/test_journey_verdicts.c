@@ -108,6 +108,40 @@ TEST(journeys_that_end_after_the_window_add_nothing_to_a_closed_loops_rate)
     }
 }
 
+TEST(a_step_that_falls_due_after_the_last_journey_began_is_tested_too)
+{
+    Scenario scenario = {.load = {.journey = THINKING, .rate = 100, .requests = 150},
+                         .server = with_last_step((Backend){.workers = 1, .service_s = 0.02})};
+    run(scenario);
+    assert_status(result, VERDICT_OVERLOADED);
+    assert_near(result->achieved_rate, 50, 0.1);
+    assert_survives_saving(result, "1%");
+    scenario.server.backends[1].workers = 3;
+    run(scenario);
+    assert_status(result, VERDICT_HELD);
+}
+
+TEST(a_few_journeys_that_wait_for_connections_do_not_hold)
+{
+    run((Scenario){.load = {.journey = THINKING,
+                            .rate = 100,
+                            .requests = 10,
+                            .connections = 2,
+                            .own_connections = true},
+                   .server = {.extra_s = 0.001}});
+    assert_status(result, VERDICT_NOT_MEASURED);
+    assert_int_equal(result->verdict.limit, LIMIT_CONNECTIONS);
+}
+
+TEST(journeys_that_a_stop_cut_off_were_not_served)
+{
+    run((Scenario){.load = {.journey = "### a\nGET /a\n", .rate = 20, .duration_s = 60},
+                   .server = {.extra_s = 50},
+                   .machine.interrupt_at_s = 1});
+    assert_status(result, VERDICT_NOT_MEASURED);
+    assert_true(result->rate_ratio == 0);
+}
+
 TEST(an_unfinished_journey_counts_only_against_the_times_that_it_has_passed)
 {
     JourneyTally tally = {0};
@@ -247,6 +281,23 @@ static Scenario healthy_scenario(uint64_t seed, char *file, size_t room)
     return scenario;
 }
 
+TEST(a_healthy_server_holds_a_number_of_journeys)
+{
+    uint64_t misses = 0;
+    for (uint64_t seed = 0; seed < seed_count; seed++) {
+        char file[200];
+        Scenario scenario = healthy_scenario(seed + seed / 2 + 1, file, sizeof file);
+        scenario.load.duration_s = 0;
+        scenario.load.requests = 10 + seed * 37 % 100;
+        run(scenario);
+        if (!result->verdict.valid) {
+            print_message("seed %d: %s\n", (int)seed, result->verdict.message);
+            misses++;
+        }
+    }
+    assert_in_range(misses, 0, seed_count / 200);
+}
+
 TEST(a_healthy_server_holds_and_a_worse_one_never_looks_better)
 {
     uint64_t misses = 0;
@@ -296,6 +347,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_healthy_server_holds_and_a_worse_one_never_looks_better),
         cmocka_unit_test(a_server_too_slow_for_anyone_to_reach_its_broken_step_does_not_hold),
         cmocka_unit_test(journeys_that_end_after_the_window_add_nothing_to_a_closed_loops_rate),
+        cmocka_unit_test(a_step_that_falls_due_after_the_last_journey_began_is_tested_too),
+        cmocka_unit_test(a_few_journeys_that_wait_for_connections_do_not_hold),
+        cmocka_unit_test(journeys_that_a_stop_cut_off_were_not_served),
+        cmocka_unit_test(a_healthy_server_holds_a_number_of_journeys),
     };
     return cmocka_run_group_tests(tests, NULL, forget_run);
 }

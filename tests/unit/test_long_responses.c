@@ -142,6 +142,20 @@ TEST(streams_that_we_cut_after_the_end_are_no_backlog)
     }
 }
 
+TEST(a_rate_is_not_measured_until_the_first_streams_have_ended)
+{
+    /* At this rate 80 would be open, and the server has room for 10. */
+    StreamModel model = {.rate = 2, .duration_s = 3, .slots = 10, .shortest_s = 40, .most_s = 40};
+    run_streams(model);
+    assert_status(result, VERDICT_NOT_MEASURED);
+    assert_contains(result->verdict.message, "--warmup");
+    model.slots = 0;
+    model.duration_s = 60;
+    run_streams(model);
+    assert_status(result, VERDICT_HELD);
+    assert_contains(result->verdict.notes[0], "--warmup");
+}
+
 TEST(answers_of_any_length_hold_on_a_server_that_only_slows_as_it_fills)
 {
     for (uint64_t seed = 0; seed < seed_count; seed++) {
@@ -232,6 +246,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_server_that_takes_every_stream_and_crawls_is_overloaded),
         cmocka_unit_test(what_was_not_ok_counts_by_its_share_among_many_samples_or_few),
         cmocka_unit_test(late_answers_add_no_tokens_a_second_and_fewer_is_worse),
+        cmocka_unit_test(a_rate_is_not_measured_until_the_first_streams_have_ended),
     };
     return cmocka_run_group_tests(tests, NULL, forget_run);
 }
