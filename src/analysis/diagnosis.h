@@ -23,6 +23,7 @@ typedef enum {
     FINDING_STALLED,     /* or to stalls */
     FINDING_IDLE_LOST,   /* the load held, but too few of the idle connections did */
     FINDING_UNREACHED,   /* the run ended before any journey had got to the step `entry` */
+    FINDING_UNFILLED,    /* paced: it ended before any of its streams did */
     FINDING_STAGE,       /* `stage` is not valid */
 } Finding;
 
