@@ -283,7 +283,9 @@ static void record_in_entry(const Ledger *ledger, Entry *entry, const Sample *sa
 {
     count_sample(ledger, &entry->tally, sample);
     time_sample(ledger, &entry->tally, sample);
-    time_answer(&entry->backlog, &entry->starts, sample, end_ns);
+    /* Without a time limit, all of a journey's step may fall due after the last journey began. */
+    bool is_overtime = sample->due_ns >= end_ns && ledger->end_ns == PLAN_MAX_TIME_NS;
+    time_answer(&entry->backlog, &entry->starts, sample, is_overtime ? NEVER_NS : end_ns);
 }
 
 __attribute__((noinline)) static void record_in_stage(const Ledger *ledger, const Sample *in_run)
