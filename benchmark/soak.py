@@ -1,11 +1,12 @@
-"""Runs each protocol against a server that resets, stalls, trickles and restarts.
+"""Runs each protocol and kind of load against a server that resets, stalls, trickles and restarts.
 
-Fails unless the counts add up, no echo is wrong, and memory and descriptors stay flat.
+Fails unless the counts add up, no reply is wrong, and memory and descriptors stay flat.
 """
 
 import argparse
 import asyncio
 import contextlib
+import http.client
 import json
 import sys
 import tempfile
@@ -13,33 +14,26 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import quic_servers, servers
 from .processes import TACTUS, Child, Unavailable, free_port, listening
+from .soak_loads import LOADS, Ended, Load, adds_up
 from .table import print_cells, print_heading
 from .unruly import FAULTS, Relay
 from .unruly_udp import UdpRelay
 
-RATE, CONNECTIONS = 100, 20
+CONNECTIONS = 20
 # Histograms touch new pages as new latencies occur. A leak of 20 bytes a request is past this.
 GROWTH_MAX_BYTES = 1 << 20
-PLAIN = servers.reference("http", "/echo")
-LOADS: dict[str, tuple[servers.Server, list[str]]] = {
-    "HTTP/1.1": (PLAIN, []),
-    "pipelined": (PLAIN, ["--pipeline", "4"]),
-    "TLS": (servers.reference("https", "/echo"), ["-k"]),
-    "HTTP/2": (servers.nginx_echo("http2"), ["-k", "--http2", "--streams", "4"]),
-    "HTTP/3": (quic_servers.caddy("{http.request.body}"),
-               ["-k", "--http3", "--streams", "4", "-T5s"]),
-    "WebSocket": (servers.reference("http", "/ws"), ["--ws", "--ws-binary"]),
-}
 
 
 @dataclass
 class Soak:
+    load: Load
     folder: Path
     relay: Relay | UdpRelay
     generator: Child
     server: Child
+    metrics_port: int
+    metrics: str = ""  # the last scrape
     # (bytes, descriptors), once a second
     readings: dict[str, list[tuple[int, int]]] = field(
         default_factory=lambda: {"generator": [], "server": []})
@@ -49,20 +43,29 @@ class Soak:
             if not child.ends_within(0):
                 self.readings[side].append((child.memory_bytes(), child.descriptors()))
 
+    def scrape_to_the_end(self) -> None:
+        while not self.generator.ends_within(1):
+            scraper = http.client.HTTPConnection("127.0.0.1", self.metrics_port, timeout=10)
+            with contextlib.closing(scraper), contextlib.suppress(OSError):
+                scraper.request("GET", "/metrics")
+                self.metrics = scraper.getresponse().read().decode()
 
-async def begin(stack: contextlib.ExitStack, name: str, seconds: int) -> Soak:
-    server, options = LOADS[name]
+
+async def begin(stack: contextlib.ExitStack, load: Load, seconds: int) -> Soak:
+    server = load.server
     folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
     serving = stack.enter_context(listening(server.command(port, folder), port))
     relay: Relay | UdpRelay = (
         UdpRelay(free_port(), port) if server.on_udp else Relay(free_port(), port))
     await relay.start()
     stack.callback(relay.stop)
+    metrics_port = free_port()
     generator = stack.enter_context(Child([
-        TACTUS, "-R", RATE, "-c", CONNECTIONS, "-t2", "-d", seconds, "--body-random", 2000,
-        "--expect-echo", "--format", "json", "--timeseries", folder / "series", *options,
-        "--timeseries-histogram", f"{server.scheme}://127.0.0.1:{relay.port}{server.path}"]))
-    return Soak(folder, relay, generator, serving)
+        TACTUS, *load.options(folder, seconds), "-c", CONNECTIONS, "-t2", "--format", "json",
+        "--timeseries", folder / "series", "--timeseries-histogram",
+        *(["--prometheus", metrics_port] if load.scraped else []),
+        f"{server.scheme}://127.0.0.1:{relay.port}{server.path}"]))
+    return Soak(load, folder, relay, generator, serving, metrics_port)
 
 
 def peak(readings: list[tuple[int, int]]) -> tuple[int, int]:
@@ -73,14 +76,16 @@ def judge(name: str, soak: Soak, output: str, seconds: int) -> bool:
     result = json.loads(output)
     ledger = result["ledger"]
     series = [json.loads(line) for line in (soak.folder / "series").read_text().splitlines()]
-    scheduled = ledger.pop("scheduled")
+    scheduled = ledger["scheduled"]
     is_quic = isinstance(soak.relay, UdpRelay)
     faults = UdpRelay.FAULTS if is_quic else FAULTS
     checks = {
-        "the ledger": sum(ledger.values()) == scheduled == RATE * seconds,
+        "the ledger": adds_up(ledger),
+        "the schedule": (result["journeys"] or ledger)["scheduled"] == soak.load.rate * seconds,
         "the time series": sum(row["requests"] for row in series) == result["requests"],
-        "the echoes": ledger["bad_response"] == 0 and ledger["ok"] > scheduled / 2,
+        "the replies": ledger["bad_response"] == 0 and ledger["ok"] > scheduled / 2,
         "the faults": all(soak.relay.faults[fault] for fault in (*faults, "restart")),
+        **soak.load.checks(Ended(result, soak.folder, soak.metrics)),
     }
     peaks = []
     for side, readings in soak.readings.items():
@@ -102,7 +107,9 @@ def judge(name: str, soak: Soak, output: str, seconds: int) -> bool:
 
 async def soak_all(seconds: int) -> bool:
     with contextlib.ExitStack() as stack:
-        soaks = {name: await begin(stack, name, seconds) for name in LOADS}
+        soaks = {name: await begin(stack, load, seconds) for name, load in LOADS.items()}
+        scrapers = asyncio.gather(*(asyncio.to_thread(soak.scrape_to_the_end)
+                                    for soak in soaks.values() if soak.load.scraped))
         end, ticks = time.monotonic() + seconds - 1, 0
         while time.monotonic() < end:
             await asyncio.sleep(1)
@@ -111,6 +118,7 @@ async def soak_all(seconds: int) -> bool:
             ticks += 1
             if ticks % min(60, seconds // 3) == 0:
                 await asyncio.gather(*(soak.relay.restart() for soak in soaks.values()))
+        await asyncio.wait_for(scrapers, 120)
         print("Memory and descriptors are the peaks of the first and the second half.\n")
         print_heading("Load", "ok", "Failures", "KiB", "Descriptors", "Server's KiB",
                       "Server's descriptors", "Result")
