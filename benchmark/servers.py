@@ -52,8 +52,8 @@ def reference(scheme: str, path: str, on_veth: bool = False) -> Server:
                                    unused, "off"], scheme, path, on_veth)
 
 
-def nginx_echo(listen: str = "") -> Server:
-    """Over TLS 1.3. `listen` may be "http2"."""
+def _nginx(listen: str, locations: str, path: str) -> Server:
+    """Over TLS 1.3."""
     def command(port: int, folder: Path) -> Command:
         cert, key = make_certificate(folder)
         temporary = (f"{kind}_temp_path temp;"
@@ -68,11 +68,42 @@ def nginx_echo(listen: str = "") -> Server:
                 ssl_certificate {cert}; ssl_certificate_key {key}; ssl_protocols TLSv1.3;
                 server {{
                     listen 127.0.0.1:{port} ssl backlog=4096 {listen};
-                    location / {{ echo_read_request_body; echo_request_body; }}
+                    {locations}
                 }}
             }}""")
         return ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-    return Server(command, "https", "/echo")
+    return Server(command, "https", path)
+
+
+def nginx_echo(listen: str = "") -> Server:
+    """`listen` may be "http2"."""
+    return _nginx(listen, "location / { echo_read_request_body; echo_request_body; }", "/echo")
+
+
+def nginx_grpc_echo() -> Server:
+    """Answers any gRPC call with its own messages."""
+    return _nginx("http2", """
+        location / {
+            default_type application/grpc; add_trailer grpc-status 0;
+            echo_read_request_body; echo_request_body;
+        }""", "")
+
+
+def nginx_sessions() -> Server:
+    """/login sets a new cookie, and redirects to /session, which gives its value as a token.
+    /orders refuses a token that is not the cookie's.
+    """
+    return _nginx("", """
+        absolute_redirect off;
+        location = /login { add_header Set-Cookie session=$request_id; return 303 /session; }
+        location = /session {
+            if ($cookie_session = "") { return 401; }
+            return 200 '{"token": "$cookie_session"}';
+        }
+        location = /orders {
+            if ($arg_token != $cookie_session) { return 403; }
+            return 200;
+        }""", "")
 
 
 def h2o() -> Server:
