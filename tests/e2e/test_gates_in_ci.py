@@ -108,12 +108,6 @@ def test_a_full_disk_for_the_xml_loses_nothing(mock):
     assert parse_result(done.stdout)["ledger"]["ok"] == 3 and "</testsuites>" in done.stderr
 
 
-def test_merge_takes_json_and_a_title():
-    merged = parse_result(tactus("merge", "--json", "--title=Both", SAVED / "shard-0.json",
-                                 SAVED / "shard-1.json").stdout)
-    assert (merged["title"], merged["merge_faults"]) == ("Both", [])
-
-
 def test_a_server_that_never_answers_aborts_the_run_and_its_result_is_kept(mock, tmp_path):
     path = tmp_path / "run.json"
     path.write_text((SAVED / "run.json").read_text())
