@@ -24,6 +24,11 @@ bool merge_is_shard(const Result *result)
     return result->shard_count > 1 || json_object_get(result->config, "shard");
 }
 
+static const char *version_of(const Result *result)
+{
+    return result->version ? result->version : "of no version";
+}
+
 /* Why `other` is not from the run of `model`, for free(); or NULL. */
 static char *mismatch(const Result *model, const Result *other)
 {
@@ -36,9 +41,43 @@ static char *mismatch(const Result *model, const Result *other)
     const char *first = json_string_value(json_array_get(differences, 0));
     char *reason = first ? memory_printf("its settings differ (%s)", first) : NULL;
     json_decref(differences);
-    if (!reason && other->version && model->version && strcmp(other->version, model->version) != 0)
-        reason = memory_printf("it is from tactus %s, not %s", other->version, model->version);
+    if (!reason && strcmp(version_of(other), version_of(model)) != 0)
+        reason =
+            memory_printf("it is from tactus %s, not %s", version_of(other), version_of(model));
     return reason;
+}
+
+/* The emptied entries keep their names, by which the slowest and the failed requests know them. */
+static void move_entries(Result *to, Result *from)
+{
+    for (unsigned i = 0; i < from->entry_count && i < to->entry_count; i++) {
+        Entry *entry = &from->entries[i], emptied = {.name = entry->name};
+        if (strcmp(entry->name, to->entries[i].name) != 0)
+            continue;
+        entry_add(&to->entries[i], entry);
+        entry->name = NULL;
+        entry_free(entry);
+        *entry = emptied;
+    }
+}
+
+void merge_fold(MergeFold *fold, Result *result)
+{
+    if (!merge_is_shard(result))
+        return;
+    if (!fold->first)
+        *fold = (MergeFold){result, memory_new(result->shard_count, sizeof(bool))};
+    char *reason = mismatch(fold->first, result);
+    bool counts = !reason && !fold->has_index[result->shard_index];
+    free(reason);
+    if (!counts)
+        return;
+    fold->has_index[result->shard_index] = true;
+    if (result == fold->first)
+        return;
+    move_entries(fold->first, result);
+    for (unsigned i = 0; i < result->stage_count && i < fold->first->stage_count; i++)
+        move_entries(fold->first->stages[i], result->stages[i]);
 }
 
 /* The run that most of the files are from (Boyer and Moore's vote), whatever their order. */

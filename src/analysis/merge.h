@@ -16,6 +16,18 @@ typedef struct {
 bool merge_is_shard(const Result *result);
 
 /*
+ * Entries are nearly all of a shard's memory, so whoever reads many shards folds each one in before
+ * reading the next. That moves its entries' figures to the first shard, if merge_shards will keep
+ * both or neither, and so changes no sum. All zeros is the start.
+ */
+typedef struct {
+    Result *first;
+    bool *has_index; /* for free() */
+} MergeFold;
+
+void merge_fold(MergeFold *fold, Result *result);
+
+/*
  * A new result, judged again from the summed evidence. At least one of `shards` must be a shard.
  * `faults` is an array that gets a printable line for each shard that is missing, repeated,
  * foreign, late or cut short; with any, the result is not valid. Repeated and foreign ones are left

@@ -96,7 +96,26 @@ static bool check_kept_run(const Saved *file, const char *path, Error *error)
     return true;
 }
 
-static bool load(Loaded *side, Error *error)
+/* Of an entry's metrics, those that are compared only when a limit names them. */
+static bool is_needless(Metric metric, const RegressionLimit *limits, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (limits[i].measure.statistic.metric == metric)
+            return false;
+    return METRIC_ROWS[metric].is_part || metric == METRIC_FIRST_BYTE;
+}
+
+/* Every run stays in memory, and these histograms would be over half of it. */
+static void lighten(Result *run, const RegressionLimit *limits, size_t count)
+{
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        for (unsigned i = 0; i < run->entry_count && is_needless(metric, limits, count); i++)
+            histogram_free(&run->entries[i].tally.metrics[metric]);
+    for (unsigned i = 0; i < run->stage_count; i++)
+        lighten(run->stages[i], limits, count);
+}
+
+static bool load(Loaded *side, const RegressionLimit *limits, size_t limit_count, Error *error)
 {
     size_t count = side->paths.count;
     side->files = memory_new(count, sizeof(Saved));
@@ -114,8 +133,11 @@ static bool load(Loaded *side, Error *error)
                              path);
         if (!check_kept_run(file, path, error))
             return false;
-        for (unsigned run = 0; run < file->run_count; run++)
+        lighten(file->top.result, limits, limit_count);
+        for (unsigned run = 0; run < file->run_count; run++) {
+            lighten(file->runs[run].result, limits, limit_count);
             add_run(side, file->runs[run].result, path);
+        }
         if (!file->run_count)
             add_run(side, file->top.result, path);
     }
@@ -206,8 +228,9 @@ static ExitCode run(Invocation *invocation)
     Loaded before = {0}, after = {0};
     Error error;
     bool ready = read_limits(options->limits, limits, &error) &&
-                 divide(invocation, &before, &after, &error) && load(&before, &error) &&
-                 load(&after, &error) &&
+                 divide(invocation, &before, &after, &error) &&
+                 load(&before, limits, limit_count, &error) &&
+                 load(&after, limits, limit_count, &error) &&
                  check_entries(limits, limit_count, before.runs[0], after.runs[0], &error);
     ExitCode code =
         ready ? report(invocation, &before, &after, limits) : command_fail(EXIT_BAD_INPUT, &error);

@@ -28,7 +28,7 @@ static const Option ROWS[] = {
 };
 static const OptionGroup OPTIONS = OPTION_GROUP("Output", ROWS);
 
-static bool load(Strings paths, Saved *files, Shard *shards, Error *error)
+static bool load(Strings paths, Saved *files, Shard *shards, MergeFold *fold, Error *error)
 {
     if (!paths.count)
         return error_set(error, "merge needs the shards' results: tactus merge shard-*.json");
@@ -42,6 +42,7 @@ static bool load(Strings paths, Saved *files, Shard *shards, Error *error)
             return error_set(error, "%s cannot be merged: detail.evidence.%s is missing",
                              paths.items[i], files[i].top.lacked_count);
         shards[i] = (Shard){paths.items[i], files[i].top.result};
+        merge_fold(fold, files[i].top.result);
         has_shard |= merge_is_shard(shards[i].result);
     }
     return has_shard || error_set(error,
@@ -105,9 +106,11 @@ static ExitCode run(Invocation *invocation)
     Saved *files = memory_new(paths.count, sizeof *files);
     Shard *shards = memory_new(paths.count, sizeof *shards);
     Gates gates = {0};
+    MergeFold fold = {0};
     Error error;
-    bool ready =
-        run_plan_gates(&invocation->run, &gates, &error) && load(paths, files, shards, &error);
+    bool ready = run_plan_gates(&invocation->run, &gates, &error) &&
+                 load(paths, files, shards, &fold, &error);
+    free(fold.has_index);
     ExitCode code =
         ready ? merge(invocation, shards, &gates) : command_fail(EXIT_BAD_INPUT, &error);
     for (size_t i = 0; i < paths.count; i++)
