@@ -184,7 +184,7 @@ struct Result {
     bool interrupted;
     uint64_t scheduled; /* from the schedule, not from the outcomes, which must add up to it */
     Tally tally;
-    char *cause_details[CAUSE_COUNT]; /* printable words on the first of each cause */
+    char *cause_details[CAUSE_COUNT]; /* printable, on the first of each; perhaps "" */
     Specimens specimens;              /* a stage has none */
     LogCounts log;
     ConnectionFacts connections;

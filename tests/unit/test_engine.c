@@ -27,6 +27,18 @@ static ServerModel taking(double time_s)
     return (ServerModel){.extra_s = time_s};
 }
 
+TEST(the_manuals_example_is_right)
+{
+    run((Scenario){.load = {.rate = 10, .requests = 6, .connections = 1},
+                   .server = {{{1, 0.01}}, .stalls = {{0.1, 0.3}}}});
+    Summary latency = histogram_summary(&result->tally.latency);
+    Summary service = histogram_summary(&result->tally.service);
+    assert_near(latency.p50, 40e3, 0.01);
+    assert_near(latency.mean, 120e3, 0.01);
+    assert_near(service.p50, 10e3, 0.01);
+    assert_near(service.mean, 60e3, 0.01);
+}
+
 static ServerModel every_fourth_taking(double slow_s, double others_s)
 {
     return (ServerModel){.extra_s = others_s, .slow_every = 4, .slow_s = slow_s - others_s};
@@ -428,6 +440,7 @@ TEST(a_generator_that_cannot_send_fast_enough_takes_the_blame)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_manuals_example_is_right),
         cmocka_unit_test(the_count_is_exact),
         cmocka_unit_test(threads_share_one_schedule),
         cmocka_unit_test(connections_are_exact_and_all_carry_load),

@@ -60,7 +60,7 @@ TEST(the_report_gives_the_figures)
     assert_shows("500 us   900 us   950 us   990 us   999 us  1.00 ms  1.00 ms\n");
     assert_shows("50.0%  lag");
     assert_shows("20.0 MiB received (2.00 MiB/s)");
-    assert_shows("p99        990 us            10");
+    assert_shows("p99          990 us            10");
 }
 
 TEST(text_from_outside_stays_text_within_the_width)

@@ -87,7 +87,10 @@ void html_report_led_by(Buffer *out, const char *title, const char *lead,
     do {
         const HtmlSubject *subject = &subjects[page.count];
         const Result *result = subject->result;
-        labels[page.count] = memory_printf("%s %s", result->method ? result->method : "",
+        labels[page.count] = memory_printf("%s %s",
+                                           result->journeys.count ? "Journeys to"
+                                           : result->method       ? result->method
+                                                                  : "",
                                            result->url ? result->url : "");
         labelled[page.count] = *subject;
         labelled[page.count].label = subject->label ? subject->label : labels[page.count];

@@ -8,6 +8,7 @@
 #include "report/html/parts.h"
 #include "report/journeys.h"
 #include "report/live/progress.h"
+#include "report/specimens.h"
 #include "report/stages.h"
 #include "report/stream_facts.h"
 #include "report/table.h"
@@ -175,10 +176,10 @@ static void outcomes_card(const HtmlPage *page, const HtmlSubject *subject)
         add_count(&table, count, result->scheduled);
     }
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
-        const char *detail = result->cause_details[cause];
+        const char *detail = result->cause_details[cause] ? result->cause_details[cause] : "";
         if (tally->causes[cause]) {
-            table_cell(&table, "cause: %s%s%s%s", cause_words(cause), detail ? " (" : "",
-                       detail ? detail : "", detail ? ")" : "");
+            table_cell(&table, "cause: %s%s%s%s", cause_words(cause), *detail ? " (" : "", detail,
+                       *detail ? ")" : "");
             add_count(&table, tally->causes[cause], result->scheduled);
         }
     }
@@ -195,6 +196,52 @@ static void outcomes_card(const HtmlPage *page, const HtmlSubject *subject)
         }
     }
     finish_card(page, subject, "Outcomes", &table);
+}
+
+static void specimens_card(const HtmlPage *page, const HtmlSubject *subject, const char *title,
+                           const Specimen *const *listed, unsigned count)
+{
+    if (!count)
+        return;
+    bool has_entries = subject->result->entry_count, has_traces = false;
+    for (unsigned i = 0; i < count; i++)
+        has_traces |= trace_id_is_set(listed[i]->facts.trace);
+    char align[] = "rrlll";
+    align[3 + has_entries + has_traces] = '\0';
+    Table table = {.align = align};
+    table_headings(&table, "Due at|Latency|Outcome");
+    if (has_entries)
+        table_cell(&table, "Entry");
+    if (has_traces)
+        table_cell(&table, "Trace");
+    for (unsigned i = 0; i < count; i++) {
+        const RequestFacts *facts = &listed[i]->facts;
+        Buffer words = {0};
+        specimen_describe(&words, listed[i]);
+        table_cell(&table, "%s", specimen_time(listed[i]).text);
+        table_cell(&table, "%s", units_time((double)facts->latency_us).text);
+        table_styled(&table, facts->outcome == OUTCOME_OK ? STYLE_PLAIN : STYLE_BAD, "%s",
+                     buffer_text(&words));
+        buffer_free(&words);
+        if (has_entries)
+            table_cell(&table, "%s", result_entry_name(subject->result, listed[i]));
+        char digits[TRACE_ID_DIGITS];
+        trace_id_put(facts->trace, digits);
+        if (has_traces)
+            table_cell(&table, "%.*s", trace_id_is_set(facts->trace) ? TRACE_ID_DIGITS : 0, digits);
+    }
+    finish_card(page, subject, title, &table);
+}
+
+static void specimens_cards(const HtmlPage *page, const HtmlSubject *subject)
+{
+    const Specimens *specimens = &subject->result->specimens;
+    const Specimen *listed[SPECIMENS_MOST_FAILURES];
+    for (unsigned i = 0; i < specimens->slowest_count; i++)
+        listed[i] = &specimens->slowest[i];
+    specimens_card(page, subject, "The slowest requests", listed, specimens->slowest_count);
+    unsigned count = specimens_list_failures(specimens, listed);
+    specimens_card(page, subject, "The first failures of each cause", listed, count);
 }
 
 static void add_fact(Table *table, const char *name, const char *value)
@@ -328,6 +375,7 @@ void html_tables(const HtmlPage *page)
         latency_card(page, subject);
         streams_card(page, subject);
         outcomes_card(page, subject);
+        specimens_cards(page, subject);
         if (subject->run_count)
             runs_card(page, subject);
         if (subject->result->entry_count)

@@ -9,7 +9,7 @@
 
 enum {
     CELL_WIDTH = 9,
-    FIRST_CELL_END = TEXT_VALUE_COLUMN + 8,
+    FIRST_CELL_END = TEXT_VALUE_COLUMN + 10, /* leaves room for the label "first event" */
     SLOWER_END = FIRST_CELL_END + 14,
     BAR_WIDTH = 38
 };
