@@ -96,6 +96,20 @@ static bool refuse_name(const Gate *gate, const ScopeNames *names, Error *error)
     return false;
 }
 
+/* Otherwise the gate would fail for want of data, but only once the whole run was over. */
+static bool check_spike(const Gate *gate, const ScopeNames *names, Error *error)
+{
+    unsigned number = gate->entry ? scope_stage_number(gate->entry, names->stage_count) : 0;
+    for (unsigned i = 0; i < names->stage_count; i++)
+        if ((!number || number == i + 1) && stages_is_spike(names->stages, names->stage_count, i))
+            return true;
+    return error_set(
+        error,
+        "--slo recovery: %s is no spike, which is a stage that the load rose to and that "
+        "one with a lower top rate follows",
+        number ? gate->entry : "there");
+}
+
 static bool check_scope(const Gate *gate, const ScopeNames *names, Error *error)
 {
     const MetricRow *metric = &METRIC_ROWS[gate->statistic.metric];
@@ -109,6 +123,8 @@ static bool check_scope(const Gate *gate, const ScopeNames *names, Error *error)
     if (gate->kind == GATE_RECOVERY && !kind.is_whole)
         return error_set(error, "--slo recovery is of a stage, from stage1 to stage%u, not of '%s'",
                          names->stage_count, gate->entry);
+    if (gate->kind == GATE_RECOVERY && names->stages)
+        return check_spike(gate, names, error);
     return kind.is_whole || (kind.is_entry && gate->kind != GATE_JOURNEY) ||
            (kind.is_journey && gate->kind != GATE_LATENCY) || refuse_name(gate, names, error);
 }

@@ -33,20 +33,14 @@ static double top_rate(const Result *stage)
     return fmax(stage->shape.rate_start, stage->shape.rate_end);
 }
 
-/* The first of the stages in a row, up to this one, that have its top rate. */
-static unsigned plateau_start(const Result *run, unsigned place)
+static Stages load_of(const Result *run)
 {
-    while (place && top_rate(run->stages[place - 1]) == top_rate(run->stages[place]))
-        place--;
-    return place;
-}
-
-static bool is_spike(const Result *run, unsigned place)
-{
-    unsigned first = plateau_start(run, place);
-    double rate = top_rate(run->stages[place]);
-    return place + 1 < run->stage_count && top_rate(run->stages[place + 1]) < rate &&
-           (!first || top_rate(run->stages[first - 1]) < rate);
+    Stages load = {.count = run->stage_count};
+    for (unsigned i = 0; i < load.count; i++) {
+        const Result *stage = run->stages[i];
+        load.items[i] = (Stage){stage->duration_ns, stage->shape.rate_start, stage->shape.rate_end};
+    }
+    return load;
 }
 
 /* Whether a stage still belongs to what follows a spike. A load may resume after a pause. */
@@ -80,7 +74,8 @@ static double quickest_stretch(const Course *course)
 /* A spike, and the stages that follow it. */
 typedef struct {
     const Result *run;
-    unsigned place, end; /* the aftermath is the stages between these */
+    unsigned first, place; /* its stages, which share their top rate */
+    unsigned end;          /* the aftermath is the stages from there to before this */
     unsigned course_count;
     double *normal; /* for each course, the most slowness that is */
 } Spike;
@@ -93,7 +88,7 @@ typedef struct {
 static double normal_slowness(const Spike *spike, unsigned course)
 {
     Result *const *stages = spike->run->stages;
-    unsigned first = plateau_start(spike->run, spike->place);
+    unsigned first = spike->first;
     double least_rate = stages[spike->place + 1]->target_rate, usual = INFINITY;
     if (first)
         least_rate = fmin(least_rate, stages[first - 1]->target_rate);
@@ -215,9 +210,14 @@ static double drained_after_us(const Spike *spike, double pause_us)
 
 double recovery_measure_us(const Result *run, unsigned place)
 {
-    if (!is_spike(run, place))
+    Stages load = load_of(run);
+    if (!stages_is_spike(load.items, load.count, place))
         return NAN;
-    Spike spike = {run, place, place + 1, run->stages[place]->stage.courses.count, NULL};
+    Spike spike = {.run = run,
+                   .first = stages_plateau_start(load.items, place),
+                   .place = place,
+                   .end = place + 1,
+                   .course_count = run->stages[place]->stage.courses.count};
     double pause_us = 0;
     for (bool is_paused = true; is_aftermath(run, place, spike.end); spike.end++) {
         is_paused &= top_rate(run->stages[spike.end]) == 0;

@@ -53,7 +53,8 @@ const Result *reliance_unsound_part(const Reliance *reliance, const Result *run)
 typedef struct {
     const char *const *entries, *const *journeys;
     unsigned entry_count, journey_count, stage_count;
-    bool lacks_llm; /* so it has none of a model's metrics */
+    bool lacks_llm;      /* so it has none of a model's metrics */
+    const Stage *stages; /* as planned; NULL for a run that has been made */
 } ScopeNames;
 
 /* What a name is among those. Both of the first two if an entry and a journey share it. */

@@ -57,6 +57,8 @@ def test_shards_merge_stage_by_stage_and_a_pause_sends_nothing(mock, tmp_path):
     (("--stages", "1s@10", "-R", 5), "--stages"),
     (("--stages", "1s@10,1s@5", "--slo", "stage3:p99=1s"), "stage1 to stage2"),
     (("-R", 10, "--slo", "recovery=1s"), "needs --stages"),
+    (("--stages", "1s@10,1s@20", "--slo", "recovery=1s"), "there is no spike"),
+    (("--stages", "1s@10,1s@20,1s@5", "--slo", "stage3:recovery=1s"), "stage3 is no spike"),
     (("-R", 10, "--slo", "journey.p95=1s"), "no --journey"),
     (("find", "--stages", "1s@10"), "--stages"),
 ])
