@@ -69,8 +69,13 @@ static bool open_testbed(Runner *runner, const Plan *load, Error *error)
     if (!runner->testbed)
         return false;
     const SourceTraits *traits = source_traits(runner_plan(runner)->source);
-    ScopeNames names = {traits->entry_names,   traits->journey_names, traits->entry_count,
-                        traits->journey_count, options->stages.count, .lacks_llm = !traits->is_llm};
+    ScopeNames names = {traits->entry_names,
+                        traits->journey_names,
+                        traits->entry_count,
+                        traits->journey_count,
+                        options->stages.count,
+                        .lacks_llm = !traits->is_llm,
+                        .stages = options->stages.items};
     return run_plan_check_tls(runner->invocation, traits, error) &&
            gates_check_scopes(&runner->gates, &names, error);
 }
