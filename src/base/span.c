@@ -43,6 +43,27 @@ Span span_cut(Span *rest, char separator)
     return front;
 }
 
+Span span_take_before(Span *rest, Span needle)
+{
+    if (!rest->length || !needle.length)
+        return span_take(rest, 0);
+    const char *found = memmem(rest->data, rest->length, needle.data, needle.length);
+    return span_take(rest, found ? (size_t)(found - rest->data) : rest->length);
+}
+
+bool span_contains(Span span, Span part)
+{
+    span_take_before(&span, part);
+    return span.length >= part.length;
+}
+
+Span span_after_last(Span span, char separator)
+{
+    const char *found = span.length ? memrchr(span.data, separator, span.length) : NULL;
+    span_take(&span, found ? (size_t)(found - span.data) + 1 : 0);
+    return span;
+}
+
 bool span_to_u64(Span digits, uint64_t *value)
 {
     uint64_t sum = 0;

@@ -40,6 +40,15 @@ static inline bool span_starts_with(Span span, Span prefix)
     return span_equal(span_take(&span, prefix.length), prefix);
 }
 
+static inline bool span_ends_with(Span span, Span suffix)
+{
+    span_take(&span, span.length > suffix.length ? span.length - suffix.length : 0);
+    return span_equal(span, suffix);
+}
+
+/* Every span contains the empty one. */
+bool span_contains(Span span, Span part);
+
 /* Equal but for ASCII letter case. */
 bool span_equal_nocase(Span a, Span b);
 
@@ -49,6 +58,12 @@ Span span_trim(Span span);
 /* Returns what precedes the first `separator`, or everything, and leaves what follows in `*rest`.
  */
 Span span_cut(Span *rest, char separator);
+
+/* Takes what precedes the first `needle`, or everything. The needle stays in `*rest`. */
+Span span_take_before(Span *rest, Span needle);
+
+/* What follows the last `separator`, or everything. */
+Span span_after_last(Span span, char separator);
 
 /* Reads decimal digits. False if there is none, anything else, or more than fits. */
 bool span_to_u64(Span digits, uint64_t *value);

@@ -338,6 +338,15 @@ static bool resolve(Run *run, Error *why)
     return true;
 }
 
+/* Servers differ only where some get gRPC calls in a run that is otherwise HTTP/1.1. */
+static const char *protocol_names(const Plan *plan)
+{
+    for (unsigned i = 1; i < source_traits(plan->source)->origin_count; i++)
+        if (plan->other_origins[i - 1].protocol != plan->protocol)
+            return "HTTP/1.1 and HTTP/2";
+    return plan->protocol->name;
+}
+
 /* The part of a log before an interruption has a mean rate of its own. */
 static void report_replay(const Run *run, Result *result)
 {
@@ -378,7 +387,7 @@ bool run_execute(Platform *platform, const Plan *plan, const RunObserver *observ
     result->shard_index = plan->shard_index;
     result->shard_count = plan->shard_count;
     result->interrupted |= run.collector.interrupted;
-    result->protocol = span_copy(span_of(plan->protocol->name));
+    result->protocol = span_copy(span_of(protocol_names(plan)));
     platform->describe(platform, &result->generator);
     verdict_judge(result);
     return true;

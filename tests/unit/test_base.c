@@ -47,6 +47,18 @@ TEST(foreign_bytes_stay_text)
     free(text);
 }
 
+TEST(spans_are_searched_to_their_edges)
+{
+    Span rest = SPAN("1s..3s.."), none = {0};
+    assert_true(span_equal(span_take_before(&rest, SPAN("..")), SPAN("1s")));
+    assert_true(span_equal(span_take_before(&rest, SPAN("x")), SPAN("..3s..")) && !rest.length);
+    assert_true(span_contains(SPAN("abc"), SPAN("bc")) && span_contains(none, none));
+    assert_false(span_contains(SPAN("abc"), SPAN("cd")) || span_contains(none, SPAN("a")));
+    assert_true(span_ends_with(SPAN("ab"), SPAN("ab")) && !span_ends_with(SPAN("b"), SPAN("ab")));
+    assert_true(span_equal(span_after_last(SPAN("a/b/c"), '/'), SPAN("c")));
+    assert_true(span_equal(span_after_last(SPAN("a"), '/'), SPAN("a")));
+}
+
 TEST(deadlines_come_in_order)
 {
     Deadline timers[200] = {0};
@@ -76,6 +88,7 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test(quantities_are_read_as_typed),
                                        cmocka_unit_test(figures_round_without_misleading),
                                        cmocka_unit_test(foreign_bytes_stay_text),
+                                       cmocka_unit_test(spans_are_searched_to_their_edges),
                                        cmocka_unit_test(deadlines_come_in_order)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

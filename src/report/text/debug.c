@@ -63,8 +63,10 @@ static void response(Sheet *sheet, const Result *result, const Transcript *trans
     if (!transcript->answered && !head.length && !transcript->response_body_bytes)
         return;
     if (!transcript->has_status_line && transcript->status) {
+        /* Of "HTTP/1.1 and HTTP/2" it is the latter, since the former has a status line. */
+        Span protocol = span_after_last(span_of(result->protocol), ' ');
         sheet_put(sheet, STYLE_DIM, "< ");
-        sheet_put(sheet, STYLE_ACCENT, "%s %u", result->protocol, transcript->status);
+        sheet_put(sheet, STYLE_ACCENT, "%.*s %u", SPAN_ARGS(protocol), transcript->status);
         sheet_end_line(sheet);
     }
     quote_lines(sheet, "<", STYLE_ACCENT, head);
