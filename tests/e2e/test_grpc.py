@@ -263,6 +263,15 @@ def test_a_mix_of_calls_needs_no_other_option(server, tmp_path):
     assert "mix.http:10: the body does not fit kinds.Text: $.text" in refusal("--mix", mix)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_names_the_protocol_of_each_server(server, mock, tmp_path, order):
+    steps = [f"GET {mock().url}\n", f"GRPC {server().url}/kinds.Mirror/Say\n"]
+    (tmp_path / "a.http").write_text("###\n".join(steps[::order]))
+    assert run("--mix", tmp_path / "a.http", "-n2", "-c1")["protocol"] == "HTTP/1.1 and HTTP/2"
+    shown = tactus("--journey", tmp_path / "a.http", "--debug").stdout
+    assert "< HTTP/1.1 200" in shown and "< HTTP/2 200" in shown
+
+
 def test_a_journey_passes_values_from_reply_to_call(server, tmp_path):
     def echo(_, context):
         context.set_trailing_metadata([("x-ticket", "t1")])
