@@ -36,7 +36,7 @@ void grpc_end_message(Buffer *body, size_t start)
         body->data[start - i] = (char)(length & 0xff);
 }
 
-const char *grpc_splitter_fault(const GrpcSplitter *splitter)
+static const char *prefix_fault(const GrpcSplitter *splitter)
 {
     if (splitter->flags > 1)
         return "the body is not gRPC messages";
@@ -62,7 +62,7 @@ static bool take_prefix(GrpcSplitter *splitter, Span *input)
 
 GrpcPart grpc_split(GrpcSplitter *splitter, Span *input, Span *part)
 {
-    if (!input->length || !take_prefix(splitter, input) || grpc_splitter_fault(splitter))
+    if (!input->length || !take_prefix(splitter, input) || prefix_fault(splitter))
         return GRPC_NO_PART;
     *part = span_take(input, splitter->missing_bytes);
     splitter->missing_bytes -= (uint32_t)part->length;
@@ -73,13 +73,19 @@ GrpcPart grpc_split(GrpcSplitter *splitter, Span *input, Span *part)
     return GRPC_MESSAGE_ENDS;
 }
 
+const char *grpc_splitter_fault(const GrpcSplitter *splitter, bool is_stream)
+{
+    if (!is_stream && splitter->message_count + (splitter->prefix_bytes > 0) > 1)
+        return "the method gives one message, but more came";
+    return prefix_fault(splitter);
+}
+
 const char *grpc_splitter_end(const GrpcSplitter *splitter, bool is_stream)
 {
-    const char *fault = grpc_splitter_fault(splitter);
+    const char *fault = grpc_splitter_fault(splitter, is_stream);
+    if (fault)
+        return fault;
     if (splitter->prefix_bytes)
-        return fault ? fault : "the response ends inside a message";
-    if (is_stream || splitter->message_count == 1)
-        return NULL;
-    return splitter->message_count ? "the method gives one message, but several came"
-                                   : "the status is OK, but no message came";
+        return "the response ends inside a message";
+    return is_stream || splitter->message_count ? NULL : "the status is OK, but no message came";
 }

@@ -38,12 +38,12 @@ typedef enum { GRPC_NO_PART, GRPC_MESSAGE_GOES_ON, GRPC_MESSAGE_ENDS } GrpcPart;
 
 /*
  * Takes the next part of a message from `*input`; it is empty if only the prefix has come. There is
- * no part when the input is used up, and ever after a fault.
+ * no part when the input is used up, and ever after a prefix that is not valid.
  */
 GrpcPart grpc_split(GrpcSplitter *splitter, Span *input, Span *part);
 
-/* What is wrong with the body so far, or NULL. */
-const char *grpc_splitter_fault(const GrpcSplitter *splitter);
+/* What is wrong with the body so far, or NULL. Unless it is a stream, it may have one message. */
+const char *grpc_splitter_fault(const GrpcSplitter *splitter, bool is_stream);
 
 /* Likewise, for a body that has ended with the status OK. */
 const char *grpc_splitter_end(const GrpcSplitter *splitter, bool is_stream);

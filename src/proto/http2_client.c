@@ -174,6 +174,16 @@ static void start_stream(Http2Session *session, Exchange *exchange)
     put_block(session, exchange, block);
 }
 
+static void start_streams(Http2Session *session)
+{
+    ListNode *node = &http2_first_waiting(session)->node;
+    while (session->waiting_count && session->streams.open_count < session->stream_limit) {
+        Exchange *exchange = CONTAINER_OF(node, Exchange, node);
+        node = node->next;
+        start_stream(session, exchange);
+    }
+}
+
 /*
  * Puts as much of a body as the windows and the link have room for. The body is lent only until the
  * flush: if the link blocks, it keeps a copy, since the exchange may end before the link drains.
@@ -213,7 +223,6 @@ static void put_bodies(Http2Session *session)
 
 static Cause produce(ClientContext *context, Client *client)
 {
-    (void)context;
     Http2Session *session = client->state;
     if (link_is_blocked(&client->link)) {
         /*
@@ -225,12 +234,10 @@ static Cause produce(ClientContext *context, Client *client)
     }
     /* Resets go first, since each makes room at the server for another stream. */
     put_control(session);
-    ListNode *node = session->waiting_count ? &http2_first_waiting(session)->node : NULL;
-    while (session->waiting_count && session->streams.open_count < session->stream_limit) {
-        Exchange *exchange = CONTAINER_OF(node, Exchange, node);
-        node = node->next;
-        start_stream(session, exchange);
-    }
+    if (session->waiting_count && context->now_ns < session->resume_ns)
+        session->wake_ns = min_ns(session->wake_ns, session->resume_ns);
+    else if (session->waiting_count)
+        start_streams(session);
     if (session->may_have_uploads && session->send_room_bytes > 0)
         put_bodies(session);
     return CAUSE_NONE;

@@ -1,9 +1,12 @@
 /* What an HTTP/2 server's frames mean for the connection and for the requests in flight. */
 #include "base/bounds.h"
+#include "base/units.h"
 #include "proto/http2_session.h"
 
 enum {
     WAITING_ACKS_MAX = 1000,
+    PAUSE_MIN_NS = NS_PER_MS,
+    PAUSE_MAX_NS = 16 * NS_PER_MS,
     FRAME_SIZE_SETTING_MAX = (1 << 24) - 1,
     /* RFC 9218's. nghttp2 names it only from 1.48 on. */
     SETTINGS_NO_RFC7540_PRIORITIES = 9,
@@ -43,6 +46,7 @@ static void end_response(Http2Session *session, Http2Stream *stream)
         fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, fault);
         return;
     }
+    session->resume_ns = session->next_pause_ns = 0;
     bool is_early = http2_unsent_body_bytes(stream->exchange) > 0;
     Exchange *exchange = is_early ? http2_reset(session, stream, NGHTTP2_CANCEL)
                                   : http2_streams_end(&session->streams, stream);
@@ -84,10 +88,14 @@ static void take_headers(Http2Session *session, Span content)
 static void take_data(Http2Session *session, Span bytes)
 {
     Http2Stream *stream = stream_of_frame(session);
-    const char *fault =
-        stream ? http2_take_body(session->context, stream->exchange, &stream->body, bytes) : NULL;
+    if (!stream)
+        return;
+    const char *fault = http2_take_body(session->context, stream->exchange, &stream->body, bytes);
     if (fault)
         fail_stream(session, stream, NGHTTP2_PROTOCOL_ERROR, fault);
+    else if (stream->exchange->is_unwanted)
+        session->context->events.done(session->context, session->client,
+                                      http2_reset(session, stream, NGHTTP2_CANCEL));
 }
 
 /* Counts the frame against one of our windows, and restores the window once half of it is used. */
@@ -113,12 +121,24 @@ static void end_data(Http2Session *session)
         use_window(session, stream->id, &stream->used_window_bytes);
 }
 
+/*
+ * A server may go on counting a stream against its limit for a moment after it has ended it, as
+ * gRPC's C library does. Retries with no wait between them could all be used up in that moment. So
+ * only the first is immediate, and the waits then double until a response ends.
+ */
+static void pause_after_refusal(Http2Session *session)
+{
+    session->resume_ns = session->context->now_ns + session->next_pause_ns;
+    session->next_pause_ns = min_ns(max_ns(2 * session->next_pause_ns, PAUSE_MIN_NS), PAUSE_MAX_NS);
+}
+
 /* The server has given up a stream. */
 static void abandon(Http2Session *session, Http2Stream *stream, uint32_t code)
 {
     ClientContext *context = session->context;
     Exchange *exchange = http2_streams_end(&session->streams, stream);
     if (code == NGHTTP2_REFUSED_STREAM && !exchange->received_bytes) {
+        pause_after_refusal(session);
         context->events.refused(context, session->client, exchange);
         return;
     }
@@ -248,8 +268,7 @@ static void take_goaway(Http2Session *session, Span content)
 
 /* Frames. */
 
-/* With push off, the only streams are ours. One that has ended may still get frames, for a while.
- */
+/* With push off, the only streams are ours. One that has ended may still get frames. */
 static bool names_unopened_stream(const Http2Session *session, Http2Frame frame)
 {
     bool needs_opened = frame.type == NGHTTP2_DATA || frame.type == NGHTTP2_HEADERS ||

@@ -23,21 +23,24 @@ typedef struct {
     uint32_t waiting_count;
     uint32_t stream_limit;
 
+    /* After a refused stream, none begins until `resume_ns`; see `pause_after_refusal`. */
+    int64_t resume_ns, next_pause_ns;
+
     /* Flow control of the whole connection. Each stream has its own too. */
     int64_t send_room_bytes;
     uint32_t new_stream_room_bytes; /* the server's SETTINGS_INITIAL_WINDOW_SIZE */
     uint32_t used_window_bytes;
     bool may_have_uploads; /* false if every open stream has put all of its body */
 
-    /* Frames other than requests, which wait for the next `produce` on a link that is not blocked.
-     */
+    /* Frames other than requests. They wait for a `produce` on a link that is not blocked. */
     Buffer control;
     uint32_t waiting_acks; /* those among them that the server asked for */
 
     /* For the PING that shows a silent server to be alive; see `wake` in http2_client.c. */
     int64_t last_send_ns;
     int64_t silent_since_ns; /* the first send that nothing has followed, or INT64_MAX */
-    int64_t wake_ns;
+
+    int64_t wake_ns; /* no later than that PING, or than `resume_ns` if a request waits for it */
 
     Http2Fault fault;
     uint32_t goaway_code;     /* the server's reason to leave */

@@ -2,6 +2,7 @@
  * From JSON to protobuf in one pass, with no tree between them. Each `put_` function begins with
  * the first token of its value in hand, and ends with the last.
  */
+#include <jansson.h>
 #include <stdlib.h>
 
 #include "base/json/value.h"
@@ -103,6 +104,22 @@ static Span quotable(const Encoder *encoder, Span text)
 static bool is_at_text(const Encoder *encoder)
 {
     return encoder->token.kind == TOKEN_STRING || encoder->token.kind == TOKEN_KEY;
+}
+
+/*
+ * Adds the key in hand to its object's `*keys`, which begin as NULL. False if it was there. Filled
+ * text is not checked: its outline was, and placeholders that agree by chance must not end a run.
+ */
+static bool is_new_key(Encoder *encoder, json_t **keys)
+{
+    if (encoder->job->memo || is_at_hole(encoder))
+        return true;
+    if (!*keys)
+        *keys = json_object();
+    Span key = plain_text(encoder);
+    size_t count = json_object_size(*keys);
+    json_object_setn_new_nocheck(*keys, key.data, key.length, json_null());
+    return json_object_size(*keys) > count || error_set(encoder->error, ": it is given twice");
 }
 
 /* The memo. */
@@ -326,20 +343,28 @@ static bool put_entry(Encoder *encoder, const ProtoField *map)
     return ok;
 }
 
-static bool put_map(Encoder *encoder, const ProtoField *field)
+static bool put_entries(Encoder *encoder, const ProtoField *field, json_t **keys)
 {
-    if (encoder->token.kind != TOKEN_OBJECT)
-        return fail_expecting(encoder, "an object");
     while (advance(encoder) == TOKEN_KEY) {
         if (recall(encoder, field->type))
             continue;
         MemberStart start = start_member(encoder);
         Span key = is_at_hole(encoder) ? SPAN("*") : quotable(encoder, encoder->token.text);
-        if (!put_entry(encoder, field))
+        if (!is_new_key(encoder, keys) || !put_entry(encoder, field))
             return scalar_blame(encoder->error, "[%.*s]", SPAN_ARGS(key));
         learn(encoder, &start, field->type, NULL);
     }
     return expect_close(encoder);
+}
+
+static bool put_map(Encoder *encoder, const ProtoField *field)
+{
+    if (encoder->token.kind != TOKEN_OBJECT)
+        return fail_expecting(encoder, "an object");
+    json_t *keys = NULL;
+    bool ok = put_entries(encoder, field, &keys);
+    json_decref(keys);
+    return ok;
 }
 
 static bool put_field(Encoder *encoder, const ProtoField *field)
@@ -355,6 +380,7 @@ static bool put_field(Encoder *encoder, const ProtoField *field)
 /* An object that is being read. */
 typedef struct {
     const ProtoType *type;
+    json_t *keys;
     bool is_in_any;                         /* so "@type" is among its members */
     bool has_unknown_member;                /* an outline has a hole in a member's name */
     uint64_t is_set[SCHEMA_MAX_SLOTS / 64]; /* a bit for each field, and then for each oneof */
@@ -413,7 +439,10 @@ static bool put_member(Encoder *encoder, Object *object)
     if (known)
         return !known->field || note_set(object, known->field, encoder->error);
     MemberStart start = start_member(encoder);
-    Span name = plain_text(encoder), key = encoder->token.text;
+    Span key = encoder->token.text;
+    if (!is_new_key(encoder, &object->keys))
+        return scalar_blame(encoder->error, ".%.*s", (int)key.length - 2, key.data + 1);
+    Span name = plain_text(encoder);
     const ProtoField *field = field_named(object->type, name);
     if (!field) {
         object->has_unknown_member |= is_at_hole(encoder);
@@ -437,13 +466,15 @@ static bool put_object(Encoder *encoder, const ProtoType *type, bool is_in_any)
         return fail_expecting(encoder, "an object");
     Object object; /* of its bits, only those in use are cleared */
     object.type = type;
+    object.keys = NULL;
     object.is_in_any = is_in_any;
     object.has_unknown_member = false;
     memset(object.is_set, 0, (type->field_count + type->oneof_count + 63) / 64 * sizeof(uint64_t));
-    while (advance(encoder) == TOKEN_KEY)
-        if (!put_member(encoder, &object))
-            return false;
-    if (!expect_close(encoder))
+    bool ok = true;
+    while (ok && advance(encoder) == TOKEN_KEY)
+        ok = put_member(encoder, &object);
+    json_decref(object.keys);
+    if (!ok || !expect_close(encoder))
         return false;
     for (size_t i = 0; type->has_required_field && i < type->field_count; i++)
         if (type->fields[i].is_required && !is_set(&object, i) && !object.has_unknown_member)

@@ -61,14 +61,20 @@ static bool read_back(int fd, Buffer *out, Error *error)
     return file_read(path, SCHEMA_MAX_BYTES, out, error);
 }
 
+/* It must not match a file's name, such as learning.proto. */
+static bool is_warning(Span line)
+{
+    return memmem(line.data, line.length, ": warning: ", strlen(": warning: ")) ||
+           span_starts_with(line, SPAN("[libprotobuf WARNING"));
+}
+
 /* protoc's first error is the cause of those that follow. */
 static bool fail_as_protoc(int complaint_fd, Error *error)
 {
     Buffer complaint = {0};
     if (read_back(complaint_fd, &complaint, error)) {
         Span rest = buffer_span(&complaint), line = {0};
-        while (rest.length && (!line.length || memmem(line.data, line.length, "arning", 6) ||
-                               span_starts_with(line, SPAN("[libprotobuf WARNING"))))
+        while (rest.length && (!line.length || is_warning(line)))
             line = span_trim(span_cut(&rest, '\n'));
         bool lacks_import = line.length && memmem(line.data, line.length, "not found", 9);
         line.length -= line.length && line.data[line.length - 1] == '.';

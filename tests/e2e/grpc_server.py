@@ -77,13 +77,14 @@ class GrpcServer(grpc.GenericRpcHandler):
     `reflection` is the version that it speaks, or None. With `certificates` it speaks TLS.
     """
 
-    def __init__(self, reflection="v1", certificates=None, compression=None, **methods):
+    def __init__(self, reflection="v1", certificates=None, compression=None, host="127.0.0.1",
+                 **methods):
         self.calls, self.questions = [], []
         self._methods = METHODS | methods
         self._reflection = f"/grpc.reflection.{reflection}.ServerReflection/ServerReflectionInfo"
         self._server = grpc.server(concurrent.futures.ThreadPoolExecutor(8), handlers=[self],
                                    compression=compression)
-        address = f"127.0.0.1:{free_port()}"
+        address = f"{host}:{free_port()}"
         self.url = f"{'https' if certificates else 'http'}://{address}"
         if certificates:
             with open(certificates.server_key, "rb") as key, \

@@ -1,5 +1,6 @@
 """gRPC calls, against Google's own server library and, for broken replies, a mock."""
 
+import collections
 import gzip
 import json
 import os
@@ -10,6 +11,8 @@ import pytest
 from grpc_server import (KINDS, PROTOS, All, GrpcServer, Question, Text, descriptor_set,
                          message_class, texts)
 from harness import causes, free_port, run, tactus
+from harness.network import Network, needs_root
+from test_http2 import CANCEL, DATA, fields, frame, scripted
 from test_replies import GRPC, http2_server
 
 SAY = ("--grpc", "kinds.Mirror/Say")
@@ -223,14 +226,14 @@ def framed(message, flags=0):
 
 @pytest.mark.parametrize("fields, body, is_read, detail", [
     (GRPC, b"", False, "the status is OK, but no message came"),
-    (GRPC, framed(b"") * 2, False, "the method gives one message, but several came"),
+    (GRPC, framed(b"") * 2, False, "the method gives one message, but more came"),
     (GRPC, framed(b"\n\1a")[:-1], False, "the response ends inside a message"),
     (GRPC, b"\0\4\0\0\1", False, "a message is larger than the limit of 64 MiB"),
     (GRPC, b"<html>", False, "the body is not gRPC messages"),
     ([GRPC[0], ("content-type", "text/html")], framed(b""), False, "is not application/grpc"),
     (GRPC, framed(b"\n\5a"), True, "$: the bytes are not valid protobuf"),
     (GRPC, framed(b"\n\1\xff"), True, "$.text: the text is not UTF-8"),
-    (GRPC, framed(gzip.compress(b""), 1), True, "grpc-encoding does not say how"),
+    (GRPC, framed(gzip.compress(b"", mtime=0), 1), True, "grpc-encoding does not say how"),
     (GRPC + [("grpc-encoding", "snappy")], framed(b"x", 1), True, "is not gzip, deflate or"),
 ])
 def test_a_broken_reply_is_not_ok(mock, fields, body, is_read, detail):
@@ -239,6 +242,51 @@ def test_a_broken_reply_is_not_ok(mock, fields, body, is_read, detail):
                  peer.url)
     assert causes(result) == {"grpc_message": 2}
     assert detail in result["error_details"]["grpc_message"]
+
+
+@pytest.mark.parametrize("body, is_read, detail", [
+    (framed(b"") + b"\0", False, "the method gives one message, but more came"),
+    (framed(b"\n\5a") * 2, True, "the bytes are not valid protobuf"),
+    (b"\0\4\0\0\1", False, "a message is larger than the limit of 64 MiB")])
+def test_a_unary_reply_past_its_limit_is_not_waited_for(mock, body, is_read, detail):
+    peer = scripted(mock, lambda _, stream: (fields(stream.id, *GRPC)
+                                             + frame(DATA, 0, stream.id, body)))
+    result = run(*SAY, "--proto", KINDS, "-n3", "-c1", *["--expect-json", "$.text"] * is_read,
+                 peer.url)
+    assert causes(result) == {"grpc_message": 3} and not result["grpc_statuses"]
+    assert detail in result["error_details"]["grpc_message"] and result["stream"] is None
+    assert peer.resets[:2] == [(1, CANCEL), (3, CANCEL)] and len(peer.connections) == 1
+
+
+def test_protocs_first_error_is_given_and_not_a_warning(tmp_path):
+    proto = tmp_path / "learning.proto"
+    proto.write_text("message A { optional First a = 1; optional Second b = 2; }")
+    assert '"First" is not defined' in refusal(
+        *SAY, "--proto", proto, "--import-path", tmp_path / "none", f"127.0.0.1:{free_port()}")
+
+
+def test_a_key_that_is_written_twice_is_refused_but_not_one_that_is_drawn_twice(server):
+    peer = server()
+    body = '{"byInt32": {"%s": {RAND:0:1}, "1": 1}}'
+    assert '$.byInt32["1"]: it is given twice' in refusal(*ECHO, "-b", body % "1", peer.url)
+    assert run(*ECHO, "-n1", "-b", body % "{RAND:1:1}", peer.url)["ledger"]["ok"] == 1
+
+
+@needs_root
+def test_on_a_lossy_link_the_counts_are_the_servers(cleanup, server, tmp_path):
+    network = cleanup.enter_context(Network(loss=0.03, delay_s=0.01, reordering=0.05))
+    with network.server.entered():
+        peer = server(host=network.server.address)
+    (tmp_path / "mix.http").write_text("".join(
+        f'### {method}\nGRPC {peer.url}/kinds.Mirror/{method}\n\n{body}\n' for method, body in [
+            ("Say", json.dumps({"text": "x" * 5000})), ("Spell", '{"text": "abc"}'),
+            ("Join", "{} {}"), ("Chat", "{} {}")]))
+    result = run("--mix", tmp_path / "mix.http", "--http2", "--streams=8", "-c2", "-n100",
+                 prefix=network.client.prefix, timeout=120)
+    served = collections.Counter(call.method for call in peer.calls)
+    assert result["grpc_statuses"] == {"OK": 100}
+    assert {entry["name"]: entry["ledger"]["ok"] for entry in result["entries"]} == served
+    assert result["stream"]["events"] == 3 * served["Spell"] + 2 * served["Chat"]
 
 
 @pytest.mark.parametrize("status, options, ok", [

@@ -72,7 +72,9 @@ void grpc_reader_take(GrpcReader *reader, GrpcSplitter *splitter, Span bytes,
                       GrpcListener *listener, void *context)
 {
     Span part;
-    for (GrpcPart kind; !reader->fault && (kind = grpc_split(splitter, &bytes, &part));) {
+    for (GrpcPart kind; (kind = grpc_split(splitter, &bytes, &part));) {
+        if (reader->fault)
+            continue;
         if (kind == GRPC_MESSAGE_GOES_ON || reader->pieces.length) {
             buffer_append(&reader->pieces, part);
             part = buffer_span(&reader->pieces);

@@ -26,10 +26,11 @@ static bool decode(void *context, Span message, Error *error)
     return true;
 }
 
-static const char *fault_so_far(const Reply *reply)
+static const char *fault_so_far(const Reply *reply, const Request *request)
 {
-    return reply->notes && reply->notes->grpc.fault ? reply->notes->grpc.fault
-                                                    : grpc_splitter_fault(&reply->grpc.splitter);
+    return reply->notes && reply->notes->grpc.fault
+               ? reply->notes->grpc.fault
+               : grpc_splitter_fault(&reply->grpc.splitter, request->streams_reply);
 }
 
 void grpc_reply_take(Feed *feed, Reply *reply, const Request *request, Span bytes,
@@ -44,11 +45,14 @@ void grpc_reply_take(Feed *feed, Reply *reply, const Request *request, Span byte
         for (Span part; grpc_split(splitter, &bytes, &part);)
             continue;
     }
-    if (!reply->stream)
+    if (!reply->stream) {
+        reply->grpc.is_cut = grpc_splitter_fault(splitter, request->streams_reply) != NULL;
         return;
+    }
     reply->stream->events += splitter->message_count - earlier_count;
-    if (fault_so_far(reply))
-        stream_reader_fail(reply->stream, CAUSE_GRPC_MESSAGE, fault_so_far(reply));
+    const char *fault = fault_so_far(reply, request);
+    if (fault)
+        stream_reader_fail(reply->stream, CAUSE_GRPC_MESSAGE, fault);
 }
 
 Cause grpc_reply_end(Feed *feed, Reply *reply, const Request *request, uint32_t expected_codes,
@@ -57,10 +61,10 @@ Cause grpc_reply_end(Feed *feed, Reply *reply, const Request *request, uint32_t 
     GrpcOutcome *outcome = &reply->grpc;
     if (request->streams_reply && sink.take)
         sink.take(sink.context, outcome->splitter.message_count ? SPAN("]") : SPAN("[]"));
-    /* A stream that we ended has had no status. If only its time was up, it stands for OK. */
-    bool is_cut = reply->stream && (reply->stream->was_held || reply->stream->fault);
+    /* A reply that we ended has had no status. If only its time was up, it stands for OK. */
+    bool is_cut = reply->stream ? reply->stream->was_held || reply->stream->fault : outcome->is_cut;
     outcome->has_code |= is_cut;
-    const char *fault = fault_so_far(reply);
+    const char *fault = fault_so_far(reply, request);
     if (!outcome->is_grpc && !outcome->code)
         fault = "the response's Content-Type is not application/grpc";
     else if (!(is_cut && fault) && !grpc_status_is_expected(*outcome, expected_codes))
