@@ -108,7 +108,7 @@ void connection_park(Connection *connection, Flight *flight)
     Exchange *exchange = &flight->exchange;
     exchange->received_bytes = exchange->body_put_bytes = 0;
     exchange->stream_id = exchange->status = 0;
-    exchange->encoded = exchange->was_dropped = false;
+    exchange->encoded = exchange->was_dropped = exchange->is_unwanted = false;
     list_append(&connection->parked, &exchange->node);
     connection->parked_count++;
     flight->connection = connection;
@@ -140,6 +140,8 @@ static void on_body(ClientContext *context, Exchange *exchange, Span bytes)
     reply_body(wire->feed, &flight->reply, &exchange->request, bytes);
     if (flight->reply.stream)
         streams_note_bytes(wire->streams, flight, context->now_ns, wire->timing);
+    else if (flight->reply.grpc.is_cut)
+        exchange->is_unwanted = true;
 }
 
 /* The stamp where it can be true, which a step of the wall clock can undo; else the clock. */

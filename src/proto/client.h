@@ -20,9 +20,11 @@ typedef struct {
     int64_t first_byte_ns;   /* when it began */
     size_t body_put_bytes;   /* the protocol's own, like stream_id */
     int32_t stream_id;
-    uint16_t status;  /* the final one, as soon as it is known; 0 for a WebSocket message */
-    bool encoded;     /* the body is compressed, or otherwise coded */
-    bool was_dropped; /* Protocol.close may say so: the server failed it, so it gets no retry */
+    uint16_t status;      /* the final one, as soon as it is known; 0 for a WebSocket message */
+    bool encoded;         /* the body is compressed, or otherwise coded */
+    bool was_dropped : 1; /* Protocol.close may say so: the server failed it, so it gets no retry */
+    /* The `body` event may say so. HTTP/2 and HTTP/3 then reset the stream, and raise `done`. */
+    bool is_unwanted : 1;
 } Exchange;
 
 /* The engine zeroes all but `link` and `exchanges` before Protocol.open. */
@@ -80,13 +82,11 @@ struct ClientContext {
     void *shared;               /* the protocol's own, for the thread */
 };
 
-/* A cause other than CAUSE_NONE ends the connection, and the engine fails or resends its requests.
- */
+/* Any cause but CAUSE_NONE ends the connection, and the engine fails or resends its requests. */
 typedef struct {
-    const char *name; /* "HTTP/1.1", "HTTP/2", "WebSocket" */
+    const char *name; /* as a result has it, such as "HTTP/1.1" */
     const char *alpn;
-    Cause unanswered_greeting; /* optional: the cause when the server closes before `capacity` is
-                                  set */
+    Cause unanswered_greeting; /* optional: for a close that comes before `capacity` is set */
 
     void (*thread_start)(ClientContext *);
     void (*thread_stop)(ClientContext *);
@@ -117,8 +117,7 @@ typedef struct {
     /* Optional. The server ended the stream in good order, which may complete a response. */
     void (*end)(ClientContext *, Client *);
 
-    /* Optional. Gives up one exchange, with no event. Without it the engine closes the connection.
-     */
+    /* Optional. Gives up one exchange, with no event. Without it, the connection is closed. */
     void (*cancel)(ClientContext *, Client *, Exchange *);
 
     /*

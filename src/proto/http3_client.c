@@ -130,9 +130,9 @@ static void take_response(Session *session, Stream *stream, Span bytes, bool is_
             session->fault = fault;
         error_format(&context->detail, "%s", fault.why);
         fail_stream(session, stream, fault.cause, fault.code);
-    } else if (is_last) {
-        context->events.done(context, session->client,
-                             end_stream(session, stream, NGHTTP3_H3_NO_ERROR));
+    } else if (is_last || stream->exchange->is_unwanted) {
+        uint64_t code = is_last ? NGHTTP3_H3_NO_ERROR : NGHTTP3_H3_REQUEST_CANCELLED;
+        context->events.done(context, session->client, end_stream(session, stream, code));
     }
 }
 

@@ -81,7 +81,7 @@ Http3Fault http3_response_take(Http3Response *response, ClientContext *context, 
         Http3Fault fault = step == HTTP3_NEEDS_BYTES
                                ? NO_FAULT
                                : take_step(response, context, exchange, step, part);
-        if (fault.cause)
+        if (fault.cause || exchange->is_unwanted)
             return fault;
     }
     if (!is_last)

@@ -185,6 +185,13 @@ def test_a_stream_that_is_always_refused_fails(h2):
     assert causes(result) == {"stream_reset": 1}
 
 
+def test_retries_outlast_a_server_that_is_slow_to_free_a_stream(h2):
+    server = h2(lambda _, stream: ok(stream.id)
+                if stream.arrived > server.streams[0].arrived + 0.04
+                else reset(stream.id, REFUSED_STREAM))
+    assert run("--http2", "-c1", "-n1", "-T20s", server.url)["ledger"]["ok"] == 1
+
+
 def test_a_refused_stream_is_sent_again(h2):
     server = h2(lambda _, stream: ok(stream.id) if stream.index % 2 else
                 reset(stream.id, REFUSED_STREAM))
