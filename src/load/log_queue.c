@@ -18,6 +18,7 @@ struct LogLane {
 
     /* The worker's. */
     _Alignas(64) _Atomic uint64_t added;
+    _Atomic uint64_t base; /* what `added` was when the ring was last empty */
     uint64_t wanted;
     uint64_t unsent_second, unsent_lines; /* in that second of the window */
 
@@ -90,15 +91,26 @@ static uint64_t used_slots(const LogLane *lane)
            atomic_load_explicit(&lane->taken, memory_order_acquire);
 }
 
+static RequestFacts *slot_of(const LogLane *lane, uint64_t number)
+{
+    uint64_t base = atomic_load_explicit(&lane->base, memory_order_relaxed);
+    return &lane->slots[(number - base) & (lane->slot_count - 1)];
+}
+
 void log_lane_add(LogLane *lane, const RequestFacts *facts)
 {
     if (!passes(lane, facts))
         return;
     lane->wanted++;
-    if (used_slots(lane) == lane->slot_count)
+    uint64_t used = used_slots(lane);
+    if (used == lane->slot_count)
         return;
     uint64_t added = atomic_load_explicit(&lane->added, memory_order_relaxed);
-    lane->slots[added & (lane->slot_count - 1)] = *facts;
+    /* An empty ring begins again at its first slot, so it takes only the pages that a backlog
+     * needs. */
+    if (!used)
+        atomic_store_explicit(&lane->base, added, memory_order_relaxed);
+    *slot_of(lane, added) = *facts;
     atomic_store_explicit(&lane->added, added + 1, memory_order_release);
 }
 
@@ -129,7 +141,7 @@ size_t log_queue_take(LogQueue *queue, RequestFacts *out, size_t room)
         queue->next_lane = (queue->next_lane + 1) % queue->lane_count;
         uint64_t taken = lane->taken, end = min_u64(lane->added, taken + room - count);
         for (; taken < end; taken++)
-            out[count++] = lane->slots[taken & (lane->slot_count - 1)];
+            out[count++] = *slot_of(lane, taken);
         lane->taken = taken;
     }
     return count;
