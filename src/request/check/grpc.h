@@ -9,6 +9,7 @@ typedef struct {
     bool is_grpc;
     bool has_code;
     uint8_t code;
+    bool is_cut; /* a reply of one message has gone wrong, and the rest is not to be waited for */
     GrpcSplitter splitter; /* of the body, if the request was a call */
 } GrpcOutcome;
 
