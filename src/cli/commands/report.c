@@ -129,7 +129,8 @@ static void retitle(const RunOptions *options, Saved *saved, json_t *document)
     for (unsigned i = 0; i < saved->run_count; i++)
         monitor_retitle(options, saved->runs[i].result);
     if (document)
-        json_object_set_new(document, "title", json_of_text(shown_run(saved)->result->title));
+        json_object_set_new(document, "title",
+                            json_of_text(*options->title ? options->title : NULL));
 }
 
 /* Reads a file, holds it to any gates, and appends its JSON to `documents` unless that is NULL. */
