@@ -56,7 +56,9 @@ def number(value: float) -> str:
 def _show(figure: Figure | Unavailable) -> str:
     if isinstance(figure, Unavailable):
         return f"({figure})"
-    return number(figure.value) + (" (with errors)" if figure.had_errors else "")
+    # Runs differ in the second digit. A fourth tells only where a share is just below 1.
+    digits = 4 if 0.99 < figure.value < 1 else 3
+    return number(float(f"{figure.value:.{digits}g}")) + (" (with errors)" * figure.had_errors)
 
 
 def _judge(target: Target, ours: Figure | Unavailable, figures: Figures) -> str:
