@@ -116,7 +116,7 @@ static Line take_line(Http1Scanner *scanner, Span *input, size_t limit_bytes)
     return line;
 }
 
-static bool is_blank(char c)
+static bool is_space_or_tab(char c)
 {
     return c == ' ' || c == '\t';
 }
@@ -129,14 +129,15 @@ static bool is_blank(char c)
 static Line take_folded_line(Http1Scanner *scanner, Span *input, size_t limit_bytes)
 {
     Buffer *held = &scanner->line;
-    bool was_whole = scanner->line_may_go_on && !is_blank(*input->data);
+    bool was_whole = scanner->line_may_go_on && !is_space_or_tab(*input->data);
     scanner->line_may_go_on = false;
     if (was_whole) {
         held->data[held->length - 1] = '\n';
         return (Line){LINE_WHOLE, {held->data, held->length - 1}, true};
     }
     Line line = take_line(scanner, input, limit_bytes);
-    if (line.kind != LINE_WHOLE || !line.text.length || (input->length && !is_blank(*input->data)))
+    if (line.kind != LINE_WHOLE || !line.text.length ||
+        (input->length && !is_space_or_tab(*input->data)))
         return line;
     if (held->length)
         held->length = line.text.length;
@@ -357,7 +358,7 @@ static Http1Kind scan_field(Http1Scanner *scanner, Span *input, Http1Event *even
     }
 
     /* A fold that gets here follows the status line or a field too long to keep, and is skipped. */
-    bool is_fold = !scanner->scans_requests && is_blank(*line.text.data);
+    bool is_fold = !scanner->scans_requests && is_space_or_tab(*line.text.data);
     Span value = line.text, name = span_cut(&value, ':');
     if (!is_fold && (name.length == line.text.length || !http1_is_token(name)))
         return malformed(scanner, event, "bad header line");

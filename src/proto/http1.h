@@ -58,8 +58,7 @@ typedef struct {
     bool answers_connect;
 
     uint8_t state;
-    bool line_may_go_on; /* `line` is a whole field, unless the next byte folds it onto another line
-                          */
+    bool line_may_go_on; /* `line` is a whole field, unless the next byte begins a fold */
     uint32_t head_bytes;
     uint64_t remaining_bytes; /* of the body or the chunk */
     Http1Head head;

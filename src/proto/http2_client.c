@@ -48,8 +48,8 @@ static Cause open_client(ClientContext *context, Client *client)
                               .stream_limit = UINT32_MAX,
                               .send_room_bytes = NGHTTP2_INITIAL_CONNECTION_WINDOW_SIZE,
                               .new_stream_room_bytes = NGHTTP2_INITIAL_WINDOW_SIZE,
-                              .silent_since_ns = INT64_MAX,
-                              .wake_ns = INT64_MAX,
+                              .silent_since_ns = NEVER_NS,
+                              .wake_ns = NEVER_NS,
                               .last_accepted_id = INT32_MAX};
     http2_encoder_init(&session->encoder, client->link.tls ? SPAN("https") : SPAN("http"));
     http2_decoder_init(&session->decoder);
@@ -88,8 +88,8 @@ static void close_client(ClientContext *context, Client *client)
 /* When the present silence calls for a PING. That leaves half of the timeout for its answer. */
 static int64_t ping_due_ns(const Http2Session *session)
 {
-    return session->silent_since_ns == INT64_MAX
-               ? INT64_MAX
+    return session->silent_since_ns == NEVER_NS
+               ? NEVER_NS
                : session->silent_since_ns + session->context->timeout_ns / 2;
 }
 
@@ -111,7 +111,7 @@ static Cause wake(ClientContext *context, Client *client)
     static const Http2Frame PING = {.length = 8, .type = NGHTTP2_PING};
     Http2Session *session = client->state;
     if (ping_due_ns(session) <= context->now_ns) {
-        session->silent_since_ns = INT64_MAX;
+        session->silent_since_ns = NEVER_NS;
         if (client_oldest(client))
             memset(http2_queue_frame(session, PING), 0, PING.length);
     }
@@ -247,7 +247,7 @@ static Cause receive(ClientContext *context, Client *client, Span bytes)
 {
     Http2Session *session = client->state;
     if (context->now_ns >= session->last_send_ns) /* bytes may be read long after they arrived */
-        session->silent_since_ns = INT64_MAX;
+        session->silent_since_ns = NEVER_NS;
     http2_take_bytes(session, bytes);
     if (!session->fault.cause)
         return CAUSE_NONE;

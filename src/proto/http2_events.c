@@ -216,9 +216,7 @@ static void take_settings(Http2Session *session, Span content)
         return;
     acknowledge(session, SPAN(""));
     session->greeted = true;
-    /* With a limit of 0, one request waits here until that is raised or its time is up. */
-    session->client->capacity =
-        (uint32_t)max_u64(1, min_u64(session->context->depth, session->stream_limit));
+    client_limit_streams(session->context, session->client, session->stream_limit);
 }
 
 static void take_settings_ack(Http2Session *session, Span content)

@@ -26,8 +26,7 @@ typedef struct {
 /* Translates a request's head from HTTP/1.1's syntax. */
 Http2Fields http2_fields_of(Http2Scratch *scratch, Span head, Span scheme);
 
-/* Appends the name, the value's length and the value, which is how a literal ends in HPACK and
- * QPACK. */
+/* Appends the name, the value's length and the value: how a literal ends in HPACK and QPACK. */
 enum { HTTP2_TRACEPARENT_BYTES = sizeof TRACEPARENT_NAME + TRACEPARENT_BYTES };
 void http2_append_traceparent(Buffer *out, TraceId id);
 

@@ -108,7 +108,8 @@ Span http2_encode(Http2Encoder *encoder, Http2Scratch *scratch, const Request *r
     if (!block.length || !trace_id_is_set(request->trace))
         return block;
     keep(&scratch->text, block);
-    buffer_append(&scratch->text, SPAN("\x00\x0b"));
+    const char start[] = {0, sizeof TRACEPARENT_NAME - 1}; /* a new name follows, of this length */
+    buffer_append(&scratch->text, (Span){start, sizeof start});
     http2_append_traceparent(&scratch->text, request->trace);
     return buffer_span(&scratch->text);
 }
@@ -156,7 +157,7 @@ static Http2Fault inflate_block(nghttp2_hd_inflater *inflater, Buffer *wanted,
     return (Http2Fault){0};
 }
 
-/* A block whose fields are all in the table has a byte for each, which is too few for memcmp. */
+/* A block has a byte for each field that is in the table, and for a few a loop beats memcmp. */
 static bool stands_for(const Http2Decoded *kept, Span bytes)
 {
     enum { FEW_BYTES = 8 };

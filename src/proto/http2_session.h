@@ -38,7 +38,7 @@ typedef struct {
 
     /* For the PING that shows a silent server to be alive; see `wake` in http2_client.c. */
     int64_t last_send_ns;
-    int64_t silent_since_ns; /* the first send that nothing has followed, or INT64_MAX */
+    int64_t silent_since_ns; /* the first send that nothing has followed, or NEVER_NS */
 
     int64_t wake_ns; /* no later than that PING, or than `resume_ns` if a request waits for it */
 

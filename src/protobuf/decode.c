@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "protobuf/fault.h"
 #include "protobuf/mapping.h"
 #include "protobuf/scalar.h"
 #include "protobuf/well_known.h"
@@ -167,7 +168,7 @@ static void put(Decoder *decoder, char punctuation)
     decoder->json->length++;
 }
 
-/* Before a member or an element: no value ends as an object or an array begins. */
+/* Before a member or an element. The first one follows a { or a [, in which no value ends. */
 static void put_comma(Decoder *decoder)
 {
     char last = decoder->json->data[decoder->json->length - 1];
@@ -243,7 +244,7 @@ static bool put_message(Decoder *decoder, const ProtoType *type, Parts parts);
 /* The one value that these occurrences come to. */
 static bool put_value(Decoder *decoder, const ProtoField *field, Marks marks)
 {
-    if (!scalar_check_type(field, decoder->error))
+    if (!fault_check_type(field, decoder->error))
         return false;
     return field->kind == PROTO_MESSAGE || field->kind == PROTO_GROUP
                ? put_message(decoder, field->type, (Parts){.marks = marks})
@@ -258,7 +259,7 @@ static bool put_packed(Decoder *decoder, const ProtoField *field, Span bytes, si
         if (!wire_take_bits(&bytes, PROTO_KINDS[field->kind].wire, &value.bits))
             return error_set(decoder->error, DAMAGED);
         put_comma(decoder);
-        if (!scalar_check_type(field, decoder->error) || !put_scalar(decoder, field, value))
+        if (!fault_check_type(field, decoder->error) || !put_scalar(decoder, field, value))
             return false;
     }
     return true;
@@ -278,7 +279,7 @@ static bool put_list(Decoder *decoder, const ProtoField *field, Marks marks)
             count += ok;
         }
         if (!ok)
-            return scalar_blame(decoder->error, "[%zu]", count);
+            return fault_add_step(decoder->error, "[%zu]", count);
     }
     put(decoder, ']');
     return true;
@@ -354,7 +355,7 @@ static bool put_map(Decoder *decoder, const ProtoType *type, Marks marks)
     }
     put(decoder, '}');
     free(entries);
-    return ok || scalar_blame(decoder->error, "[*]");
+    return ok || fault_add_step(decoder->error, "[*]");
 }
 
 static bool put_field(Decoder *decoder, const ProtoField *field, Marks marks)
@@ -375,7 +376,7 @@ static bool put_members(Decoder *decoder, const ProtoType *type, Marks rest)
             continue;
         put_key(decoder, field->json_name);
         if (!put_field(decoder, field, marks) || !has_room(decoder))
-            return scalar_blame(decoder->error, ".%.*s", SPAN_ARGS(field->json_name));
+            return fault_add_step(decoder->error, ".%.*s", SPAN_ARGS(field->json_name));
     }
     put(decoder, '}');
     return true;
@@ -404,7 +405,7 @@ static bool put_field_mask(Decoder *decoder, Marks marks)
 }
 
 /* The fields of a Value are one oneof. With none of them set, it is written as its first, null. */
-static bool put_any_json(Decoder *decoder, const ProtoType *type, Marks marks)
+static bool put_json_value(Decoder *decoder, const ProtoType *type, Marks marks)
 {
     size_t field = marks.first < marks.end ? mark_at(decoder, marks.first)->field : 0;
     return put_value(decoder, &type->fields[field], take_marks(decoder, &marks, field));
@@ -414,7 +415,7 @@ static bool put_any(Decoder *decoder, Marks marks)
 {
     Span url = last_of(decoder, take_marks(decoder, &marks, 0)).bytes;
     Parts content = {.bytes = last_of(decoder, marks).bytes};
-    const ProtoType *type = schema_message(decoder->schema, scalar_type_in_url(url));
+    const ProtoType *type = schema_message(decoder->schema, well_known_type_in_url(url));
     put(decoder, '{');
     if (url.length || content.bytes.length) {
         put_key(decoder, SPAN("@type"));
@@ -423,12 +424,12 @@ static bool put_any(Decoder *decoder, Marks marks)
         if (type && type->form == FORM_OBJECT)
             return index_message(decoder, type, content, &marks) &&
                    put_members(decoder, type, marks);
-        /* A server may well pack a type that the descriptors lack, and that is no fault of its. */
+        /* A server may well pack a type that the descriptors lack, and is not at fault for that. */
         put_key(decoder, type ? SPAN("value") : SPAN("@value"));
         if (!type)
             put_bytes(decoder, content.bytes);
         else if (!put_message(decoder, type, content))
-            return scalar_blame(decoder->error, ".value");
+            return fault_add_step(decoder->error, ".value");
     }
     put(decoder, '}');
     return true;
@@ -448,7 +449,7 @@ static bool put_content(Decoder *decoder, const ProtoType *type, Marks marks)
     case FORM_FIELD_MASK:
         return put_field_mask(decoder, marks);
     case FORM_VALUE:
-        return put_any_json(decoder, type, marks);
+        return put_json_value(decoder, type, marks);
     default:
         put(decoder, '{');
         return put_members(decoder, type, marks);

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 
 #include "base/json/value.h"
+#include "base/memory.h"
 #include "base/suggest.h"
+#include "protobuf/fault.h"
 #include "protobuf/mapping.h"
 #include "protobuf/scalar.h"
 #include "protobuf/well_known.h"
@@ -115,7 +117,7 @@ static bool is_new_key(Encoder *encoder, json_t **keys)
     if (encoder->job->memo || is_at_hole(encoder))
         return true;
     if (!*keys)
-        *keys = json_object();
+        *keys = memory_checked(json_object());
     Span key = plain_text(encoder);
     size_t count = json_object_size(*keys);
     json_object_setn_new_nocheck(*keys, key.data, key.length, json_null());
@@ -187,7 +189,7 @@ void protobuf_memo_free(ProtoMemo *memo)
 static bool fail_naming(Encoder *encoder, const ProtoType *type, Suggestion *suggestion)
 {
     enum { NAME_MAX_BYTES = 64, LISTED_MAX_BYTES = 120 };
-    bool is_enum = type->form == FORM_ENUM || type->form == FORM_NULL;
+    bool is_enum = proto_is_enum(type);
     size_t count = is_enum ? type->value_count : type->field_count;
     Buffer names = {0}, listed = {0};
     for (size_t i = 0; i < count; i++) {
@@ -298,7 +300,7 @@ static bool put_value(Encoder *encoder, const ProtoField *field, bool omits_zero
 {
     if (is_at_hole(encoder))
         return true;
-    if (!scalar_check_type(field, encoder->error))
+    if (!fault_check_type(field, encoder->error))
         return false;
     if (field->kind == PROTO_MESSAGE || field->kind == PROTO_GROUP)
         return put_inner_message(encoder, field);
@@ -325,7 +327,7 @@ static bool put_list(Encoder *encoder, const ProtoField *field)
         if (field->is_packed && !count)
             start = wire_begin_bytes(encoder->out, field->number);
         if (!put_value(encoder, field, false))
-            return scalar_blame(encoder->error, "[%zu]", count);
+            return fault_add_step(encoder->error, "[%zu]", count);
     }
     if (field->is_packed && count)
         wire_end_bytes(encoder->out, start);
@@ -351,7 +353,7 @@ static bool put_entries(Encoder *encoder, const ProtoField *field, json_t **keys
         MemberStart start = start_member(encoder);
         Span key = is_at_hole(encoder) ? SPAN("*") : quotable(encoder, encoder->token.text);
         if (!is_new_key(encoder, keys) || !put_entry(encoder, field))
-            return scalar_blame(encoder->error, "[%.*s]", SPAN_ARGS(key));
+            return fault_add_step(encoder->error, "[%.*s]", SPAN_ARGS(key));
         learn(encoder, &start, field->type, NULL);
     }
     return expect_close(encoder);
@@ -441,7 +443,7 @@ static bool put_member(Encoder *encoder, Object *object)
     MemberStart start = start_member(encoder);
     Span key = encoder->token.text;
     if (!is_new_key(encoder, &object->keys))
-        return scalar_blame(encoder->error, ".%.*s", (int)key.length - 2, key.data + 1);
+        return fault_add_step(encoder->error, ".%.*s", (int)key.length - 2, key.data + 1);
     Span name = plain_text(encoder);
     const ProtoField *field = field_named(object->type, name);
     if (!field) {
@@ -455,7 +457,7 @@ static bool put_member(Encoder *encoder, Object *object)
     if (is_at_no_value(encoder, field))
         field = NULL;
     else if (!put_field(encoder, field))
-        return scalar_blame(encoder->error, ".%.*s", (int)key.length - 2, key.data + 1);
+        return fault_add_step(encoder->error, ".%.*s", (int)key.length - 2, key.data + 1);
     learn(encoder, &start, object->type, field);
     return !field || note_set(object, field, encoder->error);
 }
@@ -521,7 +523,7 @@ static bool put_field_mask(Encoder *encoder)
 }
 
 /* A Value has a field for each kind of JSON value. */
-static bool put_any_json(Encoder *encoder, const ProtoType *type)
+static bool put_json_value(Encoder *encoder, const ProtoType *type)
 {
     static const size_t FIELD_FOR[] = {
         [TOKEN_NULL] = 0,  [TOKEN_NUMBER] = 1, [TOKEN_STRING] = 2, [TOKEN_TRUE] = 3,
@@ -556,7 +558,7 @@ static bool put_wrapped(Encoder *encoder, const ProtoType *type)
         has_value |= is_value;
         advance(encoder);
         if (is_value ? !put_message(encoder, type) : !skip_value(encoder))
-            return is_value && scalar_blame(encoder->error, ".value");
+            return is_value && fault_add_step(encoder->error, ".value");
     }
     if (encoder->token.kind == TOKEN_KEY || (encoder->token.kind == TOKEN_CLOSE && !has_value))
         return error_set(encoder->error, ": an Any of %.*s has just \"@type\" and \"value\"",
@@ -568,10 +570,10 @@ static bool put_wrapped(Encoder *encoder, const ProtoType *type)
 static const ProtoType *put_type_url(Encoder *encoder, const ProtoType *any)
 {
     if (!put_text(encoder, &any->fields[0], false)) {
-        scalar_blame(encoder->error, "[\"@type\"]");
+        fault_add_step(encoder->error, "[\"@type\"]");
         return NULL;
     }
-    Span name = scalar_type_in_url(plain_text(encoder));
+    Span name = well_known_type_in_url(plain_text(encoder));
     const ProtoType *type = schema_message(encoder->job->schema, name);
     if (!type && encoder->job->missing_type)
         buffer_append(encoder->job->missing_type, name);
@@ -624,7 +626,7 @@ static bool put_content(Encoder *encoder, const ProtoType *type)
     case FORM_FIELD_MASK:
         return put_field_mask(encoder);
     case FORM_VALUE:
-        return put_any_json(encoder, type);
+        return put_json_value(encoder, type);
     default:
         return put_object(encoder, type, false);
     }

@@ -4,7 +4,6 @@
 #include <float.h>
 #include <math.h>
 #include <openssl/asn1.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -164,17 +163,4 @@ void scalar_put_string(Buffer *json, Span text)
             buffer_printf(json, "\\u%04x", special);
     }
     buffer_append(json, SPAN("\""));
-}
-
-bool scalar_blame(Error *error, const char *format, ...)
-{
-    enum { STEP_MAX_BYTES = 64, BLAMED_MAX_BYTES = 300 };
-    char step[STEP_MAX_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(step, sizeof step, format, arguments);
-    va_end(arguments);
-    if (strlen(error->text) < BLAMED_MAX_BYTES)
-        error_format(error, "%s%s", step, error->text);
-    return false;
 }

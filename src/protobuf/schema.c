@@ -58,15 +58,10 @@ static const WellKnown WELL_KNOWN[] = {
     {"BytesValue", FORM_ONLY_FIELD, false, {PROTO_BYTES}},
 };
 
-static bool is_enum(const ProtoType *type)
-{
-    return type->form == FORM_ENUM || type->form == FORM_NULL;
-}
-
 static bool has_shape_of(const ProtoType *type, const WellKnown *known)
 {
     if (type->field_count > WELL_KNOWN_MAX_FIELDS || known->kinds[type->field_count] ||
-        is_enum(type) != (known->form == FORM_NULL))
+        proto_is_enum(type) != (known->form == FORM_NULL))
         return false;
     for (size_t i = 0; i < type->field_count; i++) {
         const ProtoField *field = &type->fields[i];
@@ -135,7 +130,7 @@ void schema_link(Schema *schema)
         for (size_t j = 0; j < owner->field_count; j++) {
             ProtoField *field = &owner->fields[j];
             const ProtoType *type = find_type(schema, field->type_name);
-            if (type && is_enum(type) == (field->kind == PROTO_ENUM))
+            if (type && proto_is_enum(type) == (field->kind == PROTO_ENUM))
                 field->type = type;
             /* A file's choice of groups for its message fields does not extend to its maps. */
             if (field->kind == PROTO_GROUP &&
@@ -161,7 +156,7 @@ void schema_free(Schema *schema)
 const ProtoType *schema_message(const Schema *schema, Span name)
 {
     const ProtoType *type = find_type(schema, name);
-    return type && !is_enum(type) ? type : NULL;
+    return type && !proto_is_enum(type) ? type : NULL;
 }
 
 const ProtoMethod *schema_methods(const Schema *schema, size_t *count)

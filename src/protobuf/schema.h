@@ -118,6 +118,11 @@ const ProtoMethod *schema_methods(const Schema *schema, size_t *count);
 /* Gives the name of the next file that is imported but not here. `*place` is 0 to begin with. */
 bool schema_next_missing_file(const Schema *schema, size_t *place, Span *name);
 
+static inline bool proto_is_enum(const ProtoType *type)
+{
+    return type->form == FORM_ENUM || type->form == FORM_NULL;
+}
+
 static inline bool proto_is_map(const ProtoField *field)
 {
     return field->is_repeated && field->type && field->type->form == FORM_MAP_ENTRY;

@@ -23,3 +23,11 @@ void well_known_put_base64(Buffer *out, Span bytes);
 
 /* Appends the bytes of base64 in either alphabet, padded or not. */
 bool well_known_parse_base64(Span text, Buffer *out);
+
+/* "type.googleapis.com/pkg.Name" names pkg.Name. */
+static inline Span well_known_type_in_url(Span url)
+{
+    const char *slash = url.length ? memrchr(url.data, '/', url.length) : NULL;
+    span_take(&url, slash ? (size_t)(slash + 1 - url.data) : 0);
+    return url;
+}

@@ -103,15 +103,15 @@ static bool reopens(const TcpConnection *connection, const TcpSegment *segment)
 }
 
 /* It is believed only if it quotes a sequence number that is on its way (RFC 5927, 4.1). */
-static void take_too_big(TcpStack *stack, const TcpTooBig *word)
+static void take_too_big(TcpStack *stack, const TcpTooBig *report)
 {
-    TcpConnection *connection = tcp_table_find(&stack->table, &word->flow);
+    TcpConnection *connection = tcp_table_find(&stack->table, &report->flow);
     if (!connection || connection->state != STATE_OPEN ||
-        word->sequence - connection->unacknowledged >= tcp_flight(connection))
+        report->sequence - connection->unacknowledged >= tcp_flight(connection))
         return;
     uint32_t known_bytes = stack->path_mtu_bytes ? stack->path_mtu_bytes : stack->config.mtu_bytes;
     stack->path_mtu_bytes =
-        min_u32(known_bytes, max_u32(word->mtu_bytes, tcp_least_mtu_bytes(&word->flow)));
+        min_u32(known_bytes, max_u32(report->mtu_bytes, tcp_least_mtu_bytes(&report->flow)));
     if (!tcp_sender_fit_path(stack, connection))
         return;
     tcp_want_output(stack, tcp_wake(stack, connection));
@@ -126,9 +126,9 @@ void tcp_input(TcpStack *stack, const uint8_t *frame, size_t frame_bytes, int64_
     stack->now_ns = max_ns(stack->now_ns, stamp_ns);
     stack->counters.frames_in++;
     if (!tcp_segment_parse(&stack->config, frame, frame_bytes, &segment, sacks)) {
-        TcpTooBig word;
-        if (tcp_too_big_parse(frame, frame_bytes, &word))
-            take_too_big(stack, &word);
+        TcpTooBig report;
+        if (tcp_too_big_parse(frame, frame_bytes, &report))
+            take_too_big(stack, &report);
         else
             stack->counters.malformed++;
         return;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "tcp/ip.h"
 #include "tcp/lifetime.h"
 #include "tcp/output.h"
 #include "tcp/recovery.h"
@@ -38,7 +39,7 @@ static TcpHost host_of(const Address *address)
 
 static uint16_t port_of(const Address *address)
 {
-    return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
+    return ntohs(ip_port(address));
 }
 
 static TcpSources *sources_like(TcpStack *stack, const TcpHost *host)
@@ -144,8 +145,8 @@ static bool choose_port(TcpStack *stack, TcpFlow *flow)
         uint32_t offset =
             (hash / TCP_PORT_CURSORS + stack->config.port_shift + *cursor) % port_count;
         flow->local_port = (uint16_t)(stack->config.first_port + offset);
-        const TcpConnection *user = tcp_table_find(&stack->table, flow);
-        if (!user || user->holder == HOLDER_TIME_WAIT)
+        const TcpConnection *occupant = tcp_table_find(&stack->table, flow);
+        if (!occupant || occupant->holder == HOLDER_TIME_WAIT)
             return true;
     }
     return false;

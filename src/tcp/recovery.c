@@ -237,8 +237,7 @@ static void take_progress(const TcpStack *stack, TcpConnection *connection, uint
     if (sender->recovery && !sequence_before(connection->unacknowledged, sender->recovery_end))
         sender->recovery = RECOVERY_NONE;
     if (sender->recovery) {
-        /* All but one of the segments now acknowledged were counted as duplicates when they came.
-         */
+        /* All but one of the segments now acknowledged were counted as duplicates earlier. */
         sender->duplicates -= min_u32(sender->duplicates, (count - 1) / connection->mss_bytes);
         sender->is_urgent |= !connection->uses_sack;
     } else {

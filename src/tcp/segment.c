@@ -177,7 +177,7 @@ bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t fra
 }
 
 /* After its own 8 bytes, ICMP quotes our IP header and at least 8 bytes of our TCP header. */
-bool tcp_too_big_parse(const uint8_t *frame, size_t frame_bytes, TcpTooBig *word)
+bool tcp_too_big_parse(const uint8_t *frame, size_t frame_bytes, TcpTooBig *report)
 {
     enum { ICMP_BYTES = 8, QUOTED_BYTES = 8, V4_FRAGMENTATION_NEEDED = 0x0304, V6_TOO_BIG = 2 };
     if (frame_bytes < TCP_ETHERNET_BYTES)
@@ -188,16 +188,16 @@ bool tcp_too_big_parse(const uint8_t *frame, size_t frame_bytes, TcpTooBig *word
         return false;
     const uint8_t *ip = frame + TCP_ETHERNET_BYTES, *icmp = ip + ip_bytes;
     const uint8_t *quoted = icmp + ICMP_BYTES, *tcp = quoted + ip_bytes;
-    *word = (TcpTooBig){.flow = {.local_port = load_16(tcp), .remote_port = load_16(tcp + 2)},
-                        .sequence = load_32(tcp + 4),
-                        .mtu_bytes = is_v4 ? load_16(icmp + 6) : load_32(icmp + 4)};
+    *report = (TcpTooBig){.flow = {.local_port = load_16(tcp), .remote_port = load_16(tcp + 2)},
+                          .sequence = load_32(tcp + 4),
+                          .mtu_bytes = is_v4 ? load_16(icmp + 6) : load_32(icmp + 4)};
     if (is_v4) {
-        word->flow.local = tcp_host_of_v4(load_raw(quoted + 12));
-        word->flow.remote = tcp_host_of_v4(load_raw(quoted + 16));
+        report->flow.local = tcp_host_of_v4(load_raw(quoted + 12));
+        report->flow.remote = tcp_host_of_v4(load_raw(quoted + 16));
         return ip[9] == IPPROTO_ICMP && load_16(icmp) == V4_FRAGMENTATION_NEEDED;
     }
-    memcpy(&word->flow.local, quoted + 8, sizeof word->flow.local);
-    memcpy(&word->flow.remote, quoted + 24, sizeof word->flow.remote);
+    memcpy(&report->flow.local, quoted + 8, sizeof report->flow.local);
+    memcpy(&report->flow.remote, quoted + 24, sizeof report->flow.remote);
     return load_16(frame + 12) == ETHERTYPE_V6 && ip[6] == IPPROTO_ICMPV6 && icmp[0] == V6_TOO_BIG;
 }
 

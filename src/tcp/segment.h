@@ -59,13 +59,13 @@ static inline uint32_t tcp_payload_offset(const TcpSegment *segment)
 bool tcp_segment_parse(const TcpConfig *config, const uint8_t *frame, size_t frame_bytes,
                        TcpSegment *segment, TcpRange sacks[static TCP_SACK_BLOCKS_MAX]);
 
-/* A router's word that a segment of ours was too big for the path (RFC 1191 and RFC 8201). */
+/* A router's report that a segment of ours was too big for the path (RFC 1191 and RFC 8201). */
 typedef struct {
     TcpFlow flow;
     uint32_t sequence, mtu_bytes;
 } TcpTooBig;
 
-bool tcp_too_big_parse(const uint8_t *frame, size_t frame_bytes, TcpTooBig *word);
+bool tcp_too_big_parse(const uint8_t *frame, size_t frame_bytes, TcpTooBig *report);
 
 /* The least that a path of this version of IP is taken to carry. */
 static inline uint32_t tcp_least_mtu_bytes(const TcpFlow *flow)

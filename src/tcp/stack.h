@@ -74,13 +74,15 @@ typedef struct {
     uint64_t retransmissions; /* segments sent again, with SYNs and FINs */
     uint64_t timeouts;        /* times that the retransmission timer ran out */
     uint64_t out_of_order;    /* segments that came ahead of a gap */
-    uint64_t patient;         /* segments of data whose acknowledgement could wait */
-    uint64_t
-        pressing; /* times that the peer may wait for us: other data, a connect, room to send */
-    uint64_t resets_in; /* those that were believed */
+    uint64_t resets_in;       /* those that were believed */
     uint64_t resets_out;
     uint64_t malformed;  /* frames that were not whole, valid TCP for our MAC address */
     uint64_t over_limit; /* segments dropped for one of the limits in TcpConfig */
+
+    /* For a caller that would like to look for frames less often. */
+    uint64_t patient;  /* segments of data whose acknowledgement could wait */
+    uint64_t pressing; /* times when delay would hold up the peer: other data, a connect, an ACK
+                          that lets us send more */
 
     /* These three say how things stand now. */
     uint64_t connections;  /* in any state */
@@ -191,5 +193,5 @@ void tcp_shutdown(TcpStack *stack, int socket);
  */
 void tcp_close(TcpStack *stack, int socket);
 
-/* Gives up the socket and resets the connection. */
+/* Gives up the socket and resets the connection. Only tests call it, to play a peer that does. */
 void tcp_abort(TcpStack *stack, int socket);

@@ -43,18 +43,19 @@ static bool is_privileged(void)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     syscall(SYS_capget, &header, sets);
     uint64_t held = sets[0].effective | (uint64_t)sets[1].effective << 32;
-    return held >> CAP_NET_ADMIN & held >> CAP_NET_RAW & (held >> CAP_BPF | held >> CAP_SYS_ADMIN) &
-           1;
+    const uint64_t all_of = UINT64_C(1) << CAP_NET_ADMIN | UINT64_C(1) << CAP_NET_RAW;
+    const uint64_t one_of = UINT64_C(1) << CAP_BPF | UINT64_C(1) << CAP_SYS_ADMIN;
+    return (held & all_of) == all_of && (held & one_of);
 }
 
-/* Of the first address that has one. */
+/* Finds the route to the first of the spec's addresses that has one. */
 static bool find_route(const XdpSpec *spec, unsigned interface, KernelRoute *route, Error *error)
 {
     int number = 0;
     for (const Address *to = spec->addresses; to < spec->addresses + spec->address_count; to++) {
         if (spec->source && spec->source->any.sa_family != to->any.sa_family)
             continue;
-        /* Told an interface, the kernel would route even its own addresses through it. */
+        /* Asked about one interface, the kernel routes even its own addresses through it. */
         if (address_is_local(to) || (!tables_route(to, NULL, 0, route) && route->is_local))
             return error_set(error, NEEDS_ANOTHER_HOST ", and %s is on this one",
                              address_text(to).text);
@@ -143,8 +144,7 @@ bool xdp_engine_check(const XdpSpec *spec, Error *error)
 static bool blame_errno(const XdpEngine *engine, const char *step, Error *error)
 {
     const char *name = engine->interface.name;
-    /* The kernel counts the frames as locked memory, and says ENOBUFS when that is over its limit.
-     */
+    /* The kernel counts the frames as locked memory, and says ENOBUFS past the limit on that. */
     if (errno == EPERM || errno == EACCES || errno == ENOBUFS)
         return error_set(error, "cannot %s %s: %s. " NEEDS_PRIVILEGE, step, name, strerror(errno));
     if (errno == EBUSY || errno == EEXIST)

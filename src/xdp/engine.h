@@ -7,6 +7,8 @@
  *     filter     the XDP program, which stamps our packets and steers each to its thread
  *     rings      the AF_XDP sockets, one for each thread on each receive queue
  *     paths      remembers one thread's source address and next hop for each destination
+ *     outbox     when a client's bytes go to the kernel
+ *     moderation when a thread lets responses collect before it looks
  *     transport  one thread's loop over the above
  *
  * A build without libxdp and libbpf has only this header's calls, which say what to install.

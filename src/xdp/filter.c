@@ -2,7 +2,7 @@
  * The program is put together here, one instruction at a time, so that building tactus takes no
  * compiler for BPF. In C it would read:
  *
- *     if the frame is a router's word that a TCP segment was too big: use that segment, reversed
+ *     if the frame is a router's report that a TCP segment was too big: use that segment, reversed
  *     else if it is not a whole TCP segment, over IPv4 or IPv6: pass
  *     thread = listens ? hash(remote address, remote port) % threads : the owner of the local port
  *     if the segment's Flow is not in the map of flows: pass
@@ -26,7 +26,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "xdp/ip.h"
+#include "tcp/ip.h"
 
 /* What a segment is known by. An IPv4 address fills the first four bytes, and zeros the rest. */
 typedef struct {
@@ -64,6 +64,7 @@ typedef enum {
     LOCAL_PORT = R3,
 } Register;
 
+/* NEXT is the target of every instruction that does not jump. */
 typedef enum { NEXT, IPV6, ICMP4, ICMP6, QUOTED, TCP, PARSED, OURS, PASS, DROP, LABEL_COUNT } Label;
 
 typedef struct {
@@ -150,7 +151,7 @@ static void clear_stack(Program *program, int from, int bytes)
         emit(program, BPF_ST | BPF_MEM | BPF_DW, STACK, 0, from + i, 0);
 }
 
-/* THREAD gets the last word of the remote one. */
+/* Leaves the remote address's last four bytes in THREAD, for choose_as_listener to hash. */
 static void copy_addresses(Program *program, int remote_offset, int local_offset, int bytes)
 {
     for (int i = 0; i < bytes; i += 4) {

@@ -1,7 +1,7 @@
 /*
  * The XDP program. It sees every packet that reaches the interface, and leaves to the kernel all
- * but the TCP segments of the flows that were added to it, and word that one was too big. Those it
- * hands to the socket of their thread on the queue that they came by, with the time of their
+ * but the TCP segments of the flows that were added to it, and reports that one was too big. Those
+ * it hands to the socket of their thread on the queue that they came by, with the time of their
  * arrival put in front of the frame.
  */
 #pragma once
@@ -15,8 +15,7 @@ enum { FILTER_STAMP_BYTES = 8 };
 typedef struct {
     uint32_t threads, queue_count;
 
-    /* A listener's threads share connections by a hash. Otherwise the local port names the thread.
-     */
+    /* A listener's threads share connections by a hash. A client's have `ports` of their own. */
     bool listens;
     PortShares ports;
 

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "net/clock.h"
-#include "xdp/ip.h"
+#include "tcp/ip.h"
 
 enum {
     FIRST_SLOTS = 16,

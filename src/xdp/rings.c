@@ -33,8 +33,7 @@ enum {
     BIND_FOR_PIECES = 1 << 4,
     PIECE_FOLLOWS = 1 << 0,
 
-    /* The kernel frees a queue a moment after its last socket was closed, as by the previous run.
-     */
+    /* The kernel frees a queue only a moment after the previous run has closed its sockets. */
     BUSY_PATIENCE_NS = 2 * NS_PER_S,
     BUSY_RETRY_US = 5000,
 };
@@ -50,8 +49,9 @@ typedef struct {
     struct xsk_ring_cons completions;
 } Queue;
 
+/* One thread's socket on one queue. */
 typedef struct {
-    _Alignas(64) struct xsk_ring_cons arrivals;
+    _Alignas(64) struct xsk_ring_cons incoming;
     struct xsk_socket *socket;
     Queue *queue;
 } Inlet;
@@ -63,11 +63,11 @@ struct ThreadRings {
     uint8_t *joined; /* room for a packet that came in pieces, made on need */
 
     Inlet *outlet; /* the one whose socket also sends */
-    struct xsk_ring_prod departures;
+    struct xsk_ring_prod outgoing;
     uint32_t first_frame; /* among its queue's frames for sending */
     uint32_t turn;        /* which of its frames is next */
-    uint32_t unannounced; /* of those, since the kernel was last told */
-    uint32_t allowance;
+    uint32_t unannounced; /* frames in `outgoing` that the kernel has not been told of */
+    uint32_t allowance;   /* how many more the wire takes before the next rings_allow */
 };
 
 struct Rings {
@@ -142,9 +142,9 @@ static bool open_queue(Rings *rings, uint32_t number, const char *name, const Fi
         ThreadRings *own = &rings->threads[i];
         Inlet *inlet = &own->inlets[number];
         inlet->queue = queue;
-        if (!succeeded(
-                xsk_socket__create(&inlet->socket, name, number, queue->umem, &inlet->arrivals,
-                                   inlet == own->outlet ? &own->departures : NULL, &config)) ||
+        if (!succeeded(xsk_socket__create(&inlet->socket, name, number, queue->umem,
+                                          &inlet->incoming,
+                                          inlet == own->outlet ? &own->outgoing : NULL, &config)) ||
             !filter_add_socket(filter, number, i, xsk_socket__fd(inlet->socket)))
             return false;
     }
@@ -224,8 +224,8 @@ static void give_back(Inlet *inlet, uint32_t first, uint32_t count)
     assert(reserved == count);
     for (uint32_t i = 0; i < reserved; i++)
         *xsk_ring_prod__fill_addr(&queue->fill, at + i) =
-            xsk_ring_cons__rx_desc(&inlet->arrivals, first + i)->addr;
-    xsk_ring_cons__release(&inlet->arrivals, count);
+            xsk_ring_cons__rx_desc(&inlet->incoming, first + i)->addr;
+    xsk_ring_cons__release(&inlet->incoming, count);
     xsk_ring_prod__submit(&queue->fill, count);
     pthread_mutex_unlock(&queue->lock);
     if (xsk_ring_prod__needs_wakeup(&queue->fill))
@@ -235,12 +235,12 @@ static void give_back(Inlet *inlet, uint32_t first, uint32_t count)
 /* The packet that begins at this place in the ring, which moves on to the packet's last piece. */
 static Span take_packet(ThreadRings *own, const Inlet *inlet, uint32_t *place)
 {
-    const struct xdp_desc *piece = xsk_ring_cons__rx_desc(&inlet->arrivals, *place);
+    const struct xdp_desc *piece = xsk_ring_cons__rx_desc(&inlet->incoming, *place);
     if (!(piece->options & PIECE_FOLLOWS))
         return (Span){inlet->queue->area + piece->addr, piece->len};
     if (!own->joined)
         own->joined = memory_new(JOINED_BYTES, 1);
-    for (size_t length = 0;; piece = xsk_ring_cons__rx_desc(&inlet->arrivals, ++*place)) {
+    for (size_t length = 0;; piece = xsk_ring_cons__rx_desc(&inlet->incoming, ++*place)) {
         size_t more = min_u64(piece->len, JOINED_BYTES - length);
         memcpy(own->joined + length, inlet->queue->area + piece->addr, more);
         length += more;
@@ -252,7 +252,7 @@ static Span take_packet(ThreadRings *own, const Inlet *inlet, uint32_t *place)
 static int64_t receive_from(ThreadRings *own, Inlet *inlet, TcpStack *stack)
 {
     enum { LOOK_AHEAD = 8, SMALL_FRAME_BYTES = 192 };
-    uint32_t first = 0, count = xsk_ring_cons__peek(&inlet->arrivals, RECEIVE_FRAMES, &first);
+    uint32_t first = 0, count = xsk_ring_cons__peek(&inlet->incoming, RECEIVE_FRAMES, &first);
     if (!count)
         return NEVER_NS;
     const char *area = inlet->queue->area;
@@ -260,7 +260,7 @@ static int64_t receive_from(ThreadRings *own, Inlet *inlet, TcpStack *stack)
     for (uint32_t place = first, fetched = 0; place - first < count; place++) {
         /* Another CPU or the card wrote the frames, so none is in our cache. */
         for (; fetched < count && fetched <= place - first + LOOK_AHEAD; fetched++)
-            memory_prefetch(area + xsk_ring_cons__rx_desc(&inlet->arrivals, first + fetched)->addr,
+            memory_prefetch(area + xsk_ring_cons__rx_desc(&inlet->incoming, first + fetched)->addr,
                             SMALL_FRAME_BYTES);
         Span packet = take_packet(own, inlet, &place);
         int64_t stamp_ns;
@@ -321,27 +321,27 @@ static bool is_sending(const Queue *queue, uint32_t frame)
     return atomic_load_explicit(&queue->is_sending[frame], memory_order_acquire);
 }
 
-static bool has_departures(ThreadRings *own)
+static bool has_outgoing(ThreadRings *own)
 {
-    return xsk_prod_nb_free(&own->departures, own->departures.size) < own->departures.size;
+    return xsk_prod_nb_free(&own->outgoing, own->outgoing.size) < own->outgoing.size;
 }
 
 bool rings_send(ThreadRings *own)
 {
     if (own->unannounced)
-        xsk_ring_prod__submit(&own->departures, own->unannounced);
+        xsk_ring_prod__submit(&own->outgoing, own->unannounced);
     own->unannounced = 0;
-    if (!has_departures(own))
+    if (!has_outgoing(own))
         return true;
     /* A call that fails has dropped a frame, which TCP sends again, or has left it in the ring. */
-    if (xsk_ring_prod__needs_wakeup(&own->departures))
+    if (xsk_ring_prod__needs_wakeup(&own->outgoing))
         send(descriptor_of(own->outlet), NULL, 0, MSG_DONTWAIT);
     /* Once the newest frame has left, begin again with the first, which is still in the cache. */
     Queue *queue = own->outlet->queue;
     collect_completions(queue);
     if (!is_sending(queue, own->first_frame + (own->turn + SEND_FRAMES - 1) % SEND_FRAMES))
         own->turn = 0;
-    return !has_departures(own);
+    return !has_outgoing(own);
 }
 
 static uint32_t next_frame(const ThreadRings *own)
@@ -370,9 +370,9 @@ static uint8_t *reserve_frame(void *context)
 static void commit_frame(void *context, size_t frame_bytes)
 {
     ThreadRings *own = context;
-    uint32_t at = 0, reserved = xsk_ring_prod__reserve(&own->departures, 1, &at);
+    uint32_t at = 0, reserved = xsk_ring_prod__reserve(&own->outgoing, 1, &at);
     assert(reserved);
-    *xsk_ring_prod__tx_desc(&own->departures, at) =
+    *xsk_ring_prod__tx_desc(&own->outgoing, at) =
         (struct xdp_desc){.addr = offset_of(next_frame(own)), .len = (uint32_t)frame_bytes};
     atomic_store_explicit(&own->outlet->queue->is_sending[next_frame(own)], true,
                           memory_order_relaxed);

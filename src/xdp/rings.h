@@ -33,8 +33,7 @@ int64_t rings_receive(ThreadRings *own, TcpStack *stack);
 /* Where the stack puts its frames. A full batch of them is sent when room for more is asked for. */
 TcpWire rings_wire(ThreadRings *own);
 
-/* The wire runs out of room a few hundred frames after each such call, so that receiving goes on.
- */
+/* Lets the wire take a few hundred more frames. Without a limit, sends could starve reads. */
 void rings_allow(ThreadRings *own);
 
 /* Sends the frames that were put on the wire. False if some still wait for another call. */

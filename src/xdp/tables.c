@@ -13,7 +13,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "xdp/ip.h"
+#include "tcp/ip.h"
 
 /* Interfaces. */
 

@@ -168,7 +168,7 @@ static int pending_error(Transport *transport, int socket)
     return tcp_error(stack_of(transport), socket);
 }
 
-/* The question is whether a stamp can be too early, and our TCP stamps bytes as a gap is filled. */
+/* The engine asks so as to distrust a stamp. Ours are right after reordering; see tcp_receive. */
 static bool was_reordered(UNUSED Transport *transport, UNUSED int socket)
 {
     return false;

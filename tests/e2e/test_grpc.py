@@ -12,6 +12,7 @@ from grpc_server import (KINDS, PROTOS, All, GrpcServer, Question, Text, descrip
                          message_class, texts)
 from harness import causes, free_port, run, tactus
 from harness.network import Network, needs_root
+from harness.quic import Caddy
 from test_http2 import CANCEL, DATA, fields, frame, scripted
 from test_replies import GRPC, http2_server
 
@@ -256,6 +257,14 @@ def test_a_unary_reply_past_its_limit_is_not_waited_for(mock, body, is_read, det
     assert causes(result) == {"grpc_message": 3} and not result["grpc_statuses"]
     assert detail in result["error_details"]["grpc_message"] and result["stream"] is None
     assert peer.resets[:2] == [(1, CANCEL), (3, CANCEL)] and len(peer.connections) == 1
+
+
+def test_nor_is_it_in_http3(cleanup, certificates, tmp_path):
+    peer = cleanup.enter_context(Caddy(tmp_path, certificates, {
+        "handler": "static_response", "headers": {"Content-Type": ["application/grpc"]},
+        "body": "\0" * 100_000}))
+    result = run(*SAY, "--proto", KINDS, "--http3", "-k", "-n3", "-c1", peer.url)
+    assert causes(result) == {"grpc_message": 3} and result["bytes"] < 100_000
 
 
 def test_protocs_first_error_is_given_and_not_a_warning(tmp_path):

@@ -17,8 +17,8 @@ typedef struct GrpcCall {
     bool client_streams, server_streams;
     bool varies;    /* the body has placeholders */
     Buffer encoded; /* the whole body, if it does not vary */
-    Buffer outline; /* otherwise its text, and the encoding of the members that do not vary */
-    ProtoMemo memo;
+    Buffer outline; /* otherwise its text, with a hole for each placeholder */
+    ProtoMemo memo; /* and the encoding of the members that have none */
 } GrpcCall;
 
 /* Reading requests. */
