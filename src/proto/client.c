@@ -1,5 +1,6 @@
 #include "proto/client.h"
 
+#include "base/bounds.h"
 #include "proto/event_splitter.h"
 
 /* Most names differ in length, which is cheaper to see here than through a call. */
@@ -19,4 +20,10 @@ bool client_wants_field(const ClientContext *context, Span name, Span value)
     return is_named(name, SPAN("location")) || is_named(name, SPAN("content-encoding")) ||
            is_named(name, SPAN("grpc-status")) || is_named(name, SPAN("grpc-message")) ||
            is_named(name, SPAN("grpc-encoding"));
+}
+
+/* With a limit of 0, one request waits on the connection until that is raised or its time is up. */
+void client_limit_streams(const ClientContext *context, Client *client, uint64_t stream_limit)
+{
+    client->capacity = (uint32_t)max_u64(1, min_u64(context->depth, stream_limit));
 }

@@ -49,8 +49,8 @@ typedef struct ClientContext ClientContext;
  *
  * Fields and trailers are all raised with `want_fields`. Without it, only those that can decide a
  * response's outcome are: Location, Content-Encoding, the Content-Type of gRPC or of a stream,
- * grpc-status and grpc-message. HTTP/1.1 then passes over even these if they are longer than
- * HTTP1_LINE_MAX_BYTES.
+ * grpc-status, grpc-message and grpc-encoding. HTTP/1.1 then passes over even these if they are
+ * longer than HTTP1_LINE_MAX_BYTES.
  *
  * `done`, `failed` and `refused` remove the exchange from its client, and the protocol must not
  * touch it, or its request's bytes, again. No event sends, closes or calls back into the protocol.
@@ -147,6 +147,9 @@ static inline void exchange_count_received(const ClientContext *context, Exchang
 
 /* Whether this field or trailer is one to raise. */
 bool client_wants_field(const ClientContext *context, Span name, Span value);
+
+/* Sets `capacity` for a server that allows so many streams at once. */
+void client_limit_streams(const ClientContext *context, Client *client, uint64_t stream_limit);
 
 /* The oldest exchange in flight, or NULL. */
 static inline Exchange *client_oldest(const Client *client)

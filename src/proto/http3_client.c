@@ -225,9 +225,7 @@ static void greet(Session *session)
     http3_append_preface(&preface);
     quic_announce(session->quic, buffer_span(&preface));
     buffer_free(&preface);
-    /* With a limit of 0, one request waits here until that is raised or its time is up. */
-    session->client->capacity =
-        (uint32_t)max_u64(1, min_u64(session->context->depth, quic_stream_limit(session->quic)));
+    client_limit_streams(session->context, session->client, quic_stream_limit(session->quic));
 }
 
 /* A code that HTTP/3 does not define means no error (RFC 9114, 8). */

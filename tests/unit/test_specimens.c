@@ -196,6 +196,25 @@ TEST(a_full_queue_counts_what_it_drops_and_keeps_the_order_of_the_rest)
     log_queue_free(queue);
 }
 
+TEST(a_queue_keeps_its_order_whether_or_not_it_was_emptied)
+{
+    LogQueue *queue = log_queue_new((LogFilter){0});
+    LogLane *lane = log_queue_add_lane(queue);
+    log_queue_begin(queue, 1);
+    int64_t added = 0, taken = 0;
+    RequestFacts batch[100];
+    /* It is emptied in the first rounds, and then falls behind until the ring has wrapped. */
+    for (int round = 0; round < 3000; round++) {
+        for (int i = 0; i < (round < 10 ? 7 : 101); i++)
+            log_lane_add(lane, &(RequestFacts){.due_ns = added++});
+        size_t count = log_queue_take(queue, batch, COUNT_OF(batch));
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(batch[i].due_ns, taken++);
+    }
+    assert_int_equal(added - taken, 2990);
+    log_queue_free(queue);
+}
+
 TEST(a_secret_that_a_cut_goes_through_is_left_out)
 {
     Secrets secrets = {0};
@@ -218,6 +237,7 @@ int main(void)
         cmocka_unit_test(a_merge_keeps_each_request_with_its_entry),
         cmocka_unit_test(a_line_of_the_log_says_what_a_result_says),
         cmocka_unit_test(a_full_queue_counts_what_it_drops_and_keeps_the_order_of_the_rest),
+        cmocka_unit_test(a_queue_keeps_its_order_whether_or_not_it_was_emptied),
         cmocka_unit_test(a_secret_that_a_cut_goes_through_is_left_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
