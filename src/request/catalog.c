@@ -177,7 +177,7 @@ void pattern_finish(Pattern *pattern)
     request->head = buffer_span(&pattern->head.text);
     request->body = buffer_span(&pattern->body.text);
     request->head_is_constant = !pattern->head.piece_count;
-    message_read_method(request);
+    message_read_head(request);
     Span rest = request->head;
     span_cut(&rest, '\n');
     for (Field field; fields_next(&rest, &field);)

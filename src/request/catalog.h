@@ -12,7 +12,7 @@ enum {
     CATALOG_MAX_HEAD_BYTES = 1024 * 1024,
 };
 
-/* A request with gaps. */
+/* A request whose head and body may have placeholders. */
 typedef struct {
     Template head, body;
     Request request;         /* complete where the templates have no pieces */

@@ -7,15 +7,6 @@
 #include "request/key_shape.h"
 #include "request/template/template.h"
 
-static bool contains_nocase(Span text, Span part)
-{
-    for (; text.length >= part.length; span_take(&text, 1))
-        if ((*text.data | 0x20) == *part.data &&
-            span_equal_nocase((Span){text.data, part.length}, part))
-            return true;
-    return false;
-}
-
 /* Takes a word of a name, or a separator: api_key, api%5Fkey and apiKey. */
 static Span take_word(Span *name)
 {
@@ -37,14 +28,11 @@ bool credentials_go_by(Span name)
     static const char *const WORDS[] = {"auth", "bearer", "key", "sig", "pass", "pw",  "pwd",
                                         "pin",  "sid",    "jwt", "otp", "csrf", "xsrf"};
     for (size_t i = 0; i < COUNT_OF(PARTS); i++)
-        if (contains_nocase(name, span_of(PARTS[i])))
+        if (input_contains_nocase(name, span_of(PARTS[i])))
             return true;
-    while (name.length) {
-        Span word = take_word(&name);
-        for (size_t i = 0; i < COUNT_OF(WORDS); i++)
-            if (span_equal_nocase(word, span_of(WORDS[i])))
-                return true;
-    }
+    while (name.length)
+        if (INPUT_IS_AMONG(take_word(&name), WORDS))
+            return true;
     return false;
 }
 
@@ -81,9 +69,8 @@ static bool copy_prefix(Buffer *out, Span *rest, const char *prefix)
 static void mask_userinfo(Buffer *out, Span *rest)
 {
     Span ahead = *rest, authority = input_take_until(&ahead, "/?#\r\n");
-    const char *at = authority.length ? memrchr(authority.data, '@', authority.length) : NULL;
-    if (at)
-        buffer_append(out, masked(span_take(rest, (size_t)(at - authority.data))));
+    Span userinfo = url_take_userinfo(&authority);
+    buffer_append(out, masked(span_take(rest, userinfo.length)));
 }
 
 /* `rest` follows `name`. */
@@ -192,7 +179,8 @@ static void mask_json(Buffer *out, Span rest)
             mask_text(out, bare);
         } else {
             buffer_append(out, input_take_until(&bare, "-0123456789"));
-            bool is_count = contains_nocase(place.secret_name, SPAN("tokens")); /* max_tokens */
+            bool is_count =
+                input_contains_nocase(place.secret_name, SPAN("tokens")); /* max_tokens */
             buffer_append(out, is_count ? bare : masked(bare));
         }
         if (!rest.length || *rest.data == '"')
@@ -214,4 +202,13 @@ void credentials_mask_body(Buffer *out, Span body)
         mask_json(out, body);
     else
         mask_text(out, body);
+}
+
+bool credentials_in_body(Span body)
+{
+    Buffer masked = {0};
+    credentials_mask_body(&masked, body);
+    bool differs = !span_equal(buffer_span(&masked), body);
+    buffer_free(&masked);
+    return differs;
 }

@@ -22,3 +22,6 @@ bool credentials_is_plain_word(Span word);
  * the value of a JSON member, parameter, XML element or "Name: value" line with such a name.
  */
 void credentials_mask_body(Buffer *out, Span body);
+
+/* Whether credentials_mask_body would hide anything. */
+bool credentials_in_body(Span body);

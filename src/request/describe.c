@@ -44,18 +44,14 @@ static void digest_span(EVP_MD_CTX *digest, Span bytes)
     EVP_DigestUpdate(digest, bytes.data, bytes.length);
 }
 
-static Span mask_unless_huge(Buffer *masked, Span body, Masking masking)
-{
-    if (body.length > MASKED_BODY_MAX_BYTES)
-        return body;
-    shown_for_digest(masked, body, masking);
-    return buffer_span(masked);
-}
-
 static void digest_body(EVP_MD_CTX *digest, Span body, Masking masking)
 {
     Buffer masked = {0};
-    digest_span(digest, mask_unless_huge(&masked, body, masking));
+    if (body.length <= MASKED_BODY_MAX_BYTES) {
+        shown_for_digest(&masked, body, masking);
+        body = buffer_span(&masked);
+    }
+    digest_span(digest, body);
     buffer_free(&masked);
 }
 
@@ -290,10 +286,8 @@ static void describe_single(const Catalog *catalog, json_t *about, Buffer *withh
     if (!body.length)
         return;
     /* The length of a body that holds a password would tell the password's. */
-    Buffer masked = {0};
-    if (span_equal(mask_unless_huge(&masked, body, (Masking){0}), body))
+    if (body.length > MASKED_BODY_MAX_BYTES || !credentials_in_body(body))
         json_object_set_new(about, "body_bytes", json_integer((json_int_t)body.length));
-    buffer_free(&masked);
     json_object_set_new(about, "body_digest", catalog_digest_of_body(body));
 }
 

@@ -12,14 +12,9 @@
 static void merge_fields(Buffer *merged, Span own, Span common)
 {
     buffer_append(merged, own);
-    for (Field field; fields_next(&common, &field);) {
-        bool replaced = false;
-        Span rest = own;
-        for (Field other; !replaced && fields_next(&rest, &other);)
-            replaced = span_equal_nocase(field.name, other.name);
-        if (!replaced)
+    for (Field field; fields_next(&common, &field);)
+        if (!fields_have(own, field.name))
             fields_add(merged, field.name, field.value);
-    }
 }
 
 /* Base64 has no colon, so credentials with one are a user and a password as they were typed. */
@@ -54,7 +49,7 @@ static bool add_request_line(Template *head, const Draft *draft, Scope *scope, E
         return error_set(error, "'%.*s' is not a method", SPAN_ARGS(draft->method));
     buffer_printf(&head->text, "%.*s ", SPAN_ARGS(draft->method));
     if (!draft->target.length)
-        template_add_target_gap(head);
+        template_add_target_piece(head);
     else if (!template_add_target(head, draft->target, scope, error))
         return error_set(error, "in the URL, %s", error->text);
     buffer_append(&head->text, SPAN(" HTTP/1.1\r\n"));
@@ -99,7 +94,7 @@ static bool add_framing(Pattern *pattern, const Draft *draft, Span fields, const
     uint64_t length = spec->body_random_bytes ? spec->body_random_bytes : pattern->body.text.length;
     uint64_t claimed = 0;
     if (pattern->body.piece_count)
-        template_add_length_gap(&pattern->head);
+        template_add_length_piece(&pattern->head);
     else if (!typed.data || (span_to_u64(typed, &claimed) && claimed == length))
         buffer_printf(&pattern->head.text, "%" PRIu64, length);
     else

@@ -90,6 +90,14 @@ Span fields_find(Span fields, const char *name)
     return value;
 }
 
+bool fields_have(Span fields, Span name)
+{
+    for (Field field; fields_next(&fields, &field);)
+        if (span_equal_nocase(field.name, name))
+            return true;
+    return false;
+}
+
 Span fields_parameter(Span content_type, const char *name)
 {
     while (content_type.length) {

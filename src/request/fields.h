@@ -31,6 +31,8 @@ bool fields_next(Span *rest, Field *field);
 /* The value of the last field of this name, in any letter case; its `data` is NULL without one. */
 Span fields_find(Span fields, const char *name);
 
+bool fields_have(Span fields, Span name);
+
 /* The value of a parameter in a Content-Type, without quotes; or an empty span. */
 Span fields_parameter(Span content_type, const char *name);
 

@@ -82,6 +82,29 @@ bool input_check_utf8(Span text, Error *error)
     return input_is_utf8(text) || error_set(error, "the text is not UTF-8: save the file as UTF-8");
 }
 
+bool input_contains_nocase(Span text, Span part)
+{
+    for (; part.length && text.length >= part.length; span_take(&text, 1))
+        if ((*text.data | 0x20) == (*part.data | 0x20) && /* a quick test of the first letter */
+            span_equal_nocase((Span){text.data, part.length}, part))
+            return true;
+    return !part.length;
+}
+
+bool input_is_among(Span word, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (span_equal_nocase(word, span_of(names[i])))
+            return true;
+    return false;
+}
+
+void input_skip(Span *rest, const char *characters)
+{
+    while (rest->length && input_is_one_of(*rest->data, characters))
+        span_take(rest, 1);
+}
+
 Span input_take_until(Span *rest, const char *stops)
 {
     size_t length = 0;

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 #define INPUT_MAX_FILE_BYTES ((size_t)256 << 20)
 
@@ -56,11 +57,14 @@ static inline bool input_holds(Span text, char byte)
     return text.length && memchr(text.data, byte, text.length);
 }
 
-static inline Span input_without_bom(Span text)
-{
-    span_take(&text, span_starts_with(text, SPAN("\xef\xbb\xbf")) ? 3 : 0);
-    return text;
-}
+bool input_contains_nocase(Span text, Span part);
+
+/* Whether the word is one of an array of strings, in any letter case. */
+#define INPUT_IS_AMONG(word, array) input_is_among(word, array, COUNT_OF(array))
+bool input_is_among(Span word, const char *const *names, size_t count);
+
+/* Drops any of these characters from the front. */
+void input_skip(Span *rest, const char *characters);
 
 /* Takes the bytes before the first of `stops`. */
 Span input_take_until(Span *rest, const char *stops);

@@ -4,7 +4,7 @@
 #include "proto/http1.h"
 #include "request/fields.h"
 
-void message_read_method(Request *request)
+void message_read_head(Request *request)
 {
     static const Span IDEMPOTENT[] = {{"GET ", 4},    {"HEAD ", 5},    {"PUT ", 4},
                                       {"DELETE ", 7}, {"OPTIONS ", 8}, {"TRACE ", 6}};
@@ -15,10 +15,7 @@ void message_read_method(Request *request)
     request->is_connect = span_starts_with(request->head, SPAN("CONNECT "));
 
     Span rest = request->head, line = span_trim(span_cut(&rest, '\n'));
-    const Span old_version = SPAN(" HTTP/1.0");
-    if (line.length > old_version.length)
-        span_take(&line, line.length - old_version.length);
-    bool says_close = false, persists = !span_equal(line, old_version);
+    bool says_close = false, persists = !span_ends_with(line, SPAN(" HTTP/1.0"));
     for (Field field; fields_next(&rest, &field);) {
         if (field_is(field, "Connection")) {
             says_close |= http1_list_has(field.value, SPAN("close"));
@@ -26,6 +23,11 @@ void message_read_method(Request *request)
         }
     }
     request->closes = says_close || !persists;
+}
+
+bool message_only_reads(Span method)
+{
+    return span_equal(method, SPAN("GET")) || span_equal(method, SPAN("HEAD"));
 }
 
 bool message_anticipates_body(Span method)
@@ -56,7 +58,7 @@ bool message_take(Span *rest, Request *request, bool *chunked, Error *error)
     whole.length -= rest->length;
     *request = (Request){.head = span_take(&whole, head_bytes)};
     request->body = whole;
-    message_read_method(request);
+    message_read_head(request);
     return true;
 }
 

@@ -17,15 +17,14 @@ typedef struct {
 
 static const char *type_of_file(Span name)
 {
-    static const char *const TYPES[][2] = {
-        {".gif", "image/gif"},      {".jpg", "image/jpeg"},    {".jpeg", "image/jpeg"},
-        {".png", "image/png"},      {".svg", "image/svg+xml"}, {".txt", "text/plain"},
-        {".htm", "text/html"},      {".html", "text/html"},    {".pdf", "application/pdf"},
-        {".xml", "application/xml"}};
-    const char *dot = name.length ? memrchr(name.data, '.', name.length) : NULL;
-    span_take(&name, dot ? (size_t)(dot - name.data) : 0);
+    static const char *const TYPES[][2] = {{"gif", "image/gif"},       {"jpg", "image/jpeg"},
+                                           {"jpeg", "image/jpeg"},     {"png", "image/png"},
+                                           {"svg", "image/svg+xml"},   {"txt", "text/plain"},
+                                           {"htm", "text/html"},       {"html", "text/html"},
+                                           {"pdf", "application/pdf"}, {"xml", "application/xml"}};
+    Span ending = input_holds(name, '.') ? span_after_last(name, '.') : (Span){0};
     for (size_t i = 0; i < COUNT_OF(TYPES); i++)
-        if (span_equal_nocase(name, span_of(TYPES[i][0])))
+        if (span_equal_nocase(ending, span_of(TYPES[i][0])))
             return TYPES[i][1];
     return "application/octet-stream";
 }
@@ -57,12 +56,8 @@ static bool parse_part(Span typed, Part *part, Error *error)
     if (typed.length && input_is_one_of(*typed.data, "@<"))
         part->source = *span_take(&typed, 1).data;
     part->value = take_value(&typed);
-    if (part->source == '@') {
-        const char *slash =
-            part->value.length ? memrchr(part->value.data, '/', part->value.length) : NULL;
-        part->file_name = part->value;
-        span_take(&part->file_name, slash ? (size_t)(slash - part->value.data) + 1 : 0);
-    }
+    if (part->source == '@')
+        part->file_name = span_after_last(part->value, '/');
     while (span_take(&typed, 1).length) {
         Span key = span_trim(span_cut(&typed, '='));
         if (!span_equal_nocase(key, SPAN("type")) && !span_equal_nocase(key, SPAN("filename")))

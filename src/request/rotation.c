@@ -190,7 +190,7 @@ static void fill(const Catalog *catalog, const Item *item, Filling *filling, Req
     }
     storage->length = (size_t)(out - storage->data);
     if (pattern->closing_varies)
-        message_read_method(request);
+        message_read_head(request);
 }
 
 const Item *rotation_item(const Rotation *rotation, uint64_t ordinal)

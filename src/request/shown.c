@@ -153,8 +153,7 @@ void shown_url(Buffer *out, Span url, Masking masking)
 {
     /* shown_text knows a user and password only by the "://" before them. */
     Span origin = url_begins_with_host(url) ? url_origin(url) : (Span){0};
-    const char *at_sign = origin.length ? memrchr(origin.data, '@', origin.length) : NULL;
-    if (at_sign && span_take(&url, (size_t)(at_sign - url.data)).length)
+    if (span_take(&url, url_take_userinfo(&origin).length).length)
         buffer_append(out, CREDENTIALS_MASK);
     shown_text(out, input_take_until(&url, "?#"), masking);
     while (url.length) {
@@ -169,14 +168,6 @@ void shown_url(Buffer *out, Span url, Masking masking)
 }
 
 /* Heads */
-
-static bool is_among(Span name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (span_equal_nocase(name, span_of(names[i])))
-            return true;
-    return false;
-}
 
 /* These say what kind of exchange is wanted, and not who wants it. */
 static bool is_well_known(Span name)
@@ -204,15 +195,15 @@ static bool is_well_known(Span name)
                                         "Transfer-Encoding",
                                         "Upgrade",
                                         "User-Agent"};
-    return is_among(name, NAMES, COUNT_OF(NAMES));
+    return INPUT_IS_AMONG(name, NAMES);
 }
 
 /* Takes "Bearer " or the like, if the value begins with it. A credential follows that. */
-static Span take_scheme(Span *value)
+static Span take_auth_scheme(Span *value)
 {
     static const char *const SCHEMES[] = {"Basic", "Bearer", "Digest", "Negotiate", "Token"};
     Span rest = *value, word = span_cut(&rest, ' ');
-    bool is_scheme = rest.length && is_among(word, SCHEMES, COUNT_OF(SCHEMES));
+    bool is_scheme = rest.length && INPUT_IS_AMONG(word, SCHEMES);
     return span_take(value, is_scheme ? word.length + 1 : 0);
 }
 
@@ -232,10 +223,9 @@ static bool take_line(Span *rest, HeadLine *line)
     Span text = input_take_until(rest, "\r\n"), after = text;
     if (text.length && !isblank((unsigned char)*text.data))
         line->name = input_take_until(&after, ": \t");
-    while (after.length && input_is_one_of(*after.data, ": \t"))
-        span_take(&after, 1);
+    input_skip(&after, ": \t");
     line->front = span_take(&text, text.length - after.length);
-    line->scheme = take_scheme(&text);
+    line->scheme = take_auth_scheme(&text);
     line->value = text;
     line->ending = span_take(rest, 1);
     return true;

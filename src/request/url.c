@@ -42,8 +42,7 @@ Span url_origin(Span text)
     return span_take(&text, text.length - rest.length);
 }
 
-/* Takes "user:password@", if the authority begins with that, and gives it without the "@". */
-static Span take_userinfo(Span *authority)
+Span url_take_userinfo(Span *authority)
 {
     const char *at_sign =
         authority->length ? memrchr(authority->data, '@', authority->length) : NULL;
@@ -54,8 +53,7 @@ static Span take_userinfo(Span *authority)
 
 static bool consists_of(Span text, const char *characters)
 {
-    while (text.length && input_is_one_of(*text.data, characters))
-        span_take(&text, 1);
+    input_skip(&text, characters);
     return !text.length;
 }
 
@@ -64,7 +62,7 @@ bool url_begins_with_host(Span text)
     if (url_is_absolute(text))
         return false;
     Span authority = input_take_until(&text, "/?# ");
-    take_userinfo(&authority);
+    url_take_userinfo(&authority);
     Span port = authority, host = span_cut(&port, ':');
     if (!host.length || *host.data == '.')
         return false;
@@ -82,22 +80,16 @@ static bool check_characters(Span text, Error *error)
 
 void url_encode_target(Buffer *out, Span typed)
 {
-    bool in_column_name = false;
     while (typed.length) {
-        in_column_name =
-            span_starts_with(typed, SPAN("{CSV:")) || (in_column_name && *typed.data != '}');
-        unsigned char byte = (unsigned char)*typed.data;
-        Span next = span_take(&typed, 1);
-        if (isgraph(byte) || in_column_name)
-            buffer_append(out, next);
-        else
-            url_encode_value(out, next);
+        escape_append(out, span_take_before(&typed, SPAN("{CSV:")), ESCAPE_TARGET);
+        buffer_append(out, input_take_until(&typed, "}"));
     }
 }
 
-void url_encode_value(Buffer *out, Span value)
+bool url_begins_with_escape(Span text)
 {
-    escape_append(out, value, ESCAPE_URL);
+    return text.length >= 3 && *text.data == '%' && isxdigit((unsigned char)text.data[1]) &&
+           isxdigit((unsigned char)text.data[2]);
 }
 
 static void append_target(Buffer *out, Span typed)
@@ -201,10 +193,9 @@ static bool read_authority(Span typed, Url *url, Error *error)
     return ok;
 }
 
-static char *decode_userinfo(Span typed)
+char *url_decode_userinfo(Span typed)
 {
-    bool has_password = memchr(typed.data, ':', typed.length) != NULL;
-    char *userinfo = memory_printf("%.*s%s", SPAN_ARGS(typed), has_password ? "" : ":");
+    char *userinfo = memory_printf("%.*s%s", SPAN_ARGS(typed), input_holds(typed, ':') ? "" : ":");
     uriUnescapeInPlaceA(userinfo);
     return userinfo;
 }
@@ -241,8 +232,8 @@ static bool parse(Span text, Url *url, Error *error)
     } else if (!url_begins_with_host(text)) {
         return refuse_as_no_url(text, error);
     }
-    Span authority = input_take_until(&text, "/?#"), userinfo = take_userinfo(&authority);
-    url->userinfo = userinfo.length ? decode_userinfo(userinfo) : NULL;
+    Span authority = input_take_until(&text, "/?#"), userinfo = url_take_userinfo(&authority);
+    url->userinfo = userinfo.length ? url_decode_userinfo(userinfo) : NULL;
     if (!read_scheme(scheme, url, error) || !read_authority(authority, url, error))
         return false;
     Buffer target = {0};
@@ -274,9 +265,8 @@ void url_free(Url *url)
 
 static Span without_default_port(Span authority, bool tls)
 {
-    Span port = tls ? SPAN(":443") : SPAN(":80"), end = authority;
-    span_take(&end, authority.length > port.length ? authority.length - port.length : 0);
-    authority.length -= span_equal(end, port) ? port.length : 0;
+    Span port = tls ? SPAN(":443") : SPAN(":80");
+    authority.length -= span_ends_with(authority, port) ? port.length : 0;
     return authority;
 }
 

@@ -38,13 +38,21 @@ bool url_begins_with_host(Span text);
 Span url_origin(Span text);
 
 /*
+ * Takes "user:password@", if the authority begins with that, and gives it without the "@".
+ */
+Span url_take_userinfo(Span *authority);
+
+/* Gives that as "user:password", decoded and with its colon even if none was typed. For free(). */
+char *url_decode_userinfo(Span typed);
+
+/*
  * Appends a typed path or query, percent-encoding what cannot be in a request line: spaces and all
  * that is not ASCII. What is encoded already stays, and so does the column's name in a {CSV:name}.
  */
 void url_encode_target(Buffer *out, Span typed);
 
-/* Appends one value for a path or query, percent-encoding all but letters, digits and "-._~". */
-void url_encode_value(Buffer *out, Span value);
+/* Whether the text begins with "%" and two hexadecimal digits. */
+bool url_begins_with_escape(Span text);
 
 /* Whether a path, without its query, has a segment that is "." or "..". */
 bool url_has_dot_segment(Span path);

@@ -14,8 +14,8 @@ struct WebsocketTexts {
     Template init, match;
     uint64_t row_count;
     _Atomic uint64_t connection_count;
-    size_t
-        *earlier_draws; /* for each piece of `match`: the message's random numbers before its own */
+    /* For each piece of `match`, how many random numbers the message draws before that one. */
+    size_t *earlier_draws;
 };
 
 /* Connections count as requests do, in sequences and rows of their own. */
@@ -31,8 +31,7 @@ static void make_init(WebsocketTalk *talk, Buffer *out)
         filling.counts[i] = number;
     if (texts->row_count)
         filling.counts[TEMPLATE_ROW_COUNTER] %= texts->row_count;
-    char *room = buffer_reserve(out, template_most_bytes(&texts->init));
-    out->length += template_fill(&texts->init, &filling, room).length;
+    template_append(out, &texts->init, &filling);
 }
 
 static bool compile_init(WebsocketTexts *texts, Scope *scope, Error *error)

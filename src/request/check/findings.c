@@ -179,7 +179,7 @@ static Fault check_header(Span fields, const Lookup *lookup, Span wanted)
         return fault;
     do {
         if (lookup->purpose == LOOK_EQUAL ? span_equal(value, wanted)
-                                          : text_contains(value, wanted))
+                                          : span_contains(value, wanted))
             return (Fault){0};
     } while (!find_header(&fields, lookup, &value).words);
     return NOT_AS_EXPECTED;

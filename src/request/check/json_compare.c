@@ -65,7 +65,7 @@ static bool contains(Span value, Span wanted, JsonKind wanted_kind, Buffer *scra
 {
     if (json_text_kind(value) != TOKEN_ARRAY)
         return json_text_kind(value) == TOKEN_STRING &&
-               text_contains(json_plain_text(value, scratch), wanted);
+               span_contains(json_plain_text(value, scratch), wanted);
     for (JsonItems items = {.rest = value}; json_items_next(&items);)
         if (is_equal(items.value, wanted, wanted_kind, scratch))
             return true;

@@ -9,8 +9,3 @@ Span json_plain_text(Span value, Buffer *scratch);
 /* `wanted` and `wanted_kind` are as in a Lookup. */
 bool json_compare(Span value, LookPurpose purpose, Span wanted, JsonKind wanted_kind,
                   Buffer *scratch);
-
-static inline bool text_contains(Span text, Span part)
-{
-    return !part.length || (text.length && memmem(text.data, text.length, part.data, part.length));
-}

@@ -8,6 +8,7 @@
 #include "request/fields.h"
 #include "request/input.h"
 #include "request/message.h"
+#include "request/template/escape.h"
 
 /* The parts of a request's head. */
 typedef struct {
@@ -95,18 +96,6 @@ static const char *take_origin(const Redirect *redirect, Span host, Span *refere
     return find_origin(redirect, host, tls, input_take_until(reference, "/?"), origin);
 }
 
-/* Servers do send spaces and UTF-8, which a request line cannot hold. */
-static void append_encoded(Buffer *out, Span text)
-{
-    while (text.length) {
-        size_t plain = 0;
-        while (plain < text.length && isgraph((unsigned char)text.data[plain]))
-            plain++;
-        buffer_append(out, span_take(&text, plain));
-        url_encode_value(out, span_take(&text, 1));
-    }
-}
-
 /*
  * Appends the segments of a relative path to a path that began at `root` and ends in a slash, and
  * resolves "." and ".." as it goes (RFC 3986, 5.2.4).
@@ -121,7 +110,7 @@ static void append_segments(Buffer *out, size_t root, Span path)
             while (out->data[out->length - 1] != '/')
                 out->length--;
         } else if (!span_equal(segment, SPAN("."))) {
-            append_encoded(out, segment);
+            escape_append(out, segment, ESCAPE_TARGET);
             buffer_append(out, slash);
         }
     }
@@ -129,7 +118,7 @@ static void append_segments(Buffer *out, size_t root, Span path)
 
 /*
  * Resolves a reference's path and query against the last target (RFC 3986, 5.2.2). uriparser would
- * refuse much that servers send and clients follow, such as "?ids[]=1".
+ * refuse much that servers send and clients follow, such as "?ids[]=1", spaces and UTF-8.
  */
 static void append_target(Buffer *out, Span base, Span reference)
 {
@@ -137,7 +126,7 @@ static void append_target(Buffer *out, Span base, Span reference)
     size_t root = out->length;
     if (!path.length) {
         buffer_append(out, base_path);
-        append_encoded(out, reference.length ? reference : base);
+        escape_append(out, reference.length ? reference : base, ESCAPE_TARGET);
         return;
     }
     buffer_append(out, SPAN("/"));
@@ -150,7 +139,7 @@ static void append_target(Buffer *out, Span base, Span reference)
         append_segments(out, root, base_path);
     }
     append_segments(out, root, path);
-    append_encoded(out, reference);
+    escape_append(out, reference, ESCAPE_TARGET);
 }
 
 static bool describes_body(Field field)
@@ -207,6 +196,6 @@ const char *redirect_make(const Redirect *redirect, Request *request, Buffer *he
         request->body = (Span){0};
         request->chunk_body = false;
     }
-    message_read_method(request);
+    message_read_head(request);
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "request/credentials.h"
 #include "request/fields.h"
@@ -47,7 +48,7 @@ static void add_columns(Data *data, const Cells *row, size_t count)
 static bool repeats_names(const Data *data, const Cells *row)
 {
     for (size_t i = 0; i < data->column_count; i++) {
-        Span cell = input_without_bom(cells_at(row, i));
+        Span cell = file_without_bom(cells_at(row, i));
         if (!span_equal(span_trim(cell), span_of(data->columns[i].name)))
             return false;
     }

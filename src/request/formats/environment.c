@@ -172,9 +172,7 @@ static bool take_dotenv_value(Lines *lines, Span text, Buffer *value)
 {
     Span quoted = span_trim(text);
     if (!quoted.length || !input_is_one_of(*quoted.data, "\"'`")) {
-        const char *comment = text.length ? memmem(text.data, text.length, " #", 2) : NULL;
-        buffer_append(value, span_trim(span_take(&text, comment ? (size_t)(comment - text.data)
-                                                                : text.length)));
+        buffer_append(value, span_trim(span_take_before(&text, SPAN(" #"))));
         return true;
     }
     char quote = *span_take(&quoted, 1).data;

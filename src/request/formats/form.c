@@ -5,11 +5,15 @@
 #include "request/input.h"
 #include "request/template/template.h"
 
+bool form_encodes(char byte)
+{
+    return !isgraph((unsigned char)byte) || input_is_one_of(byte, "\"%<>\\^`{|}");
+}
+
 /* The length of the placeholder or the %XX at the front of the text, or 0. */
 static size_t kept_length(Span text, bool literal)
 {
-    if (*text.data == '%' && text.length >= 3 && isxdigit((unsigned char)text.data[1]) &&
-        isxdigit((unsigned char)text.data[2]))
+    if (url_begins_with_escape(text))
         return 3;
     return literal ? 0 : template_placeholder_length(text);
 }
@@ -31,7 +35,7 @@ static bool append_character(Buffer *form, Span *rest, Error *error)
                                 "that ends in %%, or %%26 for an & within a value");
     if (byte == ' ')
         buffer_append(form, SPAN("+"));
-    else if (is_escaped || !isgraph((unsigned char)byte) || input_is_one_of(byte, "\"%<>\\^`{|}"))
+    else if (is_escaped || form_encodes(byte))
         buffer_printf(form, "%%%02X", (unsigned char)byte);
     else
         buffer_append(form, (Span){&byte, 1});
@@ -56,19 +60,16 @@ static bool append_part(Buffer *form, Span *rest, const char *stops, bool litera
     return true;
 }
 
-static bool ends_with(const Buffer *form, char byte)
-{
-    return form->length && form->data[form->length - 1] == byte;
-}
-
 bool form_append_line(Buffer *form, Span line, bool literal, Error *error)
 {
-    if (form->length && line.length && !ends_with(form, '&') && *line.data != '&')
+    if (form->length && line.length && !span_ends_with(buffer_span(form), SPAN("&")) &&
+        *line.data != '&')
         return error_set(error, "a form's lines must have an & between them; write %%0A for a "
                                 "line break within a value");
     while (line.length) {
         if (!append_part(form, &line, "&=", literal, error) ||
-            (ends_with(form, '=') && !append_part(form, &line, "&", literal, error)))
+            (span_ends_with(buffer_span(form), SPAN("=")) &&
+             !append_part(form, &line, "&", literal, error)))
             return false;
     }
     return true;

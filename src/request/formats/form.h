@@ -9,3 +9,6 @@
  * with what a form cannot hold encoded. Placeholders stay as they are, unless `literal`.
  */
 bool form_append_line(Buffer *form, Span line, bool literal, Error *error);
+
+/* Whether form_append_line changes this character, unless it begins a %XX or a placeholder. */
+bool form_encodes(char byte);

@@ -43,9 +43,8 @@ static bool read_title(MixReader *reader, MixBlock *block)
     if (span_starts_with(reader->lines.rest, SPAN("###")))
         lines_next(&reader->lines, &line);
     block->last_line = find_last_line(*reader);
-    while (span_starts_with(line, SPAN("#")))
-        span_take(&line, 1);
-    for (line = span_trim(line); line.length && line.data[line.length - 1] == '#';)
+    input_skip(&line, "#");
+    for (line = span_trim(line); span_ends_with(line, SPAN("#"));)
         line.length--;
     line = span_trim(line);
     if (span_starts_with(line, SPAN("@")))
@@ -94,10 +93,9 @@ static bool read_request_line(MixReader *reader, MixBlock *block, Span line)
         return false;
     RequestLine parts = request_line_split(line);
     Span method = parts.method.length ? parts.method : SPAN("GET");
-    for (size_t i = 0; i < COUNT_OF(OTHER_KINDS); i++)
-        if (span_equal_nocase(method, span_of(OTHER_KINDS[i])))
-            return error_set(reader->error, "'%.*s' is not supported: only plain HTTP requests are",
-                             SPAN_ARGS(method));
+    if (INPUT_IS_AMONG(method, OTHER_KINDS))
+        return error_set(reader->error, "'%.*s' is not supported: only plain HTTP requests are",
+                         SPAN_ARGS(method));
     block->is_graphql = span_equal_nocase(method, SPAN("GRAPHQL"));
     method = block->is_graphql ? SPAN("POST") : method;
     for (size_t i = 0; i < method.length; i++)

@@ -4,6 +4,7 @@
 #include "request/formats/form.h"
 #include "request/formats/mix_reader.h"
 #include "request/formats/request_line.h"
+#include "request/message.h"
 
 typedef enum {
     BODY_UNTYPED,
@@ -28,14 +29,6 @@ typedef struct {
     bool ends_with_file;
 } Body;
 
-static bool holds(Span text, const char *word)
-{
-    for (; text.length; span_take(&text, 1))
-        if (input_starts_with_nocase(text, word))
-            return true;
-    return false;
-}
-
 static BodyKind kind_of(Span content_type)
 {
     static const struct {
@@ -49,7 +42,7 @@ static BodyKind kind_of(Span content_type)
                  {"xml", BODY_JSON_OR_XML}};
     Span essence = span_cut(&content_type, ';');
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
-        if (holds(essence, KINDS[i].word))
+        if (input_contains_nocase(essence, span_of(KINDS[i].word)))
             return KINDS[i].kind;
     return essence.length ? BODY_OTHER : BODY_UNTYPED;
 }
@@ -69,8 +62,8 @@ static Span line_end(const Body *body)
 static bool check_first_line(const Body *body, Span line, Error *error)
 {
     Span method = buffer_span(&body->block->method);
-    bool only_reads = span_equal(method, SPAN("GET")) || span_equal(method, SPAN("HEAD"));
-    bool is_form_field = body->kind == BODY_FORM && !holds(line, ": ");
+    bool only_reads = message_only_reads(method);
+    bool is_form_field = body->kind == BODY_FORM && !span_contains(line, SPAN(": "));
     if (mix_looks_like_field(line) && !url_is_absolute(line) && !is_form_field &&
         (only_reads || body->kind != BODY_OTHER))
         return error_set(error, "this looks like a header, but the blank line above makes it the "

@@ -16,22 +16,16 @@ bool mix_is_comment(Span line)
     return span_starts_with(line, SPAN("#")) || span_starts_with(line, SPAN("//"));
 }
 
-static void skip(Span *text, const char *characters)
-{
-    while (text->length && input_is_one_of(*text->data, characters))
-        span_take(text, 1);
-}
-
 static Span take_word(Span *text)
 {
     Span word = input_take_until(text, " \t=:");
-    skip(text, " \t=:");
+    input_skip(text, " \t=:");
     return word;
 }
 
 bool mix_parse_weight(Span value, uint32_t *weight)
 {
-    if (value.length && value.data[value.length - 1] == '%')
+    if (span_ends_with(value, SPAN("%")))
         value.length--;
     char *text = span_copy(span_trim(value));
     double number = 0;
@@ -107,11 +101,10 @@ static bool parse_think_time(Span typed, int64_t *time_ns)
 static bool read_think(MixReader *reader, MixBlock *block, Span value)
 {
     Step *step = &block->step;
-    const char *dots = value.length ? memmem(value.data, value.length, "..", 2) : NULL;
-    Span least = dots ? span_take(&value, (size_t)(dots - value.data)) : value;
-    span_take(&value, dots ? 2 : 0);
+    Span least = span_take_before(&value, SPAN(".."));
+    Span most = span_take(&value, strlen("..")).length ? value : least;
     return (parse_think_time(least, &step->think_min_ns) &&
-            parse_think_time(value, &step->think_max_ns) &&
+            parse_think_time(most, &step->think_max_ns) &&
             step->think_min_ns <= step->think_max_ns) ||
            error_set(reader->error,
                      "@think takes a time of up to 24h, such as 2s, or a range, such as 1s..3s");
@@ -212,12 +205,10 @@ static bool read_other_tag(MixReader *reader, MixBlock *block, Span tag)
     static const char *const OBEYED_ELSEWHERE[] = {
         "@timeout", "@connection-timeout", "@disabled", "@import",
         "@ref",     "@forceRef",           "@loop",     "@sleep"};
-    for (size_t i = 0; i < COUNT_OF(OBEYED_ELSEWHERE); i++)
-        if (is_tag(tag, OBEYED_ELSEWHERE[i]))
-            return error_set(reader->error, "%.*s is not supported; there are @name, @expect%s",
-                             SPAN_ARGS(tag),
-                             reader->is_journey ? ", @capture, @think, @repeat, @chance and @once"
-                                                : " and @weight");
+    if (INPUT_IS_AMONG(tag, OBEYED_ELSEWHERE))
+        return error_set(
+            reader->error, "%.*s is not supported; there are @name, @expect%s", SPAN_ARGS(tag),
+            reader->is_journey ? ", @capture, @think, @repeat, @chance and @once" : " and @weight");
     const char *meant = NULL;
     if (is_tag(tag, "@no-auto-encoding"))
         block->forbids_encoding = true;
@@ -251,7 +242,7 @@ static bool read_directive(MixReader *reader, MixBlock *block, const Directive *
 
 bool mix_read_comment(MixReader *reader, MixBlock *block, Span comment)
 {
-    skip(&comment, span_starts_with(comment, SPAN("#")) ? "#" : "/");
+    input_skip(&comment, span_starts_with(comment, SPAN("#")) ? "#" : "/");
     comment = span_trim(comment);
     bool is_stray = reader->lines.number > block->last_line;
     if (request_line_is_unmistakable(comment))

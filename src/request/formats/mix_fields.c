@@ -34,10 +34,7 @@ static bool asks_editor_to_sign(Span scheme, Span credentials)
     Span first_word = input_take_until(&credentials, " \t");
     bool is_finished = is_column || input_holds(first_word, '=') ||
                        (!credentials.length && !span_equal_nocase(scheme, SPAN("Digest")));
-    for (size_t i = 0; i < COUNT_OF(SCHEMES); i++)
-        if (span_equal_nocase(scheme, span_of(SCHEMES[i])))
-            return !is_finished;
-    return false;
+    return !is_finished && INPUT_IS_AMONG(scheme, SCHEMES);
 }
 
 static bool add_authorization(Buffer *fields, Field field, bool literal, Error *error)

@@ -49,8 +49,7 @@ static void say_json(Buffer *fields)
     Buffer kept = {0};
     Span rest = buffer_span(fields);
     for (Field field; fields_next(&rest, &field);)
-        if (!field_is(field, "Content-Type") ||
-            memmem(field.value.data, field.value.length, "json", 4))
+        if (!field_is(field, "Content-Type") || span_contains(field.value, SPAN("json")))
             fields_add(&kept, field.name, field.value);
     if (!fields_find(buffer_span(&kept), "Content-Type").data)
         fields_add(&kept, SPAN("Content-Type"), SPAN("application/json"));

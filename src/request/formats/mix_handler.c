@@ -27,8 +27,7 @@ bool mix_check_no_handler(Span line, Error *error)
     line = span_trim(line);
     if (line.length && (span_equal(mark, SPAN(">>")) || span_equal(mark, SPAN(">>!"))))
         return error_set(error, "responses are not saved to files: remove this line");
-    bool names_script = span_starts_with(line, SPAN("./")) ||
-                        (line.length > 3 && memcmp(line.data + line.length - 3, ".js", 3) == 0);
+    bool names_script = span_starts_with(line, SPAN("./")) || span_ends_with(line, SPAN(".js"));
     return !span_equal(mark, SPAN(">")) || !names_script ||
            error_set(error,
                      "response handlers are not run: use '# @capture', '# @expect' or --script");
@@ -127,8 +126,7 @@ bool mix_read_handler(MixReader *reader, MixBlock *block, Span line)
     span_cut(&line, '%');
     while (!take(&line, "%}")) {
         if (take(&line, "//")) {
-            const char *end = line.length ? memmem(line.data, line.length, "%}", 2) : NULL;
-            span_take(&line, end ? (size_t)(end - line.data) : line.length);
+            span_take_before(&line, SPAN("%}"));
         } else if (span_trim(line).length) {
             if (!take(&line, ";") && !take_statement(reader, block, &line))
                 return false;

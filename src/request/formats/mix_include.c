@@ -56,7 +56,7 @@ static bool append_text(MixReader *reader, const char *path, Span typed_encoding
                          "cannot read %s as %s: name its encoding, as in '<@latin1', or send "
                          "its bytes with '<'",
                          path, encoding));
-    Span text = input_without_bom(buffer_span(&converted));
+    Span text = file_without_bom(buffer_span(&converted));
     ok = ok && (variables_expand(&reader->variables, text, body, reader->error) ||
                 error_set(reader->error, "in %s, %s", path, reader->error->text));
     buffer_free(&bytes);

@@ -8,8 +8,7 @@ static bool check_encoding(const MixBlock *block, Span sent_target, Error *error
 {
     Span typed = buffer_span(&block->target), path = sent_target;
     span_take(&path, 1); /* the first slash may have been left out */
-    return !block->forbids_encoding || !path.length ||
-           memmem(typed.data, typed.length, path.data, path.length) ||
+    return !block->forbids_encoding || span_contains(typed, path) ||
            error_set(error, "this URL must be encoded, which @no-auto-encoding forbids; --raw "
                             "sends any bytes");
 }
@@ -104,9 +103,7 @@ bool mix_add_block(MixReader *reader, MixBlock *block)
 /* Like VS Code, this takes the ports 443 and 8443 for TLS. */
 static void append_url_of_host(Buffer *url, Span host, bool tls)
 {
-    const char *colon = memrchr(host.data, ':', host.length);
-    Span port = {colon, colon ? (size_t)(host.data + host.length - colon) : 0};
-    tls |= span_equal(port, SPAN(":443")) || span_equal(port, SPAN(":8443"));
+    tls |= span_ends_with(host, SPAN(":443")) || span_ends_with(host, SPAN(":8443"));
     buffer_printf(url, "%s://%.*s/", tls ? "https" : "http", SPAN_ARGS(host));
 }
 

@@ -32,7 +32,7 @@ static bool compile_head(Pattern *pattern, Span head, Scope *scope, Error *error
         Span line = span_cut(&head, '\n'), value = line, name = span_cut(&value, ':');
         if (pattern->body.piece_count && span_equal_nocase(name, SPAN("Content-Length"))) {
             buffer_printf(&pattern->head.text, "%.*s: ", SPAN_ARGS(name));
-            template_add_length_gap(&pattern->head);
+            template_add_length_piece(&pattern->head);
             buffer_append(&pattern->head.text, SPAN("\r"));
         } else {
             ok = template_add_field(&pattern->head, name, line, scope, error);
@@ -42,16 +42,10 @@ static bool compile_head(Pattern *pattern, Span head, Scope *scope, Error *error
     return ok;
 }
 
-static void append_first_filling(Buffer *out, const Template *template, Filling *filling)
-{
-    char *room = buffer_reserve(out, template_most_bytes(template) + 1);
-    out->length += template_fill(template, filling, room).length;
-}
-
 static size_t first_body_bytes(const Pattern *pattern)
 {
     Buffer body = {0};
-    append_first_filling(&body, &pattern->body, &(Filling){0});
+    template_append(&body, &pattern->body, &(Filling){0});
     size_t length = body.length;
     buffer_free(&body);
     return length;
@@ -74,8 +68,8 @@ static bool check_framing(Pattern *pattern, const SourceSpec *spec, const char *
 {
     Buffer sample = {0};
     Filling filling = {.body_bytes = first_body_bytes(pattern)};
-    append_first_filling(&sample, &pattern->head, &filling);
-    append_first_filling(&sample, &pattern->body, &filling);
+    template_append(&sample, &pattern->head, &filling);
+    template_append(&sample, &pattern->body, &filling);
     Span rest = buffer_span(&sample);
     Request request;
     bool chunked = false, unused;
@@ -126,8 +120,7 @@ static void append_body(Buffer *body, Span saved, Span head)
             buffer_append(body, lines.number > 1 ? line_ends[i] : SPAN(""));
             buffer_append(body, line);
         }
-        buffer_append(body, saved.length && saved.data[saved.length - 1] == '\n' ? line_ends[i]
-                                                                                 : SPAN(""));
+        buffer_append(body, span_ends_with(saved, SPAN("\n")) ? line_ends[i] : SPAN(""));
         if (has_length(buffer_span(body), length))
             return;
         body->length = 0;
@@ -176,22 +169,16 @@ static bool read_file(Catalog *catalog, const char *path, Error *error)
     return ok;
 }
 
-static Span last_part(Span path)
-{
-    const char *slash = path.length ? memrchr(path.data, '/', path.length) : NULL;
-    span_take(&path, slash ? (size_t)(slash + 1 - path.data) : 0);
-    return path;
-}
-
 /* The file's name, with its folder only if another of the files has the same name. */
 static Span entry_name(Span path, Span paths)
 {
     while (paths.length) {
         Span other = span_trim(span_cut(&paths, ','));
-        if (span_equal(last_part(other), last_part(path)) && !span_equal(other, path))
+        if (span_equal(span_after_last(other, '/'), span_after_last(path, '/')) &&
+            !span_equal(other, path))
             return path;
     }
-    return last_part(path);
+    return span_after_last(path, '/');
 }
 
 bool raw_read(Catalog *catalog, const char *paths, Error *error)

@@ -1,11 +1,13 @@
 /* The request that a curl command would send. It reads no file that the command names. */
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "request/fields.h"
 #include "request/import/import.h"
 #include "request/import/shell_words.h"
 #include "request/input.h"
+#include "request/template/escape.h"
 
 #define BOUNDARY "tactus-7MA4YWxkTrZu0gW"
 
@@ -140,7 +142,7 @@ static bool add_data(Curl *curl, CurlMeaning meaning, Span value, Error *error)
         return refuse_file(error);
     }
     for (; value.length; buffer_append(body, span_take(&value, 1).length ? SPAN("+") : SPAN("")))
-        url_encode_value(body, input_take_until(&value, " "));
+        escape_append(body, input_take_until(&value, " "), ESCAPE_URL);
     return true;
 }
 
@@ -214,9 +216,7 @@ static bool apply(Curl *curl, CurlMeaning meaning, Span value, Error *error)
         return check_one_line(value, error);
     case CURL_REFERER:
         /* The suffix is curl's own, and asks for a Referer on redirects. */
-        if (value.length >= strlen(";auto") &&
-            span_equal((Span){value.data + value.length - strlen(";auto"), strlen(";auto")},
-                       SPAN(";auto")))
+        if (span_ends_with(value, SPAN(";auto")))
             value.length -= strlen(";auto");
         curl->referer = value;
         return check_one_line(value, error);
@@ -342,12 +342,9 @@ static void add_implied_fields(Curl *curl)
     if (has(curl, CURL_COMPRESSED))
         buffer_printf(defaults, "Accept-Encoding: gzip, br, zstd\r\n");
     Span rest = buffer_span(defaults);
-    for (Field field; fields_next(&rest, &field);) {
-        char *name = span_copy(field.name);
-        if (!fields_find(buffer_span(&curl->named), name).data)
+    for (Field field; fields_next(&rest, &field);)
+        if (!fields_have(buffer_span(&curl->named), field.name))
             fields_add(&curl->step.request.fields, field.name, field.value);
-        free(name);
-    }
 }
 
 static bool finish(Curl *curl, Error *error)
@@ -391,7 +388,7 @@ static bool read_command(Import *import, const ShellWords *words, Error *error)
 
 bool import_curl(Import *import, Span commands, Error *error)
 {
-    commands = span_trim(input_without_bom(commands));
+    commands = span_trim(file_without_bom(commands));
     for (bool is_cmd = shell_is_cmd(commands); commands.length;) {
         ShellWords words = {0};
         bool ok = shell_take_command(&commands, is_cmd, &words, error) &&

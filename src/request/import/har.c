@@ -3,6 +3,7 @@
 
 #include "base/bounds.h"
 #include "request/import/import.h"
+#include "request/input.h"
 
 /* A shorter pause is the browser's own work, and not a person's. */
 enum { LEAST_THINK_NS = 100 * NS_PER_MS };
@@ -12,10 +13,7 @@ static bool is_wanted(const Import *import, Span host, Strings hosts)
     if (!hosts.count)
         return !import->count ||
                span_equal_nocase(host, buffer_span(&import->steps[0].request.host));
-    for (size_t i = 0; i < hosts.count; i++)
-        if (span_equal_nocase(host, span_of(hosts.items[i])))
-            return true;
-    return false;
+    return input_is_among(host, hosts.items, hosts.count);
 }
 
 static bool read_entries(Import *import, RecordedFile *file, Strings hosts, Error *error)

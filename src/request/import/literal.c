@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "request/formats/form.h"
 #include "request/formats/request_line.h"
 #include "request/input.h"
 
@@ -39,11 +40,8 @@ void literal_append_hex(Buffer *out, Span bytes)
 static bool needs_hex(Span rest, LiteralPlace place)
 {
     unsigned char byte = (unsigned char)*rest.data;
-    if (place.is_form && byte == '%')
-        return rest.length < 3 || !isxdigit((unsigned char)rest.data[1]) ||
-               !isxdigit((unsigned char)rest.data[2]);
     if (place.is_form)
-        return !isgraph(byte) || input_is_one_of(*rest.data, "\"<>\\^`{|}");
+        return form_encodes(*rest.data) && !url_begins_with_escape(rest);
     if (byte == '{') /* every placeholder's name is in capitals */
         return rest.length > 1 && (rest.data[1] == '{' || isupper((unsigned char)rest.data[1]));
     if (byte == 0xc2) /* it may begin a C1 control, which a terminal would obey */

@@ -1,7 +1,6 @@
 /* The .http file of an import. literal.h keeps recorded text as text. */
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "request/credentials.h"
@@ -9,6 +8,7 @@
 #include "request/import/import.h"
 #include "request/import/literal.h"
 #include "request/input.h"
+#include "request/message.h"
 #include "request/recorded/parameters.h"
 #include "request/route.h"
 #include "request/shown.h"
@@ -109,10 +109,7 @@ typedef struct {
 
 static size_t offset_of(Span text, Span part)
 {
-    const char *found =
-        text.length ? memmem(text.data, text.length, part.data ? part.data : "", part.length)
-                    : NULL;
-    return found ? (size_t)(found - text.data) : text.length;
+    return span_take_before(&text, part).length;
 }
 
 /* Takes the plain text up to the next credential, and then that, which is empty at the end. */
@@ -124,8 +121,7 @@ static Span take_plain(Masked *rest, Span *credential)
         length++;
     Span plain = span_take(&rest->text, length);
     span_take(&rest->masked, length);
-    while (span_starts_with(rest->masked, SPAN("*")))
-        span_take(&rest->masked, 1);
+    input_skip(&rest->masked, "*");
     Span next = {rest->masked.data, offset_of(rest->masked, CREDENTIALS_MASK)};
     bool is_last = next.length == rest->masked.length;
     *credential = span_take(&rest->text, is_last ? rest->text.length - next.length
@@ -184,10 +180,7 @@ static bool is_left_out(Field field, const Recorded *request)
         "Connection", "Keep-Alive",     "Proxy-Connection",  "Proxy-Authorization", "TE",
         "Upgrade",    "HTTP2-Settings", "Transfer-Encoding", "Content-Length",      "Expect",
         "Cookie"};
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (field_is(field, NAMES[i]))
-            return true;
-    return !isalnum((unsigned char)*field.name.data) ||
+    return INPUT_IS_AMONG(field.name, NAMES) || !isalnum((unsigned char)*field.name.data) ||
            (field_is(field, "Host") &&
             (span_equal_nocase(field.value, buffer_span(&request->host)) ||
              url_is_absolute(field.value)));
@@ -315,9 +308,9 @@ static void append_body(Writer *writer, const Recorded *request)
     Span text = buffer_span(&request->body), method = buffer_span(&request->method);
     Span type = fields_find(buffer_span(&request->fields), "Content-Type");
     Span charset = fields_parameter(type, "charset");
-    char *essence = span_copy(span_cut(&type, ';'));
-    bool is_form = strcasestr(essence, "/x-www-form-urlencoded");
-    bool is_multipart = !is_form && strcasestr(essence, "multipart/");
+    Span essence = span_cut(&type, ';');
+    bool is_form = input_contains_nocase(essence, SPAN("/x-www-form-urlencoded"));
+    bool is_multipart = !is_form && input_contains_nocase(essence, SPAN("multipart/"));
     Body body = {
         .out = &writer->steps,
         .place = {is_form, !input_is_utf8(text) ||
@@ -325,15 +318,14 @@ static void append_body(Writer *writer, const Recorded *request)
         .line_end = is_form        ? SPAN("")
                     : is_multipart ? SPAN("\r\n")
                                    : SPAN("\n"),
-        .only_reads = span_equal(method, SPAN("GET")) || span_equal(method, SPAN("HEAD")),
+        .only_reads = message_only_reads(method),
         .is_first = true,
         .is_line_empty = true};
     /* The reader ends the last line of these two formats itself. */
     size_t end_bytes = body.line_end.length;
-    if ((is_multipart || strcasestr(essence, "ndjson")) && text.length > end_bytes &&
-        span_equal((Span){text.data + text.length - end_bytes, end_bytes}, body.line_end))
+    if ((is_multipart || input_contains_nocase(essence, SPAN("ndjson"))) &&
+        text.length > end_bytes && span_ends_with(text, body.line_end))
         text.length -= end_bytes;
-    free(essence);
 
     Buffer masked = {0};
     credentials_mask_body(&masked, text);

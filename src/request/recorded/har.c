@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "request/fields.h"
 #include "request/recorded/recorded.h"
-#include "request/url.h"
+#include "request/template/escape.h"
 
 enum { ENTRIES_DEPTH = 3 };
 
@@ -123,9 +123,9 @@ static void join_form(RecordedFile *file, Span parameters)
     Buffer *body = &file->request.body, *room = &file->scratch;
     for (JsonItems items = {.rest = parameters}; json_items_next(&items);) {
         buffer_append(body, body->length ? SPAN("&") : SPAN(""));
-        url_encode_value(body, member_text(room, items.value, SPAN("name")));
+        escape_append(body, member_text(room, items.value, SPAN("name")), ESCAPE_URL);
         buffer_append(body, SPAN("="));
-        url_encode_value(body, member_text(room, items.value, SPAN("value")));
+        escape_append(body, member_text(room, items.value, SPAN("value")), ESCAPE_URL);
     }
 }
 

@@ -37,15 +37,6 @@ bool parameters_next(Span *rest, Parameter *parameter)
     return true;
 }
 
-bool recorded_text_has_credential(Span text)
-{
-    Buffer masked = {0};
-    credentials_mask_body(&masked, text);
-    bool differs = !span_equal(buffer_span(&masked), text);
-    buffer_free(&masked);
-    return differs;
-}
-
 /* Single sign-on and signed links use these names for keys, and other sites for plain values. */
 static bool may_name_a_key(Span name)
 {
@@ -66,7 +57,7 @@ static bool wraps_credential(Span value)
     /* A login's return address is often encoded twice. */
     uriUnescapeInPlaceA(decoded);
     uriUnescapeInPlaceA(decoded);
-    bool holds = strpbrk(decoded, "=:") && recorded_text_has_credential(span_of(decoded));
+    bool holds = strpbrk(decoded, "=:") && credentials_in_body(span_of(decoded));
     free(decoded);
     return holds;
 }

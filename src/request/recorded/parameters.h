@@ -25,6 +25,3 @@ bool parameter_has_credential_value(Parameter parameter);
 
 /* The first JSON Web Token in the text, or an empty span. */
 Span parameters_find_web_token(Span text);
-
-/* Whether a body, or a decoded value, holds a credential anywhere. */
-bool recorded_text_has_credential(Span text);

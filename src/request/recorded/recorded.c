@@ -1,7 +1,6 @@
 #include "request/recorded/recorded.h"
 
 #include <stdlib.h>
-#include <uriparser/Uri.h>
 
 #include "base/instant.h"
 #include "base/json/value.h"
@@ -10,6 +9,7 @@
 #include "proto/http1.h"
 #include "request/fields.h"
 #include "request/input.h"
+#include "request/template/escape.h"
 #include "request/url.h"
 
 /* As seconds this is the year 33658, and as milliseconds 2001. */
@@ -125,21 +125,10 @@ bool recorded_set_method(Recorded *request, Span method)
     return http1_is_token(method);
 }
 
-static void append_encoded(Buffer *out, Span text)
-{
-    while (text.length) {
-        size_t plain = 0;
-        while (plain < text.length && text.data[plain] > ' ' && text.data[plain] < 0x7f)
-            plain++;
-        buffer_append(out, span_take(&text, plain));
-        url_encode_value(out, span_take(&text, 1));
-    }
-}
-
 bool recorded_set_target(Recorded *request, Span target)
 {
     request->target.length = 0;
-    append_encoded(&request->target, span_cut(&target, '#'));
+    escape_append(&request->target, span_cut(&target, '#'), ESCAPE_TARGET);
     return span_starts_with(buffer_span(&request->target), SPAN("/"));
 }
 
@@ -148,8 +137,7 @@ static void add_userinfo(Buffer *fields, Span typed)
 {
     if (fields_find(buffer_span(fields), "Authorization").data)
         return;
-    char *userinfo = memory_printf("%.*s%s", SPAN_ARGS(typed), input_holds(typed, ':') ? "" : ":");
-    uriUnescapeInPlaceA(userinfo);
+    char *userinfo = url_decode_userinfo(typed);
     fields_add_basic(fields, span_of(userinfo));
     free(userinfo);
 }
@@ -160,16 +148,13 @@ SkipReason recorded_set_url(Recorded *request, Span url)
         return input_holds(url, ':') ? SKIP_OTHER_HOST : SKIP_UNREADABLE; /* as data: is */
     Span host = span_take(&url, url_origin(url).length), scheme = span_cut(&host, ':');
     span_take(&host, 2);
-    const char *at_sign = host.length ? memrchr(host.data, '@', host.length) : NULL;
-    if (at_sign) {
-        add_userinfo(&request->fields, span_take(&host, (size_t)(at_sign - host.data)));
-        span_take(&host, 1);
-    }
+    if (input_holds(host, '@'))
+        add_userinfo(&request->fields, url_take_userinfo(&host));
     request->host.length = request->target.length = 0;
-    append_encoded(&request->host, host);
+    escape_append(&request->host, host, ESCAPE_TARGET);
     if (!span_starts_with(url, SPAN("/")))
         buffer_append(&request->target, SPAN("/"));
-    append_encoded(&request->target, span_cut(&url, '#'));
+    escape_append(&request->target, span_cut(&url, '#'), ESCAPE_TARGET);
     request->is_tls = span_equal_nocase(scheme, SPAN("https"));
     if (request->is_tls || span_equal_nocase(scheme, SPAN("http")))
         return host.length ? SKIP_NONE : SKIP_UNREADABLE;

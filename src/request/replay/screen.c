@@ -26,7 +26,7 @@ static bool read_methods(Screen *screen, Span list, Error *error)
         for (size_t i = 0; i < typed.length; i++)
             names->data[names->length++] = (char)toupper((unsigned char)typed.data[i]);
         names->data[names->length++] = ' ';
-        message_read_method(method);
+        message_read_head(method);
         if (method->is_connect)
             return error_set(error, "CONNECT cannot be replayed, since it names another server");
     } while (list.length);
@@ -124,14 +124,9 @@ static bool keep_target(Screen *screen, Span target)
 static void keep_fields(Screen *screen, const Recorded *request)
 {
     Span fields = buffer_span(&request->fields), body = buffer_span(&request->body);
-    for (Field field; fields_next(&fields, &field);) {
-        bool is_kept = recorded_is_plain_field(field.name);
-        Span own = screen->own_fields;
-        for (Field other; is_kept && fields_next(&own, &other);)
-            is_kept = !span_equal_nocase(field.name, other.name);
-        if (is_kept)
+    for (Field field; fields_next(&fields, &field);)
+        if (recorded_is_plain_field(field.name) && !fields_have(screen->own_fields, field.name))
             fields_add(&screen->kept, field.name, field.value);
-    }
     if (body.length || message_anticipates_body(buffer_span(&request->method)))
         buffer_printf(&screen->kept, "Content-Length: %zu\r\n", body.length);
 }
@@ -160,7 +155,7 @@ static SkipReason judge(Screen *screen, const RecordedFile *file, unsigned metho
         return SKIP_UPGRADE;
     /* A login without its password is another request, and may lock the account. */
     if (has_web_token_in_path(buffer_span(&request->target)) ||
-        (request->body.length && recorded_text_has_credential(buffer_span(&request->body))))
+        (request->body.length && credentials_in_body(buffer_span(&request->body))))
         return SKIP_CREDENTIAL;
     return SKIP_NONE;
 }

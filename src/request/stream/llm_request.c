@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/bounds.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "request/fields.h"
 #include "request/stream/prompts.h"
@@ -94,7 +95,7 @@ static bool read_shared(LlmRequest *llm, Error *error)
     Buffer typed = {0};
     bool ok = !spec->body ||
               (input_read_argument(spec->body, &typed, error) &&
-               add_typed_members(llm->shared, input_without_bom(buffer_span(&typed)), spec->literal,
+               add_typed_members(llm->shared, file_without_bom(buffer_span(&typed)), spec->literal,
                                  error)) ||
               error_set(error, "--body: %s", error->text);
     buffer_free(&typed);
@@ -169,9 +170,9 @@ static bool add_pattern(Catalog *catalog, Span target, Error *error)
         fields_add(&draft.fields, SPAN("Content-Type"), SPAN("application/json"));
     append_object(&llm->start, llm->shared);
     llm->start.length--;
-    template_add_made_gap(&pattern->body, put_body, llm,
-                          llm->start.length + llm->longest_part_bytes +
-                              llm->word_count * PROMPT_WORD_MAX_BYTES);
+    template_add_made_piece(&pattern->body, put_body, llm,
+                            llm->start.length + llm->longest_part_bytes +
+                                llm->word_count * PROMPT_WORD_MAX_BYTES);
     buffer_text(&draft.body); /* the gap is the whole body, but a template must have some text */
     bool ok = draft_compile(&draft, catalog, pattern, error);
     buffer_free(&draft.fields);

@@ -23,8 +23,7 @@ enum { MAX_OFFSET = 1000 * 1000 * 1000, MAX_OFFSET_MONTHS = 12 * 1000 };
 /* VS Code parts the arguments with spaces, and JetBrains' client writes them as "(a, b)". */
 static Span take_argument(Span *rest)
 {
-    while (rest->length && input_is_one_of(*rest->data, " \t(,"))
-        span_take(rest, 1);
+    input_skip(rest, " \t(,");
     Span argument = input_take_until(rest, " \t(,)");
     if (span_equal(span_trim(*rest), SPAN(")")))
         rest->length = 0;
@@ -316,8 +315,8 @@ static char *put_value(char *out, const Dynamic *dynamic, uint64_t *random_state
                                  (double)choices * random_unit(random_next(random_state)));
     case DYNAMIC_LETTERS:
         return put_letters(out, dynamic->high, span_of(dynamic->alphabet), random_state);
-    case DYNAMIC_EMAIL: /* RFC 2606 reserves this domain, so no mail that a server sends reaches
-                           anyone */
+    case DYNAMIC_EMAIL:
+        /* RFC 2606 reserves this domain, so no mail that a server sends reaches anyone. */
         return stpcpy(put_letters(out, 16, SPAN(SMALL_LETTERS), random_state), "@example.com");
     case DYNAMIC_BYTES:
         return mempcpy(out, dynamic->bytes, (size_t)dynamic->high);

@@ -20,8 +20,7 @@ static const char *objection_to(const Template *template, const Piece *piece, Sp
     /* Encoding is no help, since servers decode %2E and %2F before they resolve a path. */
     if (piece->is_in_path && url_has_dot_segment(value))
         return "has a . or .. segment, which would lead to another path";
-    if (template->boundary &&
-        memmem(value.data, value.length, template->boundary, strlen(template->boundary)))
+    if (template->boundary && span_contains(value, span_of(template->boundary)))
         return "holds the boundary of the multipart body";
     return escape_objection(value, piece->escape);
 }
@@ -134,4 +133,10 @@ Span template_fill(const Template *template, Filling *filling, char *out)
     if (from < template->text.length)
         end = put_span(end, (Span){text + from, template->text.length - from});
     return (Span){out, (size_t)(end - out)};
+}
+
+void template_append(Buffer *out, const Template *template, Filling *filling)
+{
+    char *room = buffer_reserve(out, template_room(template, filling) + filling->target.length);
+    out->length += template_fill(template, filling, room).length;
 }

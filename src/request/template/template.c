@@ -22,7 +22,7 @@ typedef struct {
 static bool begins_placeholder(Span text)
 {
     static const char *const NAMES[] = {"{RAND", "{SEQ", "{CSV"};
-    for (size_t i = 0; i < 3; i++) {
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
         size_t length = strlen(NAMES[i]);
         if (text.length > length && span_starts_with(text, span_of(NAMES[i])))
             return text.data[length] == ':' || text.data[length] == '}';
@@ -144,14 +144,21 @@ bool template_check(Span text, const Scope *scope, size_t *line, Error *error)
     return true;
 }
 
+/* The bytes of a user's variable are not known yet: template_room adds them. */
+static size_t most_bytes_of(const Piece *piece)
+{
+    if (piece->cells)
+        return piece->cells->longest_bytes;
+    if (piece->kind == PIECE_DYNAMIC)
+        return escape_most_bytes(dynamic_most_bytes(&piece->gap->dynamic));
+    return MAX_DIGITS;
+}
+
 static void add_piece(Template *template, Piece piece)
 {
     template->pieces = input_grow(template->pieces, template->piece_count, sizeof piece);
     template->pieces[template->piece_count++] = piece;
-    template->most_filled_bytes += piece.cells ? piece.cells->longest_bytes
-                                   : piece.gap &&piece.gap->is_dynamic
-                                       ? escape_most_bytes(dynamic_most_bytes(&piece.gap->dynamic))
-                                       : MAX_DIGITS;
+    template->most_filled_bytes += most_bytes_of(&piece);
     if (piece.gap && !piece.gap->is_dynamic)
         template->variables |= UINT64_C(1) << piece.gap->variable;
     if (piece.kind == PIECE_SEQUENCE || piece.kind == PIECE_CELL)
@@ -331,23 +338,21 @@ bool template_add_base64(Template *template, Span text, Scope *scope, Error *err
 
 static Escape escape_for_body(Span body, Span content_type)
 {
-    char *type = span_copy(content_type);
     Span start = span_trim(body);
     bool looks_like_json = start.length && input_is_one_of(*start.data, "{[") &&
                            !begins_placeholder(start) && !gaps_mark_length(start);
-    Escape escape = strcasestr(type, "json") || looks_like_json ? ESCAPE_JSON
-                    : strcasestr(type, "x-www-form-urlencoded") ? ESCAPE_URL
-                    : strcasestr(type, "xml")                   ? ESCAPE_XML
-                                                                : ESCAPE_NONE;
-    free(type);
-    return escape;
+    if (looks_like_json || input_contains_nocase(content_type, SPAN("json")))
+        return ESCAPE_JSON;
+    if (input_contains_nocase(content_type, SPAN("x-www-form-urlencoded")))
+        return ESCAPE_URL;
+    return input_contains_nocase(content_type, SPAN("xml")) ? ESCAPE_XML : ESCAPE_NONE;
 }
 
 /* The offset of the first `needle` between two offsets of the text, or else the second offset. */
 static size_t find_between(const Template *template, size_t from, size_t to, Span needle)
 {
-    const char *found = memmem(template->text.data + from, to - from, needle.data, needle.length);
-    return found ? (size_t)(found - template->text.data) : to;
+    Span rest = {template->text.data + from, to - from};
+    return from + span_take_before(&rest, needle).length;
 }
 
 /* A part has a head, and content of the type that its head gives. */
@@ -388,20 +393,20 @@ bool template_compile_graphql(Template *template, size_t query_bytes, Scope *sco
     return compile(template, 0, template->text.length, place, scope, error);
 }
 
-void template_add_length_gap(Template *template)
+void template_add_length_piece(Template *template)
 {
     add_piece(template, (Piece){.kind = PIECE_LENGTH, .at = template->text.length});
 }
 
-void template_add_made_gap(Template *template, TemplateMaker put, const void *self,
-                           size_t most_bytes)
+void template_add_made_piece(Template *template, TemplateMaker put, const void *self,
+                             size_t most_bytes)
 {
     add_piece(template,
               (Piece){.kind = PIECE_MADE, .at = template->text.length, .put = put, .self = self});
     template->most_filled_bytes += most_bytes;
 }
 
-void template_add_target_gap(Template *template)
+void template_add_target_piece(Template *template)
 {
     add_piece(template, (Piece){.kind = PIECE_TARGET, .at = template->text.length});
 }

@@ -72,16 +72,17 @@ bool template_compile_body(Template *template, Span content_type, Scope *scope, 
 /* Likewise, as JSON whose first `query_bytes` end with the string that holds a GraphQL query. */
 bool template_compile_graphql(Template *template, size_t query_bytes, Scope *scope, Error *error);
 
-/* Each of these appends a gap for that member of the filling. */
-void template_add_length_gap(Template *template);
-void template_add_target_gap(Template *template);
+/* Each of these appends a piece for that member of the filling. */
+void template_add_length_piece(Template *template);
+void template_add_target_piece(Template *template);
 
 /* Writes a part of the request of this number, and gives the end of what it wrote. */
 typedef char *(*TemplateMaker)(const void *self, uint64_t number, char *out);
 
-/* Appends a gap that a function fills. It is not for a journey, whose requests have no numbers. */
-void template_add_made_gap(Template *template, TemplateMaker put, const void *self,
-                           size_t most_bytes);
+/* Appends a piece that a function fills. It is not for a journey, whose requests have no numbers.
+ */
+void template_add_made_piece(Template *template, TemplateMaker put, const void *self,
+                             size_t most_bytes);
 
 /*
  * Whether each of the user's variables that it uses is set, and can go where it is used. A template
@@ -94,6 +95,9 @@ size_t template_room(const Template *template, const Filling *filling);
 
 /* Writes at most template_room plus the filling's target. */
 Span template_fill(const Template *template, Filling *filling, char *out);
+
+/* Fills it in at the end of a buffer. */
+void template_append(Buffer *out, const Template *template, Filling *filling);
 
 /* Appends the text with one `mark` in place of each placeholder. */
 void template_outline(const Template *template, char mark, Buffer *out);
