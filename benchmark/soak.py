@@ -107,10 +107,11 @@ def judge(name: str, soak: Soak, output: str, seconds: int) -> bool:
 
 async def soak_all(seconds: int) -> bool:
     with contextlib.ExitStack() as stack:
+        # The readings stop before the first load does, since writing a result takes memory.
+        end, ticks = time.monotonic() + seconds - 2, 0
         soaks = {name: await begin(stack, load, seconds) for name, load in LOADS.items()}
         scrapers = asyncio.gather(*(asyncio.to_thread(soak.scrape_to_the_end)
                                     for soak in soaks.values() if soak.load.scraped))
-        end, ticks = time.monotonic() + seconds - 1, 0
         while time.monotonic() < end:
             await asyncio.sleep(1)
             for soak in soaks.values():
