@@ -5,10 +5,18 @@ import contextlib
 import random
 import socket
 from collections import Counter
+from collections.abc import Iterator
 
 from .unruly import OUTAGE_S, STALL_S
 
 Peer = tuple[str, int]
+
+
+def _waiting(source: socket.socket) -> Iterator[tuple[bytes, Peer]]:
+    """All of them: with one for each turn of a busy loop, the relay would fall behind."""
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            yield source.recvfrom(1 << 16)
 
 
 class UdpRelay:
@@ -41,14 +49,16 @@ class UdpRelay:
         await self.start()
 
     def _from_client(self) -> None:
-        data, client = self._listener.recvfrom(1 << 16)
-        if client not in self._upstreams:
-            upstream = self._upstreams[client] = socket.socket(type=self._listener.type)
-            asyncio.get_running_loop().add_reader(upstream, self._from_server, client)
-        self._mangle(data, self._upstreams[client], ("127.0.0.1", self._upstream_port), client)
+        for data, client in _waiting(self._listener):
+            if client not in self._upstreams:
+                upstream = socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+                self._upstreams[client] = upstream
+                asyncio.get_running_loop().add_reader(upstream, self._from_server, client)
+            self._mangle(data, self._upstreams[client], ("127.0.0.1", self._upstream_port), client)
 
     def _from_server(self, client: Peer) -> None:
-        self._mangle(self._upstreams[client].recv(1 << 16), self._listener, client, client)
+        for data, _ in _waiting(self._upstreams[client]):
+            self._mangle(data, self._listener, client, client)
 
     def _mangle(self, data: bytes, sender: socket.socket, to: Peer, client: Peer) -> None:
         def send() -> None:
