@@ -185,6 +185,27 @@ void pattern_finish(Pattern *pattern)
             field_is(field, "Connection") && template_has_placeholder(field.value);
 }
 
+/* Each value of the row stands as its placeholder, however the request had to escape it. */
+static void add_row(Secrets *secrets, const Data *data, size_t row)
+{
+    for (const Column *column = data->columns; column < data->columns + data->column_count;
+         column++) {
+        char *placeholder = memory_printf("{CSV:%s}", column->name);
+        for (Escape escape = 0; escape < ESCAPE_COUNT; escape++)
+            if (column->escaped[escape].count)
+                secrets_add_variable(secrets, cells_at(&column->escaped[escape], row),
+                                     span_of(placeholder));
+        free(placeholder);
+    }
+}
+
+void catalog_add_filled_values(const Catalog *catalog, const Request *request, Secrets *secrets)
+{
+    secrets_add_all(secrets, catalog->patterns[request->tag].variables);
+    if (request->data_row)
+        add_row(secrets, &catalog->scope.data, request->data_row - 1);
+}
+
 Secrets catalog_secrets(const Catalog *catalog, const Request *request)
 {
     const SourceSpec *spec = catalog->spec;
@@ -196,7 +217,7 @@ Secrets catalog_secrets(const Catalog *catalog, const Request *request)
         secrets_add_words(&secrets, span_of(strchr(spec->user, ':') + 1));
     for (size_t i = 0; i < spec->script_arguments.count; i++)
         secrets_add_words(&secrets, span_of(spec->script_arguments.items[i]));
-    secrets_add_all(&secrets, catalog->patterns[request->tag].variables);
+    catalog_add_filled_values(catalog, request, &secrets);
     return secrets;
 }
 

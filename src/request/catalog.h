@@ -109,6 +109,9 @@ bool draft_compile(Draft *draft, Catalog *catalog, Pattern *pattern, Error *erro
 /* Completes `request`, once the templates are compiled. */
 void pattern_finish(Pattern *pattern);
 
+/* Adds the request's variables and its row of data, which are shown as their placeholders. */
+void catalog_add_filled_values(const Catalog *catalog, const Request *request, Secrets *secrets);
+
 /* What to hide in an answer to this request, should the server repeat it. For secrets_free. */
 Secrets catalog_secrets(const Catalog *catalog, const Request *request);
 

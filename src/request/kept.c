@@ -164,20 +164,6 @@ static void decode(KeptExchange *kept)
 
 /* Masking. */
 
-/* Each value of the row stands as its placeholder, however the request had to escape it. */
-static void add_row(Secrets *secrets, const Data *data, size_t row)
-{
-    for (const Column *column = data->columns; column < data->columns + data->column_count;
-         column++) {
-        char *placeholder = memory_printf("{CSV:%s}", column->name);
-        for (Escape escape = 0; escape < ESCAPE_COUNT; escape++)
-            if (column->escaped[escape].count)
-                secrets_add_variable(secrets, cells_at(&column->escaped[escape], row),
-                                     span_of(placeholder));
-        free(placeholder);
-    }
-}
-
 const Transcript *kept_show(KeptExchange *kept)
 {
     const Catalog *catalog = kept->catalog;
@@ -185,9 +171,7 @@ const Transcript *kept_show(KeptExchange *kept)
     Transcript *shown = &kept->shown;
     Secrets of_response = catalog_secrets(catalog, request), of_request = {0};
     secrets_add_all(&of_request, kept->user_values);
-    secrets_add_all(&of_request, catalog->patterns[request->tag].variables);
-    if (request->data_row)
-        add_row(&of_request, &catalog->scope.data, request->data_row - 1);
+    catalog_add_filled_values(catalog, request, &of_request);
     secrets_add_all(&of_response, of_request);
     received_add_cookies(&kept->response, &of_response);
 

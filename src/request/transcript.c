@@ -11,16 +11,16 @@
 
 enum { BODY_MAX_BYTES = 64 * 1024, WIRE_MAX_BYTES = 256 * 1024, CAPTURE_MAX_BYTES = 200 };
 
-typedef struct Recorded {
+typedef struct WatchedExchange {
     Transcript shown;
-    struct Recorded *next;
+    struct WatchedExchange *next;
     Secrets secrets;
     Received response;
-} Recorded;
+} WatchedExchange;
 
-static Recorded *add_exchange(Recording *recording)
+static WatchedExchange *add_exchange(Recording *recording)
 {
-    Recorded *exchange = memory_new(1, sizeof *exchange);
+    WatchedExchange *exchange = memory_new(1, sizeof *exchange);
     if (recording->last) {
         recording->last->next = exchange;
         recording->last->shown.next = &exchange->shown;
@@ -40,11 +40,11 @@ void transcript_add_request(Recording *recording, const Catalog *catalog, const 
         recording->last->shown.left_out++;
         return;
     }
-    Recorded *exchange = recording->is_open ? recording->last : add_exchange(recording);
+    WatchedExchange *exchange = recording->is_open ? recording->last : add_exchange(recording);
     exchange->secrets = catalog_secrets(catalog, request);
     secrets_add_all(&exchange->secrets, recording->captured);
     Masking masking = {0};
-    secrets_add_all(&masking.secrets, catalog->patterns[request->tag].variables);
+    catalog_add_filled_values(catalog, request, &masking.secrets);
     secrets_add_all(&masking.secrets, recording->captured);
     Transcript *shown = &exchange->shown;
     shown->step = catalog->journey_count ? catalog->entry_names[request->entry] : NULL;
@@ -95,7 +95,7 @@ void transcript_add_capture(Recording *recording, const Lookup *lookup, Span val
 {
     if (!recording->is_open)
         return;
-    Recorded *exchange = recording->last;
+    WatchedExchange *exchange = recording->last;
     Buffer *lines = &exchange->shown.captures, masked = {0};
     if (is_credential(lookup, value)) {
         char *placeholder = memory_printf("{{%s}}", lookup->variable_name);
@@ -126,7 +126,7 @@ void transcript_end(Recording *recording, unsigned status)
 const Transcript *transcript_show(Recording *recording)
 {
     static const Transcript NOTHING;
-    for (Recorded *exchange = recording->first; exchange; exchange = exchange->next) {
+    for (WatchedExchange *exchange = recording->first; exchange; exchange = exchange->next) {
         received_add_cookies(&exchange->response, &exchange->secrets);
         received_show(&exchange->response, exchange->secrets, &exchange->shown);
     }
@@ -145,7 +145,7 @@ void transcript_free_shown(Transcript *shown)
 
 void transcript_free(Recording *recording)
 {
-    for (Recorded *exchange; (exchange = recording->first); free(exchange)) {
+    for (WatchedExchange *exchange; (exchange = recording->first); free(exchange)) {
         recording->first = exchange->next;
         transcript_free_shown(&exchange->shown);
         received_free(&exchange->response);

@@ -8,7 +8,7 @@ enum { TRANSCRIPT_MAX_EXCHANGES = 100 };
 
 /* All zeros is an empty one. */
 typedef struct {
-    struct Recorded *first, *last;
+    struct WatchedExchange *first, *last;
     unsigned count;   /* of requests */
     bool is_open;     /* the last exchange is under way, and is within the limit */
     Secrets captured; /* what the journey has captured so far that may not be shown */

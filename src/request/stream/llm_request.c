@@ -10,7 +10,7 @@
 
 /*
  * A body is the members that all requests share, and then a prompt's own. Each prompt's part is
- * written out before the run. A made-up prompt has one such part, with a gap for its words.
+ * written out before the run. A made-up prompt has one such part, into which its words go.
  */
 typedef struct LlmRequest {
     const SourceSpec *spec;
@@ -19,23 +19,18 @@ typedef struct LlmRequest {
     Buffer parts; /* end to end, each from a comma through the body's closing brace */
     size_t *part_ends;
     size_t part_count, longest_part_bytes;
-    uint64_t word_count;    /* of a made-up prompt; 0 with a file */
-    size_t after_gap_bytes; /* of a made-up prompt's part */
+    uint64_t word_count;      /* of a made-up prompt; 0 with a file */
+    size_t after_words_bytes; /* of a made-up prompt's part */
 } LlmRequest;
-
-static bool ends_with(Span text, Span ending)
-{
-    span_take(&text, text.length - min_u64(text.length, ending.length));
-    return span_equal(text, ending);
-}
 
 /* A server's address, or the base URL that its clients take, stands for its chat endpoint. */
 static void choose_target(Buffer *target, Span typed, bool *is_chat)
 {
     Span query = typed, path = span_cut(&query, '?');
-    path.length -= ends_with(path, SPAN("/"));
-    *is_chat = !ends_with(path, SPAN("/completions")) || ends_with(path, SPAN("/chat/completions"));
-    if (path.length && !ends_with(path, SPAN("/v1")))
+    path.length -= span_ends_with(path, SPAN("/"));
+    *is_chat = !span_ends_with(path, SPAN("/completions")) ||
+               span_ends_with(path, SPAN("/chat/completions"));
+    if (path.length && !span_ends_with(path, SPAN("/v1")))
         buffer_append(target, typed);
     else
         buffer_printf(target, "%.*s%s/chat/completions%s%.*s", SPAN_ARGS(path),
@@ -143,7 +138,7 @@ static bool read_prompts(LlmRequest *llm, bool is_chat, Error *error)
     add_part(llm, members);
     json_decref(members);
     llm->word_count = spec->prompt_tokens ? spec->prompt_tokens : LLM_DEFAULT_PROMPT_TOKENS;
-    llm->after_gap_bytes = strlen(strrchr(buffer_text(&llm->parts), '"'));
+    llm->after_words_bytes = strlen(strrchr(buffer_text(&llm->parts), '"'));
     return true;
 }
 
@@ -151,12 +146,12 @@ static char *put_body(const void *self, uint64_t number, char *out)
 {
     const LlmRequest *llm = self;
     size_t index = number % llm->part_count, start = index ? llm->part_ends[index - 1] : 0;
-    size_t gap = llm->part_ends[index] - llm->after_gap_bytes;
+    size_t words_at = llm->part_ends[index] - llm->after_words_bytes;
     out = mempcpy(out, llm->start.data, llm->start.length);
-    out = mempcpy(out, llm->parts.data + start, gap - start);
+    out = mempcpy(out, llm->parts.data + start, words_at - start);
     if (llm->word_count)
         out = prompts_make_up(out, llm->word_count, llm->spec->seed, number);
-    return mempcpy(out, llm->parts.data + gap, llm->after_gap_bytes);
+    return mempcpy(out, llm->parts.data + words_at, llm->after_words_bytes);
 }
 
 static bool add_pattern(Catalog *catalog, Span target, Error *error)
@@ -173,7 +168,7 @@ static bool add_pattern(Catalog *catalog, Span target, Error *error)
     template_add_made_piece(&pattern->body, put_body, llm,
                             llm->start.length + llm->longest_part_bytes +
                                 llm->word_count * PROMPT_WORD_MAX_BYTES);
-    buffer_text(&draft.body); /* the gap is the whole body, but a template must have some text */
+    buffer_text(&draft.body); /* the piece is the whole body, but a template must have some text */
     bool ok = draft_compile(&draft, catalog, pattern, error);
     buffer_free(&draft.fields);
     /*
