@@ -213,3 +213,14 @@ def test_a_result_has_one_byte_of_all_that_it_hides(mock):
     assert len(a["request"].pop("hidden_digest")) == len(b["request"].pop("hidden_digest")) == 2
     assert a["request"] == b["request"] == {
         "kind": "single", "head": ["GET /?word=*** HTTP/1.1", "X-Door: ***"]}
+
+
+@pytest.mark.parametrize("option", ["--debug", "--json"])
+def test_a_column_stays_a_placeholder_where_the_server_repeats_it(mock, tmp_path, option):
+    server = mock(lambda connection, request: connection.send(
+        response(b"", 302, {"Location": request.target + "/home"})))
+    (tmp_path / "rows.csv").write_text("who\nalice & co\n")
+    shown = tactus(option, *["-n1"] * (option == "--json"), "--data", tmp_path / "rows.csv",
+                   "-b", "note={CSV:who}", server.url + "/u/{CSV:who}", code=None).stdout
+    assert server.requests[0].target == "/u/alice%20%26%20co"
+    assert "/u/{CSV:who}/home" in shown and "alice" not in shown
