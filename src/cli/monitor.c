@@ -31,22 +31,15 @@ static bool read_address(const char *text, Address *address, Error *error)
     Span host = colon ? (Span){text, (size_t)(colon - text)} : SPAN("127.0.0.1");
     bool has_brackets =
         host.length >= 2 && host.data[0] == '[' && host.data[host.length - 1] == ']';
-    if (has_brackets)
-        host = (Span){host.data + 1, host.length - 2};
     uint64_t port;
     if (!span_to_u64(span_of(colon ? colon + 1 : text), &port) || port > UINT16_MAX ||
-        !host.length || (!has_brackets && memchr(host.data, ':', host.length)))
+        host.length == (has_brackets ? 2 : 0) ||
+        (!has_brackets && memchr(host.data, ':', host.length)))
         return error_set(
             error,
             "'%s' is not a port or an address with one, such as 9464, 0.0.0.0:9464 or [::1]:9464",
             text);
-    char *name = span_copy(host);
-    AddressList found;
-    bool is_found = address_resolve(name, (uint16_t)port, &found, error);
-    free(name);
-    if (is_found)
-        *address = found.items[0];
-    return is_found;
+    return address_resolve_typed(host, (uint16_t)port, address, error);
 }
 
 bool monitor_read(Monitor *monitor, const RunOptions *options, Error *error)

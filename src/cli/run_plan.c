@@ -284,18 +284,11 @@ static bool redirect(Invocation *invocation, Destination *destination, Error *er
 
 static bool resolve_source(Span typed, Address *address, Error *error)
 {
-    if (typed.length > 2 && typed.data[0] == '[' && typed.data[typed.length - 1] == ']')
-        typed = (Span){typed.data + 1, typed.length - 2};
     if (!typed.length)
         return error_set(error, "an address in the list is empty");
-    char *host = span_copy(typed);
-    AddressList found;
-    bool resolved = address_resolve(host, 0, &found, error);
-    free(host);
-    if (!resolved)
+    if (!address_resolve_typed(typed, 0, address, error))
         return false;
     /* Only the kernel knows which addresses may be used: a local route makes a whole range ours. */
-    *address = found.items[0];
     int probe = socket(address->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     bool usable = (probe >= 0 && bind(probe, &address->any, address->length) == 0) ||
                   error_set(error, "cannot send from %.*s: %s", SPAN_ARGS(typed), strerror(errno));

@@ -190,10 +190,11 @@ void runner_show_server_output(Runner *runner)
     buffer_free(&output);
 }
 
-static void fail(Runner *runner, const Error *error)
+bool runner_fail(Runner *runner, const Error *error)
 {
     text_complain("%s", error->text);
     runner->failed = true;
+    return false;
 }
 
 bool runner_check_server(Runner *runner)
@@ -202,8 +203,7 @@ bool runner_check_server(Runner *runner)
     if (testbed_check_server(runner->testbed, &error))
         return true;
     runner_show_server_output(runner);
-    fail(runner, &error);
-    return false;
+    return runner_fail(runner, &error);
 }
 
 bool runner_validate(Runner *runner, const char *contract, int64_t timeout_ns,
@@ -262,10 +262,10 @@ static Result *run_watched(Runner *runner, const Plan *plan, const RunObserver *
         aborter_finish(&aborter, result);
         *rows_written = live_close(live, &late);
         if (!*rows_written)
-            fail(runner, &late);
+            runner_fail(runner, &late);
     }
     if (!result)
-        fail(runner, &error);
+        runner_fail(runner, &error);
     return result;
 }
 
@@ -276,7 +276,7 @@ void runner_finish_source(Runner *runner, const Result *result)
     bool finished = source_finish(runner_plan(runner)->source, result, &error);
     script_output_restore(diverted);
     if (!finished)
-        fail(runner, &error);
+        runner_fail(runner, &error);
 }
 
 Result *runner_execute(Runner *runner, const Plan *plan, const RunObserver *extra)
@@ -285,7 +285,7 @@ Result *runner_execute(Runner *runner, const Plan *plan, const RunObserver *extr
     OutputStream rows;
     Error error;
     if (path && !output_stream_open(&rows, runner->invocation, path, TIMESERIES_OPENING, &error)) {
-        fail(runner, &error);
+        runner_fail(runner, &error);
         return NULL;
     }
     bool rows_written = false;

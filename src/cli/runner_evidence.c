@@ -3,13 +3,6 @@
 #include "cli/outputs/failures.h"
 #include "cli/runner_state.h"
 
-static bool fail(Runner *runner, const Error *error)
-{
-    text_complain("%s", error->text);
-    runner->failed = true;
-    return false;
-}
-
 bool runner_check_evidence(Runner *runner, Invocation *invocation, Error *error)
 {
     RunOptions *options = runner->options;
@@ -31,12 +24,12 @@ bool runner_open_log(Runner *runner, Plan *plan)
         return true;
     if (!output_stream_open(file, runner->invocation, options->log_path, REQUEST_LOG_OPENING,
                             &error))
-        return fail(runner, &error);
+        return runner_fail(runner, &error);
     runner->log =
         request_log_open(&file->draft, options->log_only, source_traits(plan->source), &error);
     if (!runner->log) {
         output_stream_close(file, false, COVERAGE_NONE);
-        return fail(runner, &error);
+        return runner_fail(runner, &error);
     }
     plan->log = request_log_queue(runner->log);
     return true;
@@ -46,7 +39,7 @@ static void close_log(Runner *runner, Result *result)
 {
     LogCounts counts;
     Error error;
-    bool written = request_log_close(runner->log, &counts, &error) || fail(runner, &error);
+    bool written = request_log_close(runner->log, &counts, &error) || runner_fail(runner, &error);
     runner->log = NULL;
     if (counts.dropped)
         text_complain("--log: %s of %s lines were dropped, so that the load did not wait for them",
@@ -68,7 +61,7 @@ void runner_keep_evidence(Runner *runner, Result *result)
     unsigned saved;
     Error error;
     if (!failures_save(options->failures_folder, result, &saved, &error))
-        fail(runner, &error);
+        runner_fail(runner, &error);
     if (saved && !options->quiet)
         text_complain("saved %u failure%s in %s", saved, saved == 1 ? "" : "s",
                       options->failures_folder);

@@ -22,6 +22,9 @@ struct Runner {
     OutputStream log_file;
 };
 
+/* Says why, and marks the runner as failed. Always false. */
+bool runner_fail(Runner *runner, const Error *error);
+
 /* How much all its runs together cover of what was asked for. */
 Coverage runner_coverage(const Runner *runner);
 

@@ -1,22 +1,16 @@
-/*
- * In the order of calls, from the bottom: a request leaves the connection, the protocol's events,
- * closing, reading, writing, and the calls of the header.
- */
+/* In the order of calls, from the bottom: closing, reading, writing, and the header's calls. */
 #include "load/connection.h"
 
 #include <assert.h>
 #include <errno.h>
 
 #include "base/memory.h"
+#include "load/carried.h"
 #include "net/udp.h"
 
 enum {
     /* Full buffers read from one socket before the others get their turn. */
     READS_IN_A_ROW = 4,
-    /* A delay in reading that is shorter, or under a tenth of the service time, does not matter. */
-    LATE_READ_NS = NS_PER_MS,
-    /* So many more refusals than the depth, with no response to anyone between them, are a loop. */
-    SPARE_MOVES = 8,
     /* A server that shuts down and then closes with our request unread resets within this time. */
     RESET_FOLLOWS_NS = 10 * NS_PER_MS,
     /* How soon to knock again at a Unix socket whose queue is full, which sends no event. */
@@ -33,177 +27,6 @@ typedef struct {
 static Transport *transport_of(const Wire *wire)
 {
     return wire->timing->transport;
-}
-
-static Flight *oldest_flight(const Connection *connection)
-{
-    Exchange *exchange = client_oldest(&connection->client);
-    return exchange ? flight_of(&exchange->node) : NULL;
-}
-
-/* A request leaves the connection. */
-
-static void detach(Connection *connection, Flight *flight)
-{
-    assert(flight->connection == connection);
-    uint16_t *count =
-        flight->state == FLIGHT_ON_WIRE ? &connection->in_flight : &connection->parked_count;
-    assert(*count && (flight->state == FLIGHT_ON_WIRE || flight->state == FLIGHT_PARKED));
-    --*count;
-    list_remove(&flight->exchange.node);
-}
-
-static inline void finish(Wire *wire, Flight *flight, Ending ending, int64_t finish_ns)
-{
-    Connection *connection = flight->connection;
-    detach(connection, flight);
-    flight->doubt_ns = min_ns(flight->doubt_ns, finish_ns - flight->sent_ns);
-    connection->turn =
-        (Turn){.end_ns = finish_ns,
-               .lag_ns = flight->sent_ns - flight->due_ns - flight->queue_ns + flight->doubt_ns,
-               .service_ns = finish_ns - flight->sent_ns};
-    flights_end(wire->flights, flight, ending, finish_ns);
-}
-
-/* A response that began and never ended is not a silent server, so the words say what came. */
-static void fail(Wire *wire, Flight *flight, Ending ending, const char *detail, int64_t finish_ns)
-{
-    const Exchange *exchange = &flight->exchange;
-    Error words;
-    if (exchange->status) {
-        error_format(&words, "%s%sa %u came, with %s of its response", detail ? detail : "",
-                     detail && *detail ? "; " : "", exchange->status,
-                     units_size((double)exchange->received_bytes).text);
-        detail = words.text;
-    }
-    flights_note_cause(wire->flights, ending.cause, detail);
-    finish(wire, flight, ending, max_ns(finish_ns, flight->sent_ns));
-}
-
-static bool was_sent_before(const Flight *flight)
-{
-    return flight->retried || flight->moves || flight->reply.redirects;
-}
-
-static Ending ending_at_expiry(const Wire *wire, const Flight *flight)
-{
-    if (flights_is_cut_off(wire->flights, flight))
-        return ENDING_SHED;
-    bool awaits_first_send = flight->state == FLIGHT_PARKED && !was_sent_before(flight);
-    Cause unready = flight->connection->awaits_datagram ? CAUSE_NO_UDP : CAUSE_CONNECT_TIMEOUT;
-    return awaits_first_send && flight->connection->state != CONNECTION_UP
-               ? ending_failed(unready, ERROR_CONNECT)
-               : ending_failed(CAUSE_TIMEOUT, ERROR_TIMEOUT);
-}
-
-static void fail_all(Wire *wire, ListNode *exchanges, Ending ending)
-{
-    while (!list_is_empty(exchanges))
-        fail(wire, flight_of(exchanges->next), ending, NULL, wire->timing->now_ns);
-}
-
-void connection_park(Connection *connection, Flight *flight)
-{
-    assert(flight->state != FLIGHT_ENDED && connection->parked_count < PLAN_MAX_DEPTH);
-    Exchange *exchange = &flight->exchange;
-    exchange->received_bytes = exchange->body_put_bytes = 0;
-    exchange->stream_id = exchange->status = 0;
-    exchange->encoded = exchange->was_dropped = exchange->is_unwanted = false;
-    list_append(&connection->parked, &exchange->node);
-    connection->parked_count++;
-    flight->connection = connection;
-    flight->route = connection->route;
-    flight->state = FLIGHT_PARKED;
-}
-
-/* The protocol's events. None of them calls the protocol, sends or closes. */
-
-static Wire *wire_of(ClientContext *context)
-{
-    return CONTAINER_OF(context, Wire, context);
-}
-
-static void on_field(ClientContext *context, Exchange *exchange, Span name, Span value)
-{
-    Wire *wire = wire_of(context);
-    Flight *flight = flight_of(&exchange->node);
-    reply_field(wire->feed, &flight->reply, name, value);
-    if (wire->streams &&
-        streams_take_field(wire->streams, flight, name, value, wire->timing->now_ns))
-        context->want_body = true;
-}
-
-static void on_body(ClientContext *context, Exchange *exchange, Span bytes)
-{
-    Wire *wire = wire_of(context);
-    Flight *flight = flight_of(&exchange->node);
-    reply_body(wire->feed, &flight->reply, &exchange->request, bytes);
-    if (flight->reply.stream)
-        streams_note_bytes(wire->streams, flight, context->now_ns, wire->timing);
-    else if (flight->reply.grpc.is_cut)
-        exchange->is_unwanted = true;
-}
-
-/* The stamp where it can be true, which a step of the wall clock can undo; else the clock. */
-static int64_t arrival_ns(Wire *wire, Flight *flight)
-{
-    int64_t now_ns = wire->timing->now_ns, doubt_ns = 0;
-    bool is_stamped = wire->stamp_ns >= flight->sent_ns && wire->stamp_ns <= now_ns;
-    int64_t arrival = is_stamped ? wire->stamp_ns : now_ns;
-    /* A read has one stamp, so of the responses in it at most one has its own. */
-    if (!is_stamped || wire->stamp_is_shared)
-        doubt_ns = timing_doubt_ns(wire->timing, flight->sent_ns) - (now_ns - arrival);
-    wire->stamp_is_shared = !wire->protocol->dial; /* all that is in a datagram came at once */
-    if (!is_stamped)
-        flight->doubt_ns = min_ns(flight->doubt_ns + doubt_ns, arrival - flight->sent_ns);
-    if (flight->is_measured) {
-        wire->unread_ns += now_ns - arrival + flight->doubt_ns;
-        wire->late_reads += doubt_ns > LATE_READ_NS && doubt_ns > (arrival - flight->sent_ns) / 10;
-    }
-    return arrival;
-}
-
-static void on_done(ClientContext *context, __attribute__((unused)) Client *client,
-                    Exchange *exchange)
-{
-    Wire *wire = wire_of(context);
-    Flight *flight = flight_of(&exchange->node);
-    memory_prefetch(exchange->node.next, sizeof(Flight));
-    flight->connection->answered = true;
-    wire->responses++;
-    finish(wire, flight, (Ending){.outcome = OUTCOME_OK}, arrival_ns(wire, flight));
-}
-
-static void on_failed(ClientContext *context, __attribute__((unused)) Client *client,
-                      Exchange *exchange, Cause cause)
-{
-    Wire *wire = wire_of(context);
-    fail(wire, flight_of(&exchange->node), ending_failed(cause, ERROR_READ), context->detail.text,
-         wire->timing->now_ns);
-    context->detail.text[0] = '\0';
-}
-
-static void on_refused(ClientContext *context, Client *client, Exchange *exchange)
-{
-    Wire *wire = wire_of(context);
-    Flight *flight = flight_of(&exchange->node);
-    if (flight->reply.stream) {
-        error_format(&context->detail, "the server refused it after its stream had begun");
-        on_failed(context, client, exchange, CAUSE_STREAM_RESET);
-        return;
-    }
-    if (flight->responses_at_move != wire->responses)
-        flight->moves = 0;
-    flight->responses_at_move = wire->responses;
-    if (++flight->moves > context->depth + SPARE_MOVES) {
-        error_format(&context->detail, "the server refused it again and again");
-        on_failed(context, client, exchange, CAUSE_STREAM_RESET);
-        return;
-    }
-    flight->connection->turn.end_ns = wire->timing->now_ns;
-    detach(flight->connection, flight);
-    flight->state = FLIGHT_MOVED;
-    list_append(&wire->flights->moved, &exchange->node);
 }
 
 /* Closing. */
@@ -240,39 +63,14 @@ static void fail_attempt(Wire *wire, Connection *connection, Loss loss)
     close_socket(wire, connection);
 }
 
-/* Which idempotent requests without a byte of response go again, on the connection made anew. */
-typedef enum { RETRY_NONE, RETRY_ONCE, RETRY_ALL } Retry;
-
-static bool may_retry(const Flight *flight, Retry retry)
-{
-    const Exchange *exchange = &flight->exchange;
-    return !exchange->received_bytes && !exchange->was_dropped && exchange->request.idempotent &&
-           retry >= (flight->retried ? RETRY_ALL : RETRY_ONCE);
-}
-
 /* Closes a connection that came up. What was in flight, and is not retried, gets this ending. */
 static void close_and_clear(Wire *wire, Connection *connection, Ending ending, const char *detail,
                             Retry retry)
 {
     Error words; /* closing may overwrite the text that `detail` points to */
     error_format(&words, "%s", detail ? detail : "");
-    int64_t now_ns = wire->timing->now_ns;
     close_socket(wire, connection);
-    for (Flight *flight; (flight = oldest_flight(connection));) {
-        if (flight->end_ns <= now_ns && now_ns >= wire->expire_from_ns) {
-            fail(wire, flight, ending_at_expiry(wire, flight), NULL, flight->end_ns);
-        } else if (may_retry(flight, retry)) {
-            /* Not on another connection, which could be closing too. */
-            flight->retried = true;
-            detach(connection, flight);
-            connection_park(connection, flight);
-        } else {
-            Ending own = ending;
-            if (ending.cause == CAUSE_CLOSED && flight->exchange.received_bytes)
-                own.cause = CAUSE_TRUNCATED;
-            fail(wire, flight, own, words.text, now_ns);
-        }
-    }
+    carried_clear(wire, connection, ending, words.text, retry);
 }
 
 /*
@@ -292,9 +90,9 @@ static Retry retry_after_close(const Connection *connection)
  */
 static bool close_followed_request(Wire *wire, const Connection *connection)
 {
-    const Flight *flight = oldest_flight(connection);
+    const Flight *flight = carried_oldest(connection);
     return flight && flight->receipts == connection->receipts &&
-           may_retry(flight, retry_after_close(connection)) &&
+           carried_may_retry(flight, retry_after_close(connection)) &&
            !link_is_blocked(&connection->client.link) &&
            transport_of(wire)->is_acknowledged(transport_of(wire), connection->client.link.fd);
 }
@@ -322,11 +120,12 @@ static void finish_closing(Wire *wire, Connection *connection, bool is_too_late)
     bool was_reset = transport_of(wire)->error(transport_of(wire), connection->client.link.fd);
     if (!was_reset && !is_too_late)
         return;
-    Flight *dropped = was_reset ? NULL : oldest_flight(connection);
+    Flight *dropped = was_reset ? NULL : carried_oldest(connection);
     if (dropped && wire->protocol->cancel)
         wire->protocol->cancel(&wire->context, &connection->client, &dropped->exchange);
     if (dropped)
-        fail(wire, dropped, ending, "the server had read the request", connection->since_ns);
+        carried_fail(wire, dropped, ending, "the server had read the request",
+                     connection->since_ns);
     close_and_clear(wire, connection, ending, NULL, retry_after_close(connection));
 }
 
@@ -356,8 +155,7 @@ static void note_step(Wire *wire, Connection *connection)
     int64_t doubt_ns = timing_doubt_ns(wire->timing, connection->turn.end_ns);
     connection->turn.lag_ns += doubt_ns;
     connection->turn.end_ns = now_ns;
-    for (ListNode *node = connection->parked.next; node != &connection->parked; node = node->next)
-        flight_of(node)->doubt_ns += min_ns(doubt_ns, now_ns - flight_of(node)->sent_ns);
+    carried_add_doubt(connection, doubt_ns, now_ns);
 }
 
 static void come_up(Wire *wire, Connection *connection)
@@ -370,10 +168,7 @@ static void come_up(Wire *wire, Connection *connection)
     connection->state = CONNECTION_UP;
     connection->since_ns = now_ns;
     deadlines_cancel(&wire->timers, &connection->timer);
-    /* The timeout runs from the send. One that has been sent before keeps its own. */
-    for (ListNode *node = connection->parked.next; node != &connection->parked; node = node->next)
-        if (!was_sent_before(flight_of(node)))
-            flights_start_timer(wire->flights, flight_of(node), now_ns);
+    carried_start_timers(wire, connection);
 }
 
 static void begin_greeting(Connection *connection)
@@ -421,7 +216,7 @@ static Loss take_proxy_answer(Wire *wire, Connection *connection, Span *bytes)
 /* The reply that all bytes on the connection belong to, if there can be only one; else NULL. */
 static Reply *only_reply(const Wire *wire, const Connection *connection)
 {
-    Flight *flight = oldest_flight(connection);
+    Flight *flight = carried_oldest(connection);
     return flight && wire->protocol == &HTTP1_CLIENT && wire->context.depth == 1 ? &flight->reply
                                                                                  : NULL;
 }
@@ -551,14 +346,7 @@ static void put_parked(Wire *wire, Connection *connection)
     Client *client = &connection->client;
     while (connection->parked_count && connection->in_flight < client->capacity &&
            !client->draining) {
-        Flight *flight = flight_of(connection->parked.next);
-        detach(connection, flight);
-        list_append(&client->exchanges, &flight->exchange.node);
-        connection->in_flight++;
-        flight->state = FLIGHT_ON_WIRE;
-        flight->receipts = connection->receipts;
-        flight->route = connection->route;
-        reply_begin(&flight->reply);
+        Flight *flight = carried_unpark(connection);
         connection->is_measured = flight->is_measured;
         if (!connection->sent)
             connection->stood_idle =
@@ -696,24 +484,6 @@ ConnectionNews connection_send(Wire *wire, Connection *connection)
     return take_news(wire);
 }
 
-void connection_note_departure(Wire *wire, TransportDeparture departure, int64_t since_ns,
-                               bool is_closed_loop)
-{
-    ListNode *exchanges = &((Connection *)departure.owner)->client.exchanges;
-    for (ListNode *node = exchanges->previous; node != exchanges; node = node->previous) {
-        Flight *flight = flight_of(node);
-        if (flight->sent_ns < since_ns)
-            return;
-        flight->sent_ns = max_ns(flight->sent_ns, departure.left_ns);
-        flight->doubt_ns += departure.doubt_ns;
-        /* One of the warm-up keeps its due time, which must not move into the window. */
-        if (is_closed_loop && flight->is_measured)
-            flight->due_ns = flight->sent_ns;
-        wire->late_reads += flight->is_measured && departure.doubt_ns > LATE_READ_NS;
-        flights_start_timer(wire->flights, flight, flight->sent_ns);
-    }
-}
-
 static Loss finish_connecting(Wire *wire, Connection *connection, TransportEvent event)
 {
     Link *link = &connection->client.link;
@@ -782,12 +552,12 @@ ConnectionNews connection_wake(Wire *wire, Connection *connection)
 static void expire(Wire *wire, Connection *connection, Flight *flight)
 {
     bool was_on_wire = flight->state == FLIGHT_ON_WIRE;
-    Ending ending = ending_at_expiry(wire, flight);
+    Ending ending = carried_ending_at_expiry(wire, flight);
     /* A live server would at least have answered the protocol's ping, so this one has gone deaf. */
     bool is_deaf = ending.cause == CAUSE_TIMEOUT && flight->receipts == connection->receipts;
     if (was_on_wire && wire->protocol->cancel)
         wire->protocol->cancel(&wire->context, &connection->client, &flight->exchange);
-    fail(wire, flight, ending, NULL, flight->end_ns);
+    carried_fail(wire, flight, ending, NULL, flight->end_ns);
     if (was_on_wire && (is_deaf || !wire->protocol->cancel))
         close_and_clear(wire, connection, ending, "some were behind one whose time ran out",
                         RETRY_ONCE);
@@ -800,8 +570,7 @@ static void cut_stream(Wire *wire, Connection *connection, Flight *flight)
 {
     if (wire->protocol->cancel)
         wire->protocol->cancel(&wire->context, &connection->client, &flight->exchange);
-    connection->answered = true;
-    finish(wire, flight, (Ending){.outcome = OUTCOME_OK}, wire->timing->now_ns);
+    carried_complete(wire, flight, wire->timing->now_ns);
     if (wire->protocol->cancel)
         send_all(wire, connection);
     else
@@ -825,24 +594,13 @@ ConnectionNews connection_expire(Wire *wire, Connection *connection, Flight *fli
     return take_news(wire);
 }
 
-void connection_fail_parked(Wire *wire, Connection *connection, Cause cause)
-{
-    assert(connection->state == CONNECTION_CLOSED);
-    fail_all(wire, &connection->parked, ending_failed(cause, ERROR_CONNECT));
-}
-
-void connection_fail_unmade(Wire *wire, Flight *flight, Cause cause, const char *detail)
-{
-    assert(flight->state == FLIGHT_PARKED);
-    fail(wire, flight, ending_failed(cause, ERROR_WRITE), detail, flight->sent_ns);
-}
-
 void connection_abandon(Wire *wire, Connection *connection)
 {
     close_socket(wire, connection);
     take_news(wire);
-    fail_all(wire, &connection->client.exchanges, ending_failed(CAUSE_INTERRUPTED, ERROR_READ));
-    connection_fail_parked(wire, connection, CAUSE_INTERRUPTED);
+    carried_fail_all(wire, &connection->client.exchanges,
+                     ending_failed(CAUSE_INTERRUPTED, ERROR_READ));
+    carried_fail_parked(wire, connection, CAUSE_INTERRUPTED);
 }
 
 void connection_init(Connection *connection)
@@ -858,12 +616,7 @@ void wire_init(Wire *wire, const Plan *plan, uint32_t depth, Timing *timing, Fli
     const SourceTraits *traits = source_traits(plan->source);
     uint64_t limit = plan->connect_each ? max_u64(1, traits->batch) : plan->requests_per_connection;
     *wire = (Wire){.context = {.io = link_io_over(timing->transport),
-                               .events = {.field = on_field,
-                                          .body = on_body,
-                                          .trailer = on_field,
-                                          .done = on_done,
-                                          .failed = on_failed,
-                                          .refused = on_refused},
+                               .events = CARRIED_EVENTS,
                                .timeout_ns = plan->timeout_ns,
                                .depth = depth,
                                .want_fields = traits->reads_fields,

@@ -1,10 +1,10 @@
 /*
- * One connection and the requests that it carries. Only connection.c changes its state:
+ * One connection: its socket, its handshakes and its end. Only connection.c changes its state:
  *
  *     CLOSED -> CONNECTING -> TUNNELLING -> HANDSHAKING -> GREETING -> UP -> CLOSING
  *
  * and from any of them back to CLOSED. It never decides to connect: each call says what became of
- * the connection, and the pool acts on that. Requests that end go to the thread's list of them.
+ * the connection, and the pool acts on that. carried.h has what becomes of its requests.
  */
 #pragma once
 
@@ -60,7 +60,7 @@ typedef struct {
     int64_t took_ns; /* how long a failed attempt took, or how long one that closed was up */
 } ConnectionNews;
 
-/* What one thread's connections share. */
+/* What one thread's connections to one origin share. */
 typedef struct {
     ClientContext context;
     const Protocol *protocol;
@@ -80,7 +80,7 @@ typedef struct {
     uint64_t late_reads; /* responses whose time may include our delay in reading them */
     int64_t unread_ns;   /* how long responses waited to be read, in all */
 
-    /* connection.c's own. */
+    /* Only for connection.c and carried.c. */
     ConnectionNews news;
     int64_t stamp_ns;     /* of the read in hand, if it can be believed */
     bool stamp_is_shared; /* it may be that of bytes which came after a response */
@@ -96,9 +96,6 @@ void connection_init(Connection *connection);
 /* How many more requests it can be given now. A closed one would connect for them. */
 uint32_t connection_room(const Wire *wire, const Connection *connection);
 
-/* Gives it a request, which the next connection_send puts on the wire. */
-void connection_park(Connection *connection, Flight *flight);
-
 typedef struct {
     Address to;
     const Address *source; /* or NULL */
@@ -113,26 +110,11 @@ void connection_open(Wire *wire, Connection *connection, const Dial *dial);
 /* Sends what is parked, if it is up. */
 ConnectionNews connection_send(Wire *wire, Connection *connection);
 
-/*
- * The requests that a connection was given from `since_ns` on were gathered, and were really sent
- * at this departure. The difference is lag, except in closed loop, where a request is due when
- * sent.
- */
-void connection_note_departure(Wire *wire, TransportDeparture departure, int64_t since_ns,
-                               bool is_closed_loop);
-
 /* The transport has an event for it; its timer is due; one of its flights is out of time, or has a
  * stream that is to be ended. */
 ConnectionNews connection_handle(Wire *wire, Connection *connection, TransportEvent event);
 ConnectionNews connection_wake(Wire *wire, Connection *connection);
 ConnectionNews connection_expire(Wire *wire, Connection *connection, Flight *flight);
-
-/* Fails the requests that are parked on a closed connection, as a failed connect with this cause.
- */
-void connection_fail_parked(Wire *wire, Connection *connection, Cause cause);
-
-/* Fails a flight that has just been parked, and whose request could not be made. */
-void connection_fail_unmade(Wire *wire, Flight *flight, Cause cause, const char *detail);
 
 /* Closes it for good, and fails what it still has as interrupted. */
 void connection_abandon(Wire *wire, Connection *connection);

@@ -1,5 +1,6 @@
 #include "load/dispatch.h"
 
+#include "load/carried.h"
 #include "request/kept.h"
 
 /* With fewer free connections than this, too few sends could go together to gain anything. */
@@ -21,7 +22,7 @@ static inline void begin_flight(Dispatch *dispatch, Flight *flight, Ticket ticke
     if (dispatch->traces)
         feed_trace(dispatch->feed, ticket.memory, &flight->exchange.request, &flight->storage);
     flights_start_timer(dispatch->flights, flight, now_ns);
-    connection_park(&member->connection, flight);
+    carried_park(&member->connection, flight);
 }
 
 /* False if the feed has halted. */
@@ -54,8 +55,7 @@ static void give_ticket(Dispatch *dispatch, Arrivals *arrivals, Ticket ticket, P
         users_give_connection(dispatch->owners, ticket.user, dispatch->origin, member);
     begin_flight(dispatch, flight, ticket, member);
     if (cause)
-        connection_fail_unmade(dispatch->pool->wire, flight, cause,
-                               feed_reply_detail(dispatch->feed));
+        carried_fail_unmade(dispatch->pool->wire, flight, cause, feed_reply_detail(dispatch->feed));
 }
 
 static void give_tickets(Dispatch *dispatch, PoolMember *member)
@@ -74,7 +74,7 @@ static void give_tickets(Dispatch *dispatch, PoolMember *member)
 static void park_moved(Flight *flight, PoolMember *member)
 {
     list_remove(&flight->exchange.node);
-    connection_park(&member->connection, flight);
+    carried_park(&member->connection, flight);
 }
 
 /* Requests that were refused or redirected keep their due time, and go before any new one. */
@@ -171,8 +171,7 @@ static void book(Dispatch *dispatch, Flight *flight)
     if (flight->is_measured && witness_may_care(&dispatch->ledger->witness, sample.ending,
                                                 sample.finish_ns - sample.due_ns))
         tell_witness(dispatch, flight, &sample);
-    dispatch->unsent->last_lag_ns =
-        sample.sent_ns - sample.due_ns - sample.queue_ns + sample.doubt_ns;
+    dispatch->unsent->last_lag_ns = sample_lag_ns(&sample) + sample.doubt_ns;
     if (flight->user)
         dispatch->arrivals->kind->hear(dispatch->arrivals, flight->user, sample.ending,
                                        flight->end_ns);
@@ -259,8 +258,8 @@ static unsigned send_due_together(Dispatch *dispatch, unsigned writes)
     TransportDepartures departures = transport->flush(transport);
     dispatch->timing->now_ns = departures.now_ns;
     for (unsigned i = 0; i < departures.count; i++)
-        connection_note_departure(dispatch->pool->wire, departures.items[i], since_ns,
-                                  !plan_keeps_times(dispatch->unsent->plan));
+        carried_note_departure(dispatch->pool->wire, departures.items[i], since_ns,
+                               !plan_keeps_times(dispatch->unsent->plan));
     return done;
 }
 

@@ -1,6 +1,6 @@
 /*
  * The two ends of a request's life: from its due time to a connection, and from its ending to the
- * ledger. connection.c has what lies between.
+ * ledger. carried.c has what lies between.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "load/carried.h"
 #include "load/unsent.h"
 #include "request/reserve.h"
 
@@ -174,7 +175,7 @@ static void begin_attempt(Idlers *idlers)
         end_attempt(idlers, idler, flight);
         return;
     }
-    connection_park(&idler->connection, flight);
+    carried_park(&idler->connection, flight);
     dial(idlers, idler, false);
 }
 
@@ -192,8 +193,7 @@ static void follow(Idlers *idlers, Connection *connection, ConnectionNews news)
         return;
     }
     if (news.failure || news.closed)
-        connection_fail_parked(&idlers->wire, connection,
-                               news.failure ? news.failure : CAUSE_CLOSED);
+        carried_fail_parked(&idlers->wire, connection, news.failure ? news.failure : CAUSE_CLOSED);
     if (!list_is_empty(&flights->moved))
         flights_end(flights, flight_of(flights->moved.next),
                     ending_failed(CAUSE_STREAM_RESET, ERROR_READ), now_ns(idlers));

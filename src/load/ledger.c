@@ -166,11 +166,6 @@ static inline void count_sample(const Ledger *ledger, Tally *tally, const Sample
     counts->errors[ERROR_NON_2XX_3XX] += sample->status >= 400 || sample->status == 101;
 }
 
-static int64_t lag_ns_of(const Sample *sample)
-{
-    return sample->sent_ns - sample->due_ns - sample->queue_ns;
-}
-
 static inline void time_answer(Backlog *backlog, Backlog *starts, const Sample *sample,
                                int64_t end_ns)
 {
@@ -197,7 +192,7 @@ static inline void time_sample(const Ledger *ledger, Tally *tally, const Sample 
     /* Where nothing waits, ledger_report fills these two in at once. */
     if (ledger->can_wait) {
         histogram_record(&tally->queue, ledger_to_us(sample->queue_ns), 1);
-        histogram_record(&tally->lag, ledger_to_us(lag_ns_of(sample)), 1);
+        histogram_record(&tally->lag, ledger_to_us(sample_lag_ns(sample)), 1);
     }
 }
 
@@ -271,7 +266,8 @@ static inline void weigh_sample(const Ledger *ledger, Evidence *evidence, const 
     note_error(evidence, sample->ending, sample->due_ns);
     if (!ledger->can_wait)
         return;
-    weigh_wait(evidence, (double)(lag_ns_of(sample) + sample->doubt_ns), (double)sample->queue_ns);
+    weigh_wait(evidence, (double)(sample_lag_ns(sample) + sample->doubt_ns),
+               (double)sample->queue_ns);
     evidence->doubt_sum_us += (double)sample->doubt_ns * 1e-3;
     if (sample->ending.outcome == OUTCOME_SHED)
         evidence->cut_off_service_sum_us +=
@@ -316,7 +312,8 @@ __attribute__((noinline)) static void record_in_stage(const Ledger *ledger, cons
 
 void ledger_record(Ledger *ledger, const Sample *sample)
 {
-    assert(sample->queue_ns >= 0 && lag_ns_of(sample) >= 0 && sample->sent_ns <= sample->finish_ns);
+    assert(sample->queue_ns >= 0 && sample_lag_ns(sample) >= 0 &&
+           sample->sent_ns <= sample->finish_ns);
     ledger->last_finish_ns = max_ns(ledger->last_finish_ns, sample->finish_ns);
     if (has_response(sample->ending))
         note_response(ledger, sample);
@@ -500,13 +497,9 @@ static void report_stage(const Ledger *ledger, Result *stage, Result *sum)
     result_add_requests(sum, stage);
     if (length_ns < sum->duration_ns)
         return;
-    /* A ramp that was cut short offered only its first part. */
-    double rise = stage->shape.rate_end - stage->shape.rate_start;
     sum->duration_ns = length_ns;
     sum->shape = stage->shape;
-    if (length_ns < stage->duration_ns)
-        sum->shape.rate_end =
-            sum->shape.rate_start + rise * (double)length_ns / (double)stage->duration_ns;
+    shape_cut_ramp(&sum->shape, length_ns, stage->duration_ns);
 }
 
 static void report_stages(const Ledger *ledger, Result *result)

@@ -71,6 +71,12 @@ typedef struct {
     int64_t start_ns; /* of a stream: its first token, or else its first event, or else its head */
 } Sample;
 
+/* The part of its wait that was the generator's fault. */
+static inline int64_t sample_lag_ns(const Sample *sample)
+{
+    return sample->sent_ns - sample->due_ns - sample->queue_ns;
+}
+
 /* Requests that were never sent, all of one age. */
 typedef struct {
     Ending ending;
@@ -124,7 +130,7 @@ static inline int64_t ledger_inside_ns(const Ledger *ledger, int64_t from_ns, in
     return max_ns(0, min_ns(to_ns, ledger->end_ns) - max_ns(from_ns, 0));
 }
 
-/* Moves the window's end forward, for a run that is cut short. */
+/* Makes the window end sooner, for a run that is cut short. */
 void ledger_end_at(Ledger *ledger, int64_t end_ns);
 
 /* Hands the page over and starts one for a later interval. False if the collector is far behind. */

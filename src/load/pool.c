@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "load/carried.h"
 
 /* Which list a member is in. A closed one that has room connects when a request takes it. */
 enum { PLACE_NONE, PLACE_IDLE, PLACE_RESERVE, PLACE_OPEN, PLACE_WAITING };
@@ -177,7 +178,7 @@ static void note_failure(Pool *pool, PoolMember *member, const ConnectionNews *n
         pool->failed_probes++;
         pool->failed_probe_ns = news->took_ns;
     }
-    connection_fail_parked(pool->wire, connection, news->failure);
+    carried_fail_parked(pool->wire, connection, news->failure);
     /* Without keep-alive each request connects for itself, and a schedule keeps those apart. */
     if (!plan_connects_on_demand(pool->spec.plan) || pool->spec.plan->closed)
         wait_to_connect(pool, member);

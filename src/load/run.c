@@ -270,11 +270,8 @@ static void report(Run *run, bool began, Result *result)
         shape->connections = (uint32_t)max_u64(shape->connections, connections[i]);
     shape->depth =
         (uint32_t)min_u64(shape->depth, run->workers[0].origins->wire.requests_per_connection);
-    /* A ramp that was cut short offered only its first part. */
-    if (began && result->backlog.end_ns < run->plan->duration_ns)
-        shape->rate_end = shape->rate_start + (shape->rate_end - shape->rate_start) *
-                                                  (double)result->backlog.end_ns /
-                                                  (double)run->plan->duration_ns;
+    if (began)
+        shape_cut_ramp(shape, result->backlog.end_ns, run->plan->duration_ns);
 }
 
 static bool run_workers(Run *run, Result *result, Error *error)

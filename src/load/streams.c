@@ -364,7 +364,7 @@ static int64_t own_time_ns(const Stream *stream, const Sample *sample, Metric me
     case METRIC_QUEUE:
         return sample->queue_ns;
     case METRIC_LAG:
-        return sample->sent_ns - sample->due_ns - sample->queue_ns;
+        return sample_lag_ns(sample);
     default:
         return sample->finish_ns - sample->due_ns;
     }

@@ -4,6 +4,7 @@
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/span.h"
 
@@ -59,6 +60,19 @@ bool address_resolve(const char *host, uint16_t port, AddressList *list, Error *
         return add_resolved("127.0.0.1", port, list, error) &&
                add_resolved("::1", port, list, error);
     return add_resolved(host, port, list, error);
+}
+
+bool address_resolve_typed(Span host, uint16_t port, Address *address, Error *error)
+{
+    if (host.length > 2 && host.data[0] == '[' && host.data[host.length - 1] == ']')
+        host = (Span){host.data + 1, host.length - 2};
+    char *name = span_copy(host);
+    AddressList list;
+    bool is_found = address_resolve(name, port, &list, error);
+    free(name);
+    if (is_found)
+        *address = list.items[0];
+    return is_found;
 }
 
 bool address_of_unix_socket(const char *path, Address *address, Error *error)

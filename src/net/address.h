@@ -6,6 +6,7 @@
 #include <sys/un.h>
 
 #include "base/error.h"
+#include "base/span.h"
 
 typedef struct {
     socklen_t length;
@@ -34,6 +35,10 @@ bool address_name_is_localhost(const char *host);
 
 /* `host` is a name or a numeric address, without brackets. */
 bool address_resolve(const char *host, uint16_t port, AddressList *list, Error *error);
+
+/* The first address of a host as it was typed, where an IPv6 address may have brackets. */
+bool address_resolve_typed(Span host, uint16_t port, Address *address, Error *error);
+
 bool address_of_unix_socket(const char *path, Address *address, Error *error);
 
 /* The IP address `steps` after this one, on the same port. */

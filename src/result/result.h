@@ -78,6 +78,14 @@ static inline uint32_t shape_all_connections(const LoadShape *shape)
     return shape->connections * (shape->origins ? shape->origins : 1);
 }
 
+/* A ramp that was cut short offered only its first part. */
+static inline void shape_cut_ramp(LoadShape *shape, int64_t length_ns, int64_t planned_ns)
+{
+    if (length_ns < planned_ns)
+        shape->rate_end = shape->rate_start + (shape->rate_end - shape->rate_start) *
+                                                  (double)length_ns / (double)planned_ns;
+}
+
 /* Whether it is paced at one rate from start to end. */
 static inline bool shape_is_even(const LoadShape *shape)
 {

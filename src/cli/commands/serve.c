@@ -98,16 +98,8 @@ static bool choose_address(const ServeOptions *options, Address *address, Error 
     if (options->interface && !options->bind)
         return address_of_interface(options->interface, address, error);
     Span bind = span_of(options->bind ? options->bind : "127.0.0.1");
-    if (bind.length > 2 && bind.data[0] == '[' && bind.data[bind.length - 1] == ']')
-        bind = (Span){bind.data + 1, bind.length - 2};
-    char *host = span_copy(bind);
-    AddressList addresses;
-    bool found = address_resolve(host, 0, &addresses, error);
-    free(host);
-    if (!found)
-        return error_set(error, "--bind: %s", error->text);
-    *address = addresses.items[0];
-    return true;
+    return address_resolve_typed(bind, 0, address, error) ||
+           error_set(error, "--bind: %s", error->text);
 }
 
 static bool is_wildcard(const Address *address)

@@ -4,48 +4,22 @@
 #include <stdlib.h>
 
 #include "base/instant.h"
+#include "cli/options/rates.h"
 #include "cli/options/scheduler.h"
 #include "load/plan.h"
 
 /* The largest whole number that every reader of JSON keeps exactly. */
 #define MAX_SEED ((UINT64_C(1) << 53) - 1)
 
-/* One end of a rate, such as 500 or 600/m. `*period_s` stays as it is without a unit. */
-static bool parse_rate_end(Span text, double *count, double *period_s)
-{
-    bool has_unit = text.length && memchr(text.data, '/', text.length);
-    char *number = span_copy(span_cut(&text, '/'));
-    bool unit_has_number = text.length && isdigit((unsigned char)text.data[0]);
-    char *period = memory_printf("%s%.*s", unit_has_number ? "" : "1", SPAN_ARGS(text));
-    int64_t period_ns = 0;
-    /* A time without letters would be seconds, but 1/4 reads as a fraction or a shard. */
-    bool valid = units_parse_count(number, count) &&
-                 (!has_unit || (isalpha((unsigned char)period[strlen(period) - 1]) &&
-                                units_parse_time(period, &period_ns) && period_ns > 0));
-    if (valid && has_unit)
-        *period_s = (double)period_ns / NS_PER_S;
-    free(period);
-    free(number);
-    return valid;
-}
-
 bool run_value_rate(void *rate, const char *text, Error *error)
 {
-    Span rest = span_of(text), start = span_cut(&rest, ':');
     RateOption parsed = {.set = true};
-    double start_period_s = 0, end_period_s = 0;
-    if (!parse_rate_end(start, &parsed.start, &start_period_s) ||
-        !parse_rate_end(strchr(text, ':') ? rest : start, &parsed.end, &end_period_s))
-        return error_set(error, "'%s' is not a rate, such as 500, 50k, 600/m or 100:5k", text);
-    /* A unit on one end of a ramp holds for both, as in 60:600/m. */
-    double either_s = start_period_s > 0 ? start_period_s : end_period_s > 0 ? end_period_s : 1;
-    parsed.start /= either_s;
-    parsed.end /= end_period_s > 0 ? end_period_s : either_s;
-    double highest = parsed.start > parsed.end ? parsed.start : parsed.end;
-    if (highest < PLAN_MIN_RATE || highest > PLAN_MAX_RATE)
-        return error_set(error, "%s is outside the limits of %g to %s a second%s", text,
-                         PLAN_MIN_RATE, units_count(PLAN_MAX_RATE).text,
-                         highest == 0 ? "; --closed runs without a rate" : "");
+    if (!rates_parse(text, &parsed.start, &parsed.end, error))
+        return false;
+    if (parsed.start == 0 && parsed.end == 0)
+        return error_set(
+            error, "%s is outside the limits of %g to %s a second; --closed runs without a rate",
+            text, PLAN_MIN_RATE, units_count(PLAN_MAX_RATE).text);
     *(RateOption *)rate = parsed;
     return true;
 }

@@ -33,12 +33,17 @@ static void release(LineWriter *writer)
     free(writer);
 }
 
-/* Whole lines in pieces that a pipe takes at once, so that other writers cannot split a line. */
+size_t line_writer_piece_bytes(Span lines)
+{
+    if (lines.length <= PIPE_BUF)
+        return lines.length;
+    const char *end = memrchr(lines.data, '\n', PIPE_BUF);
+    return end ? (size_t)(end + 1 - lines.data) : PIPE_BUF;
+}
+
 static int write_some(int descriptor, Span *rest)
 {
-    const char *end = rest->length > PIPE_BUF ? memrchr(rest->data, '\n', PIPE_BUF) : NULL;
-    size_t length = end ? (size_t)(end + 1 - rest->data) : rest->length;
-    ssize_t written = write(descriptor, rest->data, length < PIPE_BUF ? length : PIPE_BUF);
+    ssize_t written = write(descriptor, rest->data, line_writer_piece_bytes(*rest));
     if (written >= 0)
         span_take(rest, (size_t)written);
     else if (errno == EAGAIN)

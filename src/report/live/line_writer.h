@@ -24,5 +24,8 @@ bool line_writer_is_deserted(LineWriter *writer);
  */
 int line_writer_close(LineWriter *writer, int64_t patience_ns);
 
+/* How much to write next: whole lines that a pipe takes at once, so no other writer splits one. */
+size_t line_writer_piece_bytes(Span lines);
+
 /* Starts a thread that takes no signal. False with errno set. */
 bool line_writer_start_thread(pthread_t *thread, void *(*work)(void *), void *argument);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -48,10 +47,9 @@ static bool is_out_of_patience(const RequestLog *log)
                          now_ns > max_ns(closed_ns, log->written_ns) + SILENCE_NS);
 }
 
-/* A pipe that is ready takes PIPE_BUF bytes whole and at once, so its lines are never cut. */
+/* A pipe that is ready takes a piece whole, so this never blocks and never cuts a line. */
 static ssize_t write_to_reader(RequestLog *log, Span rest)
 {
-    const char *end = rest.length > PIPE_BUF ? memrchr(rest.data, '\n', PIPE_BUF) : NULL;
     if (is_out_of_patience(log)) {
         errno = ETIMEDOUT;
         return -1;
@@ -59,8 +57,7 @@ static ssize_t write_to_reader(RequestLog *log, Span rest)
     if (poll(&(struct pollfd){log->descriptor, POLLOUT, 0}, 1, LOOK_MS) <= 0)
         return 0;
     log->written_ns = clock_now_ns();
-    return write(log->descriptor, rest.data,
-                 end ? (size_t)(end + 1 - rest.data) : min_u64(rest.length, PIPE_BUF));
+    return write(log->descriptor, rest.data, line_writer_piece_bytes(rest));
 }
 
 /* Counts the lines in what went out of a batch, and takes a line that was cut out of a file. */

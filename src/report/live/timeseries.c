@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/file.h"
+#include "base/instant.h"
 #include "base/memory.h"
 #include "report/live/line_writer.h"
 #include "result/json/journeys.h"
@@ -53,10 +53,8 @@ void timeseries_start(TimeSeries *series, const RunStart *start)
 /* RFC 3339, in UTC and to the millisecond. */
 static json_t *clock_time_of(int64_t unix_ns)
 {
-    time_t seconds = unix_ns / NS_PER_S;
-    char text[32];
-    strftime(text, sizeof text, "%FT%T", gmtime_r(&seconds, &(struct tm){0}));
-    return json_sprintf("%s.%03dZ", text, (int)(unix_ns % NS_PER_S / NS_PER_MS));
+    return json_sprintf("%.*sZ", (int)strlen("2030-01-31T12:00:00.000"),
+                        instant_text(unix_ns).text);
 }
 
 static json_t *entries_of(const RunStart *start, const EntryStretch *entries)
