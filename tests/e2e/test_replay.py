@@ -67,7 +67,8 @@ def bodiless(connection, _request):
 
 def test_a_log_that_nginx_wrote(nginx, mock, log):
     recorder, server = nginx(log_format=COMBINED), mock(bodiless)
-    for head in [*RECORDED, b"\x16\x03\x01\x02"]:
+    # nginx logs a bad request only once its client has closed, so that one must not be the last.
+    for head in [RECORDED[0], b"\x16\x03\x01\x02", *RECORDED[1:]]:
         send_raw(recorder.port, head)
     lines = [line + "\n" for line in recorder.access_log()]
     result = run(*log(lines), "-c1", server.url)
