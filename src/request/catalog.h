@@ -71,7 +71,8 @@ typedef struct {
     uint8_t origin;
 } Draft;
 
-/* Begins with what the command line says of every request. Call catalog_free after a failure too.
+/*
+ * Begins with what the command line says of every request. Call catalog_free after a failure too.
  */
 bool catalog_open(Catalog *catalog, const SourceSpec *spec, Error *error);
 void catalog_free(Catalog *catalog);
@@ -138,6 +139,7 @@ void catalog_describe(const Catalog *catalog, Span script, json_t *config);
 /* The digest by which a config names a body, as a new string. */
 json_t *catalog_digest_of_body(Span body);
 
-/* Masks the head in a config that was saved with more of it shown. False if that changes nothing.
+/*
+ * Masks the head in a config that was saved with more of it shown. False if that changes nothing.
  */
 bool catalog_hide_in_description(json_t *config);

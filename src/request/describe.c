@@ -148,7 +148,8 @@ static json_t *status_list(const Expectation *expectation)
     return text;
 }
 
-/* A check such as `$.password == "..."` counts up to its value, so that a digest confirms no guess.
+/*
+ * A check such as `$.password == "..."` counts up to its value, so that a digest confirms no guess.
  */
 static json_t *digest_of_lookups(const Lookups *lookups, Masking masking)
 {

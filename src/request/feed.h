@@ -1,4 +1,5 @@
-/* One thread's side of a source: it makes the requests and checks the replies. Nothing here locks.
+/*
+ * One thread's side of a source: it makes the requests and checks the replies. Nothing here locks.
  */
 #pragma once
 

@@ -3,7 +3,8 @@
 
 #include "base/buffer.h"
 
-/* Appends the text with "***" for each key. Of a path, only the segments of the key are replaced.
+/*
+ * Appends the text with "***" for each key. Of a path, only the segments of the key are replaced.
  */
 void key_shape_mask(Buffer *out, Span text);
 

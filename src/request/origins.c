@@ -52,7 +52,8 @@ void catalog_append_fields(const Catalog *catalog, uint8_t origin, Buffer *out)
         fields_add_basic(out, span_of(catalog->origins[origin]->userinfo));
 }
 
-/* A file that names only production must not be loaded by a command that names only a test server.
+/*
+ * A file that names only production must not be loaded by a command that names only a test server.
  */
 bool catalog_check_origins(const Catalog *catalog, Error *error)
 {

@@ -1,5 +1,7 @@
-/* The first bytes of a response, as they came. They are masked as a whole, since a key may span two
- * reads. */
+/*
+ * The first bytes of a response, as they came. They are masked as a whole, since a key may span two
+ * reads.
+ */
 #pragma once
 
 #include "request/shown.h"

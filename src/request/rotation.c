@@ -30,7 +30,8 @@ static int by_time(const void *left, const void *right)
                               : (a->item > b->item) - (a->item < b->item);
 }
 
-/* Each item's turns are evenly spaced, and each item has its own phase so that they do not bunch.
+/*
+ * Each item's turns are evenly spaced, and each item has its own phase so that they do not bunch.
  */
 static Slot *spread(const Catalog *catalog, uint32_t divisor, size_t turn_count)
 {

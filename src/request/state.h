@@ -68,7 +68,8 @@ static inline uint64_t feed_take_ordinal(Feed *feed)
     return atomic_fetch_add_explicit(&feed->source->next_ordinal, 1, memory_order_relaxed);
 }
 
-/* Makes the draft the request's head, at the start of `storage`. A body that was there moves too.
+/*
+ * Makes the draft the request's head, at the start of `storage`. A body that was there moves too.
  */
 void feed_adopt_draft(Feed *feed, Request *request, Buffer *storage);
 

@@ -148,7 +148,8 @@ void websocket_texts_add_match(const WebsocketTexts *texts, Filling *filling, Re
     char *out = buffer_reserve(storage, template_most_bytes(match) + 1);
     request->body.data = storage->data;
     uint64_t first_state = filling->random_state;
-    /* A piece at a time, each with the text before it, since each has its own place in the draws.
+    /*
+     * A piece at a time, each with the text before it, since each has its own place in the draws.
      */
     size_t from = 0;
     for (size_t i = 0; i < match->piece_count; i++) {

@@ -52,7 +52,8 @@ static void explain_grpc(Feed *feed, Reply *reply, const Request *request)
 void reply_explain(Feed *feed, Reply *reply, const Request *request, Cause cause, unsigned status)
 {
     bool is_redirect = status / 100 == 3 && status != 304;
-    /* A result keeps only the first detail of a cause, so later replies of that kind get no words.
+    /*
+     * A result keeps only the first detail of a cause, so later replies of that kind get no words.
      */
     feed->has_detail = false;
     if (feed->has_explained[cause] || (cause == CAUSE_STATUS && !is_redirect))

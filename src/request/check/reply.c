@@ -130,7 +130,8 @@ static void take_plain(void *context, Span bytes)
         transcript_add_body(feed->transcript, bytes);
 }
 
-/* As in wrk, a script gets the body as it came. One byte past the limit shows that there is more.
+/*
+ * As in wrk, a script gets the body as it came. One byte past the limit shows that there is more.
  */
 static void keep_for_script(Buffer *body, Span bytes)
 {

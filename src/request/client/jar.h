@@ -40,7 +40,8 @@ Span jar_find(const Jar *jar, const JarVisit *visit, Span name);
 
 void jar_clear(Jar *jar);
 
-/* Reads the name and value from a Set-Cookie field, and gives its attributes. No name, no cookie.
+/*
+ * Reads the name and value from a Set-Cookie field, and gives its attributes. No name, no cookie.
  */
 Span jar_split(Span set_cookie, Span *name, Span *value);
 

@@ -22,7 +22,8 @@ static Head split_head(Span head)
     return (Head){method, target, line, head};
 }
 
-/* Takes "scheme:" if the reference begins with one (RFC 3986, 3.1), and gives it without the ":".
+/*
+ * Takes "scheme:" if the reference begins with one (RFC 3986, 3.1), and gives it without the ":".
  */
 static Span take_scheme(Span *reference)
 {

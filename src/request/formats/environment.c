@@ -34,8 +34,10 @@ static char *find_file(const Environment *environment, const char *name)
 
 /* JSON files */
 
-/* Turns comments and trailing commas, which the editors allow, into spaces. Lines keep their
- * numbers. */
+/*
+ * Turns comments and trailing commas, which the editors allow, into spaces. Lines keep their
+ * numbers.
+ */
 static void blank_extensions(char *text)
 {
     char *comma = NULL;

@@ -29,7 +29,8 @@ void environment_close(Environment *environment);
 bool environment_find(Environment *environment, Span name, bool only_shared, char **value,
                       Error *error);
 
-/* Whether JetBrains' client would put this variable before the .http file's, and Microsoft's not.
+/*
+ * Whether JetBrains' client would put this variable before the .http file's, and Microsoft's not.
  */
 bool environment_contests(const Environment *environment, Span name);
 

@@ -7,7 +7,8 @@
 #include "net/clock.h"
 #include "request/lua/state.h"
 
-/* What stays at the bottom of each state's stack, so that a call need not look it up or intern it.
+/*
+ * What stays at the bottom of each state's stack, so that a call need not look it up or intern it.
  */
 enum { SLOT_HANDLER = 1, SLOT_REQUEST_NAME, SLOT_RESPONSE_NAME, SLOT_LAST_REQUEST };
 

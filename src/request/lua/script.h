@@ -1,5 +1,7 @@
-/* wrk's Lua scripts. A Script is one Lua state: the main one, for setup() and done(), or a
- * thread's. */
+/*
+ * wrk's Lua scripts. A Script is one Lua state: the main one, for setup() and done(), or a
+ * thread's.
+ */
 #pragma once
 
 #include "net/address.h"
@@ -14,7 +16,8 @@ typedef struct {
     Span method, fields, body; /* from the command line; the body's `data` is NULL without one */
 } ScriptInput;
 
-/* Runs the file's top level. Every error here and below names the file, and the line if it has one.
+/*
+ * Runs the file's top level. Every error here and below names the file, and the line if it has one.
  */
 Script *script_load(const ScriptInput *input, Error *error);
 void script_free(Script *script);
@@ -51,6 +54,7 @@ void script_resume(Script *thread);
 /* What thread.addr was set to, or NULL. */
 const Address *script_address(const Script *thread);
 
-/* The time spent in request(), response() and delay(); an estimate, when they are quick and many.
+/*
+ * The time spent in request(), response() and delay(); an estimate, when they are quick and many.
  */
 int64_t script_spent_ns(const Script *thread);

@@ -71,7 +71,8 @@ int script_connect(lua_State *lua)
     return 1;
 }
 
-/* Pushes on `to` a copy of the top of `from`. It raises no error: one of the states is not running.
+/*
+ * Pushes on `to` a copy of the top of `from`. It raises no error: one of the states is not running.
  */
 static bool copy_value(lua_State *from, lua_State *to, unsigned depth)
 {

@@ -9,7 +9,8 @@
 #include "request/recorded/recorded.h"
 #include "request/url.h"
 
-/* A user's name may hold brackets, but no bare quote. So the quote after the time is the anchor.
+/*
+ * A user's name may hold brackets, but no bare quote. So the quote after the time is the anchor.
  */
 static bool take_time(Span *line, Span *time)
 {
@@ -52,7 +53,8 @@ static char take_escaped(Span *rest)
     return *(known ? &MEANINGS[known - LETTERS] : &letter);
 }
 
-/* Takes the text up to the closing quote, without its escapes. Most have none, and are not copied.
+/*
+ * Takes the text up to the closing quote, without its escapes. Most have none, and are not copied.
  */
 static Span take_quoted(Span *rest, Buffer *room)
 {

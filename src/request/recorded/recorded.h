@@ -45,13 +45,15 @@ typedef struct {
 bool recorded_open(RecordedFile *file, const char *path, Error *error);
 void recorded_close(RecordedFile *file);
 
-/* Moves to the next line that is not blank, or entry. False at the end, or if `blocks` has failed.
+/*
+ * Moves to the next line that is not blank, or entry. False at the end, or if `blocks` has failed.
  */
 bool recorded_next(RecordedFile *file);
 
 void recorded_rewind(RecordedFile *file);
 
-/* Whether this header shapes the response, and cannot tell who asked or depend on an earlier one.
+/*
+ * Whether this header shapes the response, and cannot tell who asked or depend on an earlier one.
  */
 bool recorded_is_plain_field(Span name);
 

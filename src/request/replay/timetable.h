@@ -51,6 +51,7 @@ typedef struct {
     int64_t group_ns;
 } TimetablePlace;
 
-/* The next request's due time. NEVER_NS if it cannot be the request that was added in this place.
+/*
+ * The next request's due time. NEVER_NS if it cannot be the request that was added in this place.
  */
 int64_t timetable_next_due_ns(const Timetable *table, TimetablePlace *place, int64_t unix_ns);

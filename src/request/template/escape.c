@@ -33,7 +33,7 @@ const char *escape_objection(Span value, Escape escape)
 static bool needs_percent(unsigned char byte, Escape escape)
 {
     return escape == ESCAPE_URL      ? !is_unreserved(byte)
-           : escape == ESCAPE_TARGET ? !isgraph(byte)
+           : escape == ESCAPE_TARGET ? byte <= ' ' || byte >= 0x7f
                                      : byte < ' ' || byte == '"';
 }
 

@@ -46,11 +46,14 @@ typedef struct {
     uint64_t counts[TEMPLATE_MAX_COUNTERS]; /* only those in use are set */
 } Filling;
 
-/* Checks the placeholders in some text. On failure `*line` has grown by the lines before the bad
- * one. */
+/*
+ * Checks the placeholders in some text. On failure `*line` has grown by the lines before the bad
+ * one.
+ */
 bool template_check(Span text, const Scope *scope, size_t *line, Error *error);
 
-/* These three take any {{name}} for a placeholder, as it is once a file's variables are replaced.
+/*
+ * These three take any {{name}} for a placeholder, as it is once a file's variables are replaced.
  */
 bool template_has_placeholder(Span text);
 bool template_is_one_placeholder(Span text);
@@ -79,7 +82,8 @@ void template_add_target_piece(Template *template);
 /* Writes a part of the request of this number, and gives the end of what it wrote. */
 typedef char *(*TemplateMaker)(const void *self, uint64_t number, char *out);
 
-/* Appends a piece that a function fills. It is not for a journey, whose requests have no numbers.
+/*
+ * Appends a piece that a function fills. It is not for a journey, whose requests have no numbers.
  */
 void template_add_made_piece(Template *template, TemplateMaker put, const void *self,
                              size_t most_bytes);
