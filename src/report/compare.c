@@ -136,6 +136,22 @@ void compare_markdown(Buffer *out, const CompareReport *report)
     write_page(&(Page){{.out = out}, true}, report);
 }
 
+/* Whether the server gave way in B under a load that it held in every run of A. */
+static bool only_b_gave_way(const Comparison *comparison)
+{
+    char *other_load = sides_load_difference(comparison->before, comparison->after);
+    bool a_held = !other_load, b_gave_way = false;
+    free(other_load);
+    for (size_t i = 0; i < comparison->before.count; i++)
+        a_held &=
+            comparison->before.runs[i]->verdict.valid && !comparison->before.runs[i]->interrupted;
+    for (size_t i = 0; i < comparison->after.count; i++) {
+        VerdictStatus status = comparison->after.runs[i]->verdict.status;
+        b_gave_way |= status == VERDICT_OVERLOADED || status == VERDICT_FAILING;
+    }
+    return a_held && b_gave_way;
+}
+
 /* Appends the heading, and gives the class that colours it. */
 static const char *head_page(Buffer *out, const Comparison *comparison)
 {
@@ -146,7 +162,10 @@ static const char *head_page(Buffer *out, const Comparison *comparison)
     for (unsigned i = 0; i < gates->count; i++)
         missed |= !gates->checks[i].passed && !gates->checks[i].inconclusive;
     if (comparison->objection) {
-        buffer_printf(out, "No conclusion: A and B cannot be compared");
+        buffer_printf(out, "%s",
+                      only_b_gave_way(comparison)
+                          ? "B is worse than A: it did not hold the load that A held"
+                          : "No conclusion: A and B cannot be compared");
         return "bad";
     }
     if (gates->count)

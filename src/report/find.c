@@ -314,6 +314,7 @@ void find_html(Buffer *out, const FindReport *report)
                            .run_count = report->step_count,
                            .is_search = true,
                            .max_rate = answer->max_rate,
+                           .limit = answer->limit,
                            .is_confirmed = answer->confirmed,
                            .is_marginal = shaky_step(report),
                            .conclusion = message};

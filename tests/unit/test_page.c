@@ -52,6 +52,81 @@ TEST(the_heading_gives_the_goal_and_what_the_server_did)
     }
 }
 
+static void assert_subject_says(HtmlSubject subject, const char *words)
+{
+    Buffer page = {0};
+    html_report(&page, &subject, 1);
+    assert_says(&page, words);
+    buffer_free(&page);
+}
+
+static Result *run_with(Backend backend)
+{
+    return simulate(
+        &(Scenario){.load = {.rate = 100, .duration_s = 5}, .server.backends = {backend}}, NULL);
+}
+
+TEST(a_part_of_a_run_never_meets_the_goal)
+{
+    Result *result = run_with((Backend){0, 0.01});
+    GateCheck met = {.name = "p99", .passed = true};
+    HtmlSubject subject = {.result = result, .gates = {.checks = &met, .count = 1}};
+    result->interrupted = true;
+    assert_subject_says(subject, "warn\">\n<h2>Cut short: until then the server held 100 req/s<");
+    result->aborted = span_copy(SPAN("p99 was over 5 ms"));
+    assert_subject_says(subject,
+                        "bad\">\n<h2>Goal missed: the run went wrong, and was stopped after 5");
+    result_free(result);
+}
+
+TEST(a_run_that_gave_way_is_in_the_heading_of_a_benchmark_and_of_a_comparison)
+{
+    Result *held = run_with((Backend){0, 0.01}), *overloaded = run_with((Backend){1, 0.02});
+    assert_subject_says(
+        (HtmlSubject){.result = held, .runs = (HtmlRun[]){{overloaded}, {held}}, .run_count = 2},
+        "warn\">\n<h2>The server held 100 req/s, but in only 1 of 2 runs<");
+    const Result *baselines[] = {held, overloaded}, *after = overloaded;
+    const char *tops[] = {"<h2>B is worse than A: it did not hold", "<h2>No conclusion"};
+    for (size_t i = 0; i < COUNT_OF(tops); i++) {
+        Comparison comparison = compare_sides((Side){&baselines[i], 1}, (Side){&after, 1}, NULL, 0);
+        Buffer page = {0};
+        compare_html(&page, &(CompareReport){&comparison, "a.json", "b.json"});
+        assert_says(&page, tops[i]);
+        buffer_free(&page);
+        comparison_free(&comparison);
+    }
+    result_free(held);
+    result_free(overloaded);
+}
+
+TEST(a_search_names_a_limit_only_if_it_is_the_servers)
+{
+    Result *result = run_with((Backend){0, 0.01});
+    HtmlSubject subject = {.result = result,
+                           .runs = &(HtmlRun){result, true},
+                           .run_count = 1,
+                           .is_search = true,
+                           .max_rate = 100,
+                           .limit = LIMIT_SERVER};
+    assert_subject_says(subject, "<h2>The server holds 100 req/s");
+    subject.limit = LIMIT_GENERATOR;
+    assert_subject_says(subject, "<h2>The server holds at least 100 req/s");
+    subject.max_rate = NAN;
+    assert_subject_says(subject, "<h2>No rate held, but the server may not be the cause<");
+    result_free(result);
+}
+
+TEST(the_tiles_count_journeys_that_failed_though_few_requests_did)
+{
+    Result *result = run_with((Backend){0, 0.01});
+    journeys_init(&result->journeys, (const char *[]){"shop"}, 1);
+    journey_tally_record(&result->journeys.tally, JOURNEY_COMPLETED, 1000, 8);
+    journey_tally_record(&result->journeys.tally, JOURNEY_FAILED, 1000, 2);
+    assert_subject_says((HtmlSubject){.result = result}, "Journeys failed</p>\n<b>20.0%</b>");
+    assert_subject_says((HtmlSubject){.result = result}, "<h1>Journey shop on ");
+    result_free(result);
+}
+
 TEST(only_the_entry_that_misses_the_goal_stands_beside_it)
 {
     Buffer page = page_of((Scenario){.load = {.rate = 100, .duration_s = 5, .minor_percent = 10},
@@ -134,6 +209,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_heading_gives_the_goal_and_what_the_server_did),
+        cmocka_unit_test(a_part_of_a_run_never_meets_the_goal),
+        cmocka_unit_test(a_run_that_gave_way_is_in_the_heading_of_a_benchmark_and_of_a_comparison),
+        cmocka_unit_test(a_search_names_a_limit_only_if_it_is_the_servers),
+        cmocka_unit_test(the_tiles_count_journeys_that_failed_though_few_requests_did),
         cmocka_unit_test(only_the_entry_that_misses_the_goal_stands_beside_it),
         cmocka_unit_test(unsent_requests_are_kept_by_when_they_were_due),
         cmocka_unit_test(a_search_that_barely_meets_its_gate_is_marginal),

@@ -11,10 +11,19 @@
 
 enum { MAX_ENTRIES_SHOWN = 5 };
 
+static unsigned count_valid_stages(const Result *result)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < result->stage_count; i++)
+        count += result->stages[i]->verdict.valid;
+    return count;
+}
+
 static void describe_run(Buffer *out, const Result *result)
 {
     const LoadShape *shape = &result->shape;
     VerdictStatus status = result->verdict.status;
+    unsigned valid_stages = count_valid_stages(result);
     if (ramp_found_limit(result)) {
         buffer_printf(out, "server kept up to %s %s",
                       units_count(ramp_analyse(result).knee_rate).text, shape_rate_unit(shape));
@@ -25,6 +34,9 @@ static void describe_run(Buffer *out, const Result *result)
                       shape_rate_unit(shape));
     } else if (shape->closed) {
         buffer_printf(out, "server %s", status == VERDICT_FAILING ? "failed" : "stalled");
+    } else if (!result->verdict.valid && valid_stages && valid_stages < result->stage_count) {
+        buffer_printf(out, "server did not hold %u of the ", result->stage_count - valid_stages);
+        progress_describe_rate(out, shape);
     } else {
         buffer_printf(out, "server %s ",
                       result->verdict.valid       ? "held"
@@ -43,29 +55,45 @@ static const char *head_run(Buffer *out, const HtmlSubject *subject)
     const Result *result = subject->result;
     bool went_well = result->verdict.valid || ramp_found_limit(result);
     bool missed = gate_report_failure(&subject->gates);
+    if (result->aborted) {
+        buffer_printf(out, "Goal missed: the run went wrong, and was stopped after %s",
+                      units_time((double)result->duration_ns / NS_PER_US).text);
+        return "bad";
+    }
     if (result->verdict.status == VERDICT_NOT_MEASURED)
         buffer_printf(out, "No conclusion: the ");
+    else if (result->interrupted && !missed) /* the rest of the run might have missed the goal */
+        buffer_printf(out, "Cut short: until then the ");
     else if (subject->gates.count)
         buffer_printf(out, "Goal %s%s the ", missed ? "missed" : "met",
                       missed == went_well ? ", though" : ":");
     else
         buffer_printf(out, "The ");
     describe_run(out, result);
-    if (missed || result->aborted || (!went_well && !subject->gates.count))
+    /* A benchmark's kept run may be its only good one. */
+    size_t valid_runs = 0;
+    for (size_t i = 0; i < subject->run_count; i++)
+        valid_runs += subject->runs[i].result->verdict.valid;
+    if (result->verdict.valid && valid_runs < subject->run_count)
+        buffer_printf(out, ", but in only %zu of %zu runs", valid_runs, subject->run_count);
+    if (missed || (!went_well && !subject->gates.count))
         return "bad";
-    bool is_clean =
-        went_well && !result->interrupted && result->verdict.status != VERDICT_HELD_WITH_ERRORS;
+    bool is_clean = went_well && !result->interrupted && valid_runs == subject->run_count &&
+                    result->verdict.status != VERDICT_HELD_WITH_ERRORS;
     return is_clean ? "good" : "warn";
 }
 
 static const char *head_search(Buffer *out, const HtmlSubject *subject)
 {
+    bool is_servers_limit = subject->limit == LIMIT_SERVER || subject->limit == LIMIT_ERRORS;
     if (!(subject->max_rate > 0)) {
-        buffer_printf(out, "No rate held");
+        buffer_printf(out, "No rate held%s",
+                      is_servers_limit ? "" : ", but the server may not be the cause");
         return "bad";
     }
-    buffer_printf(out, "The server holds %s %s%s", units_count(subject->max_rate).text,
-                  shape_rate_unit(&subject->result->shape),
+    buffer_printf(out, "The server holds %s%s %s%s",
+                  is_servers_limit || subject->is_marginal ? "" : "at least ",
+                  units_count(subject->max_rate).text, shape_rate_unit(&subject->result->shape),
                   !subject->is_confirmed ? ", which is not confirmed"
                   : subject->is_marginal ? ", but that is marginal"
                                          : "");
@@ -102,6 +130,8 @@ static void append_goal(Buffer *out, const HtmlSubject *subject)
         page_element(out, "p class=\"dim\"",
                      "The goal, at %s %s:", progress_count(shape->rate_start).text,
                      shape_rate_unit(shape));
+    else if (subject->result->interrupted && !subject->result->aborted)
+        page_element(out, "p class=\"dim\"", "The goal, in the part that was run:");
     html_goals(out, &subject->gates);
 }
 
@@ -113,10 +143,11 @@ static void append_notes(Buffer *out, const HtmlSubject *subject)
         page_element(out, "li", "Where the page shows one run, it is the step at %s %s.",
                      progress_count(result->shape.rate_start).text,
                      shape_rate_unit(&result->shape));
-    else if (result->aborted)
-        page_element(out, "li class=\"bad\"", "The run was stopped: %s", result->aborted);
-    else if (result->interrupted)
+    else if (result->interrupted && !result->aborted)
         page_element(out, "li class=\"warn\"", "The run was cut short, so this is a part of it.");
+    if (!subject->is_search && subject->run_count > 1)
+        page_element(out, "li", "The figures and charts are of the one run in %zu that was kept.",
+                     subject->run_count);
     if (subject->gates.count && counts_error_rate(&result->tally.counts) > 0)
         page_element(out, "li",
                      "A goal counts a request that was not ok as too slow, so its figure can be "

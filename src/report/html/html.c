@@ -44,6 +44,18 @@ static void append_tile(Buffer *out, const char *name, const char *value, const 
     buffer_printf(out, "</section>\n");
 }
 
+/* One failed request ends its journey, so the requests' figures alone would look too good. */
+static void append_journey_tiles(Buffer *out, const JourneyTally *tally)
+{
+    double failed_share = journey_tally_error_rate(tally);
+    append_tile(
+        out, "Journeys failed", isnan(failed_share) ? "-" : units_share(failed_share).text, "of ",
+        units_count((double)(tally->ends[JOURNEY_COMPLETED] + tally->ends[JOURNEY_FAILED])));
+    append_tile(out, "Journey p99",
+                progress_time(histogram_percentile_us(&tally->completed, 99)).text, "p50 ",
+                progress_time(histogram_percentile_us(&tally->completed, 50)));
+}
+
 static void append_tiles(Buffer *out, const Result *result)
 {
     double error_share = counts_error_rate(&result->tally.counts);
@@ -53,14 +65,19 @@ static void append_tiles(Buffer *out, const Result *result)
     append_tile(out, achieved, progress_count(result->achieved_rate).text,
                 result->shape.closed ? "closed loop" : "offered ",
                 result->shape.closed ? (Figure){""} : progress_count(result->target_rate));
-    append_tile(out, "Not ok", isnan(error_share) ? "-" : units_share(error_share).text, "of ",
+    bool has_journeys = result->journeys.count;
+    if (has_journeys)
+        append_journey_tiles(out, &result->journeys.tally);
+    append_tile(out, has_journeys ? "Requests not ok" : "Not ok",
+                isnan(error_share) ? "-" : units_share(error_share).text, "of ",
                 units_count((double)result->scheduled));
     const Tally *tally = &result->tally;
-    append_tile(out, "p50", tally_latency_figure(tally, 50).text, "mean ",
-                progress_time(histogram_summary(&tally->latency).mean));
-    append_tile(out, "p99", tally_latency_figure(tally, 99).text, "p95 ",
-                tally_latency_figure(tally, 95));
-    if (!tally->ttft.total) /* a model's three need the room */
+    if (!has_journeys)
+        append_tile(out, "p50", tally_latency_figure(tally, 50).text, "mean ",
+                    progress_time(histogram_summary(&tally->latency).mean));
+    append_tile(out, has_journeys ? "Request p99" : "p99", tally_latency_figure(tally, 99).text,
+                "p95 ", tally_latency_figure(tally, 95));
+    if (!tally->ttft.total && !has_journeys) /* their own tiles need the room */
         append_tile(out, "p99.9", tally_latency_figure(tally, 99.9).text, "max ",
                     tally_latency_figure(tally, 100));
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
@@ -78,6 +95,19 @@ static void append_tiles(Buffer *out, const Result *result)
     buffer_printf(out, "</div>\n");
 }
 
+/* For free(). A result's method is that of its first request, which says little of several. */
+static char *label_of(const Result *result)
+{
+    const char *url = result->url ? result->url : "";
+    if (result->journeys.count == 1)
+        return memory_printf("Journey %s on %s", result->journeys.each->name, url);
+    if (result->journeys.count)
+        return memory_printf("%u journeys on %s", result->journeys.count, url);
+    if (result->entry_count > 1)
+        return memory_printf("%u kinds of request to %s", result->entry_count, url);
+    return memory_printf("%s %s", result->method ? result->method : "", url);
+}
+
 void html_report_led_by(Buffer *out, const char *title, const char *lead,
                         const HtmlSubject *subjects, size_t count)
 {
@@ -86,12 +116,7 @@ void html_report_led_by(Buffer *out, const char *title, const char *lead,
     HtmlPage page = {out, labelled, 0};
     do {
         const HtmlSubject *subject = &subjects[page.count];
-        const Result *result = subject->result;
-        labels[page.count] = memory_printf("%s %s",
-                                           result->journeys.count ? "Journeys to"
-                                           : result->method       ? result->method
-                                                                  : "",
-                                           result->url ? result->url : "");
+        labels[page.count] = label_of(subject->result);
         labelled[page.count] = *subject;
         labelled[page.count].label = subject->label ? subject->label : labels[page.count];
     } while (++page.count < count && page.count < HTML_MAX_SUBJECTS);

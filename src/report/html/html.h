@@ -24,6 +24,7 @@ typedef struct {
 
     bool is_search;
     double max_rate; /* NAN or 0 when no step passed; `result` is then any step's */
+    Limit limit;     /* what gave way above that, if anything did */
     bool is_confirmed, is_marginal;
     const char *conclusion; /* optional: a sentence or two on what limited the search */
 } HtmlSubject;
