@@ -19,13 +19,11 @@ PAGES = {"Tutorial": (ROOT / "docs/tutorial.md").read_text(), **RECIPES}
 # A gate may fail on a busy machine. Any other failure is the manual's.
 PRELUDE = """
 tactus() { command tactus "$@" || [ $? = 3 ]; }
-listening() { until (: </dev/tcp/127.0.0.1/$1) 2>/dev/null; do sleep 0.05; done; }
 """
 
 
 def shortened(page):
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
-    script = script.replace("sleep 1\n", "listening 3000\n")
     script = re.sub(r"--serve (examples/\S+)", r"--serve '\1'", script)
     script = re.sub(r"server\.py(?! --port)", "server.py --port 3000", script)
     script = script.replace("quotes.py", "quotes.py 50051")

@@ -115,6 +115,7 @@ def test_a_number_is_still_a_body(mock):
     ("-rate=100", "--rate?"),
     ("-header A:b", "--header?"),
     ("-targets=list", "--mix"),
+    ("-body=order.json", "-b @FILE"),
     ("-max-workers 9", "--max-connections"),
     ("-q 100", "-R"),
     ("-t 5s", "-T"),

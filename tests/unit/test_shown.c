@@ -79,6 +79,28 @@ TEST(a_response_loses_what_it_repeats_of_the_request)
     secrets_free(&secrets);
 }
 
+TEST(a_response_loses_the_bodys_credentials_under_any_name_and_without_their_escapes)
+{
+    static const char *const CASES[][3] = {
+        {"{\"user\": \"annabel\", \"password\": \"hunter2\"}",
+         "{\"input\": \"hunter2\", \"for\": \"annabel\"}",
+         "{\"input\": \"***\", \"for\": \"annabel\"}"},
+        {"{\"password\": \"gr\\u00fcn\\/blau\"}", "bad: grün/blau", "bad: ***"},
+        {"password=one+two%402&user=annabel", "one two@2 of annabel", "*** of annabel"},
+        {"<a><Password>hunter2</Password></a>", "not hunter2", "not ***"},
+        {"", "no key a+b@cdef", "no key ***"},
+        {"", "{'password': 'x', 'n': 1}", "{'password': '***', 'n': 1}"},
+        {"", "<input name=\"csrf\" value=\"x\">", "<input name=\"csrf\" value=\"***\">"},
+    };
+    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
+        Secrets secrets = {0};
+        secrets_add_request(&secrets, SPAN("POST /?api_key=a%2Bb%40cdef HTTP/1.1\r\n\r\n"));
+        secrets_add_body(&secrets, span_of(CASES[i][0]));
+        assert_shown_with(secrets, shown_text, CASES[i][1], CASES[i][2]);
+        secrets_free(&secrets);
+    }
+}
+
 TEST(a_variable_is_shown_as_its_placeholder)
 {
     Secrets secrets = {0};
@@ -160,6 +182,8 @@ int main(void)
         cmocka_unit_test(a_url_loses_its_user_its_keys_and_its_longer_values),
         cmocka_unit_test(a_request_keeps_only_well_known_values_and_placeholders),
         cmocka_unit_test(a_response_loses_what_it_repeats_of_the_request),
+        cmocka_unit_test(
+            a_response_loses_the_bodys_credentials_under_any_name_and_without_their_escapes),
         cmocka_unit_test(a_variable_is_shown_as_its_placeholder),
         cmocka_unit_test(passwords_in_a_body_are_found_however_they_are_spelled_or_nested),
         cmocka_unit_test(random_keys_are_found_by_their_shape_alone),
