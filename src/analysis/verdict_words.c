@@ -109,9 +109,12 @@ static void append_errors(Buffer *out, const Result *result, const Entry *entry)
     if (late > 0)
         buffer_printf(out, " Another %s were shed or never sent.", units_count(late).text);
     Load load = keepup_load(result);
-    if (result->journeys.count && !entry && load.lost > 0)
-        buffer_printf(out, " That ended %s of the journeys.",
-                      units_share(fmin(1, load.lost / load.due)).text);
+    if (!result->journeys.count || entry || !(load.lost > 0))
+        return;
+    /* A whole run's share is the one that its gate and its page show. */
+    double share = result_run(result) == result ? journey_tally_error_rate(&result->journeys.tally)
+                                                : fmin(1, load.lost / load.due);
+    buffer_printf(out, " That ended %s of the journeys.", units_share(share).text);
 }
 
 /* "Only 600 of the 1,000 idle connections were open at the end; the server closed 400." */

@@ -73,6 +73,7 @@ static void append_page(Buffer *out, const Saved *files, Strings paths)
                                     .run_count = saved->run_count,
                                     .is_search = saved->kind == SAVED_FIND,
                                     .max_rate = saved->max_rate,
+                                    .limit = saved->limit,
                                     .is_confirmed = saved->is_confirmed,
                                     .is_marginal = saved->is_marginal,
                                     .conclusion = saved->message};

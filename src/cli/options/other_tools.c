@@ -108,6 +108,7 @@ const char *other_tools_hint(Span name)
         {"D", "h2load's is --duration, and oha's and ghz's is -b @FILE"},
         {"i", "h2load's is --urls, k6's is -n, and ghz's is --import-path"},
         {"data-file", "say -b @FILE"},
+        {"body", "vegeta's -body FILE is -b @FILE"}, /* --body FILE would send the name */
         {"targets", "--urls takes a list of URLs, and --mix requests with headers and bodies"},
         {"workers", "the pool grows by itself, and -c fixes its size"},
         {"keepalive", "connections are reused, unless given --disable-keepalive"},
