@@ -211,6 +211,7 @@ Secrets catalog_secrets(const Catalog *catalog, const Request *request)
     const SourceSpec *spec = catalog->spec;
     Secrets secrets = {0};
     secrets_add_request(&secrets, request->head);
+    secrets_add_body(&secrets, request->body);
     if (spec->url->userinfo)
         secrets_add_words(&secrets, span_of(strchr(spec->url->userinfo, ':') + 1));
     if (spec->user)

@@ -79,11 +79,15 @@ static void mask_value(Buffer *out, Span name, Span *rest)
     static const struct {
         const char *opening, *stops;
     } FORMS[] = {
-        {"=\"", "\""},          {"='", "'"},          {"=", "&\r\n"}, /* attribute, parameter */
-        {": ", "\r\n"},                                               /* header */
-        {"\\\":\\\"", "\\"},    {"\\\": \\\"", "\\"},                 /* JSON in a JSON string */
-        {"\":\"", "\""},        {"\": \"", "\""},                     /* JSON amid other text */
-        {"\"\r\n\r\n", "\r\n"},                                       /* multipart */
+        {"=\"", "\""},          {"='", "'"},
+        {"=", "&\r\n"},                                  /* attribute, parameter */
+        {": ", "\r\n"},                                  /* header */
+        {"\\\":\\\"", "\\"},    {"\\\": \\\"", "\\"},    /* JSON in a JSON string */
+        {"\":\"", "\""},        {"\": \"", "\""},        /* JSON amid other text */
+        {"\" : \"", "\""},                               /* JSON as Java prints it */
+        {"':'", "'"},           {"': '", "'"},           /* a dictionary in a stack trace */
+        {"\" value=\"", "\""},  {"\" content=\"", "\""}, /* a page's input or meta */
+        {"\"\r\n\r\n", "\r\n"},                          /* multipart */
     };
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
         if (!span_starts_with(*rest, span_of(FORMS[i].opening)))
@@ -211,4 +215,25 @@ bool credentials_in_body(Span body)
     bool differs = !span_equal(buffer_span(&masked), body);
     buffer_free(&masked);
     return differs;
+}
+
+static size_t offset_of(Span text, Span part)
+{
+    return span_take_before(&text, part).length;
+}
+
+Span credentials_take_plain(MaskedText *rest, Span *credential)
+{
+    size_t length = 0;
+    while (length < rest->text.length && length < rest->masked.length &&
+           rest->text.data[length] == rest->masked.data[length])
+        length++;
+    Span plain = span_take(&rest->text, length);
+    span_take(&rest->masked, length);
+    input_skip(&rest->masked, "*");
+    Span next = {rest->masked.data, offset_of(rest->masked, CREDENTIALS_MASK)};
+    bool is_last = next.length == rest->masked.length;
+    *credential = span_take(&rest->text, is_last ? rest->text.length - next.length
+                                                 : offset_of(rest->text, next));
+    return plain;
 }

@@ -25,3 +25,14 @@ void credentials_mask_body(Buffer *out, Span body);
 
 /* Whether credentials_mask_body would hide anything. */
 bool credentials_in_body(Span body);
+
+/*
+ * A text, and what credentials_mask_body made of it. What lies between the masks is found again in
+ * the text, and so what they stand for is known.
+ */
+typedef struct {
+    Span text, masked;
+} MaskedText;
+
+/* Takes the plain text up to the next credential, and then that, which is empty at the end. */
+Span credentials_take_plain(MaskedText *rest, Span *credential);

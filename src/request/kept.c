@@ -164,6 +164,16 @@ static void decode(KeptExchange *kept)
 
 /* Masking. */
 
+void kept_add_call_secrets(const GrpcCall *call, Span messages, Secrets *secrets)
+{
+    uint64_t whole_bytes = messages.length;
+    Buffer body = {0};
+    buffer_append(&body, span_take(&messages, KEPT_MAX_BYTES));
+    decode_messages(call, call->input, (Span){0}, &body, &whole_bytes);
+    secrets_add_body(secrets, buffer_span(&body));
+    buffer_free(&body);
+}
+
 const Transcript *kept_show(KeptExchange *kept)
 {
     const Catalog *catalog = kept->catalog;
@@ -176,6 +186,7 @@ const Transcript *kept_show(KeptExchange *kept)
     received_add_cookies(&kept->response, &of_response);
 
     decode(kept);
+    secrets_add_body(&of_response, buffer_span(&kept->body)); /* a gRPC call's is only now text */
     shown_request_head(&shown->request_head, request->head, (Masking){.secrets = of_request});
     traceparent_show(&shown->request_head, request->trace);
     shown->request_body_bytes = received_show_body(&shown->request_body, buffer_span(&kept->body),

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "request/feed.h"
+#include "request/shown.h"
 
 /* Of each body, and of a response's head. */
 enum { KEPT_MAX_BYTES = 16 * 1024 };
 
 typedef struct KeptExchange KeptExchange;
+struct GrpcCall;
 
 /*
  * Call once the request has ended, while its user is still there. `reply` has bytes of this request
@@ -25,6 +27,9 @@ void kept_free_all(Feed *feed);
 
 /* What may be shown of it. Call it once. */
 const Transcript *kept_show(KeptExchange *kept);
+
+/* Adds the credentials in a gRPC request's messages, which have names only once decoded. */
+void kept_add_call_secrets(const struct GrpcCall *call, Span messages, Secrets *secrets);
 
 /* The line of --data's file that the request was filled from, or 0. */
 unsigned kept_data_line(const KeptExchange *kept);

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <uriparser/Uri.h>
 
+#include "base/json/value.h"
 #include "base/memory.h"
 #include "request/credentials.h"
 #include "request/input.h"
@@ -12,6 +14,7 @@
 
 enum {
     SECRET_MIN_BYTES = 4,
+    SEARCHED_BODY_BYTES = 16 * 1024,
     SHORT_VALUE_MAX_BYTES = 5, /* as in "?page=2&full=false" */
 };
 
@@ -282,13 +285,50 @@ void secrets_add_words(Secrets *secrets, Span value)
     }
 }
 
+static void add_whole_and_words(Secrets *secrets, Span value)
+{
+    if (value.length > SHORT_VALUE_MAX_BYTES)
+        add(secrets, value, CREDENTIALS_MASK);
+    secrets_add_words(secrets, value);
+}
+
+/* A server may repeat a value as it was sent, or as it reads after a form's or JSON's escapes. */
+static void add_escaped(Secrets *secrets, Span value)
+{
+    add_whole_and_words(secrets, value);
+    char *decoded = span_copy(value);
+    uriUnescapeInPlaceExA(decoded, URI_TRUE, URI_BR_DONT_TOUCH);
+    add_whole_and_words(secrets, span_of(decoded));
+    free(decoded);
+    char *quoted = memory_printf("\"%.*s\"", SPAN_ARGS(value));
+    Buffer unescaped = {0};
+    if (json_text_is_valid(span_of(quoted)))
+        json_unescape(&unescaped, span_of(quoted));
+    add_whole_and_words(secrets, buffer_span(&unescaped));
+    buffer_free(&unescaped);
+    free(quoted);
+}
+
+void secrets_add_body(Secrets *secrets, Span body)
+{
+    Span text = span_take(&body, SEARCHED_BODY_BYTES);
+    Buffer masked = {0};
+    credentials_mask_body(&masked, text);
+    for (MaskedText rest = {text, buffer_span(&masked)}; rest.text.length;) {
+        Span credential;
+        credentials_take_plain(&rest, &credential);
+        add_escaped(secrets, credential);
+    }
+    buffer_free(&masked);
+}
+
 void secrets_add_request(Secrets *secrets, Span head)
 {
     Span method, version, query = take_target(&head, &method, &version);
     input_take_until(&query, "?");
     for (Span value; span_take(&query, 1).length;) {
         take_parameter(&query, &value);
-        secrets_add_words(secrets, value);
+        add_escaped(secrets, value);
     }
     for (HeadLine line = {0}; take_line(&head, &line);)
         if (!is_well_known(line.name))

@@ -23,6 +23,9 @@ void secrets_add_words(Secrets *secrets, Span value);
 /* Adds what is hidden of this head: the values of its query and of its headers. */
 void secrets_add_request(Secrets *secrets, Span head);
 
+/* Adds the credentials in a body's first 16 KiB, which a server that refuses them may quote. */
+void secrets_add_body(Secrets *secrets, Span body);
+
 void secrets_add_all(Secrets *secrets, Secrets more);
 void secrets_free(Secrets *secrets);
 

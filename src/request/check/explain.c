@@ -1,6 +1,7 @@
 /* Words on a reply that was not ok. */
 #include "request/check/reply_state.h"
 #include "request/client/user_state.h"
+#include "request/kept.h"
 
 enum { QUOTE_MAX_BYTES = 160 };
 
@@ -8,7 +9,10 @@ enum { QUOTE_MAX_BYTES = 160 };
 static void quote(Feed *feed, const Reply *reply, const Request *request,
                   void (*show)(Buffer *, Span, Masking), Span words)
 {
-    Secrets secrets = catalog_secrets(&feed->source->catalog, request);
+    const Catalog *catalog = &feed->source->catalog;
+    Secrets secrets = catalog_secrets(catalog, request);
+    if (catalog->patterns[request->tag].grpc)
+        kept_add_call_secrets(catalog->patterns[request->tag].grpc, request->body, &secrets);
     if (reply->user)
         user_add_secrets(feed, reply->user, &secrets);
     Buffer shown = {0};

@@ -99,36 +99,6 @@ static void append_credential(Writer *writer, Buffer *out, Span before, Span val
     buffer_free(&word);
 }
 
-/*
- * Text in which credentials_mask_body has put "***" for each credential. What lies between those
- * is found again in the text, and so what they stand for is known.
- */
-typedef struct {
-    Span text, masked;
-} Masked;
-
-static size_t offset_of(Span text, Span part)
-{
-    return span_take_before(&text, part).length;
-}
-
-/* Takes the plain text up to the next credential, and then that, which is empty at the end. */
-static Span take_plain(Masked *rest, Span *credential)
-{
-    size_t length = 0;
-    while (length < rest->text.length && length < rest->masked.length &&
-           rest->text.data[length] == rest->masked.data[length])
-        length++;
-    Span plain = span_take(&rest->text, length);
-    span_take(&rest->masked, length);
-    input_skip(&rest->masked, "*");
-    Span next = {rest->masked.data, offset_of(rest->masked, CREDENTIALS_MASK)};
-    bool is_last = next.length == rest->masked.length;
-    *credential = span_take(&rest->text, is_last ? rest->text.length - next.length
-                                                 : offset_of(rest->text, next));
-    return plain;
-}
-
 /* A URL and a header */
 
 static void append_text(Writer *writer, Span text)
@@ -136,8 +106,8 @@ static void append_text(Writer *writer, Span text)
     LiteralPlace place = {.only_ascii = !input_is_utf8(text)};
     Buffer masked = {0};
     credentials_mask_body(&masked, text);
-    for (Masked rest = {text, buffer_span(&masked)}; rest.text.length;) {
-        Span credential, plain = take_plain(&rest, &credential);
+    for (MaskedText rest = {text, buffer_span(&masked)}; rest.text.length;) {
+        Span credential, plain = credentials_take_plain(&rest, &credential);
         literal_append(&writer->steps, plain, place, false);
         if (credential.length)
             append_credential(writer, &writer->steps, plain, credential, place);
@@ -289,8 +259,9 @@ static void append_lines(Body *body, Span text, bool is_followed)
             break;
         /* This takes at least one byte, so a line end that was not safe is written in hex. */
         Span after = {text.data + 1, text.length - 1};
-        Span line = span_take(&text, body->line_end.length ? 1 + offset_of(after, body->line_end)
-                                                           : text.length);
+        Span line = span_take(&text, body->line_end.length
+                                         ? 1 + span_take_before(&after, body->line_end).length
+                                         : text.length);
         if (body->is_line_empty &&
             literal_line_is_doubtful(line, body->is_first, body->only_reads)) {
             size_t length = (size_t)(span_trim(line).data - line.data) + 1;
@@ -330,8 +301,8 @@ static void append_body(Writer *writer, const Recorded *request)
     Buffer masked = {0};
     credentials_mask_body(&masked, text);
     buffer_append(body.out, SPAN("\n"));
-    for (Masked rest = {text, buffer_span(&masked)}; rest.text.length;) {
-        Span credential, plain = take_plain(&rest, &credential);
+    for (MaskedText rest = {text, buffer_span(&masked)}; rest.text.length;) {
+        Span credential, plain = credentials_take_plain(&rest, &credential);
         append_lines(&body, plain, credential.length);
         if (credential.length) {
             append_credential(writer, body.out, plain, credential, body.place);
