@@ -184,6 +184,16 @@ def test_statuses_are_counted_and_judged(server, tmp_path):
     assert "NOT_FOUND (10)" in tactus(*options).stdout
 
 
+def test_a_password_that_a_status_message_repeats_is_in_no_output(server, tmp_path):
+    peer = server(Echo=lambda _, context: context.abort(grpc.StatusCode.NOT_FOUND, "no hunter2"))
+    options = (*ECHO, "-b", '{"byString": {"password": "hunter2"}}', peer.url)
+    result = run(*options, "-n1", "--save-failures", tmp_path)
+    assert result["error_details"] == {"grpc_status": "grpc-status 5 NOT_FOUND: no ***"}
+    saved, = tmp_path.iterdir()
+    shown = tactus(*options, "--debug", code=3).stdout
+    assert "hunter2" not in json.dumps(result) + saved.read_text() + shown
+
+
 def test_metadata_and_deadlines(server):
     peer = server()
     run(*SAY, "-n1", "-T", "20s", "-H", "X-Tenant: blue", "-H", "Trace-Bin: AP8", peer.url)
