@@ -21,6 +21,7 @@ struct AbortWatch {
     Verdicts recent[MOST_INTERVALS]; /* a ring, by interval */
     uint64_t intervals;
     int64_t last_good_ns; /* the end of the last interval with a good request or a stream's event */
+    int64_t owed_since_ns; /* when the first request since then was due, or NEVER_NS */
     uint64_t slowest_ok_us;
     bool has_answered;
 };
@@ -56,6 +57,7 @@ AbortWatch *abort_watch_new(AbortRule rule)
 {
     AbortWatch *watch = memory_new(1, sizeof *watch);
     watch->rule = rule;
+    watch->owed_since_ns = NEVER_NS;
     return watch;
 }
 
@@ -71,6 +73,19 @@ static Verdicts judge_ended(const AbortRule *rule, const Stretch *stretch, const
     uint64_t slow = rule->is_latency ? count_over(&tally->ok_latency, rule->limit) : 0;
     return (Verdicts){stretch->start_ns, stretch->end_ns, total,
                       total - tally->counts.outcomes[OUTCOME_OK] + slow};
+}
+
+/* A server is silent only while it owes an answer, so not in a pause or while the users think. */
+static void note_silence(AbortWatch *watch, Verdicts ended, const Tally *tally,
+                         const Histogram *waiting)
+{
+    if (ended.bad < ended.total || tally->stream.window_events) {
+        watch->last_good_ns = ended.end_ns;
+        watch->owed_since_ns = NEVER_NS;
+    } else if (watch->owed_since_ns == NEVER_NS && (ended.total || waiting->total)) {
+        int64_t age_ns = (int64_t)max_u64(tally->latency.max_us, waiting->max_us) * NS_PER_US;
+        watch->owed_since_ns = max_ns(watch->last_good_ns, ended.start_ns - age_ns);
+    }
 }
 
 static Verdicts sum_window(const AbortWatch *watch, int64_t now_ns)
@@ -125,8 +140,7 @@ char *abort_watch_judge(AbortWatch *watch, const Stretch *stretch, const Tally *
     const AbortRule *rule = &watch->rule;
     Verdicts ended = judge_ended(rule, stretch, tally);
     watch->recent[watch->intervals++ % MOST_INTERVALS] = ended;
-    if (ended.bad < ended.total || tally->stream.window_events)
-        watch->last_good_ns = stretch->end_ns;
+    note_silence(watch, ended, tally, waiting);
     if (tally->ok_latency.total) {
         watch->has_answered = true;
         watch->slowest_ok_us = max_u64(watch->slowest_ok_us, tally->ok_latency.max_us);
@@ -134,7 +148,7 @@ char *abort_watch_judge(AbortWatch *watch, const Stretch *stretch, const Tally *
     if (stretch->end_ns < ABORT_FIRST_NS)
         return NULL;
 
-    bool is_silent = stretch->end_ns - watch->last_good_ns >= ABORT_SILENCE_NS;
+    bool is_silent = watch->owed_since_ns <= stretch->end_ns - ABORT_SILENCE_NS;
     uint64_t overdue = count_overdue(watch, waiting, is_silent);
     Verdicts window = sum_window(watch, stretch->end_ns);
     window.total += overdue;

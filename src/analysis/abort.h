@@ -10,10 +10,12 @@
 #include "result/timeline.h"
 
 #define ABORT_WINDOW_NS (5 * NS_PER_S)
-#define ABORT_FIRST_NS (3 * NS_PER_S)    /* a cold start is not judged before this */
-#define ABORT_SILENCE_NS (10 * NS_PER_S) /* with nothing good for this long, one bad request does  \
-                                          */
-enum { ABORT_LEAST_REQUESTS = 5 };       /* fewer bad ones than this are bad luck */
+#define ABORT_FIRST_NS (3 * NS_PER_S) /* a cold start is not judged before this */
+
+/* Fewer bad requests than this are bad luck, unless the server has owed a good one for this long.
+ */
+enum { ABORT_LEAST_REQUESTS = 5 };
+#define ABORT_SILENCE_NS (10 * NS_PER_S)
 
 typedef struct {
     bool is_latency;

@@ -21,7 +21,7 @@ typedef struct Arrivals Arrivals;
 
 typedef struct {
     /* The window opens at this time, and any warm-up comes before it. */
-    void (*begin)(Arrivals *, int64_t origin_ns);
+    void (*begin)(Arrivals *, int64_t window_start_ns);
 
     /* How many requests should go in one write, on one of `free_count` connections with this room.
      */

@@ -10,7 +10,7 @@
 typedef struct {
     Arrivals arrivals;
     Feed *feed;
-    int64_t warmup_ns, origin_ns, end_ns;
+    int64_t warmup_ns, window_start_ns, end_ns;
     /* Of the window's requests; the warm-up's are not counted. */
     uint64_t quota;            /* for all threads, or UINT64_MAX */
     _Atomic uint64_t *claimed; /* by all threads; it may pass the quota */
@@ -35,7 +35,7 @@ static void publish(Closed *closed, int64_t now_ns)
     arrivals->is_over |= arrivals->is_used_up || now_ns >= closed->end_ns;
     arrivals->next_due_ns = arrivals->is_over ? NEVER_NS
                             : closed->users   ? deadlines_next_ns(&closed->thinking)
-                                              : closed->origin_ns - closed->warmup_ns;
+                                              : closed->window_start_ns - closed->warmup_ns;
 }
 
 /* Tries to have this many in hand, and gives how many of them it has. */
@@ -64,26 +64,26 @@ static void hear(Arrivals *arrivals, uint32_t user, __attribute__((unused)) Endi
 }
 
 /* As in wrk, the script's delay comes before a connection's first request too. */
-static void begin(Arrivals *arrivals, int64_t origin_ns)
+static void begin(Arrivals *arrivals, int64_t window_start_ns)
 {
     Closed *closed = closed_of(arrivals);
-    closed->origin_ns = origin_ns;
+    closed->window_start_ns = window_start_ns;
     for (uint32_t user = 1; user <= closed->user_count; user++)
-        hear(arrivals, user, (Ending){0}, origin_ns - closed->warmup_ns);
-    publish(closed, origin_ns - closed->warmup_ns);
+        hear(arrivals, user, (Ending){0}, window_start_ns - closed->warmup_ns);
+    publish(closed, window_start_ns - closed->warmup_ns);
 }
 
 static uint32_t batch_size(Arrivals *arrivals, int64_t now_ns, uint32_t room,
                            __attribute__((unused)) uint32_t free_count)
 {
     Closed *closed = closed_of(arrivals);
-    return now_ns < closed->origin_ns ? room : (uint32_t)claim(closed, room);
+    return now_ns < closed->window_start_ns ? room : (uint32_t)claim(closed, room);
 }
 
 static bool take(Arrivals *arrivals, int64_t now_ns, bool ends_batch, Ticket *ticket)
 {
     Closed *closed = closed_of(arrivals);
-    bool counts = now_ns >= closed->origin_ns;
+    bool counts = now_ns >= closed->window_start_ns;
     if (counts && !claim(closed, 1))
         return false;
     *ticket = (Ticket){.due_ns = now_ns};
@@ -102,7 +102,7 @@ static uint64_t skip(Arrivals *arrivals, int64_t before_ns, uint64_t limit,
                      __attribute__((unused)) uint64_t *by_entry)
 {
     Closed *closed = closed_of(arrivals);
-    if (arrivals->is_over || before_ns <= closed->origin_ns)
+    if (arrivals->is_over || before_ns <= closed->window_start_ns)
         return 0;
     uint64_t count = claim(closed, limit);
     closed->in_hand -= count;

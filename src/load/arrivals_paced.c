@@ -31,8 +31,8 @@ struct Deal {
 typedef struct {
     Arrivals arrivals;
     Deal *deal;
-    int64_t origin_ns;
-    int64_t end_ns; /* from the origin, like the lanes' times */
+    int64_t window_start_ns;
+    int64_t end_ns; /* from the window's start, like the lanes' times */
     bool is_stuck;
     Lane own;
     Lane borrowed; /* a stuck thread's; its next request is due at NEVER_NS if there is none */
@@ -66,7 +66,8 @@ static Paced *paced_of(Arrivals *arrivals)
 
 static int64_t due_ns_of(const Paced *paced, const Lane *lane)
 {
-    return lane->next_due_ns < paced->end_ns ? paced->origin_ns + lane->next_due_ns : NEVER_NS;
+    return lane->next_due_ns < paced->end_ns ? paced->window_start_ns + lane->next_due_ns
+                                             : NEVER_NS;
 }
 
 static void publish(Paced *paced)
@@ -94,9 +95,9 @@ static Lane *next_lane(Paced *paced)
     return paced->borrowed.next_due_ns < paced->own.next_due_ns ? &paced->borrowed : &paced->own;
 }
 
-static void begin(Arrivals *arrivals, int64_t origin_ns)
+static void begin(Arrivals *arrivals, int64_t window_start_ns)
 {
-    paced_of(arrivals)->origin_ns = origin_ns;
+    paced_of(arrivals)->window_start_ns = window_start_ns;
     publish(paced_of(arrivals));
 }
 
@@ -106,9 +107,9 @@ static uint32_t batch_size(Arrivals *arrivals, int64_t now_ns, uint32_t room, ui
     Paced *paced = paced_of(arrivals);
     if (room == 1)
         return 1;
-    uint64_t backlog =
-        lane_count_before(next_lane(paced), min_ns(now_ns - paced->origin_ns + 1, paced->end_ns),
-                          (uint64_t)room * free_count);
+    uint64_t backlog = lane_count_before(next_lane(paced),
+                                         min_ns(now_ns - paced->window_start_ns + 1, paced->end_ns),
+                                         (uint64_t)room * free_count);
     return (uint32_t)((backlog + free_count - 1) / free_count);
 }
 
@@ -130,7 +131,7 @@ static uint64_t skip(Arrivals *arrivals, int64_t before_ns, uint64_t limit,
                      __attribute__((unused)) uint64_t *by_entry)
 {
     Paced *paced = paced_of(arrivals);
-    before_ns = min_ns(before_ns - paced->origin_ns, paced->end_ns);
+    before_ns = min_ns(before_ns - paced->window_start_ns, paced->end_ns);
     uint64_t count;
     do
         count = lane_count_before(&paced->own, before_ns, limit);
@@ -185,7 +186,7 @@ static int64_t review(Arrivals *arrivals, int64_t now_ns, bool has_room)
 static void end_at(Arrivals *arrivals, int64_t end_ns)
 {
     Paced *paced = paced_of(arrivals);
-    paced->end_ns = min_ns(paced->end_ns, end_ns - paced->origin_ns);
+    paced->end_ns = min_ns(paced->end_ns, end_ns - paced->window_start_ns);
     publish(paced);
 }
 

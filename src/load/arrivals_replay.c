@@ -39,8 +39,8 @@ typedef struct {
     ReplayQueue *queue;
     Slot *own;
     Feed *feed;
-    int64_t origin_ns;
-    int64_t end_ns; /* from the origin, like the turns' times */
+    int64_t window_start_ns;
+    int64_t end_ns; /* from the window's start, like the turns' times */
     bool is_stuck;
     uint64_t scheduled;
     ReplayTurn taken; /* from `take` until `make` */
@@ -102,7 +102,7 @@ static Replayer *replayer_of(Arrivals *arrivals)
 
 static int64_t on_clock_ns(const Replayer *replayer, int64_t due_ns)
 {
-    return due_ns < replayer->end_ns ? replayer->origin_ns + due_ns : NEVER_NS;
+    return due_ns < replayer->end_ns ? replayer->window_start_ns + due_ns : NEVER_NS;
 }
 
 /* Another thread may take these requests meanwhile. Then this one only wakes too early. */
@@ -137,9 +137,9 @@ static bool claim(Replayer *replayer, int64_t before_ns, ReplayTurn *turn, uint6
     return is_due;
 }
 
-static void begin(Arrivals *arrivals, int64_t origin_ns)
+static void begin(Arrivals *arrivals, int64_t window_start_ns)
 {
-    replayer_of(arrivals)->origin_ns = origin_ns;
+    replayer_of(arrivals)->window_start_ns = window_start_ns;
     publish(replayer_of(arrivals));
 }
 
@@ -150,8 +150,9 @@ static uint32_t batch_size(Arrivals *arrivals, int64_t now_ns, uint32_t room, ui
     const ReplayQueue *queue = replayer->queue;
     if (room == 1)
         return 1;
-    double backlog = replay_expected(queue->replay, arrivals->next_due_ns - replayer->origin_ns,
-                                     now_ns - replayer->origin_ns);
+    double backlog =
+        replay_expected(queue->replay, arrivals->next_due_ns - replayer->window_start_ns,
+                        now_ns - replayer->window_start_ns);
     return (uint32_t)fmin(room, 1 + fmax(0, backlog) / queue->shard_count / free_count);
 }
 
@@ -163,7 +164,7 @@ static bool take(Arrivals *arrivals, int64_t now_ns, __attribute__((unused)) boo
     assert(!replayer->taken.held);
     if (!claim(replayer, now_ns + 1, &replayer->taken, &ordinal))
         return false;
-    *ticket = (Ticket){.due_ns = replayer->origin_ns + replayer->taken.due_ns,
+    *ticket = (Ticket){.due_ns = replayer->window_start_ns + replayer->taken.due_ns,
                        .is_first = ordinal < replayer->queue->first_count};
     return true;
 }
@@ -222,7 +223,7 @@ static int64_t review(Arrivals *arrivals, int64_t now_ns, bool has_room)
 static void end_at(Arrivals *arrivals, int64_t end_ns)
 {
     Replayer *replayer = replayer_of(arrivals);
-    replayer->end_ns = min_ns(replayer->end_ns, end_ns - replayer->origin_ns);
+    replayer->end_ns = min_ns(replayer->end_ns, end_ns - replayer->window_start_ns);
     publish(replayer);
 }
 

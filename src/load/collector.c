@@ -176,11 +176,11 @@ static int64_t next_edge_ns(const Window *window)
     const Plan *plan = window->collector->plan;
     const Control *control = window->collector->control;
     int64_t duration_ns = plan->duration_ns ? plan->duration_ns : PLAN_MAX_TIME_NS;
-    int64_t end_ns =
-        min_ns(control->origin_ns + duration_ns, control->stop_ns ? control->stop_ns : NEVER_NS);
-    if (window->closed || end_ns <= control->origin_ns)
+    int64_t end_ns = min_ns(control->window_start_ns + duration_ns,
+                            control->stop_ns ? control->stop_ns : NEVER_NS);
+    if (window->closed || end_ns <= control->window_start_ns)
         return NEVER_NS;
-    return window->opened ? end_ns : control->origin_ns;
+    return window->opened ? end_ns : control->window_start_ns;
 }
 
 void collector_follow(Collector *collector, Result *result)

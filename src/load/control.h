@@ -9,7 +9,7 @@ typedef struct {
     Platform *platform;
     _Atomic uint32_t ready_count; /* workers whose pool is ready */
     atomic_bool any_came_up;
-    _Atomic int64_t origin_ns;             /* the window's start; 0 until it is known */
+    _Atomic int64_t window_start_ns;       /* 0 until it is known */
     _Atomic int64_t stop_ns;               /* when the run was cut short; 0 if it was not */
     _Alignas(64) _Atomic uint64_t claimed; /* of the requests that -n asks a closed loop for */
     _Alignas(64) _Atomic int64_t last_answer_ns; /* for silences.h */

@@ -18,7 +18,7 @@ static inline void begin_flight(Dispatch *dispatch, Flight *flight, Ticket ticke
     flight->user = ticket.user;
     flight->reply.user = ticket.memory;
     flight->is_first = ticket.is_first;
-    flight->is_measured = ticket.due_ns >= dispatch->origin_ns;
+    flight->is_measured = ticket.due_ns >= dispatch->window_start_ns;
     if (dispatch->traces)
         feed_trace(dispatch->feed, ticket.memory, &flight->exchange.request, &flight->storage);
     flights_start_timer(dispatch->flights, flight, now_ns);
@@ -87,10 +87,11 @@ static void give_moved(Dispatch *dispatch, PoolMember *member)
 
 static void note_response(Dispatch *dispatch, const Flight *flight)
 {
-    int64_t origin_ns = dispatch->origin_ns;
+    int64_t window_start_ns = dispatch->window_start_ns;
     pool_note_response(dispatch->pool, flight->connection,
-                       flight->end_ns >= origin_ns &&
-                           streams_answered_ns(flight) - origin_ns < dispatch->ledger->end_ns);
+                       flight->end_ns >= window_start_ns &&
+                           streams_answered_ns(flight) - window_start_ns <
+                               dispatch->ledger->end_ns);
 }
 
 /* True if the response was a redirect, and the flight is on its way to the next hop. */
@@ -137,14 +138,14 @@ static void book(Dispatch *dispatch, Flight *flight)
 {
     const Exchange *exchange = &flight->exchange;
     Streams *streams = dispatch->pool->wire->streams;
-    int64_t origin_ns = dispatch->origin_ns;
+    int64_t window_start_ns = dispatch->window_start_ns;
     /* A redirect that came earlier is not the start of an answer that never came. */
     int64_t first_byte_ns = exchange->received_bytes ? exchange->first_byte_ns : flight->end_ns;
     Sample sample = {.ending = flight->ending,
-                     .due_ns = flight->due_ns - origin_ns,
-                     .sent_ns = flight->sent_ns - origin_ns,
-                     .finish_ns = flight->end_ns - origin_ns,
-                     .first_byte_ns = first_byte_ns - origin_ns,
+                     .due_ns = flight->due_ns - window_start_ns,
+                     .sent_ns = flight->sent_ns - window_start_ns,
+                     .finish_ns = flight->end_ns - window_start_ns,
+                     .first_byte_ns = first_byte_ns - window_start_ns,
                      .queue_ns = flight->queue_ns,
                      .doubt_ns = flight->doubt_ns,
                      .bytes = exchange->received_bytes + flight->earlier_bytes,

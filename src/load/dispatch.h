@@ -19,7 +19,7 @@ typedef struct {
     Timing *timing;
     Ledger *ledger;
     Unsent *unsent;
-    int64_t origin_ns; /* the window's start */
+    int64_t window_start_ns;
 
     bool traces;                       /* each request gets a trace id */
     uint8_t origin;                    /* the server that it sends to */

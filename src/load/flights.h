@@ -1,5 +1,5 @@
 /*
- * One thread's requests between their making and their booking. Whoever ends a flight only moves it
+ * One origin's requests between their making and their booking. Whoever ends a flight only moves it
  * to a list, from which dispatch.c books it, so nothing below has to call anything above.
  */
 #pragma once
@@ -30,7 +30,7 @@ typedef struct {
     uint32_t user;
     uint16_t receipts;          /* its connection's, when it went on the wire */
     uint16_t moves;             /* how often in a row a server has refused it */
-    uint16_t responses_at_move; /* the thread's, when it was last refused */
+    uint16_t responses_at_move; /* its Wire's, when it was last refused */
     uint8_t state;              /* a FlightState */
     uint8_t route;              /* the address that it went to */
     Ending ending;              /* ok stands for any whole response, which is yet to be checked */

@@ -46,12 +46,12 @@ static uint64_t number_in_run(const Idlers *idlers, uint64_t index)
 static int64_t due_ns(const Idlers *idlers, uint32_t index)
 {
     const Plan *plan = plan_of(idlers);
-    if (index == idlers->spec.count || (plan->ramp_up_ns && idlers->origin_ns == NEVER_NS))
+    if (index == idlers->spec.count || (plan->ramp_up_ns && idlers->window_start_ns == NEVER_NS))
         return NEVER_NS;
     if (!plan->ramp_up_ns)
         return LONG_AGO_NS;
     double share = (double)number_in_run(idlers, index) / plan->idle;
-    int64_t at_ns = idlers->origin_ns + (int64_t)(share * (double)plan->ramp_up_ns);
+    int64_t at_ns = idlers->window_start_ns + (int64_t)(share * (double)plan->ramp_up_ns);
     return at_ns < idlers->end_ns ? at_ns : NEVER_NS;
 }
 
@@ -225,7 +225,7 @@ void idlers_init(Idlers *idlers, const IdlersSpec *spec, const Pool *pool)
                        .pool = pool,
                        .members = memory_new(spec->count, sizeof(Idler)),
                        .pacer = pacer_make(pool->spec.threads),
-                       .origin_ns = NEVER_NS,
+                       .window_start_ns = NEVER_NS,
                        .end_ns = NEVER_NS,
                        .quickest_ns = NEVER_NS};
     idlers->pacer.credit = idlers->pacer.most_under_way;
@@ -286,9 +286,9 @@ bool idlers_are_settled(const Idlers *idlers)
     return !idlers->pacer.under_way && next_attempt_ns(idlers) == NEVER_NS;
 }
 
-void idlers_begin_ramp(Idlers *idlers, int64_t origin_ns)
+void idlers_begin_ramp(Idlers *idlers, int64_t window_start_ns)
 {
-    idlers->origin_ns = origin_ns;
+    idlers->window_start_ns = window_start_ns;
 }
 
 void idlers_end_at(Idlers *idlers, int64_t end_ns)

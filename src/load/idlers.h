@@ -32,8 +32,8 @@ typedef struct {
     Pacer pacer; /* counts the attempts, and paces them if there is no ramp */
 
     uint32_t begun, abandoned;
-    int64_t origin_ns; /* where a ramp starts; NEVER_NS until that is known */
-    int64_t end_ns;    /* none falls due from here on */
+    int64_t window_start_ns; /* where a ramp starts; NEVER_NS until that is known */
+    int64_t end_ns;          /* none falls due from here on */
     int64_t quickest_ns;
     uint64_t failed_locally;
     char *reason;
@@ -64,7 +64,7 @@ int64_t idlers_next_timer_ns(const Idlers *idlers);
 bool idlers_are_settled(const Idlers *idlers);
 
 /* The window's start, which is the ramp's. */
-void idlers_begin_ramp(Idlers *idlers, int64_t origin_ns);
+void idlers_begin_ramp(Idlers *idlers, int64_t window_start_ns);
 
 /* None falls due from this time on. It only ever moves earlier. */
 void idlers_end_at(Idlers *idlers, int64_t end_ns);

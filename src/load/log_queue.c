@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "load/plan.h"
 
-/* Powers of two. The first is shared among the lanes, and takes 12 MiB. */
+/* Powers of two. The lanes divide ALL_SLOTS, which take 12 MiB, among them. */
 enum { ALL_SLOTS = 1 << 18, LEAST_LANE_SLOTS = 1 << 13 };
 
 struct LogLane {

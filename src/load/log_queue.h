@@ -9,7 +9,7 @@
 /* A request is logged if either condition holds, or if neither is set. */
 typedef struct {
     bool failed; /* it was not ok */
-    bool slower; /* it took longer than the next */
+    bool slower; /* it took longer than `slower_ns` */
     int64_t slower_ns;
 } LogFilter;
 

@@ -37,9 +37,10 @@ void origin_free(Origin *origin)
     flights_free(&origin->flights);
 }
 
-void origin_begin(Origin *origin, int64_t origin_ns)
+void origin_begin(Origin *origin, int64_t window_start_ns)
 {
-    origin->dispatch.origin_ns = origin->unsent.origin_ns = origin->streams.origin_ns = origin_ns;
+    origin->dispatch.window_start_ns = origin->unsent.window_start_ns =
+        origin->streams.window_start_ns = window_start_ns;
     origin->pool.failed_probes = 0;
     origin->early_reconnects = origin->pool.facts.reconnects;
 }
@@ -68,7 +69,7 @@ static void report_connections(const Origin *origin, Result *result)
     facts->answered += pool->facts.answered;
     facts->peak += pool->facts.peak;
     facts->redirects += origin->dispatch.redirects;
-    if (origin->dispatch.origin_ns)
+    if (origin->dispatch.window_start_ns)
         facts->reconnects += pool->facts.reconnects - origin->early_reconnects;
     if (pool->facts.handshake_ns && isnan(facts->connect_us)) {
         facts->connect_us = (double)ledger_to_us(pool->facts.connect_ns);

@@ -32,7 +32,7 @@ void origin_init(Origin *origin, unsigned number, const PoolSpec *pool, Arrivals
 void origin_free(Origin *origin);
 
 /* The window opens at this time. */
-void origin_begin(Origin *origin, int64_t origin_ns);
+void origin_begin(Origin *origin, int64_t window_start_ns);
 
 /* Once its thread has ended: adds what its connections saw of a window this long to the evidence.
  */

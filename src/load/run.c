@@ -200,7 +200,7 @@ static bool begin(Run *run, Result *result)
     result->start_unix_ns = start_ns + plan->warmup_ns + unix_offset_ns;
     if (plan->log)
         log_queue_begin(plan->log, result->start_unix_ns);
-    control->origin_ns = start_ns + plan->warmup_ns;
+    control->window_start_ns = start_ns + plan->warmup_ns;
     for (size_t i = 0; i < run->shape.threads; i++)
         worker_wake(&run->workers[i]);
 
@@ -211,7 +211,7 @@ static bool begin(Run *run, Result *result)
                       .journey_count = source_traits(plan->source)->journey_count,
                       .address = *address ? address : NULL,
                       .established = result->connections.established,
-                      .window_start_ns = control->origin_ns,
+                      .window_start_ns = control->window_start_ns,
                       .window_start_unix_ns = result->start_unix_ns,
                       .entry_names = source_traits(plan->source)->entry_names,
                       .entry_count = plan_watched_entries(plan),

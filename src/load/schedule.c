@@ -4,19 +4,6 @@
 
 #define INDEX_LIMIT (UINT64_C(1) << POISSON_LEVELS)
 
-/* How many requests an even schedule has from the window's start to this time. */
-static double position_at(const Schedule *schedule, int64_t time_ns)
-{
-    const SchedulePiece *piece = schedule->pieces;
-    while (time_ns >= piece->end_ns && piece + 1 < schedule->pieces + schedule->piece_count)
-        piece++;
-    double time_s = (double)(time_ns - piece->start_ns) / NS_PER_S;
-    double rise = piece->rate_end - piece->rate_start;
-    bool ramps = rise != 0 && time_s > 0;
-    return piece->start_position +
-           time_s * (piece->rate_start + (ramps ? rise * time_s / piece->length_s / 2 : 0));
-}
-
 /* The last that begins at or before a position, and so never a pause that another piece follows. */
 static const SchedulePiece *piece_at(const Schedule *schedule, double position)
 {
@@ -28,7 +15,7 @@ static const SchedulePiece *piece_at(const Schedule *schedule, double position)
     return &schedule->pieces[low];
 }
 
-/* The inverse of position_at. */
+/* When an even schedule has had `position` requests since the window's start, or NEVER_NS. */
 static int64_t time_at_ns(const Schedule *schedule, double position)
 {
     const SchedulePiece *piece = piece_at(schedule, position);
@@ -115,11 +102,6 @@ Schedule schedule_make(const Plan *plan)
         schedule.end_ns = due_ns(&schedule, &(Poisson){.seed = schedule.seed}, by_count);
     schedule.end_index = plan->requests && by_count < by_time ? by_count : by_time;
     return schedule;
-}
-
-double schedule_expected(const Schedule *schedule, int64_t from_ns, int64_t to_ns)
-{
-    return (position_at(schedule, to_ns) - position_at(schedule, from_ns)) / schedule->shard_count;
 }
 
 /* The run-wide number of the lane's request of this ordinal, or INDEX_LIMIT. */

@@ -30,10 +30,6 @@ typedef struct {
 
 Schedule schedule_make(const Plan *plan);
 
-/* The requests of a shard's share that an even schedule would have between two times, with
- * fractions. */
-double schedule_expected(const Schedule *schedule, int64_t from_ns, int64_t to_ns);
-
 /*
  * One thread's requests. The shard's requests go round its connections, which are dealt to the
  * threads in turn, so each thread has a share in proportion and the server sees even gaps.

@@ -55,7 +55,7 @@ static uint64_t entry_bit(const Flight *flight)
 
 static int64_t window_end_ns(const Streams *streams)
 {
-    return streams->origin_ns + streams->ledger->end_ns;
+    return streams->window_start_ns + streams->ledger->end_ns;
 }
 
 void streams_init(Streams *streams, const Plan *plan, Flights *flights, Ledger *ledger)
@@ -74,7 +74,7 @@ void streams_init(Streams *streams, const Plan *plan, Flights *flights, Ledger *
 
 /* Counting and timing. */
 
-/* Where the figures of a flight that is due at this time go. There are none before the window. */
+/* Where the figures that belong to one moment go. There are none before the window. */
 typedef struct {
     Tally *items[LEDGER_MAX_TALLIES];
     unsigned count;
@@ -83,7 +83,7 @@ typedef struct {
 static Tallies tallies_at(const Streams *streams, const Flight *flight, int64_t time_ns)
 {
     Tallies tallies;
-    int64_t at_ns = time_ns - streams->origin_ns;
+    int64_t at_ns = time_ns - streams->window_start_ns;
     tallies.count = at_ns < 0 ? 0
                               : ledger_tallies(streams->ledger, at_ns,
                                                flight->exchange.request.entry, tallies.items);
@@ -226,7 +226,7 @@ bool streams_take_field(Streams *streams, Flight *flight, Span name, Span value,
     stream->opened_ns = stream->graced_ns = now_ns;
     stream->flight = flight;
     list_append(&streams->open, &stream->node);
-    if (ends_with_warmup(streams, stream) && now_ns >= streams->origin_ns)
+    if (ends_with_warmup(streams, stream) && now_ns >= streams->window_start_ns)
         put_first(streams, stream);
     flight->reply.stream = &stream->reader;
     restart_timeout(streams, flight, now_ns);
@@ -241,7 +241,7 @@ static int64_t due_ns_of(const Streams *streams, const Stream *stream)
         return max_ns(window_end_ns(streams), stream->graced_ns) + streams->grace_ns;
     int64_t hold_ns = streams->plan->hold_ns;
     if (ends_with_warmup(streams, stream))
-        return min_ns(stream->opened_ns + hold_ns, streams->origin_ns);
+        return min_ns(stream->opened_ns + hold_ns, streams->window_start_ns);
     /* A run that is cut short has no time to wait, but a stream that has lasted is no failure. */
     if (streams->is_stopping && (hold_ns || !streams->ending_entries))
         return stream->opened_ns + min_ns(streams->grace_ns, hold_ns ? hold_ns : NEVER_NS);
@@ -434,7 +434,7 @@ void streams_close(Streams *streams, Flight *flight, Sample *sample)
     int64_t start_ns = stream->tokens.count   ? stream->tokens.first_ns
                        : stream->events.count ? stream->events.first_ns
                                               : stream->opened_ns;
-    sample->start_ns = min_ns(start_ns, flight->end_ns) - streams->origin_ns;
+    sample->start_ns = min_ns(start_ns, flight->end_ns) - streams->window_start_ns;
     sample->is_stream = true;
     /* One that outlasted others of its entry is judged as the slow response that it was. */
     bool is_endless = streams->plan->hold_ns || !(streams->ending_entries & entry_bit(flight));

@@ -1,5 +1,5 @@
 /*
- * One thread's streamed responses: it times their events into the ledger, and says when one is to
+ * One origin's streamed responses: it times their events into the ledger, and says when one is to
  * be ended. Times are on the transport's clock.
  *
  * A stream that the server does not end is ended by us: --hold after its head came, or some time
@@ -18,7 +18,7 @@ typedef struct {
     Ledger *ledger;
     bool is_llm;
     bool is_stopping;        /* the run has been cut short; the owner sets it */
-    int64_t origin_ns;       /* the window's start, which the owner sets */
+    int64_t window_start_ns; /* the owner sets it */
     int64_t grace_ns;        /* how long a stream may go on after the window's end, at least */
     int64_t longest_ns;      /* of those that their server ended */
     uint64_t ending_entries; /* a bit for each entry that has had such a stream */

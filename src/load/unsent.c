@@ -11,7 +11,7 @@ enum {
 static RequestFacts facts_of(const Unsent *unsent, Drop drop)
 {
     /* A closed loop's failed connect may have begun before the window did. */
-    return (RequestFacts){.due_ns = max_ns(0, drop.due_ns - unsent->origin_ns),
+    return (RequestFacts){.due_ns = max_ns(0, drop.due_ns - unsent->window_start_ns),
                           .latency_us = ledger_to_us(drop.age_ns),
                           .outcome = drop.ending.outcome,
                           .cause = drop.ending.cause};
@@ -29,7 +29,7 @@ static uint64_t drop_some(Unsent *unsent, int64_t before_ns, uint64_t limit, Dro
     if (unsent->ledger->entry_count && !arrivals->shares_out)
         feed_share_unsent(unsent->pool->wire->feed, drop.count, by_entry);
     drop.by_entry = by_entry;
-    drop.due_ns -= unsent->origin_ns;
+    drop.due_ns -= unsent->window_start_ns;
     ledger_drop(unsent->ledger, &drop);
     return drop.count;
 }
@@ -62,8 +62,9 @@ static void drop_together(Unsent *unsent, int64_t before_ns, uint64_t limit, Dro
 static void forget_warmup(Unsent *unsent, int64_t before_ns)
 {
     Arrivals *arrivals = unsent->arrivals;
-    if (arrivals->waiting_ns < min_ns(before_ns, unsent->origin_ns))
-        arrivals->kind->skip(arrivals, min_ns(before_ns, unsent->origin_ns), UINT64_MAX, NULL);
+    if (arrivals->waiting_ns < min_ns(before_ns, unsent->window_start_ns))
+        arrivals->kind->skip(arrivals, min_ns(before_ns, unsent->window_start_ns), UINT64_MAX,
+                             NULL);
 }
 
 static Drop drop_of(const Unsent *unsent, Ending ending, int64_t due_ns, int64_t age_ns,
@@ -100,9 +101,10 @@ static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, in
             until_ns = before_ns;
             age_ns -= (before_ns - due_ns) / 2;
         }
-        int64_t stage_end_ns = ledger_stage_end_ns(unsent->ledger, due_ns - unsent->origin_ns);
-        if (stage_end_ns < until_ns - unsent->origin_ns)
-            until_ns = unsent->origin_ns + stage_end_ns;
+        int64_t stage_end_ns =
+            ledger_stage_end_ns(unsent->ledger, due_ns - unsent->window_start_ns);
+        if (stage_end_ns < until_ns - unsent->window_start_ns)
+            until_ns = unsent->window_start_ns + stage_end_ns;
         drop_together(unsent, until_ns, UINT64_MAX,
                       drop_of(unsent, ending, due_ns, age_ns, now_ns));
     }
@@ -111,8 +113,8 @@ static void drop_due_before(Unsent *unsent, int64_t before_ns, Ending ending, in
 void unsent_shed(Unsent *unsent, int64_t now_ns)
 {
     /* The warm-up's backlog ends as the window's does, or it would take the window's turn. */
-    if (now_ns >= unsent->origin_ns + UNSENT_GRACE_NS)
-        forget_warmup(unsent, unsent->origin_ns);
+    if (now_ns >= unsent->window_start_ns + UNSENT_GRACE_NS)
+        forget_warmup(unsent, unsent->window_start_ns);
     if (unsent->plan->deadline_ns)
         drop_due_before(unsent, now_ns - unsent->plan->deadline_ns, ENDING_SHED, now_ns);
 }

@@ -12,7 +12,7 @@ typedef struct {
     Arrivals *arrivals;
     Pool *pool;
     Ledger *ledger;
-    int64_t origin_ns;
+    int64_t window_start_ns;
     int64_t dropped_ns;  /* when one was last dropped; starts as LONG_AGO_NS */
     int64_t last_lag_ns; /* of the latest request that ended; the owner sets it */
 } Unsent;

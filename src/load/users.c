@@ -32,7 +32,7 @@ struct Users {
     UsersSpec spec;
     unsigned origin_count;
     bool has_journeys; /* rather than a mix with several origins */
-    int64_t origin_ns;
+    int64_t window_start_ns;
     int64_t end_ns;       /* no journey begins, and nobody thinks, from here on */
     int64_t last_step_ns; /* nor does any step fall due from here on */
     bool was_cut_short;   /* the end has left a journey unfinished */
@@ -124,8 +124,8 @@ static void book_journey(Users *users, const Seat *seat, JourneyEnd end, int64_t
         ledger_record_journey(users->spec.ledger,
                               &(JourneySample){.end = end,
                                                .journey = (uint8_t)user_journey(seat->user),
-                                               .due_ns = seat->began_ns - users->origin_ns,
-                                               .finish_ns = at_ns - users->origin_ns,
+                                               .due_ns = seat->began_ns - users->window_start_ns,
+                                               .finish_ns = at_ns - users->window_start_ns,
                                                .active_ns = seat->active_ns,
                                                .count = 1});
 }
@@ -223,10 +223,11 @@ static Seat *take_step(Queue *queue, int64_t by_ns)
     Deadline *timer = deadlines_take_due(&queue->steps, by_ns);
     if (!timer)
         return NULL;
-    queue->users->steps += timer->at_ns >= queue->users->origin_ns;
+    queue->users->steps += timer->at_ns >= queue->users->window_start_ns;
     Seat *seat = CONTAINER_OF(timer, Seat, timer);
     if (seat->follows_a_step)
-        ledger_count_step_due(queue->users->spec.ledger, timer->at_ns - queue->users->origin_ns);
+        ledger_count_step_due(queue->users->spec.ledger,
+                              timer->at_ns - queue->users->window_start_ns);
     return seat;
 }
 
@@ -291,13 +292,13 @@ static const ArrivalsKind STEPS = {
 
 /* The journeys that have not begun, as an Arrivals. */
 
-static void begin(Arrivals *arrivals, int64_t origin_ns)
+static void begin(Arrivals *arrivals, int64_t window_start_ns)
 {
     Users *users = (Users *)arrivals;
-    users->origin_ns = origin_ns;
-    users->spec.starts->kind->begin(users->spec.starts, origin_ns);
+    users->window_start_ns = window_start_ns;
+    users->spec.starts->kind->begin(users->spec.starts, window_start_ns);
     for (uint32_t i = 0; i < users->used_count; i++)
-        go_again_or_leave(users, &users->seats[i], origin_ns - users->spec.plan->warmup_ns);
+        go_again_or_leave(users, &users->seats[i], window_start_ns - users->spec.plan->warmup_ns);
     publish(users);
 }
 
@@ -309,7 +310,7 @@ static uint64_t skip_starts(Arrivals *arrivals, int64_t before_ns, uint64_t limi
     int64_t due_ns = min_ns(starts->waiting_ns, before_ns);
     uint64_t count = starts->kind->skip(starts, before_ns, limit, NULL);
     publish(users);
-    if (!count || due_ns < users->origin_ns)
+    if (!count || due_ns < users->window_start_ns)
         return count;
     users->steps += count;
     uint64_t by_journey[SOURCE_MAX_JOURNEYS] = {0};
@@ -319,8 +320,8 @@ static uint64_t skip_starts(Arrivals *arrivals, int64_t before_ns, uint64_t limi
             ledger_record_journey(users->spec.ledger,
                                   &(JourneySample){.end = JOURNEY_FAILED,
                                                    .journey = (uint8_t)i,
-                                                   .due_ns = due_ns - users->origin_ns,
-                                                   .finish_ns = before_ns - users->origin_ns,
+                                                   .due_ns = due_ns - users->window_start_ns,
+                                                   .finish_ns = before_ns - users->window_start_ns,
                                                    .count = by_journey[i]});
     return count;
 }

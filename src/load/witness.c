@@ -26,8 +26,8 @@ void witness_see(Witness *witness, const RequestFacts *facts, KeptExchange *exch
     set_floor(witness);
     if (!witness_lists_failure(witness, facts))
         return;
-    kept_free(
-        specimens->failures[facts->cause][SPECIMENS_OF_A_CAUSE - 1].exchange); /* it drops out */
+    /* A full list drops its last to make room. */
+    kept_free(specimens->failures[facts->cause][SPECIMENS_OF_A_CAUSE - 1].exchange);
     specimens_add_failure(specimens, &(Specimen){.facts = *facts, .exchange = exchange});
 }
 

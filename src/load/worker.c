@@ -125,8 +125,8 @@ static void notify(const Worker *worker)
 /* How much of the time from then until now lies in the window. */
 static int64_t in_window_since_ns(const Worker *worker, int64_t from_ns)
 {
-    return ledger_inside_ns(&worker->ledger, from_ns - worker->origin_ns,
-                            worker->timing.now_ns - worker->origin_ns);
+    return ledger_inside_ns(&worker->ledger, from_ns - worker->window_start_ns,
+                            worker->timing.now_ns - worker->window_start_ns);
 }
 
 static bool has_idlers(const Worker *worker)
@@ -138,7 +138,7 @@ static bool has_idlers(const Worker *worker)
 static void note_idlers_work(Worker *worker, int64_t from_ns)
 {
     timing_read(&worker->timing);
-    if (worker->origin_ns)
+    if (worker->window_start_ns)
         worker->idlers_ns += in_window_since_ns(worker, from_ns);
 }
 
@@ -160,7 +160,7 @@ static void handle_event(Worker *worker, TransportEvent event)
 /* They wait for the pool, so that a server with few places has room for the load. */
 static int64_t next_idlers_timer_ns(const Worker *worker)
 {
-    return has_idlers(worker) && (worker->pools[0]->facts.established || worker->origin_ns)
+    return has_idlers(worker) && (worker->pools[0]->facts.established || worker->window_start_ns)
                ? idlers_next_timer_ns(&worker->idlers)
                : NEVER_NS;
 }
@@ -255,8 +255,8 @@ static bool get_ready(Worker *worker)
             control->ready_count++;
             notify(worker);
         }
-        if (control->origin_ns || control->stop_ns)
-            return control->origin_ns != 0;
+        if (control->window_start_ns || control->stop_ns)
+            return control->window_start_ns != 0;
         tend_pools(worker, min_ns(next_idlers_timer_ns(worker), worker->timing.now_ns + NS_PER_S));
     }
 }
@@ -267,7 +267,7 @@ static void end_window_at(Worker *worker, int64_t end_ns)
     worker->hold_until_ns = min_ns(worker->hold_until_ns, end_ns);
     worker->send_end_ns = min_ns(worker->send_end_ns, end_ns + UNSENT_GRACE_NS);
     idlers_end_at(&worker->idlers, end_ns);
-    ledger_end_at(&worker->ledger, max_ns(0, end_ns - worker->origin_ns));
+    ledger_end_at(&worker->ledger, max_ns(0, end_ns - worker->window_start_ns));
 }
 
 static PacketCounts count_packets(const Worker *worker)
@@ -296,19 +296,19 @@ static void allow_moderation(Worker *worker)
 
 static void begin(Worker *worker)
 {
-    int64_t origin_ns = worker->spec.control->origin_ns;
-    worker->origin_ns = worker->unstarted.origin_ns = origin_ns;
+    int64_t window_start_ns = worker->spec.control->window_start_ns;
+    worker->window_start_ns = worker->unstarted.window_start_ns = window_start_ns;
     FOR_EACH_ORIGIN (origin, worker)
-        origin_begin(origin, origin_ns);
+        origin_begin(origin, window_start_ns);
     worker->hold_until_ns =
-        worker->plan->closed ? LONG_AGO_NS : origin_ns + worker->spec.schedule->end_ns;
+        worker->plan->closed ? LONG_AGO_NS : window_start_ns + worker->spec.schedule->end_ns;
     worker->send_end_ns = worker->give_up_ns = NEVER_NS;
-    worker->turn_ns = origin_ns + worker->plan->interval_ns;
+    worker->turn_ns = window_start_ns + worker->plan->interval_ns;
     worker->early_packets = count_packets(worker);
     allow_moderation(worker);
-    worker->arrivals->kind->begin(worker->arrivals, origin_ns);
-    idlers_begin_ramp(&worker->idlers, origin_ns);
-    end_window_at(worker, origin_ns + worker->ledger.end_ns);
+    worker->arrivals->kind->begin(worker->arrivals, window_start_ns);
+    idlers_begin_ramp(&worker->idlers, window_start_ns);
+    end_window_at(worker, window_start_ns + worker->ledger.end_ns);
     timing_read(&worker->timing);
 }
 
@@ -367,7 +367,7 @@ static void turn_page(Worker *worker)
     const Ledger *ledger = &worker->ledger;
     int64_t end_ns = worker->arrivals->is_over ? ledger->due_end_ns : ledger->end_ns;
     int64_t now_ns = worker->timing.now_ns, interval_ns = worker->plan->interval_ns;
-    int64_t interval = min_ns(now_ns - worker->origin_ns, end_ns - 1) / interval_ns;
+    int64_t interval = min_ns(now_ns - worker->window_start_ns, end_ns - 1) / interval_ns;
     if (interval <= (int64_t)ledger->page->interval) {
         worker->turn_ns = NEVER_NS;
         return;
@@ -376,7 +376,7 @@ static void turn_page(Worker *worker)
         note_waiting(worker);
     bool turned = ledger_turn_page(&worker->ledger, (uint64_t)interval);
     worker->turn_ns =
-        turned ? worker->origin_ns + (interval + 1) * interval_ns : now_ns + NS_PER_MS;
+        turned ? worker->window_start_ns + (interval + 1) * interval_ns : now_ns + NS_PER_MS;
     notify(worker);
 }
 
@@ -409,7 +409,7 @@ static void note_pause(Worker *worker)
     Evidence *evidence = &worker->ledger.evidence;
     /* A replay has to read its backlog in order to abandon it, which delays no request. */
     bool has_abandoned = worker->spec.replay && worker->timing.awake_ns >= worker->send_end_ns;
-    if (now_ns >= worker->origin_ns && !has_abandoned)
+    if (now_ns >= worker->window_start_ns && !has_abandoned)
         evidence->longest_pause_us =
             fmax(evidence->longest_pause_us, (double)ledger_to_us(pause_ns));
 }
@@ -513,7 +513,7 @@ static Round run_round(Worker *worker, Round previous)
     uint32_t down_count = 0;
     FOR_EACH_ORIGIN (origin, worker) {
         down_count += pool_down_count(&origin->pool);
-        if (start_ns < worker->origin_ns)
+        if (start_ns < worker->window_start_ns)
             origin->early_reconnects = origin->pool.facts.reconnects;
     }
 
@@ -523,7 +523,7 @@ static Round run_round(Worker *worker, Round previous)
     bool slept = timing_wait(
         timing, next_due_ns(worker),
         previous.worked ? start_ns : min_ns(next_chore_ns(worker), previous.review_ns), &news);
-    if (start_ns < worker->origin_ns && timing->now_ns >= worker->origin_ns &&
+    if (start_ns < worker->window_start_ns && timing->now_ns >= worker->window_start_ns &&
         worker->plan->warmup_ns)
         worker->early_packets = count_packets(worker);
     heed_stops(worker);
@@ -600,7 +600,7 @@ static void listen_for_strays(Worker *worker)
     if (worker->ledger.backlog.answered)
         listen_ns = max_ns(
             listen_ns, min_ns(worker->ledger.longest_service_ns, usual_wait_ns(worker)) * 3 / 2);
-    int64_t until_ns = worker->origin_ns + worker->ledger.last_finish_ns + listen_ns;
+    int64_t until_ns = worker->window_start_ns + worker->ledger.last_finish_ns + listen_ns;
     FOR_EACH_ORIGIN (origin, worker)
         origin->pool.is_needed = false;
     do
@@ -662,7 +662,7 @@ void worker_report(Worker *worker, Result *result)
             (double)(worker->packets.retransmitted - worker->early_packets.retransmitted);
     if (has_idlers(worker))
         idlers_report(&worker->idlers, &facts->idle);
-    if (!worker->origin_ns)
+    if (!worker->window_start_ns)
         return;
     conclude_evidence(worker);
     result->scheduled += worker->arrivals->kind->scheduled(worker->arrivals);

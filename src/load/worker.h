@@ -34,7 +34,7 @@ typedef struct {
     Pool *pools[SOURCE_MAX_ORIGINS];
     Flights *flights[SOURCE_MAX_ORIGINS];
 
-    int64_t origin_ns;
+    int64_t window_start_ns;
     int64_t hold_until_ns;               /* a paced window lasts to the end of its schedule */
     int64_t send_end_ns;                 /* no request is sent from here on */
     int64_t give_up_ns;                  /* none is waited for from here on */
@@ -51,7 +51,7 @@ typedef struct {
 bool worker_init(Worker *worker, const WorkerSpec *spec, Error *error);
 void worker_free(Worker *worker);
 
-/* The thread: connects, counts itself ready, waits for the run's origin or its stop, and runs. */
+/* The thread: connects, counts itself ready, waits for the run's start or its stop, and runs. */
 void worker_main(void *argument);
 
 /* Once it is ready: how many of its connections came up. */
@@ -60,7 +60,7 @@ uint64_t worker_established(const Worker *worker);
 /* From any thread: has it look at the run's Control. */
 void worker_wake(Worker *worker);
 
-/* Once its ledger is closed: where its window ended, from the origin. */
+/* Once its ledger is closed: where its window ended, from the window's start. */
 int64_t worker_end_ns(const Worker *worker);
 
 /* Once its thread has ended: adds all that is not on the ledger's pages to the result. */

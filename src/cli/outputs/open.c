@@ -222,7 +222,7 @@ static bool reserve(char *destination, const char *path, Error *error)
         hash = hash * 1000003 + (unsigned char)*byte;
     *name = '\0';
     int folder = open(destination, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct flock ours = {.l_type = F_RDLCK, .l_start = (off_t)(hash >> 2), .l_len = 1};
+    struct flock ours = {.l_type = F_RDLCK, .l_start = (off_t)(hash % INT64_MAX), .l_len = 1};
     struct flock theirs = {.l_type = F_WRLCK, .l_start = ours.l_start, .l_len = 1};
     bool is_taken = folder >= 0 && fcntl(folder, F_SETLK, &ours) == 0 &&
                     fcntl(folder, F_GETLK, &theirs) == 0 && theirs.l_type != F_UNLCK;
