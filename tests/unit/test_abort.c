@@ -81,6 +81,15 @@ TEST(a_slow_server_or_a_sparse_load_is_no_silence)
     assert_true(isnan(aborted_s((Scenario){.load.rate = 0.05}, "p99=100ms")));
 }
 
+TEST(a_pause_is_no_silence_but_a_hang_after_it_is)
+{
+    Scenario scenario = {.load.stages = "2s@1,15s@0,43s@1",
+                         .server = {.slow_every = 3, .slow_s = 0.5}};
+    assert_true(isnan(aborted_s(scenario, "p99=100ms")));
+    scenario = (Scenario){.load.stages = "2s@1,15s@0,43s@0.2", HANGS_AT(5)};
+    assert_in_range(aborted_s(scenario, "error_rate=10%"), 25, 28);
+}
+
 TEST(only_the_error_rate_and_percentiles_of_latency_are_rules)
 {
     const char *const good[] = {"error_rate=0", "ERROR_RATE = 10%", "p99.9=2s"};
@@ -102,6 +111,7 @@ int main(void)
         cmocka_unit_test(a_server_that_never_answers_is_an_error_at_the_timeout),
         cmocka_unit_test(one_slow_request_or_a_cold_start_aborts_nothing),
         cmocka_unit_test(a_slow_server_or_a_sparse_load_is_no_silence),
+        cmocka_unit_test(a_pause_is_no_silence_but_a_hang_after_it_is),
         cmocka_unit_test(only_the_error_rate_and_percentiles_of_latency_are_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,7 +31,7 @@ static Rig *rig_new(bool is_llm, int64_t hold_s)
                              .flights = &rig->flights,
                              .ledger = &rig->ledger,
                              .is_llm = is_llm,
-                             .origin_ns = 100 * NS_PER_S,
+                             .window_start_ns = 100 * NS_PER_S,
                              .grace_ns = 30 * NS_PER_S};
     list_init(&rig->streams.open);
     return rig;
@@ -54,7 +54,7 @@ static Flight *open_stream(Rig *rig, int64_t due_s, int64_t head_s)
     Flight *flight = flights_add(&rig->flights);
     flight->state = FLIGHT_ON_WIRE;
     flight->due_ns = flight->sent_ns = due_s * NS_PER_S;
-    flight->is_measured = flight->due_ns >= rig->streams.origin_ns;
+    flight->is_measured = flight->due_ns >= rig->streams.window_start_ns;
     flight->exchange.status = 200;
     assert_true(streams_take_field(&rig->streams, flight, SPAN("Content-Type"),
                                    SPAN("text/event-stream"), head_s * NS_PER_S));
