@@ -75,7 +75,8 @@ def test_a_compressed_body_is_checked(mock, tmp_path, coding):
         coding, data[:-3] if request.index == 1 else data)(connection, request))
     result = run("-n4", "-c1", "--expect-json=$.last == é", f"--expect-body=@{tmp_path}/body",
                  server.url)
-    assert causes(result) == {"mismatch": 1} and detail(result) == "the compressed body is cut short"
+    assert causes(result) == {"mismatch": 1}
+    assert detail(result) == "the compressed body is cut short"
     assert result["bytes"] < 4 * len(BODY)
 
 

@@ -14,7 +14,8 @@ def tinyproxy(spawn, tmp_path):
         port = free_port()
         config = tmp_path / "tinyproxy.conf"
         config.write_text("\n".join(
-            [f"Port {port}", "Listen 127.0.0.1", "MaxClients 100", "LogLevel Connect", *settings, ""]))
+            [f"Port {port}", "Listen 127.0.0.1", "MaxClients 100", "LogLevel Connect",
+             *settings, ""]))
         proxy = spawn("tinyproxy", "-d", "-c", config)
         wait_for_port(port)
         proxy.address = f"127.0.0.1:{port}"

@@ -20,7 +20,7 @@ Result *simulate(const Scenario *scenario, TrueRun *truth);
 void true_run_free(TrueRun *truth);
 
 /* The same, under one rule as --abort-on takes it. */
-Result *simulate_aborting(const Scenario *scenario, const char *rule);
+Result *simulate_aborting(const Scenario *scenario, const char *text);
 
 /* `tactus find` from the scenario's rate, with its duration for a step. */
 SearchAnswer simulate_find(const Scenario *scenario, const Gates *gates);

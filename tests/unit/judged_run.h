@@ -74,7 +74,7 @@ static inline void assert_survives_saving(const Result *judged, const char *gate
     Buffer first = {0}, second = {0};
     json_append_line(&first, json_of_result(judged, &report));
     Error error;
-    Saved saved;
+    Saved saved = {0};
     json_t *root = saved_parse("saved", buffer_span(&first), SAVED_WHOLE, &error);
     if (!root || !saved_from_json("saved", root, &saved, &error))
         fail_msg("%s", error.text);

@@ -88,7 +88,7 @@ static Span take_path(Span *text)
         if (quote && byte == '\\')
             length++;
         else if (quote)
-            quote = byte == quote ? '\0' : quote;
+            quote = (char)(byte == quote ? 0 : quote);
         else if (in_brackets && input_is_one_of(byte, "'\""))
             quote = byte;
         else if (input_is_one_of(byte, "[]"))

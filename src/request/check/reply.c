@@ -295,10 +295,12 @@ void reply_free(Reply *reply)
     *reply = (Reply){0};
     if (!notes)
         return;
-    Buffer *buffers[] = {&notes->fields,  &notes->location,      &notes->grpc_message,
-                         &notes->codings, &notes->script_fields, &notes->script_body};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++)
-        buffer_free(buffers[i]);
+    buffer_free(&notes->fields);
+    buffer_free(&notes->location);
+    buffer_free(&notes->grpc_message);
+    buffer_free(&notes->codings);
+    buffer_free(&notes->script_fields);
+    buffer_free(&notes->script_body);
     inflater_free(notes->inflater);
     grpc_reader_free(&notes->grpc);
     received_free(&notes->received);
