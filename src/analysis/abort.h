@@ -10,11 +10,14 @@
 #include "result/timeline.h"
 
 #define ABORT_WINDOW_NS (5 * NS_PER_S)
-#define ABORT_FIRST_NS (3 * NS_PER_S) /* a cold start is not judged before this */
 
-/* Fewer bad requests than this are bad luck, unless the server has owed a good one for this long.
- */
+/* A cold start is not judged before this. */
+#define ABORT_FIRST_NS (3 * NS_PER_S)
+
+/* Fewer bad requests than this are bad luck. */
 enum { ABORT_LEAST_REQUESTS = 5 };
+
+/* Once the server has owed a good answer for this long, one bad request is enough. */
 #define ABORT_SILENCE_NS (10 * NS_PER_S)
 
 typedef struct {

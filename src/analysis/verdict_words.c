@@ -1,4 +1,5 @@
 /* A diagnosis in English. */
+#include <assert.h>
 #include <math.h>
 
 #include "analysis/diagnosis.h"
@@ -356,6 +357,39 @@ static void append_stage(Buffer *out, const Result *run, const Result *stage)
     buffer_printf(out, " %s", stage->verdict.message);
 }
 
+/* The findings of a run that ended too soon to tell. */
+static void append_too_short(Buffer *out, const Result *result, const Diagnosis *diagnosis)
+{
+    switch (diagnosis->finding) {
+    case FINDING_CUT_SHORT:
+        buffer_printf(
+            out,
+            "%s of the requests were still in flight when the run was stopped. Let it run for "
+            "longer.",
+            units_share((double)result->tally.causes[CAUSE_INTERRUPTED] / (double)result->scheduled)
+                .text);
+        break;
+    case FINDING_UNREACHED:
+        assert(diagnosis->entry);
+        buffer_printf(out,
+                      "The run ended before any user had got to '%s', so that step was not tested. "
+                      "Run it for longer than a journey takes, with its think times.",
+                      diagnosis->entry->name);
+        break;
+    case FINDING_UNFILLED:
+        buffer_printf(out,
+                      "The load ended before any stream had, so the server never had as many open "
+                      "as this rate leads to. They took about %s: give the run a --warmup of that.",
+                      units_time(histogram_percentile_us(&result->tally.ok_latency, 90)).text);
+        break;
+    default:
+        assert(diagnosis->finding == FINDING_NO_RATE);
+        buffer_printf(
+            out,
+            "Every response came after the run's end, so it shows no rate. Run it for longer.");
+    }
+}
+
 static void append_finding(Buffer *out, const Result *result, const Diagnosis *diagnosis)
 {
     const Tally *tally = diagnosis->entry ? &diagnosis->entry->tally : &result->tally;
@@ -405,36 +439,18 @@ static void append_finding(Buffer *out, const Result *result, const Diagnosis *d
     case FINDING_BEHIND:
         append_behind(out, result, diagnosis);
         break;
-    case FINDING_CUT_SHORT:
-        buffer_printf(
-            out,
-            "%s of the requests were still in flight when the run was stopped. Let it run for "
-            "longer.",
-            units_share((double)tally->causes[CAUSE_INTERRUPTED] / (double)result->scheduled).text);
-        break;
     case FINDING_IDLE_LOST:
         append_idle_losses(out, &result->connections.idle);
         buffer_printf(out, " %s", idle_advice(result, diagnosis));
         break;
-    case FINDING_UNREACHED:
-        buffer_printf(out,
-                      "The run ended before any user had got to '%s', so that step was not tested. "
-                      "Run it for longer than a journey takes, with its think times.",
-                      diagnosis->entry->name);
-        break;
-    case FINDING_UNFILLED:
-        buffer_printf(out,
-                      "The load ended before any stream had, so the server never had as many open "
-                      "as this rate leads to. They took about %s: give the run a --warmup of that.",
-                      units_time(histogram_percentile_us(&result->tally.ok_latency, 90)).text);
-        break;
     case FINDING_STAGE:
         append_stage(out, result, diagnosis->stage);
         break;
+    case FINDING_CUT_SHORT:
+    case FINDING_UNREACHED:
+    case FINDING_UNFILLED:
     case FINDING_NO_RATE:
-        buffer_printf(
-            out,
-            "Every response came after the run's end, so it shows no rate. Run it for longer.");
+        append_too_short(out, result, diagnosis);
         break;
     default:
         append_lost_time(out, result, diagnosis);
