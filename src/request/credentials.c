@@ -79,15 +79,18 @@ static void mask_value(Buffer *out, Span name, Span *rest)
     static const struct {
         const char *opening, *stops;
     } FORMS[] = {
-        {"=\"", "\""},          {"='", "'"},
-        {"=", "&\r\n"},                                  /* attribute, parameter */
-        {": ", "\r\n"},                                  /* header */
-        {"\\\":\\\"", "\\"},    {"\\\": \\\"", "\\"},    /* JSON in a JSON string */
-        {"\":\"", "\""},        {"\": \"", "\""},        /* JSON amid other text */
-        {"\" : \"", "\""},                               /* JSON as Java prints it */
-        {"':'", "'"},           {"': '", "'"},           /* a dictionary in a stack trace */
-        {"\" value=\"", "\""},  {"\" content=\"", "\""}, /* a page's input or meta */
-        {"\"\r\n\r\n", "\r\n"},                          /* multipart */
+        /* clang-format off */
+        {"=\"", "\""}, {"='", "'"}, {"=", "&\r\n"},         /* attribute, parameter */
+        {" = \"", "\""}, {" = '", "'"},                     /* source code, TOML */
+        {": ", "\r\n"},                                     /* header */
+        {"\\\":\\\"", "\\"}, {"\\\": \\\"", "\\"},          /* JSON in a JSON string */
+        {"\":\"", "\""}, {"\": \"", "\""},                  /* JSON amid other text */
+        {"\" : \"", "\""},                                  /* JSON as Java prints it */
+        {"&quot;:&quot;", "&"}, {"&quot;: &quot;", "&"},    /* JSON in a page */
+        {"':'", "'"}, {"': '", "'"},                        /* a dictionary in a stack trace */
+        {"\" value=\"", "\""}, {"\" content=\"", "\""},     /* a page's input or meta */
+        {"\"\r\n\r\n", "\r\n"},                             /* multipart */
+        /* clang-format on */
     };
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
         if (!span_starts_with(*rest, span_of(FORMS[i].opening)))

@@ -111,6 +111,7 @@ def test_a_number_is_still_a_body(mock):
     ("-u 10", "--users"),
     ("-s 30s:10", "--stages"),
     ("--env A=b", "--var"),
+    ("--out json=points", "--log"),
     ("script.js", "--journey"),
     ("-rate=100", "--rate?"),
     ("-header A:b", "--header?"),

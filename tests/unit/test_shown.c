@@ -89,6 +89,8 @@ TEST(a_response_loses_the_bodys_credentials_under_any_name_and_without_their_esc
         {"password=one+two%402&user=annabel", "one two@2 of annabel", "*** of annabel"},
         {"<a><Password>hunter2</Password></a>", "not hunter2", "not ***"},
         {"", "no key a+b@cdef", "no key ***"},
+        {"", "password = \"x\"", "password = \"***\""},
+        {"", "&quot;token&quot;:&quot;x&quot;", "&quot;token&quot;:&quot;***&quot;"},
         {"", "{'password': 'x', 'n': 1}", "{'password': '***', 'n': 1}"},
         {"", "<input name=\"csrf\" value=\"x\">", "<input name=\"csrf\" value=\"***\">"},
     };

@@ -202,6 +202,8 @@ static const char *explain_collision(const Invocation *invocation)
         return "-u is USER:PASSWORD: k6's -u is --users";
     if (*after_letter(invocation, "method") == '{')
         return "-m is the method: ghz's metadata is -H 'NAME: VALUE'";
+    if (run->output && span_starts_with(span_of(run->output), SPAN("json=")))
+        return "-o takes a file's name: k6's --out json=FILE is --log FILE";
     const GivenOption *environment = invocation_given(invocation, "env");
     if (environment && strchr(environment->text, '='))
         return "--env names an editor's environment: k6's --env is --var";
