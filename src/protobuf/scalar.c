@@ -118,7 +118,7 @@ void scalar_put_real(Buffer *json, ProtoKind kind, uint64_t bits)
                                                      : "Infinity"));
         return;
     }
-    char text[32];
+    char text[40];
     for (int digits = is_narrow ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);
         double back = strtod(text, NULL);
