@@ -30,7 +30,10 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT TACTUS_TESTS AND NOT TACTUS_FUZZ)
   set(INLINE_MORE --param=max-inline-insns-auto=300 --param=inline-unit-growth=200
                   --param=large-function-growth=400)
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
-    file(GLOB HOT_SOURCES src/load/*.c src/net/link*.c src/proto/*_client.c src/proto/http1.c)
+    file(GLOB HOT_SOURCES src/load/*.c src/net/link*.c src/proto/*_client.c src/proto/http1.c
+                          src/proto/http2_*.c src/result/backlog.c src/result/histogram.c)
     set_source_files_properties(${HOT_SOURCES} PROPERTIES COMPILE_OPTIONS "${INLINE_MORE}")
+    # A vector load of members that were just stored one by one must wait for those stores to land.
+    target_compile_options(tactus_core PRIVATE -fno-tree-slp-vectorize)
   endif()
 endif()

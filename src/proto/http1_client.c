@@ -111,13 +111,17 @@ static void complete(ClientContext *context, Client *client, Exchange *exchange)
         end_connection(context, client);
 }
 
-/* Skips a head that is the one remembered. Any other is about to take its place. */
+/*
+ * Skips a head that is the one remembered. Any other is about to take its place. It asks the
+ * request for its kind, since reading the two flags that were just stored in the scanner stalls the
+ * CPU.
+ */
 static void recall_head(ClientContext *context, Http1Scanner *scanner, Exchange *exchange,
                         Span *bytes)
 {
     HeadMemo *memo = context->shared;
-    if (!memo->length || memo->answers_head != scanner->answers_head ||
-        memo->answers_connect != scanner->answers_connect ||
+    if (!memo->length || memo->answers_head != exchange->request.is_head ||
+        memo->answers_connect != exchange->request.is_connect ||
         !span_starts_with(*bytes, (Span){memo->bytes, memo->length})) {
         memo->length = memo->field_count = 0;
         return;
