@@ -233,6 +233,8 @@ static bool parse(Span text, Url *url, Error *error)
         return refuse_as_no_url(text, error);
     }
     Span authority = input_take_until(&text, "/?#"), userinfo = url_take_userinfo(&authority);
+    if (span_contains(userinfo, SPAN("%00")))
+        return error_set(error, "the URL's user or password holds %%00, which cannot be sent");
     url->userinfo = userinfo.length ? url_decode_userinfo(userinfo) : NULL;
     if (!read_scheme(scheme, url, error) || !read_authority(authority, url, error))
         return false;

@@ -48,7 +48,8 @@ TEST(bad_urls_are_refused_without_their_password)
                                "http://ho st/",
                                "http://host/\r\nX: y",
                                "http://host/\x7f",
-                               "http://me:hunter2/x@host/"};
+                               "http://me:hunter2/x@host/",
+                               "http://%00me:hunter2@host/"};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         Url url;
         Error error;
