@@ -271,6 +271,7 @@ void idlers_run_timers(Idlers *idlers, int64_t yield_ns)
     while (expiry_ns(idlers) <= until_ns) {
         Flight *flight = flights_first(&idlers->flights.timed);
         Connection *connection = flight->connection;
+        flight->end_ns = expiry_ns(idlers); /* which the run's end may have brought forward */
         follow(idlers, connection, connection_expire(wire, connection, flight));
     }
 }

@@ -367,3 +367,8 @@ def test_debug_shows_both_sides_as_json(server):
     for words in ("/kinds.Mirror/Join", '{"text": "a5"}', '{"text":"a5","count":1}',
                   "grpc-timeout: 30020m", "grpc-status: 0"):
         assert words in shown
+
+
+@pytest.mark.parametrize("expected, ok", [("NOT_FOUND", 0), ("NOT_FOUND,2xx", 1), ("OK", 1)])
+def test_a_failing_status_of_grpcs_does_not_expect_a_plain_200(mock, expected, ok):
+    assert run("-n1", "--expect-status", expected, mock().url, code=None)["ledger"]["ok"] == ok

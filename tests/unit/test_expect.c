@@ -66,7 +66,7 @@ TEST(status_lists_take_codes_classes_and_ranges)
     for (unsigned status = 0; status < 1100; status++)
         assert_int_equal(expect_allows_status(&expectation, status),
                          status == 200 || status / 100 == 3 || status == 404 || status == 405);
-    const char *const bad[] = {"", "ok", "20", "1000", "0xx", "300-200", "200,,201", "200-"};
+    const char *const bad[] = {"", "fine", "20", "1000", "0xx", "300-200", "200,,201", "200-"};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         assert_false(expect_statuses(&expectation, span_of(bad[i]), &error));
 }

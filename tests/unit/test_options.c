@@ -206,7 +206,7 @@ TEST(mistakes_get_a_suggestion)
 {
     assert_refused("--conections 5", "did you mean --connections?");
     assert_refused("--rtae=5", "did you mean --rate?");
-    assert_refused("--keepalive", "did you mean --disable-keepalive?");
+    assert_refused("--keepaliv", "did you mean --disable-keepalive?");
     assert_refused("-X POST", "did you mean --method?");
     assert_refused("--xyzzy=secret", "unknown option --xyzzy; see");
 }

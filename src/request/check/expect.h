@@ -8,7 +8,8 @@
 typedef struct {
     uint64_t statuses[STATUS_LIMIT / 64 + 1]; /* a bit for each */
     bool has_statuses;
-    uint32_t grpc_codes; /* a bit for each of gRPC's statuses that is named */
+    uint32_t grpc_codes;  /* a bit for each of gRPC's statuses that is named */
+    bool names_plain_200; /* as a number or as OK; NOT_FOUND allows a 200 only to a gRPC call */
     bool echo, has_body;
     Buffer body;
     Buffer needle;    /* what the body must contain, unless empty */

@@ -244,6 +244,9 @@ static Cause judge(Feed *feed, Reply *reply, const Request *request, unsigned st
     } else if (reply->grpc.is_grpc && status == 200 &&
                !grpc_status_is_expected(reply->grpc, expectation->grpc_codes)) {
         return CAUSE_GRPC_STATUS;
+    } else if (expectation->grpc_codes && status == 200 && !reply->grpc.is_grpc &&
+               !expectation->names_plain_200) {
+        return CAUSE_STATUS;
     }
     if (!feed->judges_more && !reply->stream)
         return CAUSE_NONE;
