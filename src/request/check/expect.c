@@ -25,8 +25,9 @@ bool expect_statuses(Expectation *expectation, Span list, Error *error)
     do {
         Span item = span_trim(span_cut(&list, ','));
         uint64_t low = 0, high = 0;
-        unsigned code = 0; /* OK, unless the item names another */
-        if (grpc_status_of_name(item, &code)) {
+        unsigned code;
+        bool is_name = grpc_status_of_name(item, &code);
+        if (is_name) {
             expectation->grpc_codes |= UINT32_C(1) << code;
             item = SPAN("200"); /* each of gRPC's statuses comes under this one */
         }
@@ -34,7 +35,7 @@ bool expect_statuses(Expectation *expectation, Span list, Error *error)
             high >= STATUS_LIMIT)
             return error_set(error, "'%.*s' is not a status; write a list such as 200,3xx,400-404",
                              SPAN_ARGS(item));
-        expectation->names_plain_200 |= !code && low <= 200 && high >= 200;
+        expectation->names_plain_200 |= is_name ? code == 0 : low <= 200 && high >= 200;
         for (uint64_t status = low; status <= high; status++)
             expectation->statuses[status / 64] |= UINT64_C(1) << (status % 64);
     } while (list.length);
