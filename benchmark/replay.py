@@ -1,4 +1,4 @@
-"""Replaying a log, beside a fixed request. The log grows with --seconds: 200 gives about 10 GB."""
+"""Replaying a log, beside a fixed request. The log grows with --seconds: 120 gives about 10 GB."""
 
 import json
 import random

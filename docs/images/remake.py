@@ -70,7 +70,7 @@ def main(folder: pathlib.Path) -> None:
     page, screen = folder / "report.html", folder / "screen.html"
     tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(folder / "tmux")]
     subprocess.run([*tmux, "new-session", "-d", "-x", str(COLUMNS), "-y", str(ROWS), str(program),
-                    "-R", "100:1500", "-c", "64", "-d", "30s", "--interval", "500ms",
+                    "-R", "100:1500", "-d", "30s", "--interval", "500ms",
                     "--html", str(page), f"http://127.0.0.1:{start_server()}/search?q=tea"],
                    check=True)
     capture = ""
