@@ -41,8 +41,8 @@ lint: needs-lint build-asan/.built
 bench: needs-bench build
 	@$(PYTHON) -m benchmark $(ARGS)
 
-fuzz: needs-fuzz build-asan/.built
-	$(SANITIZED) scripts/fuzz build-asan $(FUZZ_SECONDS) $(ARGS)
+fuzz: needs-fuzz build-fuzz/.built
+	$(SANITIZED) scripts/fuzz build-fuzz $(FUZZ_SECONDS) $(ARGS)
 
 soak: needs-bench build
 	@$(PYTHON) -m benchmark.soak $(ARGS)
@@ -60,14 +60,16 @@ release-check: needs-release
 	scripts/release-check $(ARGS)
 
 clean:
-	rm -rf build build-asan build-tsan build-sim build-release-check
+	rm -rf build build-asan build-fuzz build-tsan build-sim build-release-check
 
 needs-%:
 	@scripts/dependencies $*
 
 CONFIGURE_build = -DCMAKE_BUILD_TYPE=Release
-CONFIGURE_build-asan = -G Ninja -DCMAKE_C_COMPILER=clang -DTACTUS_WERROR=ON -DTACTUS_TESTS=ON \
-                       -DTACTUS_SANITIZE=address,undefined -DTACTUS_FUZZ=ON
+CONFIGURE_build-fuzz = -G Ninja -DCMAKE_C_COMPILER=clang -DTACTUS_SANITIZE=address,undefined \
+                       -DTACTUS_FUZZ=ON
+CONFIGURE_build-asan = $(CONFIGURE_build-fuzz) -DTACTUS_FUZZ_COMPARISONS=OFF -DTACTUS_WERROR=ON \
+                       -DTACTUS_TESTS=ON
 CONFIGURE_build-tsan = -G Ninja -DCMAKE_C_COMPILER=gcc -DTACTUS_WERROR=ON \
                        -DTACTUS_SANITIZE=thread -DTACTUS_IPSEC_MB=OFF
 CONFIGURE_build-sim = -G Ninja -DCMAKE_C_FLAGS=-O2 -DTACTUS_WERROR=ON -DTACTUS_TESTS=ON
