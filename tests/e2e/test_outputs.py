@@ -271,7 +271,7 @@ def test_a_shard_backs_up_what_may_be_another_shards(folder, server):
 
 
 def test_two_runs_at_once_may_not_share_a_name(folder, server):
-    with start("--shard=0/2", "-R20", "-d60s", "-o", "out.json", "--log", "log.0",
+    with start("--shard=0/2", "-R20", "-d60s", "-o", "out.json", "--hdr", "log.0",
                server.url) as first:
         wait_until(lambda: server.requests, "a request")
         assert_refused(folder, f"process {first.pid}", "--shard=1/2", "-o", "./out.json",
