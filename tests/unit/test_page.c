@@ -137,6 +137,23 @@ TEST(only_the_entry_that_misses_the_goal_stands_beside_it)
     buffer_free(&page);
 }
 
+/* The server's 100 requests a second are 50 of these journeys. */
+TEST(a_knee_among_journeys_is_headed_in_requests)
+{
+    Buffer page = page_of((Scenario){.load = {.rate = 10,
+                                              .rate_end = 100,
+                                              .duration_s = 30,
+                                              .journey = "GET /a\n\n###\nGET /b\n"},
+                                     .server.backends = {{1, 0.01}}},
+                          NULL);
+    const char *words = "<h2>The server kept up to ";
+    assert_says(&page, words);
+    char *unit;
+    assert_near(strtod(strstr(buffer_text(&page), words) + strlen(words), &unit), 100, 0.1);
+    assert_true(span_starts_with(span_of(unit), SPAN(" req/s<")));
+    buffer_free(&page);
+}
+
 /* One connection sends 50 a second, so the run's last half is never sent. */
 TEST(unsent_requests_are_kept_by_when_they_were_due)
 {
@@ -214,6 +231,7 @@ int main(void)
         cmocka_unit_test(a_search_names_a_limit_only_if_it_is_the_servers),
         cmocka_unit_test(the_tiles_count_journeys_that_failed_though_few_requests_did),
         cmocka_unit_test(only_the_entry_that_misses_the_goal_stands_beside_it),
+        cmocka_unit_test(a_knee_among_journeys_is_headed_in_requests),
         cmocka_unit_test(unsent_requests_are_kept_by_when_they_were_due),
         cmocka_unit_test(a_search_that_barely_meets_its_gate_is_marginal),
         cmocka_unit_test(a_comparison_leads_with_whether_b_is_worse),

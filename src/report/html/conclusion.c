@@ -25,8 +25,9 @@ static void describe_run(Buffer *out, const Result *result)
     VerdictStatus status = result->verdict.status;
     unsigned valid_stages = count_valid_stages(result);
     if (ramp_found_limit(result)) {
-        buffer_printf(out, "server kept up to %s %s",
-                      units_count(ramp_analyse(result).knee_rate).text, shape_rate_unit(shape));
+        /* A knee counts requests, even where the run's rate counts journeys. */
+        buffer_printf(out, "server kept up to %s req/s",
+                      units_count(ramp_analyse(result).knee_rate).text);
     } else if (status == VERDICT_NOT_MEASURED) {
         buffer_printf(out, "run says nothing certain of the server");
     } else if (shape->closed && result->verdict.valid) {
