@@ -179,13 +179,14 @@ static bool is_number(const char *text)
 /* Where their flag takes a value and ours does not, the value is left over as a word. */
 static const char *explain_stray_word(const RunOptions *run, const char *word)
 {
-    if (run->quiet && is_number(word) && !run->source.script_file)
+    if (run->source.script_file) /* the words are its arguments */
+        return NULL;
+    if (run->quiet && is_number(word))
         return "-q is --quiet: the rate, oha's -q, is -R";
-    if (word[0] == '{' && !run->source.script_file)
+    if (word[0] == '{')
         return "a body goes after -b: curl's --json is -b with -H 'Content-Type: application/json'";
-    const char *extension = strrchr(word, '.');
-    if (extension && !strstr(word, "://") && !strchr(word, ':') && !run->source.script_file &&
-        (strcmp(extension, ".js") == 0 || strcmp(extension, ".ts") == 0))
+    if (!strchr(word, ':') &&
+        (span_ends_with(span_of(word), SPAN(".js")) || span_ends_with(span_of(word), SPAN(".ts"))))
         return "tactus runs no JavaScript: write k6's script as a .http file, for --journey";
     return NULL;
 }
